@@ -1,0 +1,4 @@
+trainer1: exec solar-stream worker trainer --chunks 1/2
+trainer2: exec solar-stream worker trainer --chunks 2/2
+indexer: exec solar-stream worker indexer
+server: exec solar-stream serve

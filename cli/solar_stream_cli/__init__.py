@@ -1,0 +1,1 @@
+"""The `solar-stream` command: parse, call, print. Its Python names are private."""

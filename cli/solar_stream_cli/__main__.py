@@ -1,0 +1,3 @@
+from solar_stream_cli.app import main
+
+main()

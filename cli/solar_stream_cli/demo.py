@@ -1,0 +1,116 @@
+"""`demo`: a whole small shop, live, in a temporary store."""
+
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from solar_stream import Event, Product, Store, UnavailableError
+from solar_stream.evaluation import metrics
+from solar_stream_cli import output
+from solar_stream_cli.running import start_all
+from solar_stream_cli.shop import Shop
+from solar_stream_workers import lifecycle
+
+if TYPE_CHECKING:
+    from solar_stream.server.client import Client
+
+_ROUNDS = (100, 400, 1_500, 4_000)
+_EXAMPLE = "red rain jacket"
+_NEW = Product("SKU-2001", "Eskerly Packraft, Amber", {"brand": "Eskerly", "price": 549.9})
+_NEW_QUERY = "inflatable boat"
+_PATIENCE = 120
+
+
+def demo(seed: Annotated[int, typer.Option(help="Another seed makes another shop.")] = 7) -> None:
+    """Watch a made-up shop's search learn from clicks. It takes about a minute.
+
+    Example: solar-stream demo
+    """
+    from solar_stream.server.client import Client
+
+    os.environ.setdefault(output.LOG_LEVEL, "warning")  # For the workers, which inherit it.
+    stop, shop = lifecycle.stop_signal(), Shop(seed)
+    output.say(
+        f"This shop is made up: {len(shop.products)} products and their shoppers, from seed {seed}."
+    )
+    with tempfile.TemporaryDirectory(prefix="solar-demo-") as folder:
+        settings = {"training.checkpoint_seconds": 0.5}
+        with Store.create(folder, products=1_000, settings=settings) as store:
+            store.add_products(shop.products)
+        output.say("Starting the workers and the gRPC server; a first run also compiles kernels...")
+        with closing(start_all(Path(folder), "127.0.0.1:0", 1, "cpu")) as supervisor:
+            announced = supervisor.wait_until_ready(stop)
+            if stop.is_set():
+                raise typer.Exit(130)
+            for line in announced.values():
+                output.say(f"  {line}")
+            with closing(Client(announced["server"].split()[-1])) as client:
+                _stream_clicks(client, shop, stop)
+                _add_product(client, stop)
+    output.say()
+    output.say(
+        "Every process has stopped, and the store is deleted. Next: solar-stream init --help"
+    )
+
+
+def _stream_clicks(client: "Client", shop: Shop, stop: threading.Event) -> None:
+    held_out = shop.judgments(300)
+    _heading("1. Before any clicks")
+    _show(client, _EXAMPLE)
+    _heading(f"2. Clicks stream in. Quality is measured on {len(held_out)} other shoppers' queries")
+    total = 0
+    for count in (0, *_ROUNDS):
+        total += _click(client, shop.clicks(count), stop)
+        judged = [([h.id for h in client.search(e.query).hits], e.products) for e in held_out]
+        quality = metrics.mean(judged, [10]).metrics["nDCG@10"]
+        output.say(
+            f"  {total:>6,} clicks   nDCG@10 {quality:.2f}  {'#' * round(40 * quality)}".rstrip()
+        )
+    _heading('3. No title says "red" or "rain jacket". The clicks taught it that')
+    _show(client, _EXAMPLE)
+
+
+def _add_product(client: "Client", stop: threading.Event) -> None:
+    _heading(f'4. "{_NEW.title}" is added over gRPC, and twenty shoppers click it')
+    client.add_products([_NEW])
+    _click(client, [Event(_NEW_QUERY, [_NEW.id])] * 20, stop)
+    _wait(lambda: _NEW.id in [hit.id for hit in client.search(_NEW_QUERY, 3).hits], stop)
+    _show(client, _NEW_QUERY)
+
+
+def _click(client: "Client", events: Sequence[Event], stop: threading.Event) -> int:
+    """Send the events, and wait until the server has what was learnt from them."""
+    client.add_events(events)
+    _wait(lambda: not any(c.lag or c.replays_pending for c in client.status().chunks), stop)
+    stop.wait(0.5)  # The server looks for new checkpoints four times a second.
+    return len(events)
+
+
+def _wait(condition: Callable[[], bool], stop: threading.Event) -> None:
+    deadline = time.monotonic() + _PATIENCE
+    while not condition():
+        if stop.wait(0.1):
+            break
+        if time.monotonic() > deadline:
+            raise UnavailableError(f"the demo's workers made no progress in {_PATIENCE} seconds.")
+    if stop.is_set():
+        raise typer.Exit(130)
+
+
+def _heading(text: str) -> None:
+    output.say()
+    output.say(text)
+
+
+def _show(client: "Client", query: str) -> None:
+    hits = client.search(query, 3).hits
+    output.say(f'  Search "{query}"' + ("" if hits else ": no hits"))
+    for rank, hit in enumerate(hits, 1):
+        output.say(f"    {rank}. {hit.id}  {hit.title}")

@@ -1,0 +1,108 @@
+"""Printing. Users' text is never read as markup or as the terminal's escape codes."""
+
+import json
+import logging
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from solar_stream.progress import Progress, silent
+
+LOG_LEVEL = "SOLAR_STREAM_LOG_LEVEL"
+
+# Control characters, line separators, overrides of writing direction, and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    """The text on one line, with anything that a terminal would act on written as an escape."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def say(text: str = "") -> None:
+    print(plain(text), flush=True)
+
+
+def note(text: str) -> None:
+    """A remark that is not part of the result."""
+    print(plain(text), file=sys.stderr)
+
+
+def say_json(value: object) -> None:
+    text = json.dumps(value, ensure_ascii=False)
+    print(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{max(1, count / 1e6):,.0f} MB"
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """A header that starts with ">" is a column of numbers, aligned to the right."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for header in headers:
+        side = "right" if header.startswith(">") else "left"
+        grid.add_column(Text(plain(header.lstrip(">"))), justify=side, overflow="fold")  # type: ignore[arg-type]
+    for row in rows:
+        grid.add_row(*(Text(plain(cell)) for cell in row))
+    # Output that goes to a file or a pipe is not wrapped to fit an imagined screen.
+    Console(width=None if sys.stdout.isatty() else 1_000).print(grid)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar for each stage of long work, if a person is watching."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    from rich import progress
+    from rich.console import Console
+
+    tasks: dict[str, progress.TaskID] = {}
+    with progress.Progress(
+        console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bars:
+
+        def report(stage: str, done: int, total: int | None) -> None:
+            if stage not in tasks:
+                tasks[stage] = bars.add_task(stage, total=total)
+            bars.update(tasks[stage], completed=done, total=total)
+
+        yield report
+
+
+class _Handler(logging.Handler):
+    """Looks up stderr each time, so that lines land above a progress bar, not across it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        record.msg, record.args = plain(record.getMessage()), None
+        record.levelname = record.levelname.lower()
+        try:
+            print(self.format(record), file=sys.stderr, flush=True)
+        except OSError:  # A worker whose terminal has gone must still write its checkpoint.
+            self.handleError(record)
+
+
+_HANDLER = _Handler()
+
+
+def start_logging(*, worker: str | None = None) -> None:
+    """Commands show only warnings. Workers also show their progress, with the time."""
+    prefix = f"%(asctime)s {worker} " if worker else ""
+    _HANDLER.setFormatter(logging.Formatter(f"{prefix}%(levelname)s: %(message)s", "%F %T"))
+    logging.basicConfig(handlers=[_HANDLER])
+    logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)  # Its errors reach us as exceptions.
+    chatty = worker and os.environ.get(LOG_LEVEL, "info").lower() != "warning"
+    for package in ("solar_stream", "solar_stream_workers"):
+        logging.getLogger(package).setLevel(logging.INFO if chatty else logging.WARNING)

@@ -1,0 +1,42 @@
+"""A product search engine that learns from clicks as they happen.
+
+The names in `__all__` are the public API. Every submodule is private and may change.
+"""
+
+from solar_stream.errors import (
+    ConflictError,
+    InputError,
+    SolarStreamError,
+    StoreError,
+    UnavailableError,
+)
+from solar_stream.evaluation.metrics import Evaluation
+from solar_stream.importing import Imported
+from solar_stream.index.view import RejectedRecord
+from solar_stream.records import DenseVector, Event, Product, SparseVector
+from solar_stream.search.request import Hit, SearchOptions, SearchResult
+from solar_stream.status import ChunkStatus, Status
+from solar_stream.store import Store
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ChunkStatus",
+    "ConflictError",
+    "DenseVector",
+    "Evaluation",
+    "Event",
+    "Hit",
+    "Imported",
+    "InputError",
+    "Product",
+    "RejectedRecord",
+    "SearchOptions",
+    "SearchResult",
+    "SolarStreamError",
+    "SparseVector",
+    "Status",
+    "Store",
+    "StoreError",
+    "UnavailableError",
+]

@@ -1,0 +1,1 @@
+"""Checkpoints: immutable, checksummed blobs under a small manifest."""

@@ -1,0 +1,189 @@
+"""A store's settings: their defaults, their ranges, and the file that holds them."""
+
+import difflib
+import hashlib
+import json
+import math
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import Field, asdict, dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from solar_stream import limits
+from solar_stream.errors import InputError, StoreError, check_format, shown
+from solar_stream.text import ANALYSIS_VERSION
+
+FORMAT = 1
+DEFAULT_PRODUCTS = 100_000
+
+_KAFKA_NAME = r"[A-Za-z0-9_-][A-Za-z0-9._-]{0,199}", "a name of letters, digits and ._-"
+_ADDRESS = r"[\w.:\[\]-]+:\d{1,5}"
+_SERVERS = rf"({_ADDRESS}(,{_ADDRESS})*)?", "HOST:PORT, or several with commas between"
+
+
+def _number(default: float, low: float, high: float) -> Any:
+    return field(default=default, metadata={"range": (low, high)})
+
+
+def _text(default: str, form: tuple[str, str]) -> Any:
+    return field(default=default, metadata={"form": form})
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """The shape of the networks. Fixed once the store is made."""
+
+    chunks: int = _number(8, 1, 64)
+    buckets: int = _number(4_096, 2, 2**20)
+    inputs: int = _number(2**17, 16, 2**26)
+    hidden: int = _number(128, 2, 16_384)
+    seed: int = _number(0, 0, 2**32 - 1)
+
+
+@dataclass(frozen=True)
+class TrainingSettings:
+    batch: int = _number(256, 1, 4_096)
+    negatives: int = _number(256, 1, 2**20)
+    embedding_rate: float = _number(0.15, 1e-6, 10.0)
+    output_rate: float = _number(0.03, 1e-6, 10.0)
+    replays: int = _number(4, 0, 100)
+    replay_capacity: int = _number(100_000, 1, 10**8)
+    checkpoint_seconds: float = _number(10.0, 0.05, 86_400.0)
+    checkpoint_events: int = _number(200_000, 1, 10**12)
+    checkpoints_kept: int = _number(3, 2, 10_000)
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    stale_seconds: float = _number(300.0, 0.0, 1e9)
+
+
+@dataclass(frozen=True)
+class KafkaSettings:
+    """With no servers, the store uses the embedded log."""
+
+    servers: str = _text("", _SERVERS)
+    products_topic: str = _text("solar-products", _KAFKA_NAME)
+    events_topic: str = _text("solar-events", _KAFKA_NAME)
+    group_prefix: str = _text("solar", _KAFKA_NAME)
+    partitions: int = _number(4, 1, 10_000)
+    replication: int = _number(0, 0, 100)
+    timeout_seconds: float = _number(10.0, 1.0, 600.0)
+
+
+_SECTIONS: dict[str, type] = {
+    "model": ModelSettings,
+    "training": TrainingSettings,
+    "search": SearchSettings,
+    "kafka": KafkaSettings,
+}
+_SETTINGS = {f"{name}.{f.name}": f for name, kind in _SECTIONS.items() for f in fields(kind)}
+
+
+@dataclass(frozen=True)
+class Config:
+    store_id: str
+    products: int
+    """The catalog size that the model was chosen for."""
+    seeds: tuple[int, ...]
+    """One for each chunk."""
+    model: ModelSettings
+    training: TrainingSettings
+    search: SearchSettings
+    kafka: KafkaSettings
+
+    @cached_property
+    def model_id(self) -> str:
+        """Names everything that a trained network and a bucket index depend on."""
+        model = self.model
+        identity = [model.buckets, model.inputs, model.hidden, self.seeds, ANALYSIS_VERSION]
+        digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()
+        return f"k{model.chunks}-b{model.buckets}-{digest[:12]}"
+
+    @classmethod
+    def sized_for(cls, products: int, settings: Mapping[str, object]) -> Self:
+        """A new store's config. `settings`, such as {"model.chunks": 16}, override the sizing."""
+        limits.whole_number("the number of products", products, 1, 2**32 - 1)
+        sections = _sections(_sizing(products) | dict(settings))
+        model = sections["model"]
+        seeds = tuple(_chunk_seed(model.seed, chunk) for chunk in range(model.chunks))
+        return cls(os.urandom(16).hex(), products, seeds, **sections)
+
+    def to_json(self) -> str:
+        versions = {"format": FORMAT, "text_analysis": ANALYSIS_VERSION}
+        return json.dumps(versions | asdict(self), indent=2) + "\n"
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            stored = json.loads(path.read_bytes())
+            check_format(str(path), stored.pop("format"), FORMAT)
+            check_format(f"{path}'s text analysis", stored.pop("text_analysis"), ANALYSIS_VERSION)
+            identity = stored.pop("store_id"), stored.pop("products")
+            seeds = tuple(
+                limits.whole_number("a seed", s, 0, 2**32 - 1) for s in stored.pop("seeds")
+            )
+            flat = {f"{s}.{name}": v for s, values in stored.items() for name, v in values.items()}
+            config = cls(*identity, seeds, **_sections(flat))
+        except KeyError as error:
+            raise StoreError(f"{path} is damaged: {error} is missing.") from None
+        except (ValueError, TypeError, AttributeError) as error:
+            raise StoreError(f"{path} is not valid: {error}") from None
+        if len(seeds) != config.model.chunks:
+            raise StoreError(f"{path} has {len(seeds)} seeds for {config.model.chunks} chunks.")
+        return config
+
+
+def _sizing(products: int) -> dict[str, object]:
+    """B runs from 1,024 for 10,000 products to about the paper's 30,000 for 1.67 million."""
+    buckets = 2 ** round(math.log2(1_024 * (products / 10_000) ** (2 / 3)))
+    large = products > 500_000
+    return {
+        "model.chunks": 16 if large else 8,
+        "model.buckets": min(max(buckets, 256), 65_536),
+        "model.inputs": 2**19 if large else 2**17,
+        "model.hidden": 128 if products >= 2_000 else 64,
+        "training.checkpoint_seconds": 60.0 if large else 10.0,
+    }
+
+
+def _chunk_seed(seed: int, chunk: int) -> int:
+    return int.from_bytes(hashlib.sha256(f"{seed}:{chunk}".encode()).digest()[:4])
+
+
+def _sections(settings: Mapping[str, object]) -> dict[str, Any]:
+    values: dict[str, dict[str, object]] = {name: {} for name in _SECTIONS}
+    for name, value in settings.items():
+        if name not in _SETTINGS:
+            close = [known for known in _SETTINGS if known.endswith(f".{name}")]
+            close = close or difflib.get_close_matches(str(name), _SETTINGS, 1)
+            hint = f" Did you mean {close[0]}?" if close else " See docs/configuration.md."
+            raise InputError(f"there is no setting {shown(name)}.{hint}")
+        section, key = name.split(".")
+        values[section][key] = _checked(name, _SETTINGS[name], value)
+    sections = {name: kind(**values[name]) for name, kind in _SECTIONS.items()}
+    if sections["kafka"].products_topic == sections["kafka"].events_topic:
+        raise InputError("the products topic and the events topic must differ.")
+    return sections
+
+
+def _checked(name: str, setting: Field[Any], value: Any) -> object:
+    """The value in the setting's type. Text is converted, as it comes from the command line."""
+    kind: Any = setting.type
+    if kind is str:
+        pattern, form = setting.metadata["form"]
+        if not isinstance(value, str) or not re.fullmatch(pattern, value):
+            raise InputError(f"{name} must be {form}, not {shown(value)}.")
+        return value
+    low, high = setting.metadata["range"]
+    try:
+        number = kind(value) if isinstance(value, str) else value
+    except ValueError:
+        number = None
+    if type(number) not in (int, kind) or not low <= number <= high:
+        noun = "a whole number" if kind is int else "a number"
+        raise InputError(f"{name} must be {noun} from {low:,} to {high:,}, not {shown(value)}.")
+    return kind(number)

@@ -1,0 +1,95 @@
+"""LMDB environments, opened the one safe way."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+import lmdb
+import msgpack
+
+from solar_stream.errors import StoreError, check_format
+
+if TYPE_CHECKING:
+    Transaction: TypeAlias = lmdb.Transaction[bytes]
+    Table: TypeAlias = lmdb._Database
+else:
+    Transaction = Table = Any
+
+# Growing a map under other processes is fraught, and a large one is sparse, so it costs no disk.
+_MAP_SIZE = 1 << 40
+_READERS = 2_048
+
+
+class Database:
+    """Named tables, and a `meta` table of small msgpack values that holds the format version.
+
+    LMDB forbids opening an environment twice in one process, so `open` shares them.
+    """
+
+    _opened: ClassVar[dict[tuple[int, int], Database]] = {}
+    _opening = threading.Lock()
+
+    def __init__(self, path: Path, tables: Sequence[str], version: int) -> None:
+        self.path = path
+        self._users = 0
+        with self._errors():
+            self._env = lmdb.open(
+                str(path), map_size=_MAP_SIZE, max_dbs=32, max_readers=_READERS, mode=0o777
+            )
+        try:
+            with self.write() as txn:
+                self._meta = self._env.open_db(b"meta", txn)
+                if self.get(txn, "format") is None:
+                    self.put(txn, "format", version)
+                check_format(str(path), self.get(txn, "format"), version)
+                self.tables = {name: self._env.open_db(name.encode(), txn) for name in tables}
+        except BaseException:
+            self._env.close()
+            raise
+
+    @classmethod
+    def open(cls, path: Path, tables: Sequence[str], version: int) -> Database:
+        path.mkdir(parents=True, exist_ok=True)
+        stat = path.stat()
+        identity = (stat.st_dev, stat.st_ino)
+        with cls._opening:
+            if identity not in cls._opened:
+                cls._opened[identity] = cls(path, tables, version)
+            cls._opened[identity]._users += 1
+            return cls._opened[identity]
+
+    def close(self) -> None:
+        with self._opening:
+            self._users -= 1
+            if not self._users:
+                del self._opened[next(k for k, v in self._opened.items() if v is self)]
+                self._env.close()
+
+    def read(self) -> Transaction:
+        """A consistent view. Keep it short: while it lives, freed pages are not reused."""
+        return self._env.begin()
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        with self._errors():
+            self._env.reader_check()  # A killed reader would pin its pages for ever.
+            with self._env.begin(write=True) as txn:
+                yield txn
+
+    def get(self, txn: Transaction, name: str, default: Any = None) -> Any:
+        value = txn.get(name.encode(), db=self._meta)
+        return default if value is None else msgpack.unpackb(value, strict_map_key=False)
+
+    def put(self, txn: Transaction, name: str, value: object) -> None:
+        txn.put(name.encode(), msgpack.packb(value), db=self._meta)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except lmdb.Error as error:
+            raise StoreError(f"cannot use {self.path}: {error}") from error

@@ -1,0 +1,39 @@
+"""What a config will cost in memory and disk once it is full."""
+
+from dataclasses import dataclass
+
+from solar_stream.config import Config
+
+_RUNTIME_TRAINER = 600 * 2**20  # Python and torch.
+_RUNTIME_SERVER = 200 * 2**20  # Python, numba and gRPC.
+_REPLAYED_IN_MEMORY, _REPLAYED_ON_DISK = 600, 250  # A query of a few words, and its buckets.
+_RECORD = 500  # A typical product, with LMDB's overhead.
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """Estimates in bytes, with every embedding row trained and the replay buffer full."""
+
+    chunk_memory: int
+    trainer_memory: int
+    """For one process that trains every chunk."""
+    server_memory: int
+    checkpoint_disk: int
+    index_disk: int
+
+
+def estimate(config: Config) -> Footprint:
+    model, training = config.model, config.training
+    rows = model.inputs + model.buckets
+    floats = rows * (4 * model.hidden + 20)
+    snapshot = rows * (model.hidden + 16)
+    chunk = floats + training.replay_capacity * _REPLAYED_IN_MEMORY
+    checkpoint = floats + snapshot + training.replay_capacity * _REPLAYED_ON_DISK
+    codes_and_postings = config.products * model.chunks * 8
+    return Footprint(
+        chunk_memory=chunk,
+        trainer_memory=_RUNTIME_TRAINER + model.chunks * chunk,
+        server_memory=_RUNTIME_SERVER + model.chunks * snapshot + codes_and_postings,
+        checkpoint_disk=model.chunks * training.checkpoints_kept * checkpoint,
+        index_disk=codes_and_postings + config.products * _RECORD,
+    )

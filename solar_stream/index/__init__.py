@@ -1,0 +1,1 @@
+"""The views of the log that live in LMDB, local to each host."""

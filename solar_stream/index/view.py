@@ -1,0 +1,105 @@
+"""The one write path of the index: catching up with the log."""
+
+import struct
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import ClassVar
+
+import msgpack
+
+from solar_stream.database import Database, Transaction
+from solar_stream.log.cursor import Rejection
+from solar_stream.log.interface import Batch, Log, Position, Reader, Topic, lag
+from solar_stream.progress import Progress, silent
+from solar_stream.waiting import Patience
+
+_BATCH = 2_048  # Keeps each write transaction short.
+_KEPT_REJECTIONS = 1_000
+_KEPT_BYTES = 16_384
+_NUMBER = struct.Struct(">Q")
+
+
+@dataclass(frozen=True)
+class RejectedRecord:
+    """A record in the log that could not be read, and was passed over."""
+
+    topic: str
+    partition: int
+    offset: int
+    time: float
+    key: bytes | None
+    value: bytes | None
+    """Its first 16 KiB. The log has the rest."""
+    reason: str
+
+
+class View(ABC):
+    """State derived from one topic, stored in one transaction with its position there."""
+
+    topic: ClassVar[Topic]
+
+    def __init__(self, db: Database) -> None:
+        self.db = db
+
+    @abstractmethod
+    def position_in(self, txn: Transaction) -> Position: ...
+
+    @abstractmethod
+    def _apply(self, txn: Transaction, batch: Batch) -> Sequence[Rejection]:
+        """Change the state and its position, and return the records that were bad."""
+
+    def position(self) -> Position:
+        with self.db.read() as txn:
+            return self.position_in(txn)
+
+    def advance(self, reader: Reader, wait: float) -> Sequence[Rejection]:
+        """Apply the next batch, and return its bad records. Many processes may do so at once."""
+        start = self.position()
+        batch = reader.read(start, _BATCH, wait)
+        if batch.position == start:
+            return []
+        with self.db.write() as txn:
+            if self.position_in(txn) != start:  # Another process applied it first.
+                return []
+            rejections = self._apply(txn, batch)
+            self._keep(txn, rejections)
+        return rejections
+
+    def catch_up(self, log: Log, until: Position, progress: Progress = silent) -> None:
+        with closing(log.reader(self.topic)) as reader:
+            self.read_until(reader, until, progress)
+
+    def read_until(self, reader: Reader, until: Position, progress: Progress = silent) -> None:
+        total = left = lag(self.position(), until)
+        patience = Patience(f"the {self.topic} log")
+        while left:
+            self.advance(reader, wait=0.2)
+            left = patience.watch(lag(self.position(), until))
+            progress(f"Indexing {self.topic}", total - left, total)
+
+    def _keep(self, txn: Transaction, rejections: Sequence[Rejection]) -> None:
+        if not rejections:
+            return
+        table, count = self.db.tables["rejected"], self.db.get(txn, "rejected", 0)
+        for number, (entry, reason) in enumerate(rejections, count):
+            key, value = (part and part[:_KEPT_BYTES] for part in (entry.key, entry.value))
+            row = (entry.partition, entry.offset, entry.time, key, value, reason)
+            txn.put(_NUMBER.pack(number), msgpack.packb(row), db=table)
+            if number >= _KEPT_REJECTIONS:
+                txn.delete(_NUMBER.pack(number - _KEPT_REJECTIONS), db=table)
+        self.db.put(txn, "rejected", count + len(rejections))
+
+    def rejected_count(self) -> int:
+        with self.db.read() as txn:
+            return int(self.db.get(txn, "rejected", 0))
+
+    def rejected(self) -> list[RejectedRecord]:
+        """The newest bad records, oldest first."""
+        with self.db.read() as txn:
+            rows = txn.cursor(self.db.tables["rejected"])
+            return [RejectedRecord(self.topic, *msgpack.unpackb(row)) for _, row in rows]
+
+    def close(self) -> None:
+        self.db.close()

@@ -1,0 +1,31 @@
+"""Limits on records and requests. They hold however a record reaches the log."""
+
+from solar_stream.errors import InputError, shown
+
+ID_BYTES = 256
+TITLE_CHARACTERS = 4_096
+QUERY_CHARACTERS = 4_096
+VECTOR_VALUES = 16_384
+FIELDS = 1_000
+FIELD_NAME_BYTES = 200
+NESTING = 16
+EVENT_PRODUCTS = 10_000
+WEIGHT = 1_000_000
+RECORD_BYTES = 1_000_000  # Fits in Kafka's default message size, with its key.
+HITS = 1_000
+BATCH = 10_000
+
+
+def at_most(what: str, size: int, limit: int, unit: str) -> None:
+    """Refuse a size past its limit."""
+    if size > limit:
+        raise InputError(f"{what} has {size:,} {unit}; the limit is {limit:,}.")
+
+
+def whole_number(what: str, value: object, low: int, high: int) -> int:
+    """The value, if it is a whole number in the range."""
+    if isinstance(value, bool) or not isinstance(value, int) or not low <= value <= high:
+        raise InputError(
+            f"{what} must be a whole number from {low:,} to {high:,}, not {shown(value)}."
+        )
+    return value

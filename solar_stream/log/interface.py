@@ -1,0 +1,65 @@
+"""What every log provides. One contract test holds both implementations to it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, Protocol, TypeAlias
+
+Topic: TypeAlias = Literal["products", "events"]
+
+Position: TypeAlias = Mapping[int, int]
+"""For each partition, the offset to read next. A missing partition is read from its start."""
+
+
+class Message(NamedTuple):
+    key: bytes | None
+    value: bytes | None
+    """None is a tombstone."""
+
+
+class Entry(NamedTuple):
+    """A message where it lies in the log."""
+
+    partition: int
+    offset: int
+    time: float
+    """When it was appended, in seconds since 1970."""
+    key: bytes | None
+    value: bytes | None
+
+
+class Batch(NamedTuple):
+    entries: Sequence[Entry]
+    position: Position
+    """Where to read next. It can move past holes, so it may advance with no entries."""
+
+
+class Reader(Protocol):
+    """Reads one topic, for one thread."""
+
+    def read(self, position: Position, limit: int, wait: float) -> Batch:
+        """Up to `limit` entries from the position on, waiting `wait` seconds for the first."""
+
+    def close(self) -> None: ...
+
+
+class Log(Protocol):
+    """Safe to share between threads."""
+
+    def append(self, topic: Topic, messages: Sequence[Message]) -> Position:
+        """Store the messages durably, and return the position just past them.
+
+        Messages with one key keep their order.
+        """
+
+    def end(self, topic: Topic) -> Position: ...
+
+    def reader(self, topic: Topic) -> Reader: ...
+
+    def announce(self, group: str, position: Position) -> None:
+        """Show outside tools how far a view has read the events. It is never read back."""
+
+    def close(self) -> None: ...
+
+
+def lag(position: Position, end: Position) -> int:
+    """How many offsets lie between a position and the end."""
+    return sum(max(0, offset - position.get(partition, 0)) for partition, offset in end.items())

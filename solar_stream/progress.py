@@ -1,0 +1,11 @@
+"""How long work reports its progress."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+Progress: TypeAlias = Callable[[str, int, int | None], None]
+"""Called with a stage's name, how much of it is done, and its total if that is known."""
+
+
+def silent(stage: str, done: int, total: int | None) -> None:
+    """Reports nothing."""

@@ -1,0 +1,282 @@
+"""Products, events and queries: what they are, and which values are valid."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import UTC, datetime
+from numbers import Integral, Real
+from typing import Any, Self, TypeAlias
+
+from solar_stream import limits
+from solar_stream.errors import InputError, shown
+
+_YEAR_3000 = 32_503_680_000
+_FLOAT32_MAX = 3.4e38
+
+
+@dataclass(frozen=True, slots=True)
+class SparseVector:
+    """A query given as the non-zero entries of a vector."""
+
+    indices: Sequence[int]
+    values: Sequence[float]
+
+    def __post_init__(self) -> None:
+        values = _vector_values(self.values)
+        indices = tuple(_integer("an index", i, 2**32 - 1) for i in _items("indices", self.indices))
+        if len(indices) != len(values):
+            raise InputError(f"the query has {len(indices)} indices but {len(values)} values.")
+        if len(set(indices)) != len(indices):
+            raise InputError("the query repeats an index.")
+        _assign(self, indices=indices, values=values)
+
+
+@dataclass(frozen=True, slots=True)
+class DenseVector:
+    """A query given as a vector, such as a transformer's embedding of its text."""
+
+    values: Sequence[float]
+
+    def __post_init__(self) -> None:
+        _assign(self, values=_vector_values(self.values))
+
+
+Query: TypeAlias = str | SparseVector | DenseVector
+
+
+@dataclass(frozen=True, slots=True)
+class Product:
+    """One catalog entry. `fields` holds any JSON values."""
+
+    id: str
+    title: str = ""
+    fields: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        _assign(self, id=parse_id(self.id), title=_title(self.title), fields=_fields(self.fields))
+
+    @classmethod
+    def from_record(cls, record: object) -> Self:
+        """From the flat form that files and Kafka hold: `id`, `title`, and fields beside them."""
+        fields = dict(_object(record, "id"))
+        return cls(fields.pop("id"), fields.pop("title", ""), fields)
+
+    def to_record(self) -> dict[str, Any]:
+        return {"id": self.id, **({"title": self.title} if self.title else {}), **self.fields}
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A query and the products that answered it, such as those that were clicked.
+
+    `time` is in seconds since 1970; without it the log's append time counts. An event with a
+    `source` counts only if its `seq` is higher than any before it from that source.
+    """
+
+    query: Query
+    products: Sequence[str]
+    _: KW_ONLY
+    weight: float = 1.0
+    time: float | None = None
+    source: str | None = None
+    seq: int | None = None
+
+    def __post_init__(self) -> None:
+        query = parse_query(self.query)
+        if isinstance(query, str) and not query.strip():
+            raise InputError("the query is empty.")
+        products = _items("products", self.products)
+        if not len(products):
+            raise InputError("the event names no product.")
+        limits.at_most("the event", len(products), limits.EVENT_PRODUCTS, "products")
+        _assign(
+            self,
+            query=query,
+            products=tuple(dict.fromkeys(map(parse_id, products))),
+            weight=_number("the weight", self.weight, 0, limits.WEIGHT),
+            time=_time(self.time),
+        )
+        if (self.source is None) != (self.seq is None):
+            raise InputError("source and seq go together: give both or neither.")
+        if self.source is not None:
+            _assign(self, source=parse_id(self.source, "the source"))
+            _assign(self, seq=_integer("seq", self.seq, 2**63 - 1))
+
+    @classmethod
+    def from_record(cls, record: object) -> Self:
+        """From the form that files and Kafka hold. Unknown keys are ignored."""
+        found = _object(record, "query", "products")
+        weight = found.get("weight")
+        return cls(
+            found["query"],
+            found["products"],
+            weight=1.0 if weight is None else weight,
+            time=found.get("time"),
+            source=found.get("source"),
+            seq=found.get("seq"),
+        )
+
+    def to_record(self) -> dict[str, Any]:
+        record: dict[str, Any] = {"query": _query_record(self.query), "products": self.products}
+        if self.weight != 1:
+            record["weight"] = self.weight
+        if self.time is not None:
+            record["time"] = self.time
+        if self.source is not None:
+            record |= {"source": self.source, "seq": self.seq}
+        return record
+
+
+def parse_id(value: object, what: str = "the id") -> str:
+    """An id as text. The number 123 is the id "123"."""
+    if not isinstance(value, str):
+        if isinstance(value, bool) or not isinstance(value, Integral):
+            raise InputError(f"{what} must be text or a whole number, not {shown(value)}.")
+        value = str(value)
+    if not value.strip():
+        raise InputError(f"{what} is empty.")
+    limits.at_most(what, _utf8_size(what, value), limits.ID_BYTES, "bytes")
+    return value
+
+
+def parse_query(value: object) -> Query:
+    """A query from text, a vector, or a vector's record form."""
+    if isinstance(value, str):
+        limits.at_most("the query", len(value), limits.QUERY_CHARACTERS, "characters")
+        _utf8_size("the query", value)
+        return value
+    if isinstance(value, SparseVector | DenseVector):
+        return value
+    if isinstance(value, Mapping):
+        if value.keys() == {"dense"}:
+            return DenseVector(value["dense"])
+        if value.keys() == {"indices", "values"}:
+            return SparseVector(value["indices"], value["values"])
+    raise InputError(
+        'the query must be text, {"indices": [...], "values": [...]} or {"dense": [...]}, '
+        f"not {shown(value)}."
+    )
+
+
+def _query_record(query: Query) -> object:
+    if isinstance(query, SparseVector):
+        return {"indices": query.indices, "values": query.values}
+    return {"dense": query.values} if isinstance(query, DenseVector) else query
+
+
+def _assign(frozen: object, **values: object) -> None:
+    for name, value in values.items():
+        object.__setattr__(frozen, name, value)
+
+
+def _object(record: object, *required: str) -> Mapping[str, Any]:
+    if not isinstance(record, dict | Mapping):
+        raise InputError(f"a record must be an object, not {shown(record)}.")
+    for key in required:
+        if record.get(key) is None:
+            raise InputError(f'the record has no "{key}"; its keys are {shown(list(record))}.')
+    return record
+
+
+def _items(what: str, value: Any) -> Sequence[Any]:
+    if isinstance(value, list | tuple):
+        return value
+    if getattr(value, "ndim", None) == 1:  # A numpy array.
+        return list(value.tolist())
+    raise InputError(f"{what} must be a list, not {shown(value)}.")
+
+
+def _utf8_size(what: str, text: str) -> int:
+    try:
+        return len(text) if text.isascii() else len(text.encode())
+    except UnicodeEncodeError:
+        raise InputError(f"{what} is not valid Unicode: {shown(text)}.") from None
+
+
+def _integer(what: str, value: object, high: int) -> int:
+    if not isinstance(value, int) and isinstance(value, Integral):
+        value = int(value)
+    return limits.whole_number(what, value, 0, high)
+
+
+def _number(what: str, value: Any, low: float, high: float) -> float:
+    real = isinstance(value, float | Real) and not isinstance(value, bool)
+    if not real or not low <= value <= high:
+        raise InputError(f"{what} must be a number from {low:,} to {high:,}, not {shown(value)}.")
+    return float(value)
+
+
+def _vector_values(values: object) -> tuple[float, ...]:
+    items = _items("a vector's values", values)
+    limits.at_most("the query", len(items), limits.VECTOR_VALUES, "values")
+    return tuple(_number("a vector's value", v, -_FLOAT32_MAX, _FLOAT32_MAX) for v in items)
+
+
+def _time(value: object) -> float | None:
+    if value is None:
+        return None
+    moment = value
+    if isinstance(moment, str):
+        try:
+            moment = datetime.fromisoformat(moment.strip())
+        except ValueError:
+            raise InputError(
+                f"the time {shown(value)} is not ISO 8601, such as 2026-01-31T12:00:00Z."
+            ) from None
+    if isinstance(moment, datetime):
+        moment = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    elif isinstance(moment, int | float) and 1e11 <= moment < 1e14:
+        moment /= 1000  # As seconds this would be past the year 5000, so it is milliseconds.
+    return _number("the time, in seconds since 1970,", moment, 0, _YEAR_3000)
+
+
+def _title(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, int) and not isinstance(value, bool):  # A book may be called 1984.
+        return str(value)
+    if not isinstance(value, str):
+        raise InputError(f"the title must be text, not {shown(value)}.")
+    limits.at_most("the title", len(value), limits.TITLE_CHARACTERS, "characters")
+    _utf8_size("the title", value)
+    return value
+
+
+def _fields(fields: object) -> dict[str, Any]:
+    if not isinstance(fields, dict | Mapping):
+        raise InputError(f"fields must map names to values, not {shown(fields)}.")
+    limits.at_most("the product", len(fields), limits.FIELDS, "fields")
+    for name in fields:
+        if not isinstance(name, str) or name in ("", "id", "title"):
+            raise InputError(f"a field cannot be called {shown(name)}.")
+        size = _utf8_size("a field's name", name)
+        limits.at_most("a field's name", size, limits.FIELD_NAME_BYTES, "bytes")
+    return {name: _json_value(name, value, 1) for name, value in fields.items()}
+
+
+def _json_value(name: str, value: object, depth: int) -> Any:
+    """A copy of the value in JSON's own types, so that every route can return it."""
+    if isinstance(value, str):
+        if not value.isascii():
+            _utf8_size(f"the field {name!r}", value)
+        return value
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, int | Integral):
+        if -(2**63) <= int(value) < 2**63:
+            return int(value)
+    elif isinstance(value, float | Real):
+        if math.isfinite(value):
+            return float(value)
+    elif depth > limits.NESTING:
+        raise InputError(f"the field {name!r} is nested too deeply; the limit is {limits.NESTING}.")
+    elif isinstance(value, list | tuple):
+        return [_json_value(name, item, depth + 1) for item in value]
+    elif isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {
+            _json_value(name, k, depth): _json_value(name, v, depth + 1) for k, v in value.items()
+        }
+    raise InputError(
+        f"the field {name!r} holds {shown(value)}; use text, a finite 64-bit number, true, false, "
+        "null, a list or an object."
+    )

@@ -1,0 +1,203 @@
+"""The compiled inner loops of SOLAR's inference (section 3.3). The tests hold numpy twins."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numba.extending import register_jitable
+from numba.typed import List
+from numpy.typing import NDArray
+
+from solar_stream import hashing
+from solar_stream.search.jit import kernel
+
+for _function in (hashing.mix, hashing.row, hashing.signature):
+    register_jitable(_function)
+
+Floats: TypeAlias = NDArray[np.float32]
+
+
+class Net(NamedTuple):
+    """A chunk's snapshot, ready to run."""
+
+    chunk: int
+    seed: np.uint64
+    places: NDArray[np.int32]
+    """[inputs] Where each hashed row lies in the embedding, or -1 if it was never trained."""
+    signatures: NDArray[np.uint64]
+    embedding: NDArray[np.int8]
+    embedding_scale: Floats
+    hidden_bias: Floats
+    output: NDArray[np.int8]
+    output_scale: Floats
+    output_bias: Floats
+
+
+Activation: TypeAlias = tuple[NDArray[np.int64], NDArray[np.int16], Floats, Floats]
+"""A query inside the networks that know it: their indices among the nets, their hidden layers as
+int16, the scale of each, and their logits, which are NaN until they are needed."""
+
+
+@kernel
+def new_list(first: Net) -> Sequence[Net]:
+    """A typed list reaches a kernel in one step. Built from Python, it would compile each run."""
+    nets: list[Net] = List()
+    nets.append(first)
+    return nets
+
+
+@kernel
+def append(nets: Any, net: Net) -> None:
+    nets.append(net)
+
+
+@kernel
+def activate(nets: Sequence[Net], features: NDArray[np.uint32], values: Floats) -> Activation:
+    """Run the hidden layers. If under half of the nets know any feature, none answers."""
+    buckets, width = nets[0].output.shape
+    answering = np.empty(len(nets), np.int64)
+    hidden = np.empty((len(nets), width), np.int16)
+    scales = np.empty(len(nets), np.float32)
+    sums = np.empty(width, np.float32)
+    # As fine as int16 allows without letting a dot product overflow int32.
+    steps = np.float32(min(32_767, 2**31 // (128 * width)))
+    count = 0
+    for index in range(len(nets)):
+        if _embed(nets[index], features, values, sums):
+            scale = max(sums.max(), np.float32(1e-20)) / steps
+            for unit in range(width):
+                hidden[count, unit] = np.int16(
+                    max(sums[unit], np.float32(0)) / scale + np.float32(0.5)
+                )
+            answering[count], scales[count] = index, scale
+            count += 1
+    if 2 * count < len(nets):
+        count = 0
+    return answering[:count], hidden, scales, np.full((count, buckets), np.nan, np.float32)
+
+
+@kernel
+def _embed(net: Net, features: NDArray[np.uint32], values: Floats, sums: Floats) -> bool:
+    """Sum the rows of the features that the net was trained on. False if there are none."""
+    for unit in range(len(sums)):
+        sums[unit] = net.hidden_bias[unit]
+    known = False
+    for i in range(len(features)):
+        mixed = hashing.mix(np.uint64(features[i]), net.seed)
+        place = net.places[hashing.row(mixed, np.uint64(len(net.places)))]
+        if place >= 0 and not hashing.signature(mixed) & ~net.signatures[place]:
+            known = True
+            scale = values[i] * net.embedding_scale[place]
+            for unit in range(len(sums)):
+                sums[unit] += scale * np.float32(net.embedding[place, unit])
+    return known
+
+
+@kernel
+def _dot(weights: NDArray[np.int8], row: int, hidden: NDArray[np.int16], net: int) -> np.float32:
+    total = np.int32(0)
+    for unit in range(weights.shape[1]):
+        # The casts keep the lanes 32 bits wide; numba would widen them to 64.
+        total = np.int32(total + np.int32(weights[row, unit]) * np.int32(hidden[net, unit]))
+    return np.float32(total)
+
+
+@kernel
+def _push(heap: Floats, value: np.float32) -> None:
+    """Replace the smallest value of a min-heap."""
+    at = 0
+    while 2 * at + 1 < len(heap):
+        child = 2 * at + 1
+        if child + 1 < len(heap) and heap[child + 1] < heap[child]:
+            child += 1
+        if heap[child] >= value:
+            break
+        heap[at] = heap[child]
+        at = child
+    heap[at] = value
+
+
+@kernel
+def top_slots(
+    nets: Sequence[Net], activation: Activation, m: int
+) -> tuple[NDArray[np.int64], Floats]:
+    """The m best buckets of each net, as slots of the index, and each net's m-th best logit."""
+    answering, hidden, scales, logits = activation
+    buckets = logits.shape[1]
+    slots = np.empty(len(answering) * m, np.int64)
+    floors = np.empty(len(answering), np.float32)
+    for i in range(len(answering)):
+        net = nets[answering[i]]
+        heap = np.full(m, -np.inf, np.float32)
+        for bucket in range(buckets):
+            scale = scales[i] * net.output_scale[bucket]
+            logits[i, bucket] = (
+                _dot(net.output, bucket, hidden, i) * scale + net.output_bias[bucket]
+            )
+        for bucket in range(buckets):
+            if logits[i, bucket] > heap[0]:
+                _push(heap, logits[i, bucket])
+        floors[i] = heap[0]
+        ties, filled = np.sum(heap == heap[0]), i * m
+        for bucket in range(buckets):
+            if logits[i, bucket] > heap[0] or (logits[i, bucket] == heap[0] and ties > 0):
+                ties -= logits[i, bucket] == heap[0]
+                slots[filled] = net.chunk * buckets + bucket
+                filled += 1
+    return slots, floors
+
+
+@kernel
+def _log_sigmoid(logit: np.float32) -> float:
+    return min(float(logit), 0.0) - math.log1p(math.exp(-abs(logit)))
+
+
+@kernel
+def rescore(
+    nets: Sequence[Net],
+    activation: Activation,
+    floors: Floats,
+    postings: NDArray[np.uint32],
+    codes: NDArray[Any],
+    k: int,
+    paper: bool,
+) -> tuple[NDArray[np.uint32], Floats]:
+    """The k best of the posted products, and any that tie with the last, in no order.
+
+    A score is the mean over the nets of the log-probability of the product's bucket. With `paper`
+    it is the mean of the probabilities, counting only buckets among a net's top m.
+    """
+    answering, _, _, logits = activation
+    count = len(answering)
+    chunks = np.array([nets[index].chunk for index in answering])
+    met = np.zeros(len(codes) // 8 + 1, np.uint8)
+    heap = np.full(k, -np.inf, np.float32)
+    numbers = np.empty(len(postings), np.uint32)
+    scores = np.empty(len(postings), np.float32)
+    kept = 0
+    for number in postings:
+        if met[number >> 3] & (1 << (number & 7)):
+            continue
+        met[number >> 3] |= 1 << (number & 7)
+        total = 0.0
+        if paper:
+            for i in range(count):
+                logit = logits[i, codes[number, chunks[i]]]
+                total += math.exp(_log_sigmoid(logit)) if logit >= floors[i] else 0.0
+        else:
+            # log(sigmoid(x)) <= min(x, 0), and that bound dismisses most candidates cheaply.
+            bound = 0.0
+            for i in range(count):
+                bound += min(float(logits[i, codes[number, chunks[i]]]), 0.0)
+            if np.float32(bound / count) < heap[0]:
+                continue
+            for i in range(count):
+                total += _log_sigmoid(logits[i, codes[number, chunks[i]]])
+        score = np.float32(total / count)
+        if score >= heap[0]:
+            _push(heap, score)
+            numbers[kept], scores[kept] = number, score
+            kept += 1
+    best = scores[:kept] >= heap[0]
+    return numbers[:kept][best], scores[:kept][best]

@@ -1,0 +1,1 @@
+"""The gRPC service, and a client for it."""

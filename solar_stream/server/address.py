@@ -1,0 +1,14 @@
+"""Where a server listens."""
+
+import re
+
+from solar_stream.errors import InputError, shown
+
+DEFAULT = "127.0.0.1:50051"
+
+
+def split(address: str) -> tuple[str, int]:
+    match = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:.]+\]):(\d{1,5})", address, re.ASCII)
+    if not match or int(match[2]) > 65_535:
+        raise InputError(f"an address must be HOST:PORT, such as {DEFAULT}, not {shown(address)}.")
+    return match[1], int(match[2])

@@ -1,0 +1,130 @@
+"""Between protobuf messages and the library's own types, in both directions."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, fields, replace
+from typing import Any
+
+from google.protobuf.struct_pb2 import Struct, Value
+
+from solar_stream.errors import InputError
+from solar_stream.records import DenseVector, Event, Product, Query, SparseVector
+from solar_stream.search.request import Hit, SearchOptions, SearchResult
+from solar_stream.server.v1 import solar_stream_pb2 as pb
+from solar_stream.status import ChunkStatus, Status
+
+
+def read_product(message: pb.Product) -> Product:
+    return Product(message.id, message.title, _read_struct(message.fields))
+
+
+def write_product(product: Product) -> pb.Product:
+    message = pb.Product(id=product.id, title=product.title)
+    message.fields.update(product.fields)
+    return message
+
+
+def read_event(message: pb.Event) -> Event:
+    return Event(
+        read_query(message),
+        list(message.products),
+        weight=message.weight if message.HasField("weight") else 1.0,
+        time=message.time.seconds + message.time.nanos / 1e9 if message.HasField("time") else None,
+        source=message.source or None,
+        seq=message.seq if message.HasField("seq") else None,
+    )
+
+
+def write_event(event: Event) -> pb.Event:
+    message = pb.Event(
+        **_query_field(event.query),
+        products=event.products,
+        weight=event.weight,
+        source=event.source or "",
+        seq=event.seq,
+    )
+    if event.time is not None:
+        message.time.FromMicroseconds(round(event.time * 1e6))
+    return message
+
+
+def read_query(message: pb.Event | pb.SearchRequest) -> Query:
+    kind = message.WhichOneof("input")
+    if kind == "sparse":
+        return SparseVector(list(message.sparse.indices), list(message.sparse.values))
+    return DenseVector(list(message.dense.values)) if kind == "dense" else message.query
+
+
+def _query_field(query: Query) -> dict[str, Any]:
+    if isinstance(query, str):
+        return {"query": query}
+    return {"sparse" if isinstance(query, SparseVector) else "dense": asdict(query)}
+
+
+def read_options(message: pb.SearchRequest) -> SearchOptions:
+    if message.scoring not in (pb.SCORING_UNSPECIFIED, pb.SCORING_LOG, pb.SCORING_PAPER):
+        raise InputError(f"there is no scoring number {message.scoring}.")
+    return SearchOptions(
+        matchers=list(message.matchers),
+        m=message.m or None,
+        scoring="paper" if message.scoring == pb.SCORING_PAPER else "log",
+        exhaustive=message.exhaustive,
+    )
+
+
+def write_search(query: Query, k: int, options: SearchOptions) -> pb.SearchRequest:
+    return pb.SearchRequest(
+        **_query_field(query),
+        k=k,
+        matchers=options.get("matchers"),
+        m=options.get("m") or 0,
+        scoring=pb.SCORING_PAPER if options.get("scoring") == "paper" else pb.SCORING_LOG,
+        exhaustive=options.get("exhaustive", False),
+    )
+
+
+def read_result(message: pb.SearchResponse) -> SearchResult:
+    hits = [Hit(hit.id, hit.score, hit.title, _read_struct(hit.fields)) for hit in message.hits]
+    return SearchResult(hits, message.chunks_answered)
+
+
+def write_result(result: SearchResult) -> pb.SearchResponse:
+    message = pb.SearchResponse(chunks_answered=result.chunks_answered)
+    for hit in result.hits:
+        added = message.hits.add(id=hit.id, score=hit.score, title=hit.title)
+        if hit.fields:
+            added.fields.update(hit.fields)
+    return message
+
+
+def read_status(message: pb.GetStatusResponse) -> Status:
+    chunks = [ChunkStatus(**_same_names(ChunkStatus, chunk)) for chunk in message.chunks]
+    return replace(Status(**_same_names(Status, message)), chunks=chunks)
+
+
+def write_status(status: Status) -> pb.GetStatusResponse:
+    return pb.GetStatusResponse(**asdict(status))
+
+
+def _same_names(kind: type, message: object) -> dict[str, Any]:
+    return {field.name: getattr(message, field.name) for field in fields(kind)}
+
+
+def _read_struct(struct: Struct) -> Mapping[str, Any]:
+    """In order of name, as a protobuf map has no order of its own."""
+    return {name: _read_value(struct.fields[name]) for name in sorted(struct.fields)}
+
+
+def _read_value(value: Value) -> Any:
+    match value.WhichOneof("kind"):
+        case "number_value":
+            number = value.number_value
+            return int(number) if number.is_integer() and abs(number) <= 2**53 else number
+        case "string_value":
+            return value.string_value
+        case "bool_value":
+            return value.bool_value
+        case "list_value":
+            return [_read_value(item) for item in value.list_value.values]
+        case "struct_value":
+            return _read_struct(value.struct_value)
+    return None

@@ -1,0 +1,51 @@
+"""The gRPC server, with the standard health and reflection services."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from solar_stream.errors import SolarStreamError
+from solar_stream.server import address
+from solar_stream.server.service import Service
+from solar_stream.server.v1 import solar_stream_pb2, solar_stream_pb2_grpc
+from solar_stream.store import Store
+
+SERVICE_NAME = solar_stream_pb2.DESCRIPTOR.services_by_name["SolarStream"].full_name
+
+_THREADS = 16
+_DRAIN_SECONDS = 4  # Within the five that honcho allows.
+_OPTIONS = [
+    ("grpc.so_reuseport", 0),  # Or else a second server would silently take half of the calls.
+    ("grpc.max_receive_message_length", 32 * 2**20),
+]
+
+
+class Server:
+    """Listens from when it is made until it is closed. Port 0 picks a free one."""
+
+    def __init__(self, store: Store, listen: str) -> None:
+        host, _ = address.split(listen)
+        self._pool = ThreadPoolExecutor(_THREADS, "grpc")
+        self._server = grpc.server(self._pool, options=_OPTIONS)
+        self._health = health.HealthServicer()
+        solar_stream_pb2_grpc.add_SolarStreamServicer_to_server(Service(store), self._server)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        services = [SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(services, self._server)
+        try:
+            self.address = f"{host}:{self._server.add_insecure_port(listen)}"
+        except RuntimeError:
+            raise SolarStreamError(
+                f"cannot listen on {listen}: the port is in use, or the host is not this machine."
+            ) from None
+        store.warm_up()
+        self._health.set(SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)
+        self._server.start()
+
+    def close(self) -> None:
+        """Refuse new calls, and let those under way finish."""
+        self._health.enter_graceful_shutdown()
+        self._server.stop(_DRAIN_SECONDS).wait()
+        self._pool.shutdown()

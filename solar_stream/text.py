@@ -1,0 +1,100 @@
+"""Text analysis: from what a shopper typed to words and hashed features.
+
+Trained networks depend on every detail here. Golden vectors in the tests pin it, and any change
+needs a new `ANALYSIS_VERSION`, which is part of the model id.
+"""
+
+import unicodedata
+from functools import lru_cache
+from itertools import pairwise
+
+import mmh3
+
+ANALYSIS_VERSION = 1
+
+_WORD_SEED, _PAIR_SEED, _GRAM_SEED = 1, 2, 3
+
+# Marks that people leave out when they type: Latin, Greek and Cyrillic accents, Hebrew points,
+# Arabic vowel signs and variation selectors. Other marks (Hindi, Thai) are part of the spelling.
+_OPTIONAL_MARKS = ((0x300, 0x36F), (0x591, 0x5C7), (0x64B, 0x65F), (0xFE00, 0xFE0F))
+# Thai and Lao, Myanmar, Khmer, kana, and the ideographs.
+_UNSPACED = (
+    (0xE00, 0xEFF),
+    (0x1000, 0x109F),
+    (0x1780, 0x17FF),
+    (0x3005, 0x30FF),
+    (0x3400, 0x9FFF),
+    (0x20000, 0x323AF),
+)
+_FIRST_IDEOGRAPH = "\u3400"
+# Letters that Unicode does not decompose, and apostrophes, which join: "men's" is "mens".
+_SPELLED = {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "\u0131": "i", "æ": "ae", "œ": "oe"}
+_SPELLED |= dict.fromkeys("'\u2019\u02bc", "")
+
+
+def _within(char: str, ranges: tuple[tuple[int, int], ...]) -> bool:
+    return any(low <= ord(char) <= high for low, high in ranges)
+
+
+class _Folding(dict[int, str]):
+    """A `str.translate` table that works out each character the first time it is seen."""
+
+    def __missing__(self, code: int) -> str:
+        char = chr(code)
+        category = unicodedata.category(char)
+        if char in _SPELLED:
+            folded = _SPELLED[char]
+        elif category == "Mn" and _within(char, _OPTIONAL_MARKS):
+            folded = ""
+        elif category[0] in "LNM":
+            folded = char
+        elif category == "So":  # An emoji is a word of its own.
+            folded = f" {char} "
+        elif category == "Cf" and char != "\u200b":  # Soft hyphens and joiners are invisible.
+            folded = ""
+        else:
+            folded = " "
+        self[code] = folded
+        return folded
+
+
+_FOLDING = _Folding()
+
+
+def words(text: str) -> list[str]:
+    """The words of a text, without letter case, accents or punctuation."""
+    if text.isascii():
+        return text.lower().translate(_FOLDING).split()
+    # These would decompose into letters, and "Acme™" into the one word "acmetm".
+    text = text.replace("™", " ").replace("®", " ")
+    folded = unicodedata.normalize("NFKD", text).casefold().translate(_FOLDING)
+    return unicodedata.normalize("NFC", folded).split()
+
+
+def grams(word: str) -> list[str]:
+    """The character trigrams of a word, with its ends marked by spaces.
+
+    In scripts written without spaces a "word" is a whole phrase and real words are short, so
+    those also give their bigrams and single ideographs.
+    """
+    padded = f" {word} "
+    found = [padded[i : i + 3] for i in range(len(word))]
+    if not word.isascii():
+        unspaced = [_within(char, _UNSPACED) for char in word]
+        found += [word[i : i + 2] for i in range(len(word) - 1) if unspaced[i] and unspaced[i + 1]]
+        found += [c for c, u in zip(word, unspaced, strict=True) if u and c >= _FIRST_IDEOGRAPH]
+    return found
+
+
+@lru_cache(maxsize=1 << 15)
+def _word_features(word: str) -> tuple[int, ...]:
+    hashed = [mmh3.hash(gram, _GRAM_SEED, False) for gram in grams(word)]
+    return (mmh3.hash(word, _WORD_SEED, False), *hashed)
+
+
+def features(text: str) -> list[int]:
+    """The distinct 32-bit hashes of a text's words, word pairs and character n-grams, sorted."""
+    found = words(text)
+    hashes = {mmh3.hash(f"{a} {b}", _PAIR_SEED, False) for a, b in pairwise(found)}
+    hashes.update(*map(_word_features, found))
+    return sorted(hashes)

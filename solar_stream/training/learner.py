@@ -1,0 +1,130 @@
+"""One chunk: its network, its replay buffer, and its place in the log."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import torch
+
+from solar_stream import hashing
+from solar_stream.checkpoints.series import Checkpoint, Series
+from solar_stream.checkpoints.snapshot import Snapshot, quantise
+from solar_stream.config import Config
+from solar_stream.errors import SolarStreamError
+from solar_stream.log.cursor import Cursor
+from solar_stream.records import Event
+from solar_stream.training.batch import Rows, assemble
+from solar_stream.training.network import Network
+from solar_stream.training.replay import Click, Example, ReplayBuffer
+from solar_stream.vectors import Vector
+
+Lesson: TypeAlias = Mapping[Vector, Sequence[Event]]
+"""A batch of the log's events, grouped by query. Every chunk can learn from the same one."""
+
+
+class Learner:
+    """Resumes from the newest whole checkpoint of its series, if there is one."""
+
+    def __init__(self, config: Config, chunk: int, series: Series, device: torch.device) -> None:
+        self.series = series
+        self._seed = config.seeds[chunk]
+        self._buckets = config.model.buckets
+        self._settings = config.training
+        self._network = Network(config.model, config.training, self._seed, device)
+        self._rows = Rows(config.model.inputs, self._seed)
+        self._replay = ReplayBuffer(config.training.replay_capacity)
+        self.cursor = Cursor()
+        self.owed = 0
+        """Replays that are still to be done."""
+        self._rounds = 0
+        # Read first: if a rival publishes in between, we lose the next race, as we should.
+        self._generation = max(series.generations(), default=0)
+        series.newest(self._restore)
+        self._saved_events = self.cursor.events
+        self._unsaved_since: float | None = None
+
+    @property
+    def overdue(self) -> bool:
+        """Whether replays must come before more events, so that the backlog stays bounded."""
+        return self.owed > self._settings.replays * len(self._replay)
+
+    def learn(self, lesson: Lesson, after: Cursor) -> None:
+        """Train once on each query of the lesson, down to the last partial batch."""
+        rng = self._next_round()
+        examples = [
+            self._replay.add(query, [self._click(event) for event in events], rng)
+            for query, events in lesson.items()
+        ]
+        rng.shuffle(examples)
+        for start in range(0, len(examples), self._settings.batch):
+            self._step(examples[start : start + self._settings.batch], rng)
+        self.owed += self._settings.replays * len(examples)
+        self.cursor = after
+
+    def replay(self, most: int) -> None:
+        rng = self._next_round()
+        count = min(most, self.owed)
+        for start in range(0, count, self._settings.batch):
+            self._step(self._replay.draw(min(self._settings.batch, count - start), rng), rng)
+        self.owed -= count
+
+    def _click(self, event: Event) -> Click:
+        return Click(hashing.buckets(event.products, self._seed, self._buckets), event.weight)
+
+    def _step(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
+        batch = assemble(examples, self._rows, self._buckets, self._settings.negatives, rng)
+        self._network.step(batch)
+
+    def _next_round(self) -> np.random.Generator:
+        """Randomness that follows from a counter, so a resumed run repeats an unbroken one."""
+        self._rounds += 1
+        if self._unsaved_since is None:
+            self._unsaved_since = time.monotonic()
+        return np.random.default_rng([self._seed, self._rounds])
+
+    @property
+    def unsaved(self) -> bool:
+        return self._unsaved_since is not None
+
+    @property
+    def checkpoint_due(self) -> bool:
+        return self._unsaved_since is not None and (
+            time.monotonic() - self._unsaved_since >= self._settings.checkpoint_seconds
+            or self.cursor.events - self._saved_events >= self._settings.checkpoint_events
+        )
+
+    def checkpoint(self) -> None:
+        """Publish the weights, optimiser, replay buffer and log position as one generation."""
+        network, rows = self._network.to_arrays(self._rows.used), self._rows.to_arrays()
+        if not all(np.isfinite(array.sum()) for array in network.values()):
+            raise SolarStreamError(
+                f"{self.series.name} has diverged, so it was not published. "
+                "Lower the learning rates in config.json and start it again."
+            )
+        snapshot = Snapshot(
+            rows["rows"],
+            rows["signatures"],
+            *quantise(network["embedding"]),
+            network["hidden_bias"].ravel(),
+            *quantise(network["output"]),
+            network["output_bias"].ravel(),
+        )
+        contents = {
+            "snapshot": snapshot._asdict(),
+            "network": network,
+            "replay": self._replay.to_arrays(),
+        }
+        info = {"owed": self.owed, "rounds": self._rounds}
+        self.series.publish(self._generation + 1, self.cursor, info, contents)
+        self._generation += 1
+        self._saved_events, self._unsaved_since = self.cursor.events, None
+
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        # Every checksum is checked before anything changes, so that falling back is clean.
+        snapshot, network, replay = map(checkpoint.arrays, ("snapshot", "network", "replay"))
+        self._rows.restore(snapshot)
+        self._network.restore(network)
+        self._replay.restore(replay)
+        self.cursor = checkpoint.cursor
+        self.owed, self._rounds = checkpoint.info["owed"], checkpoint.info["rounds"]

@@ -1,0 +1,116 @@
+"""One chunk's network (SOLAR, section 3.2): embedding bag, ReLU, linear output, BCE.
+
+The gradients are written out, because autograd would build a row for every feature of every
+example, where this touches each distinct row once. A test holds them to autograd's.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from solar_stream.checkpoints.blobs import Arrays
+from solar_stream.config import ModelSettings, TrainingSettings
+from solar_stream.training.batch import Batch
+
+# Plain Adagrad's steps shrink to nothing on an endless stream, so old gradients slowly fade.
+_MEMORY = 0.9995
+# Without it, the first and smallest gradients of a row would get a full-sized step.
+_EPSILON = 1e-8
+# Below this the sigmoid gives subnormal floats, which slow the CPU down many times over.
+_LOWEST_LOGIT = -25.0
+
+
+class Layer:
+    """A matrix with row-wise Adagrad: one number of optimiser state a row."""
+
+    def __init__(self, initial: NDArray[np.float32], rate: float, device: torch.device) -> None:
+        self.weights = torch.from_numpy(initial).to(device)
+        self.squares = torch.zeros(len(initial), device=device)
+        self._rate = rate
+
+    def update(self, rows: Tensor, gradient: Tensor) -> None:
+        """Step the distinct `rows`. The gradient's memory is reused."""
+        mean_square = torch.linalg.vector_norm(gradient, dim=1).square_().div_(gradient.shape[1])
+        squares = mean_square.add_(self.squares.index_select(0, rows), alpha=_MEMORY)
+        self.squares.index_copy_(0, rows, squares)
+        step = squares.add_(_EPSILON).rsqrt_().mul_(-self._rate)
+        self.weights.index_add_(0, rows, gradient.mul_(step.unsqueeze_(1)))
+
+
+class Gradient(NamedTuple):
+    rows: Tensor
+    values: Tensor
+
+
+class Network:
+    def __init__(
+        self, model: ModelSettings, training: TrainingSettings, seed: int, device: torch.device
+    ) -> None:
+        self._device = device
+        hidden, rate = model.hidden, training.output_rate
+        # The output's random start breaks the symmetry, so the embedding can start at zero, and
+        # pages of it that are never trained take no memory. Wider layers sum more terms, so they
+        # start smaller and step less.
+        narrowing = min(1.0, (128 / hidden) ** 0.5)
+        output = np.random.default_rng(seed).standard_normal((model.buckets, hidden), np.float32)
+        output *= 0.2 * narrowing
+        start = {
+            "embedding": (
+                np.zeros((model.inputs, hidden), np.float32),
+                training.embedding_rate * narrowing,
+            ),
+            "hidden_bias": (np.full((hidden, 1), 0.5 * narrowing, np.float32), rate * narrowing),
+            "output": (output - output.mean(axis=1, keepdims=True), rate * narrowing),
+            "output_bias": (np.full((model.buckets, 1), -7, np.float32), rate),
+        }
+        self.layers = {name: Layer(*layer, device) for name, layer in start.items()}
+        self._units = torch.arange(hidden, device=device)
+
+    def step(self, batch: Batch) -> None:
+        for name, gradient in self.gradients(batch).items():
+            self.layers[name].update(*gradient)
+
+    def gradients(self, batch: Batch) -> dict[str, Gradient]:
+        """Of the binary cross-entropy, summed over the batch's examples and chosen buckets."""
+        on = {name: torch.from_numpy(a).to(self._device) for name, a in batch._asdict().items()}
+        weights = {name: layer.weights for name, layer in self.layers.items()}
+        buckets = on["buckets"]
+
+        hidden = _product(on["places"], on["example_starts"], on["values"], weights["embedding"])
+        hidden.add_(weights["hidden_bias"].T).relu_()
+        output = weights["output"].index_select(0, buckets)
+        logits = torch.addmm(weights["output_bias"].index_select(0, buckets).T, hidden, output.T)
+
+        error = logits.clamp_(min=_LOWEST_LOGIT).sigmoid_()
+        error.view(-1).index_add_(0, on["positives"], on["targets"], alpha=-1)
+        back = (error @ output).mul_(hidden.sign())
+        by_row = _product(on["examples"], on["row_starts"], on["row_values"], back)
+        return {
+            "embedding": Gradient(on["rows"], by_row),
+            "hidden_bias": Gradient(self._units, back.sum(0).unsqueeze_(1)),
+            "output": Gradient(buckets, error.T @ hidden),
+            "output_bias": Gradient(buckets, error.sum(0).unsqueeze_(1)),
+        }
+
+    def to_arrays(self, embedding_rows: int) -> dict[str, NDArray[Any]]:
+        arrays = {}
+        for name, layer in self.layers.items():
+            used = embedding_rows if name == "embedding" else None
+            arrays[name] = layer.weights[:used].cpu().numpy()
+            arrays[f"{name}_squares"] = layer.squares[:used].cpu().numpy()
+        return arrays
+
+    def restore(self, arrays: Arrays) -> None:
+        for name, layer in self.layers.items():
+            used = len(arrays[name])
+            layer.weights[:used] = torch.tensor(arrays[name])
+            layer.squares[:used] = torch.tensor(arrays[f"{name}_squares"])
+
+
+def _product(columns: Tensor, starts: Tensor, values: Tensor, dense: Tensor) -> Tensor:
+    """A sparse matrix, in compressed rows, times a dense one."""
+    return embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values)

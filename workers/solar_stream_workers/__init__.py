@@ -1,0 +1,1 @@
+"""Long-running processes: their signals, timers and supervision. All of it is private."""

@@ -1,0 +1,98 @@
+"""Runs workers as child processes, restarts those that die, and leaves none behind."""
+
+import logging
+import os
+import selectors
+import subprocess
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from solar_stream.errors import SolarStreamError
+from solar_stream_workers.lifecycle import SUPERVISED
+
+_logger = logging.getLogger(__name__)
+
+_TICK = 0.2
+_LONGEST_PAUSE = 30.0
+_HEALTHY_AFTER = 60.0
+_GRACE = 60.0  # For a trainer's last checkpoint.
+
+
+class _Child:
+    def __init__(self, name: str, command: Sequence[str]) -> None:
+        self.name = name
+        self._command = command
+        self._pause = 0.0
+        self._restart_at: float | None = None
+        self._start()
+
+    def _start(self) -> None:
+        # In a session of its own, a Ctrl-C reaches it only through us, and only once.
+        self.process = subprocess.Popen(
+            self._command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {SUPERVISED: "1"},
+            start_new_session=True,
+            text=True,
+        )
+        self._started = time.monotonic()
+        assert self.process.stdout is not None
+        self.output = self.process.stdout
+
+    def keep_alive(self) -> None:
+        now = time.monotonic()
+        if self._restart_at is not None:
+            if now >= self._restart_at:
+                self._restart_at = None
+                self._start()
+        elif (code := self.process.poll()) is not None:
+            self.reap()
+            lasted = now - self._started > _HEALTHY_AFTER
+            self._pause = 0.5 if lasted else min(2 * self._pause or 0.5, _LONGEST_PAUSE)
+            self._restart_at = now + self._pause
+            _logger.warning(
+                "The %s ended with %d; restarting it in %.1f s", self.name, code, self._pause
+            )
+
+    def reap(self) -> None:
+        try:
+            self.process.wait(_GRACE)
+        except subprocess.TimeoutExpired:
+            _logger.warning("The %s did not stop in %.0f s, and is being killed", self.name, _GRACE)
+            self.process.kill()
+        with suppress(OSError), self.process:  # Closes its pipes and waits for it.
+            pass
+
+
+class Supervisor:
+    def __init__(self, commands: Mapping[str, Sequence[str]]) -> None:
+        self._children = [_Child(name, command) for name, command in commands.items()]
+
+    def wait_until_ready(self, stop: threading.Event) -> dict[str, str]:
+        """Each child's announcement. One that fails this early would fail again, so it raises."""
+        announced: dict[str, str] = {}
+        with selectors.DefaultSelector() as selector:
+            for child in self._children:
+                selector.register(child.output, selectors.EVENT_READ, child)
+            while selector.get_map() and not stop.is_set():
+                for key, _ in selector.select(_TICK):
+                    child = key.data
+                    selector.unregister(child.output)
+                    announced[child.name] = child.output.readline().strip()
+                    if not announced[child.name]:
+                        raise SolarStreamError(f"the {child.name} could not start.")
+        return announced
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.wait(_TICK):
+            for child in self._children:
+                child.keep_alive()
+
+    def close(self) -> None:
+        for child in self._children:
+            child.process.terminate()
+        for child in self._children:
+            child.reap()
