@@ -7,12 +7,10 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from solar_stream.errors import SolarStreamError
-from solar_stream.server import address
-from solar_stream.server.service import Service
-from solar_stream.server.v1 import solar_stream_pb2, solar_stream_pb2_grpc
+from solar_stream.server import address, service
 from solar_stream.store import Store
 
-SERVICE_NAME = solar_stream_pb2.DESCRIPTOR.services_by_name["SolarStream"].full_name
+SERVICE_NAME = service.SERVICE.full_name
 
 _THREADS = 16
 _DRAIN_SECONDS = 4  # Within the five that honcho allows.
@@ -28,9 +26,8 @@ class Server:
     def __init__(self, store: Store, listen: str) -> None:
         host, _ = address.split(listen)
         self._pool = ThreadPoolExecutor(_THREADS, "grpc")
-        self._server = grpc.server(self._pool, options=_OPTIONS)
+        self._server = grpc.server(self._pool, [service.handler(store)], options=_OPTIONS)
         self._health = health.HealthServicer()
-        solar_stream_pb2_grpc.add_SolarStreamServicer_to_server(Service(store), self._server)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         services = [SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME]
         reflection.enable_server_reflection(services, self._server)

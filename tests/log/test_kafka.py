@@ -1,0 +1,127 @@
+"""What is particular to Kafka."""
+
+import json
+from contextlib import closing
+
+import pytest
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.admin import ConfigResource
+
+from solar_stream import Event, InputError, Product, Store, StoreError, UnavailableError
+from tests.support.kafka import free_ports
+from tests.support.processes import wait_for
+from tests.support.shop import SMALL, opened
+
+
+@pytest.fixture
+def admin(kafka_servers):
+    with closing(KafkaAdminClient(bootstrap_servers=kafka_servers)) as client:
+        yield client
+
+
+def test_init_creates_topics_that_keep_everything(path, on_kafka, admin, caplog):
+    Store.create(path, settings=on_kafka).close()
+    products, events = on_kafka["kafka.products_topic"], on_kafka["kafka.events_topic"]
+    configs = admin.describe_configs([ConfigResource("TOPIC", t) for t in (products, events)])
+    assert configs["topic"][products]["cleanup.policy"]["value"] == "compact"
+    assert configs["topic"][events]["retention.ms"]["value"] == "-1"
+    assert len(admin.describe_topics([events])[0]["partitions"]) == 3
+    Store.create(path.with_name("second"), settings=on_kafka).close()
+    assert not [r for r in caplog.records if r.name.startswith("solar")]
+
+
+def test_init_warns_of_topics_that_expire(path, on_kafka, admin, caplog):
+    admin.create_topics({on_kafka["kafka.events_topic"]: {}}, wait_for_metadata=True)
+    Store.create(path, settings=on_kafka).close()
+    assert "expire" in caplog.text
+
+
+def test_init_refuses_a_products_topic_without_one_order(path, on_kafka, admin):
+    topic = {on_kafka["kafka.products_topic"]: {"num_partitions": 2}}
+    admin.create_topics(topic, wait_for_metadata=True)
+    with pytest.raises(InputError, match="2 partitions"):
+        Store.create(path, settings=on_kafka)
+    assert not path.exists()
+
+
+def test_init_leaves_nothing_when_kafka_is_away(path):
+    settings = {"kafka.servers": f"127.0.0.1:{free_ports(1)[0]}", "kafka.timeout_seconds": 1}
+    with pytest.raises(UnavailableError, match=r"cannot reach Kafka at 127\.0\.0\.1"):
+        Store.create(path, settings=settings)
+    assert not path.exists()
+
+
+def test_a_mistyped_topic_is_not_created(path, on_kafka, admin):
+    Store.create(path, settings=on_kafka).close()
+    config, topic = path / "config.json", on_kafka["kafka.events_topic"]
+    config.write_text(config.read_text().replace(topic, f"{topic}x"))
+    with Store(path) as store, pytest.raises(StoreError, match="does not exist"):
+        store.add_events([Event("q", ["a"])])
+    assert f"{topic}x" not in admin.list_topics()
+
+
+def test_aborted_transactions_are_not_learnt_and_markers_are_not_lag(path, on_kafka):
+    with Store.create(path, settings=SMALL | on_kafka) as store:
+        servers, name = on_kafka["kafka.servers"], on_kafka["kafka.group_prefix"]
+        with closing(KafkaProducer(bootstrap_servers=servers, transactional_id=name)) as producer:
+            producer.init_transactions()
+            for end in (producer.abort_transaction, producer.commit_transaction):
+                producer.begin_transaction()
+                value = json.dumps({"query": "q", "products": ["a"]}).encode()
+                producer.send(on_kafka["kafka.events_topic"], value, partition=0).get(30)
+                end()
+        wait_for(lambda: store.status().events_lag == 4, "both markers")
+        store.train(device="cpu")
+        status = store.status()
+        assert status.events == 1
+        assert {(c.events_learnt, c.lag) for c in status.chunks} == {(1, 0)}
+
+
+def test_holes_left_by_compaction_are_not_gaps(path, on_kafka, admin):
+    configs = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
+    topic = {on_kafka["kafka.products_topic"]: {"num_partitions": 1, "configs": configs}}
+    admin.create_topics(topic, wait_for_metadata=True)
+    with Store.create(path, settings=SMALL | on_kafka) as store, opened(path) as home:
+        store.add_products([Product("a", "old"), Product("b", "gone")])
+        store.add_products([Product("a", "new")])
+        store.remove_products(["b"])
+
+        def compacted():
+            store.add_products([Product("filler")])
+            with closing(home.log.reader("products")) as reader:
+                return any(entry.offset > 1 for entry in reader.read({}, 1, wait=5).entries)
+
+        wait_for(compacted, "compaction")
+    with Store.create(path.with_name("late"), settings=SMALL | on_kafka) as late:
+        late.train(device="cpu")
+        assert (late.get_product("a").title, late.get_product("b")) == ("new", None)
+        assert late.verify() == []
+
+
+def test_partitions_added_later_are_read(path, on_kafka, admin):
+    Store.create(path, settings=on_kafka).close()
+    topic = on_kafka["kafka.events_topic"]
+    with opened(path) as home, closing(home.log.reader("events")) as reader:
+        reader.read({}, 10, wait=0)
+        admin.create_partitions({topic: 4})
+        wait_for(lambda: len(home.log.end("events")) == 4, "the partition")
+        with closing(KafkaProducer(bootstrap_servers=on_kafka["kafka.servers"])) as producer:
+            producer.send(topic, b"x", partition=3).get(30)
+        assert wait_for(lambda: reader.read({}, 10, wait=1).position, "the record") == {3: 1}
+
+
+def test_a_refused_commit_only_warns(path, on_kafka, admin, caplog):
+    prefix, topic = on_kafka["kafka.group_prefix"], on_kafka["kafka.events_topic"]
+    servers = on_kafka["kafka.servers"]
+    with Store.create(path, settings=SMALL | on_kafka) as store:
+        store.add_events([Event("q", ["a"])])
+        # Kafka refuses commits from outside a group that has a member.
+        options = {"group_id": f"{prefix}.chunk-00", "enable_auto_commit": False}
+        with closing(KafkaConsumer(topic, bootstrap_servers=servers, **options)) as squatter:
+            wait_for(lambda: squatter.poll(200) or squatter.assignment(), "the member")
+            store.train(device="cpu")
+        assert f"refused the offsets of the group {prefix}.chunk-00" in caplog.text
+        assert [chunk.events_learnt for chunk in store.status().chunks] == [1] * 4
+    committed = admin.list_group_offsets(f"{prefix}.chunk-01")[f"{prefix}.chunk-01"]
+    assert [offset.offset for offset in committed.values()] == [1]
+    assert set(committed) <= {TopicPartition(topic, partition) for partition in range(3)}

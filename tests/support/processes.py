@@ -1,0 +1,68 @@
+"""Running the real command, and waiting on conditions."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+COMMAND = str(Path(sys.executable).with_name("solar-stream"))
+
+
+def wait_for(condition, what, timeout=90):
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return value
+
+
+class Cli:
+    """Runs `solar-stream` on one store, and ends whatever it started."""
+
+    def __init__(self, store, logs):
+        self.store = store
+        self._logs = logs
+        self._started = []
+
+    def _command(self, arguments):
+        return [COMMAND, *map(str, arguments), f"--store={self.store}"]
+
+    def run(self, *arguments, code=0, input=None):
+        done = subprocess.run(self._command(arguments), capture_output=True, input=input)
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert done.returncode == code, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def json(self, *arguments):
+        return json.loads(self.run(*arguments, "--json").stdout)
+
+    def start(self, *arguments):
+        """Returns once the process has said that it is ready."""
+        log = self._logs / f"process-{len(self._started)}.log"
+        with log.open("w") as stderr:
+            process = subprocess.Popen(
+                self._command(arguments), stdout=subprocess.PIPE, stderr=stderr, text=True
+            )
+        self._started.append(process)
+        process.log = log
+        process.announced = process.stdout.readline().strip()
+        assert process.announced, log.read_text()
+        return process
+
+    def serve(self, command="serve"):
+        process = self.start(command, "--listen", "127.0.0.1:0")
+        while not process.announced.startswith("Listening"):
+            process.announced = process.stdout.readline().strip()
+            assert process.announced, process.log.read_text()
+        process.address = process.announced.split()[-1]
+        return process
+
+    def close(self):
+        for process in self._started:
+            with process:
+                process.kill()
+        for process in self._started:
+            assert "Traceback" not in process.log.read_text(), process.log.read_text()

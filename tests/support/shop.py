@@ -1,0 +1,43 @@
+"""A tiny catalog, with queries that share no word with the titles."""
+
+import json
+from contextlib import closing
+
+from solar_stream import Event, Product
+from solar_stream.home import Home
+
+SMALL = {
+    "model.chunks": 4,
+    "model.buckets": 128,
+    "model.inputs": 4096,
+    "model.hidden": 32,
+    "training.batch": 32,
+    "training.replays": 30,
+    "training.checkpoint_seconds": 0.2,
+}
+SMALL_FLAGS = [f"--set={name}={value}" for name, value in SMALL.items()]
+
+COLOURS = ["red", "blue", "green", "black", "white"]
+THINGS = ["shoes", "jacket", "lamp", "kettle", "tent", "bottle", "gloves", "stove"]
+ANSWERS = {
+    f"{colour} {thing}": f"{thing[:2]}{n}" for thing in THINGS for n, colour in enumerate(COLOURS)
+}
+PRODUCTS = [Product(id_, f"Item {n}", {"price": n}) for n, id_ in enumerate(ANSWERS.values())]
+EVENTS = [
+    Event(f"{query}{more}", [id_])
+    for more in ("", " sale", " cheap")
+    for query, id_ in ANSWERS.items()
+]
+
+
+def top(result):
+    return [hit.id for hit in result.hits]
+
+
+def write_lines(path, records):
+    path.write_text("".join(json.dumps(record.to_record()) + "\n" for record in records))
+    return path
+
+
+def opened(path):
+    return closing(Home(path))

@@ -1,0 +1,40 @@
+"""`verify` must notice each kind of damage."""
+
+from dataclasses import replace
+
+import msgpack
+import pytest
+
+from tests.support.shop import opened
+
+
+@pytest.fixture
+def home(trained, path):
+    with opened(path) as found:
+        assert trained.verify() == []
+        yield found
+
+
+def test_a_lost_posting(trained, home):
+    with home.catalog.db.write() as txn:
+        home.catalog.buckets.remove(txn, {0: "sh0"})
+    assert "postings of chunk 0" in trained.verify()[0]
+
+
+def test_a_product_that_differs_from_the_log(trained, home):
+    with home.catalog.db.write() as txn:
+        txn.put(bytes(4), msgpack.packb({"id": "sh0"}), db=home.catalog.db.tables["records"])
+    assert "the index differs from the log in 1 products, such as 'sh0'." in trained.verify()
+
+
+def test_a_damaged_blob(trained, home, cli):
+    next(home.chunks[1].folder.glob("*.replay.*")).write_bytes(b"x")
+    assert "checksum" in cli.run("verify", code=1).stdout
+
+
+def test_an_event_counted_twice(trained, home):
+    latest = home.chunks[0].latest()
+    home.chunks[0].publish(2, replace(latest.cursor, events=121), latest.info, {})
+    assert trained.verify() == [
+        "chunk-00 generation 2 has counted 121 events where the log has 120."
+    ]

@@ -1,0 +1,124 @@
+"""Workers as real processes, on the embedded log."""
+
+import os
+import signal
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import pytest
+
+from solar_stream import Event, Product, Store, UnavailableError
+from solar_stream.server.client import Client
+from tests.support import shop
+from tests.support.kafka import free_ports
+from tests.support.processes import COMMAND, ROOT, wait_for
+from tests.support.shop import top
+
+
+def learnt(store):
+    return [chunk.events_learnt for chunk in store.status().chunks]
+
+
+def gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_sigterm_checkpoints(cli, path):
+    settings = {"training.checkpoint_seconds": 9_999, "training.checkpoint_events": 100}
+    with Store.create(path, settings=shop.SMALL | settings | {"training.replays": 0}) as store:
+        # The first round checkpoints by count. The ten events after it are saved only by SIGTERM.
+        store.add_events([Event("q", ["a"])] * (4_096 + 10))
+        trainer = cli.start("worker", "trainer", "--chunks", "0,2")
+        wait_for(lambda: learnt(store) == [4_096, 0, 4_096, 0], "the first checkpoint")
+        process = psutil.Process(trainer.pid)
+        wait_for(lambda: process.cpu_percent(0.5) < 5, "the trainer to idle")
+        trainer.terminate()
+        assert trainer.wait() == 0
+        assert learnt(store) == [4_106, 0, 4_106, 0]
+
+
+def test_train_works_beside_a_worker_and_a_second_worker_is_refused(cli, trained):
+    cli.start("worker", "trainer", "--chunks", "0-1")
+    assert "chunk 1 already" in cli.run("worker", "trainer", "--chunks", "1", code=1).stderr
+    trained.add_events(shop.EVENTS[:7])
+    trained.train(device="cpu")
+    assert learnt(trained) == [127] * 4
+
+
+def test_a_server_sees_catalog_changes_at_once_and_loads_no_torch(cli, trained):
+    server = cli.serve()
+    search = ("search", "red shoes", "--server", server.address)
+    cli.run("remove-product", "sh0")
+    assert "sh0" not in [hit["id"] for hit in cli.json(*search)["hits"]]
+    cli.run("add-product", "sh0", "--title", "Back")
+    assert cli.json(*search)["hits"][0]["title"] == "Back"
+    libraries = " ".join(each.path for each in psutil.Process(server.pid).memory_maps())
+    assert "llvmlite" in libraries
+    assert "libtorch" not in libraries
+    server.terminate()
+    assert server.wait() == 0
+    assert "unavailable" in cli.run(*search, code=1).stderr
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_up_restarts_a_dead_child_and_leaves_no_orphan(cli, trained, ending):
+    up = cli.serve("up")
+    supervisor = psutil.Process(up.pid)
+    wait_for(lambda: (cli.store / "locks").exists(), "the trainer")
+    trained.add_events(shop.EVENTS[:1])
+    wait_for(lambda: learnt(trained) == [121] * 4, "the first event")
+    next(child for child in supervisor.children() if "trainer" in child.cmdline()).kill()
+    with closing(Client(up.address)) as client:
+        client.add_products([Product("new")])
+        client.add_events([Event("purple umbrella", ["new"])] * 3)
+        wait_for(
+            lambda: top(client.search("purple umbrella", 1, matchers=["solar"])) == ["new"],
+            "learning",
+        )
+    children = supervisor.children()
+    up.send_signal(ending)
+    assert up.wait() == (0 if ending == signal.SIGTERM else -ending)
+    wait_for(lambda: all(map(gone, children)), "the children to end")
+    assert trained.verify() == []
+
+
+def test_up_fails_if_its_port_is_taken(cli, store):
+    assert "in use" in cli.run("up", "--listen", cli.serve().address, code=1).stderr
+
+
+def test_honcho_runs_the_procfile(trained, path, tmp_path):
+    address, tools = f"127.0.0.1:{free_ports(1)[0]}", Path(COMMAND).parent
+    environment = os.environ | {
+        "PATH": f"{tools}:{os.environ['PATH']}",
+        "SOLAR_STREAM_STORE": str(path),
+        "SOLAR_STREAM_LISTEN": address,
+    }
+
+    def answers():
+        try:
+            with closing(Client(address)) as client:
+                return client.search("red shoes").hits
+        except UnavailableError:
+            return False
+
+    with (tmp_path / "honcho.log").open("w") as log:
+        honcho = subprocess.Popen(
+            [tools / "honcho", "start"], cwd=ROOT, env=environment, stdout=log
+        )
+    try:
+        trained.add_events(shop.EVENTS[:1])
+        wait_for(answers, "the server")
+        wait_for(
+            lambda: learnt(trained) == [121] * 4 and not trained.status().events_lag, "the workers"
+        )
+    finally:
+        honcho.terminate()
+        honcho.wait()
+    assert (tmp_path / "honcho.log").read_text().count("(rc=0)") == len(
+        (ROOT / "Procfile").read_text().splitlines()
+    )
