@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: install demo test test-full lint format stubs
+.PHONY: install demo test test-slow test-full lint format stubs
 
 install: $(READY)
 
@@ -20,8 +20,10 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -m 'not slow'
 
-test-full: $(READY)
-	$(BIN)/pytest
+test-slow: $(READY)
+	$(BIN)/pytest -m slow
+
+test-full: test test-slow
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream import hashing
+from solar_stream.checkpoints.snapshot import HIDDEN_FLOOR
 from solar_stream.home import Home
 from solar_stream.records import Query
 from solar_stream.vectors import vectorise
@@ -44,7 +45,7 @@ class Reference:
         ]
         if not known:
             return None
-        hidden = np.maximum(np.sum(known, axis=0) + network["hidden_bias"][:, 0], 0)
+        hidden = np.maximum(np.sum(known, axis=0) + network["hidden_bias"][:, 0], HIDDEN_FLOOR)
         return np.asarray(network["output"] @ hidden + network["output_bias"][:, 0], np.float64)
 
     def scores(self, query: Query, paper_m: int | None = None) -> NDArray[np.float64] | None:

@@ -46,9 +46,9 @@ class ModelSettings:
 @dataclass(frozen=True)
 class TrainingSettings:
     batch: int = _number(256, 1, 4_096)
-    negatives: int = _number(256, 1, 2**20)
-    embedding_rate: float = _number(0.15, 1e-6, 10.0)
-    output_rate: float = _number(0.03, 1e-6, 10.0)
+    negatives: int = _number(128, 1, 2**20)
+    embedding_rate: float = _number(0.3, 1e-6, 10.0)
+    output_rate: float = _number(0.06, 1e-6, 10.0)
     replays: int = _number(4, 0, 100)
     replay_capacity: int = _number(100_000, 1, 10**8)
     checkpoint_seconds: float = _number(10.0, 0.05, 86_400.0)

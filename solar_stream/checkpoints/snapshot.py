@@ -5,6 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+HIDDEN_FLOOR = -1.0
+"""A hidden unit gives max(x, -1). That is the paper's ReLU with its biases shifted, so that units
+start out centred on zero, which the output layer learns from much faster."""
+
 
 class Snapshot(NamedTuple):
     """A weight is its int8 value times its row's scale. Only trained embedding rows are kept."""

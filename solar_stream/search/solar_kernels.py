@@ -10,6 +10,7 @@ from numba.typed import List
 from numpy.typing import NDArray
 
 from solar_stream import hashing
+from solar_stream.checkpoints.snapshot import HIDDEN_FLOOR
 from solar_stream.search.jit import kernel
 
 for _function in (hashing.mix, hashing.row, hashing.signature):
@@ -65,11 +66,9 @@ def activate(nets: Sequence[Net], features: NDArray[np.uint32], values: Floats) 
     count = 0
     for index in range(len(nets)):
         if _embed(nets[index], features, values, sums):
-            scale = max(sums.max(), np.float32(1e-20)) / steps
+            scale = max(sums.max(), np.float32(-HIDDEN_FLOOR)) / steps
             for unit in range(width):
-                hidden[count, unit] = np.int16(
-                    max(sums[unit], np.float32(0)) / scale + np.float32(0.5)
-                )
+                hidden[count, unit] = np.rint(max(sums[unit], np.float32(HIDDEN_FLOOR)) / scale)
             answering[count], scales[count] = index, scale
             count += 1
     if 2 * count < len(nets):

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from solar_stream.checkpoints.blobs import Arrays
+from solar_stream.checkpoints.snapshot import HIDDEN_FLOOR
 from solar_stream.config import ModelSettings, TrainingSettings
 from solar_stream.training.batch import Batch
 
@@ -20,6 +21,8 @@ from solar_stream.training.batch import Batch
 _MEMORY = 0.9995
 # Without it, the first and smallest gradients of a row would get a full-sized step.
 _EPSILON = 1e-8
+# Adagrad's first steps are its largest, and at full size they switch hidden units off for good.
+_WARM_UP = 16
 # Below this the sigmoid gives subnormal floats, which slow the CPU down many times over.
 _LOWEST_LOGIT = -25.0
 
@@ -32,12 +35,12 @@ class Layer:
         self.squares = torch.zeros(len(initial), device=device)
         self._rate = rate
 
-    def update(self, rows: Tensor, gradient: Tensor) -> None:
+    def update(self, rows: Tensor, gradient: Tensor, pace: float) -> None:
         """Step the distinct `rows`. The gradient's memory is reused."""
         mean_square = torch.linalg.vector_norm(gradient, dim=1).square_().div_(gradient.shape[1])
         squares = mean_square.add_(self.squares.index_select(0, rows), alpha=_MEMORY)
         self.squares.index_copy_(0, rows, squares)
-        step = squares.add_(_EPSILON).rsqrt_().mul_(-self._rate)
+        step = squares.add_(_EPSILON).rsqrt_().mul_(-self._rate * pace)
         self.weights.index_add_(0, rows, gradient.mul_(step.unsqueeze_(1)))
 
 
@@ -57,22 +60,21 @@ class Network:
         # start smaller and step less.
         narrowing = min(1.0, (128 / hidden) ** 0.5)
         output = np.random.default_rng(seed).standard_normal((model.buckets, hidden), np.float32)
-        output *= 0.2 * narrowing
+        embedding = np.zeros((model.inputs, hidden), np.float32)
         start = {
-            "embedding": (
-                np.zeros((model.inputs, hidden), np.float32),
-                training.embedding_rate * narrowing,
-            ),
-            "hidden_bias": (np.full((hidden, 1), 0.5 * narrowing, np.float32), rate * narrowing),
-            "output": (output - output.mean(axis=1, keepdims=True), rate * narrowing),
-            "output_bias": (np.full((model.buckets, 1), -7, np.float32), rate),
+            "embedding": (embedding, training.embedding_rate * narrowing),
+            "hidden_bias": (np.zeros((hidden, 1), np.float32), rate * narrowing),
+            "output": (output * np.float32(0.1 * narrowing), rate * narrowing),
+            "output_bias": (np.full((model.buckets, 1), -5, np.float32), 2 * rate),
         }
         self.layers = {name: Layer(*layer, device) for name, layer in start.items()}
         self._units = torch.arange(hidden, device=device)
+        self._steps = 0
 
     def step(self, batch: Batch) -> None:
+        self._steps += 1
         for name, gradient in self.gradients(batch).items():
-            self.layers[name].update(*gradient)
+            self.layers[name].update(*gradient, min(1.0, self._steps / _WARM_UP))
 
     def gradients(self, batch: Batch) -> dict[str, Gradient]:
         """Of the binary cross-entropy, summed over the batch's examples and chosen buckets."""
@@ -81,13 +83,13 @@ class Network:
         buckets = on["buckets"]
 
         hidden = _product(on["places"], on["example_starts"], on["values"], weights["embedding"])
-        hidden.add_(weights["hidden_bias"].T).relu_()
+        hidden.add_(weights["hidden_bias"].T).clamp_(min=HIDDEN_FLOOR)
         output = weights["output"].index_select(0, buckets)
         logits = torch.addmm(weights["output_bias"].index_select(0, buckets).T, hidden, output.T)
 
         error = logits.clamp_(min=_LOWEST_LOGIT).sigmoid_()
         error.view(-1).index_add_(0, on["positives"], on["targets"], alpha=-1)
-        back = (error @ output).mul_(hidden.sign())
+        back = (error @ output).mul_(hidden.sub(HIDDEN_FLOOR).sign_())
         by_row = _product(on["examples"], on["row_starts"], on["row_values"], back)
         return {
             "embedding": Gradient(on["rows"], by_row),
@@ -97,7 +99,7 @@ class Network:
         }
 
     def to_arrays(self, embedding_rows: int) -> dict[str, NDArray[Any]]:
-        arrays = {}
+        arrays = {"steps": np.array([self._steps])}
         for name, layer in self.layers.items():
             used = embedding_rows if name == "embedding" else None
             arrays[name] = layer.weights[:used].cpu().numpy()
@@ -105,6 +107,7 @@ class Network:
         return arrays
 
     def restore(self, arrays: Arrays) -> None:
+        self._steps = int(arrays["steps"][0])
         for name, layer in self.layers.items():
             used = len(arrays[name])
             layer.weights[:used] = torch.tensor(arrays[name])

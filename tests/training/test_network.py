@@ -39,9 +39,8 @@ def test_gradients_equal_autograds_on_the_dense_network(negatives):
             inputs[i, place[row]] += value
         targets[i, LABELS[i]] = 1
     w = {name: layer.weights.clone().requires_grad_() for name, layer in network.layers.items()}
-    logits = (inputs @ w["embedding"] + w["hidden_bias"].T).relu() @ w["output"].T + w[
-        "output_bias"
-    ].T
+    hidden = (inputs @ w["embedding"] + w["hidden_bias"].T + 1).relu() - 1
+    logits = hidden @ w["output"].T + w["output_bias"].T
     chosen = torch.from_numpy(batch.buckets)
     assert {3, 17, 39} <= set(batch.buckets) and len(chosen) <= 3 + negatives  # noqa: PT018
     loss = torch.nn.BCEWithLogitsLoss(reduction="sum")
