@@ -19,7 +19,7 @@ class Reference:
     def __init__(self, home: Home) -> None:
         self._config = config = home.config
         with home.catalog.db.read() as txn:
-            self.ids = sorted(record["id"] for _, record in home.catalog.records(txn))
+            self.ids = sorted(record.id for _, record in home.catalog.records(txn))
         self._codes = [
             np.array(hashing.buckets(self.ids, s, config.model.buckets)) for s in config.seeds
         ]

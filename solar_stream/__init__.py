@@ -6,6 +6,7 @@ The names in `__all__` are the public API. Every submodule is private and may ch
 from solar_stream.errors import (
     ConflictError,
     InputError,
+    NotFoundError,
     SolarStreamError,
     StoreError,
     UnavailableError,
@@ -14,6 +15,8 @@ from solar_stream.evaluation.metrics import Evaluation
 from solar_stream.importing import Imported
 from solar_stream.index.view import RejectedRecord
 from solar_stream.records import DenseVector, Event, Product, SparseVector
+from solar_stream.schema import Field
+from solar_stream.search.filters import Range
 from solar_stream.search.request import Hit, SearchOptions, SearchResult
 from solar_stream.status import ChunkStatus, Status
 from solar_stream.store import Store
@@ -26,10 +29,13 @@ __all__ = [
     "DenseVector",
     "Evaluation",
     "Event",
+    "Field",
     "Hit",
     "Imported",
     "InputError",
+    "NotFoundError",
     "Product",
+    "Range",
     "RejectedRecord",
     "SearchOptions",
     "SearchResult",

@@ -51,9 +51,23 @@ class TrainingSettings:
     output_rate: float = _number(0.06, 1e-6, 10.0)
     replays: int = _number(4, 0, 100)
     replay_capacity: int = _number(100_000, 1, 10**8)
+    title_share: float = _number(0.0, 0.0, 0.5)
     checkpoint_seconds: float = _number(10.0, 0.05, 86_400.0)
     checkpoint_events: int = _number(200_000, 1, 10**12)
     checkpoints_kept: int = _number(3, 2, 10_000)
+
+
+@dataclass(frozen=True)
+class ClickSettings:
+    half_life_days: float = _number(30.0, 0.001, 1e6)
+    queries: int = _number(1_000_000, 1, 10**10)
+    products: int = _number(1_000_000, 1, 10**10)
+
+
+@dataclass(frozen=True)
+class RankerSettings:
+    examples: int = _number(4_000, 0, 100_000)
+    seconds: float = _number(60.0, 0.05, 86_400.0)
 
 
 @dataclass(frozen=True)
@@ -77,6 +91,8 @@ class KafkaSettings:
 _SECTIONS: dict[str, type] = {
     "model": ModelSettings,
     "training": TrainingSettings,
+    "clicks": ClickSettings,
+    "ranker": RankerSettings,
     "search": SearchSettings,
     "kafka": KafkaSettings,
 }
@@ -92,6 +108,8 @@ class Config:
     """One for each chunk."""
     model: ModelSettings
     training: TrainingSettings
+    clicks: ClickSettings
+    ranker: RankerSettings
     search: SearchSettings
     kafka: KafkaSettings
 
@@ -147,6 +165,7 @@ def _sizing(products: int) -> dict[str, object]:
         "model.inputs": 2**19 if large else 2**17,
         "model.hidden": 128 if products >= 2_000 else 64,
         "training.checkpoint_seconds": 60.0 if large else 10.0,
+        "clicks.products": min(max(1_000_000, 4 * products), 10**10),
     }
 
 

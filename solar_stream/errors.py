@@ -15,6 +15,10 @@ class InputError(SolarStreamError, ValueError):
     """A bad argument, record or file. Nothing was changed. Commands exit with 2."""
 
 
+class NotFoundError(InputError):
+    """The product that was named is not in the catalog."""
+
+
 class StoreError(SolarStreamError):
     """Something stored is damaged, missing or from another store or a newer release."""
 
@@ -41,7 +45,7 @@ def numbered(noun: str, items: Iterable[_In], convert: Callable[[_In], _Out]) ->
         try:
             converted = convert(item)
         except InputError as error:
-            raise InputError(f"{noun} {number}: {error}") from None
+            raise type(error)(f"{noun} {number}: {error}") from None
         yield converted
 
 

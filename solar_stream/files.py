@@ -2,6 +2,8 @@
 
 import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,10 +29,22 @@ def create_exclusively(path: Path, content: bytes) -> None:
     sync(path.parent)
 
 
+def _lock_file(path: Path) -> BinaryIO:
+    path.parent.mkdir(exist_ok=True)
+    return path.open("ab")
+
+
+@contextmanager
+def lock(path: Path) -> Iterator[None]:
+    """Wait for the lock. It keeps out other threads as well as other processes."""
+    with _lock_file(path) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
 def try_lock(path: Path) -> BinaryIO | None:
     """A file that holds the lock until it is closed, or None if someone else holds it."""
-    path.parent.mkdir(exist_ok=True)
-    file = path.open("ab")
+    file = _lock_file(path)
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

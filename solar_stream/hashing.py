@@ -1,6 +1,6 @@
-"""The two hashes of a chunk: products to buckets, and features to embedding rows.
+"""Hashes: products to buckets, features to embedding rows, and names to keys.
 
-Both depend only on the chunk's seed, so trainers, indexers and servers agree without talking.
+They depend at most on a chunk's seed, so trainers, indexers and servers agree without talking.
 """
 
 from collections.abc import Iterable
@@ -17,6 +17,11 @@ Bits = TypeVar("Bits", np.uint64, NDArray[np.uint64])
 def buckets(ids: Iterable[str], seed: int, count: int) -> list[int]:
     """Each product's bucket in the chunk with this seed (SOLAR, section 3.1)."""
     return [mmh3.hash(id_, seed, False) % count for id_ in ids]
+
+
+def key(name: str | bytes) -> int:
+    """64 bits that stand for an id or a query in every chunk and on every host."""
+    return mmh3.hash64(name, signed=False)[0]
 
 
 def mix(feature: Bits, seed: np.uint64) -> Bits:

@@ -53,10 +53,13 @@ class Home:
             Series(path / "checkpoints", config, f"chunk-{chunk:02d}")
             for chunk in range(config.model.chunks)
         ]
+        self.ranker = Series(path / "checkpoints", config, "ranker")
         with ExitStack() as opened:
             self.log = opened.enter_context(closing(open_log(path / "log", config.kafka)))
             self.catalog = opened.enter_context(closing(Catalog(path / "index/catalog", config)))
-            self.clicks = opened.enter_context(closing(Clicks(path / "index/clicks")))
+            self.clicks = opened.enter_context(
+                closing(Clicks(path / "index/clicks", config.clicks))
+            )
             self._opened = opened.pop_all()
 
     def claim(self, series: Series) -> BinaryIO | None:

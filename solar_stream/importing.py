@@ -9,10 +9,8 @@ from typing import Any
 import msgpack
 
 from solar_stream.errors import InputError, UnavailableError
-from solar_stream.formats.jsonl import read_records
-from solar_stream.formats.lines import Source
 from solar_stream.home import Home
-from solar_stream.log.interface import Message, Position, Topic
+from solar_stream.log.interface import Message
 from solar_stream.progress import Progress
 
 _logger = logging.getLogger(__name__)
@@ -27,34 +25,28 @@ class Imported:
     skipped: int
 
 
-def import_file(
-    home: Home,
-    topic: Topic,
-    source: Source,
-    encode: Callable[[Any], Message],
-    skip_invalid: bool,
-    progress: Progress,
-) -> tuple[Imported, Position]:
-    skipped = 0
+class Skipper:
+    """Decides what a bad line does to an import, and counts those that are passed over."""
 
-    def on_invalid(error: InputError) -> None:
-        nonlocal skipped
-        if not skip_invalid:
+    def __init__(self, skip_invalid: bool) -> None:
+        self._skip_invalid = skip_invalid
+        self.skipped = 0
+
+    def __call__(self, error: InputError) -> None:
+        if not self._skip_invalid:
             raise InputError(f"{error} Nothing was imported; fix it, or pass --skip-invalid.")
-        skipped += 1
-        if skipped <= _WARNINGS:
+        self.skipped += 1
+        if self.skipped <= _WARNINGS:
             _logger.warning("Skipped %s", error)
 
-    messages = read_records(source, encode, on_invalid, progress)
-    count, position = append_all(home, topic, messages, progress)
-    return Imported(count, skipped), position
 
-
-def append_all(
-    home: Home, topic: Topic, messages: Iterable[Message], progress: Progress
-) -> tuple[int, Position]:
+def in_batches(
+    home: Home,
+    messages: Iterable[Message],
+    write: Callable[[list[Message]], object],
+    progress: Progress,
+) -> int:
     """Spool the messages first, so that a bad one anywhere stops them all, in bounded memory."""
-    position: dict[int, int] = {}
     total = done = 0
     with tempfile.SpooledTemporaryFile(_BATCH_BYTES, dir=str(home.path)) as spool:
         for message in messages:
@@ -63,14 +55,14 @@ def append_all(
         spool.seek(0)
         for batch in _batches(msgpack.Unpacker(spool)):
             try:
-                position |= home.log.append(topic, batch)
+                write(batch)
             except UnavailableError as error:
                 if not done:
                     raise
                 raise UnavailableError(f"{error} ({done:,} of {total:,} were written)") from error
             done += len(batch)
-            progress("Writing to the log", done, total)
-    return total, position
+            progress("Writing", done, total)
+    return total
 
 
 def _batches(rows: Iterable[Any]) -> Iterator[list[Message]]:

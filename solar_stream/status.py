@@ -17,7 +17,7 @@ class ChunkStatus:
     events_learnt: int
     """Each event counts once, however often it was replayed."""
     lag: int
-    """Records in the log that it has not read."""
+    """Records in the log that it has yet to learn."""
     replays_pending: int
     generation: int
     """0 before the first checkpoint."""
@@ -42,6 +42,8 @@ class Status:
     log: str
     """Either "embedded" or "kafka"."""
     model: str
+    ranker_examples: int
+    """How many events the ranker was last fitted to. Below 100, Search uses its fixed blend."""
     chunks: list[ChunkStatus]
 
 
@@ -66,16 +68,18 @@ def status_of(home: Home) -> Status:
         events_lag=lag(counted.position, end),
         log="kafka" if home.config.kafka.servers else "embedded",
         model=home.config.model_id,
+        ranker_examples=ranker.info["examples"] if (ranker := home.ranker.latest()) else 0,
         chunks=[_chunk(c, found, end, c in serving) for c, found in enumerate(checkpoints)],
     )
 
 
 def _chunk(chunk: int, checkpoint: Checkpoint | None, end: Position, serving: bool) -> ChunkStatus:
     cursor = checkpoint.cursor if checkpoint else Cursor()
+    withheld = checkpoint.info["withheld"] if checkpoint else 0
     return ChunkStatus(
         chunk=chunk,
-        events_learnt=cursor.events,
-        lag=lag(cursor.position, end),
+        events_learnt=cursor.events - withheld,
+        lag=lag(cursor.position, end) + withheld,
         replays_pending=checkpoint.info["owed"] if checkpoint else 0,
         generation=checkpoint.generation if checkpoint else 0,
         checkpoint_time=checkpoint.written if checkpoint else 0.0,

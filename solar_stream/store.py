@@ -4,21 +4,25 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from solar_stream import home, importing, limits, verification
+from solar_stream.catalog_writer import CatalogWriter
 from solar_stream.config import DEFAULT_PRODUCTS, Config
 from solar_stream.errors import numbered
+from solar_stream.evaluation.history import History
 from solar_stream.evaluation.metrics import CUTOFFS, Evaluation, mean
-from solar_stream.formats.jsonl import read_records
 from solar_stream.formats.lines import Source
-from solar_stream.importing import Imported
+from solar_stream.formats.records import RecordFile
+from solar_stream.importing import Imported, Skipper
 from solar_stream.index.view import RejectedRecord
 from solar_stream.log import codec
-from solar_stream.log.interface import Message, Position
+from solar_stream.log.interface import Message
 from solar_stream.progress import Progress, silent
 from solar_stream.records import Event, Product, Query, parse_id, parse_query
+from solar_stream.schema import Field, FieldType
 from solar_stream.search.request import Request, SearchOptions, SearchResult
 from solar_stream.status import Status, status_of
 
@@ -37,8 +41,7 @@ class Store:
         """Open an existing store."""
         self._opened = ExitStack()
         self._home = self._opened.enter_context(closing(home.Home(Path(path))))
-        self._products = self._opened.enter_context(closing(self._home.log.reader("products")))
-        self._indexing = threading.Lock()
+        self._writer = self._opened.enter_context(closing(CatalogWriter(self._home)))
         self._searcher: Searcher | None = None
         self._starting = threading.Lock()
 
@@ -56,50 +59,80 @@ class Store:
 
     def add_products(self, products: Iterable[Product | Mapping[str, Any]]) -> int:
         """Add products, or replace them whole. They are in the index when this returns."""
-        return self._change_catalog(numbered("product", products, codec.encode_product))
+        check = self._writer.checker(merge=False)
+        return self._writer.write(numbered("product", products, check), merge=False)
+
+    def update_products(self, changes: Iterable[Product | Mapping[str, Any]]) -> int:
+        """Change only the named fields, as in {"id": "04433", "price": 49.9}. None removes one."""
+        check = self._writer.checker(merge=True, must_exist=True)
+        return self._writer.write(numbered("product", changes, check), merge=True)
 
     def remove_products(self, ids: Iterable[str]) -> int:
         """Remove products, and return how many of them there were."""
-        wanted = dict.fromkeys(numbered("id", ids, parse_id))
-        self._index(self._home.log.end("products"))
-        present = [id_ for id_ in wanted if self._home.catalog.get(id_)]
-        return self._change_catalog(map(codec.encode_removal, present))
+        return self._writer.remove(list(numbered("id", ids, parse_id)))
 
     def get_product(self, id: str) -> Product | None:
         return self._home.catalog.get(parse_id(id))
 
+    def fields(self) -> list[Field]:
+        """The schema, in order of name."""
+        with self._home.catalog.db.read() as txn:
+            return [field for _, field in sorted(self._home.catalog.schema(txn).fields.items())]
+
+    def set_field(
+        self,
+        name: str,
+        *,
+        type: FieldType | None = None,
+        searched: bool | None = None,
+        filtered: bool | None = None,
+        returned: bool | None = None,
+    ) -> Field:
+        """Override what was inferred. The products that have the field are indexed again."""
+        given = {"type": type, "searched": searched, "filtered": filtered, "returned": returned}
+        return self._writer.set_field(name, {k: v for k, v in given.items() if v is not None})
+
     def add_events(self, events: Iterable[Event | Mapping[str, Any]]) -> int:
         """Append events to the log, for the workers or `train` to learn."""
-        messages = numbered("event", events, codec.encode_event)
-        return importing.append_all(self._home, "events", messages, silent)[0]
+        return self._append_events(numbered("event", events, codec.encode_event), silent)
 
     def import_products(
-        self, file: Source, *, skip_invalid: bool = False, progress: Progress = silent
+        self,
+        file: Source,
+        *,
+        merge: bool = False,
+        skip_invalid: bool = False,
+        progress: Progress = silent,
     ) -> Imported:
-        """Add the products in a JSON Lines file, plain or gzipped. "-" is standard input."""
-        imported, end = importing.import_file(
-            self._home, "products", file, codec.encode_product, skip_invalid, progress
+        """Add the products in a file, or "-". With `merge`, known ones keep their other fields."""
+        skipper = Skipper(skip_invalid)
+        checked = RecordFile(file, progress).read(self._writer.checker(merge=merge), skipper)
+        return Imported(
+            self._writer.write(checked, merge=merge, progress=progress), skipper.skipped
         )
-        self._index(end, progress)
-        return imported
 
     def import_events(
         self, file: Source, *, skip_invalid: bool = False, progress: Progress = silent
     ) -> Imported:
-        """Append the events in a JSON Lines file, plain or gzipped. "-" is standard input."""
-        return importing.import_file(
-            self._home, "events", file, codec.encode_event, skip_invalid, progress
-        )[0]
+        """Append the events in a file, or "-". An Extreme Classification file's labels are added
+        to the catalog too."""
+        skipper, records = Skipper(skip_invalid), RecordFile(file, progress)
+        count = self._append_events(records.read(codec.encode_event, skipper), progress)
+        if records.labels:
+            labels = (codec.encode_product(Product(str(label))) for label in range(records.labels))
+            self._writer.write(labels, merge=True, progress=progress)
+        return Imported(count, skipper.skipped + records.unlabelled)
 
     def train(self, *, device: str = "auto", progress: Progress = silent) -> None:
-        """Bring every view up to the present end of the log. It waits for running workers."""
+        """Bring every view up to the present end of the log. It waits for running trainers."""
         from solar_stream.training import catch_up, devices
+        from solar_stream.training.trainer import Goal
 
         devices.choose(device)
-        end = self._home.log.end("events")
-        self._index(self._home.log.end("products"), progress)
-        self._home.clicks.catch_up(self._home.log, end, progress)
-        catch_up.train_chunks(self._home, end, device, progress)
+        goal = Goal.end_of(self._home)
+        self._writer.catch_up(progress)
+        self._home.clicks.catch_up(self._home.log, goal.events, progress)
+        catch_up.train(self._home, goal, device, progress)
         if self._searcher:
             self._searcher.refresh()
 
@@ -115,6 +148,11 @@ class Store:
         request, checked = Request(k, **options), list(numbered("query", queries, parse_query))
         return [self._search().search(query, request) for query in checked]
 
+    def related(self, id: str, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
+        """The k products most related to one, other than itself and its variants."""
+        request, id = Request(k, **options), parse_id(id)
+        return self._search().related(id, request)
+
     def warm_up(self) -> None:
         """Load the checkpoints and compile the kernels now, so that no search has to wait."""
         self._search().warm_up()
@@ -127,11 +165,15 @@ class Store:
         progress: Progress = silent,
         **options: Unpack[SearchOptions],
     ) -> Evaluation:
-        """Search for each held-out event's query, and score the hits against its products."""
+        """Search for each held-out event's query, and score the hits against its products.
+
+        Variants are not grouped unless `group_by` is given, as the events name single products.
+        """
         cutoffs = sorted({limits.whole_number("a cutoff", k, 1, limits.HITS) for k in at})
-        request = Request(max(cutoffs, default=0), **options)
+        usual: SearchOptions = {"group_by": None, "fields": ()}
+        request = Request(max(cutoffs, default=0), **(usual | options))
         if isinstance(events, str | os.PathLike):
-            events = read_records(events, Event.from_record)
+            events = RecordFile(events).read(Event.from_record)
         held_out = list(events)
 
         def judged() -> Iterator[tuple[list[str], Sequence[str]]]:
@@ -140,13 +182,13 @@ class Store:
                 progress("Searching", done, len(held_out))
                 yield [hit.id for hit in hits], event.products
 
-        return mean(judged(), cutoffs)
+        return mean(judged(), cutoffs, History(*self._home.clicks.totals()))
 
     def status(self) -> Status:
         return status_of(self._home)
 
     def rejected(self) -> list[RejectedRecord]:
-        """The newest thousand bad records of each topic that the indexer has passed over."""
+        """The newest thousand bad records of each topic that the indexer has met."""
         return self._home.catalog.rejected() + self._home.clicks.rejected()
 
     def verify(self, *, progress: Progress = silent) -> list[str]:
@@ -162,14 +204,9 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _change_catalog(self, messages: Iterable[Message]) -> int:
-        count, end = importing.append_all(self._home, "products", messages, silent)
-        self._index(end)
-        return count
-
-    def _index(self, until: Position, progress: Progress = silent) -> None:
-        with self._indexing:
-            self._home.catalog.read_until(self._products, until, progress)
+    def _append_events(self, messages: Iterable[Message], progress: Progress) -> int:
+        append = partial(self._home.log.append, "events")
+        return importing.in_batches(self._home, messages, append, progress)
 
     def _search(self) -> "Searcher":
         """Started on first use, so that a process that only writes never loads numba."""

@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 
-import numpy as np
-
 from solar_stream.checkpoints.series import Series
 from solar_stream.errors import InputError, StoreError
 from solar_stream.home import Home
+from solar_stream.index import audit
 from solar_stream.log import codec
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Batch, Log, Position, Topic, lag
@@ -24,30 +23,16 @@ def problems(home: Home, progress: Progress) -> list[str]:
     for done, series in enumerate(home.chunks, 1):
         found += _checkpoint_problems(series, cursors)
         progress("Checking checkpoints", done, len(home.chunks))
+    found += _checkpoint_problems(home.ranker, {})  # It samples the events, so it has no count.
     return found + list(_count_problems(home.log, cursors, progress))
 
 
 def _catalog_problems(home: Home, progress: Progress) -> list[str]:
-    catalog, buckets = home.catalog, home.config.model.buckets
-    found = []
+    catalog = home.catalog
     with catalog.db.read() as txn:
-        position, count = catalog.position_in(txn), catalog.numbered(txn)
-        ids, indexed = {}, {}
-        for number, record in catalog.records(txn):
-            ids[number], indexed[record["id"]] = record["id"], hash(repr(record))
-        if any(catalog.number(txn, id_) != number for number, id_ in ids.items()):
-            return ["the index gives some product the wrong number."]
-        numbers, codes = np.array(list(ids), np.int64), catalog.buckets.hash(list(ids.values()))
-        if not np.array_equal(catalog.buckets.codes(txn, count)[numbers], codes):
-            found.append("the index holds the wrong buckets for some product.")
-        for chunk in range(len(home.chunks)):
-            order = np.argsort(codes[:, chunk], kind="stable")
-            ends = np.searchsorted(codes[order, chunk], np.arange(1, buckets))
-            for bucket, expected in enumerate(np.split(numbers[order], ends)):
-                posted = catalog.buckets.postings(txn, np.array([chunk * buckets + bucket]), count)
-                if sorted(posted.tolist()) != expected.tolist():
-                    found.append(f"the postings of chunk {chunk} are wrong from bucket {bucket}.")
-                    break
+        found = list(audit.problems(catalog, txn, home.config))
+        position = catalog.position_in(txn)
+        indexed = {product.id: hash(repr(product[1:])) for _, product in catalog.records(txn)}
     return found + _compare_with_log(home.log, position, indexed, progress)
 
 
@@ -66,7 +51,7 @@ def _compare_with_log(
                 if entry.offset >= position.get(entry.partition, 0):
                     changed_since.add(id_)
                 else:
-                    logged[id_] = hash(repr(product.to_record())) if product else None
+                    logged[id_] = hash(repr((product.title, product.fields))) if product else None
     ids = (logged.keys() | indexed.keys()) - changed_since
     if wrong := sorted(id_ for id_ in ids if logged.get(id_) != indexed.get(id_)):
         return [f"the index differs from the log in {len(wrong):,} products, such as {wrong[0]!r}."]

@@ -9,7 +9,17 @@ import typer
 
 import solar_stream
 from solar_stream import InputError, SolarStreamError
-from solar_stream_cli import demo, inspecting, output, running, searching, setup, writing
+from solar_stream_cli import (
+    demo,
+    evaluating,
+    fields,
+    inspecting,
+    output,
+    running,
+    searching,
+    setup,
+    writing,
+)
 
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
 app = typer.Typer(pretty_exceptions_enable=False, context_settings=_SETTINGS)
@@ -19,19 +29,22 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Start": [demo.demo, setup.init],
     "Catalog and events": [
         writing.add_product,
+        writing.update_product,
         writing.remove_product,
         writing.add_event,
         writing.import_products,
         writing.import_events,
+        fields.fields,
+        fields.set_field,
     ],
     "Learn and serve": [running.train, running.up, running.serve],
-    "Search": [searching.search, searching.evaluate],
+    "Search": [searching.search, searching.related, evaluating.evaluate],
     "Inspect": [inspecting.status, inspecting.get_product, inspecting.rejected, inspecting.verify],
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
-for _command in (running.trainer, running.indexer):
+for _command in (running.trainer, running.indexer, running.ranker):
     _worker.command()(_command)
 app.add_typer(_worker, name="worker", rich_help_panel="Learn and serve")
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -41,7 +42,7 @@ def demo(seed: Annotated[int, typer.Option(help="Another seed makes another shop
         f"This shop is made up: {len(shop.products)} products and their shoppers, from seed {seed}."
     )
     with tempfile.TemporaryDirectory(prefix="solar-demo-") as folder:
-        settings = {"training.checkpoint_seconds": 0.5}
+        settings = {"training.checkpoint_seconds": 0.5, "ranker.seconds": 5}
         with Store.create(folder, products=1_000, settings=settings) as store:
             store.add_products(shop.products)
         output.say("Starting the workers and the gRPC server; a first run also compiles kernels...")
@@ -62,14 +63,18 @@ def demo(seed: Annotated[int, typer.Option(help="Another seed makes another shop
 
 def _stream_clicks(client: "Client", shop: Shop, stop: threading.Event) -> None:
     held_out = shop.judgments(300)
-    _heading("1. Before any clicks")
+    _heading("1. Before any clicks it is a keyword search, and shoppers use other words")
     _show(client, _EXAMPLE)
     _heading(f"2. Clicks stream in. Quality is measured on {len(held_out)} other shoppers' queries")
     total = 0
     for count in (0, *_ROUNDS):
         total += _click(client, shop.clicks(count), stop)
-        judged = [([h.id for h in client.search(e.query).hits], e.products) for e in held_out]
-        quality = metrics.mean(judged, [10]).metrics["nDCG@10"]
+        quality = fmean(
+            metrics.of_query([hit.id for hit in client.search(e.query).hits], e.products, [10])[
+                "nDCG@10"
+            ]
+            for e in held_out
+        )
         output.say(
             f"  {total:>6,} clicks   nDCG@10 {quality:.2f}  {'#' * round(40 * quality)}".rstrip()
         )
@@ -78,10 +83,12 @@ def _stream_clicks(client: "Client", shop: Shop, stop: threading.Event) -> None:
 
 
 def _add_product(client: "Client", stop: threading.Event) -> None:
-    _heading(f'4. "{_NEW.title}" is added over gRPC, and twenty shoppers click it')
+    _heading(f'4. "{_NEW.title}" is added over gRPC, and the very next search finds it')
     client.add_products([_NEW])
-    _click(client, [Event(_NEW_QUERY, [_NEW.id])] * 20, stop)
-    _wait(lambda: _NEW.id in [hit.id for hit in client.search(_NEW_QUERY, 3).hits], stop)
+    _show(client, "packraft")
+    _heading("5. Shoppers call it something else. Five clicks later, that finds it too")
+    client.add_events([Event(_NEW_QUERY, [_NEW.id])] * 5)
+    _wait(lambda: [hit.id for hit in client.search(_NEW_QUERY, 1).hits] == [_NEW.id], stop)
     _show(client, _NEW_QUERY)
 
 

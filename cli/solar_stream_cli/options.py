@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
 from solar_stream.errors import InputError, shown
+from solar_stream.schema import as_number
+from solar_stream.search.filters import Condition, Range
 
 DEFAULT_STORE = Path("solar-store")
 
@@ -22,6 +24,37 @@ Listen = Annotated[
         metavar="HOST:PORT", envvar="SOLAR_STREAM_LISTEN", help="Port 0 picks a free port."
     ),
 ]
+Matchers = Annotated[
+    str | None, typer.Option(help="Any of solar,lexical,clicks. Default: all, under the ranker.")
+]
+M = Annotated[int | None, typer.Option("-m", help="Buckets from each chunk. Default: follows k.")]
+Scoring = Annotated[
+    Literal["log", "paper"], typer.Option(help="Sum log-probabilities, or use the paper's sum.")
+]
+Exhaustive = Annotated[bool, typer.Option("--exhaustive", help="Have SOLAR score every product.")]
+
+_BOUNDS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
+
+
+def conditions(given: Sequence[str] | None) -> dict[str, Condition]:
+    """Filters from brand=Acme and price<=60. Repeating NAME=VALUE means one of the values."""
+    values: dict[str, list[str]] = {}
+    ranges: dict[str, dict[str, Any]] = {}
+    for each in given or ():
+        if not (match := re.fullmatch(r"([^<>=!]+?)\s*(<=|>=|<|>|=)\s*([^=].*)", each, re.DOTALL)):
+            raise InputError(
+                f"--filter takes NAME=VALUE, or <, <=, > or >= a number, not {shown(each)}."
+            )
+        name, operator, value = match.groups()
+        if operator == "=":
+            values.setdefault(name, []).append(value)
+        elif (number := as_number(value)) is None or _BOUNDS[operator] in ranges.get(name, ()):
+            raise InputError(f"the bound in {shown(each)} must be a number, given once.")
+        else:
+            ranges.setdefault(name, {})[_BOUNDS[operator]] = number
+    if both := values.keys() & ranges.keys():
+        raise InputError(f"the filter on {shown(min(both))} has both values and a range.")
+    return {**values, **{name: Range(**bounds) for name, bounds in ranges.items()}}
 
 
 def pairs(flag: str, given: Sequence[str] | None) -> dict[str, str]:

@@ -16,6 +16,7 @@ from solar_stream_cli import output
 from solar_stream_cli.options import DEFAULT_STORE, Device, Listen, StorePath, chunk_numbers
 from solar_stream_workers import indexer as indexer_worker
 from solar_stream_workers import lifecycle, server
+from solar_stream_workers import ranker as ranker_worker
 from solar_stream_workers import trainer as trainer_worker
 from solar_stream_workers.supervisor import Supervisor
 
@@ -64,6 +65,16 @@ def indexer(store: StorePath = DEFAULT_STORE) -> None:
         indexer_worker.run(home, stop)
 
 
+def ranker(store: StorePath = DEFAULT_STORE) -> None:
+    """Keep the ranker fitted to recent events. It needs an indexer on this machine.
+
+    Example: solar-stream worker ranker
+    """
+    stop = _become("ranker")
+    with closing(Home(store)) as home:
+        ranker_worker.run(home, stop)
+
+
 def serve(listen: Listen = address.DEFAULT, store: StorePath = DEFAULT_STORE) -> None:
     """Answer gRPC calls.
 
@@ -95,7 +106,11 @@ def up(
 
 
 def start_all(store: Path, listen: str, trainers: int, device: str) -> Supervisor:
-    arguments = {"server": ["serve", "--listen", listen], "indexer": ["worker", "indexer"]}
+    arguments = {
+        "server": ["serve", "--listen", listen],
+        "indexer": ["worker", "indexer"],
+        "ranker": ["worker", "ranker"],
+    }
     for part in range(1, trainers + 1):
         share = f"{part}/{trainers}"
         arguments[f"trainer {share}"] = ["worker", "trainer", "--chunks", share, "--device", device]

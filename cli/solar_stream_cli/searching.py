@@ -1,65 +1,120 @@
 """Commands that search."""
 
+import json
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from solar_stream import InputError, SearchOptions, SearchResult, Store
 from solar_stream.errors import shown
-from solar_stream.evaluation.metrics import CUTOFFS
-from solar_stream.formats.jsonl import read_records
+from solar_stream.formats.records import RecordFile
 from solar_stream.records import Query, parse_query
-from solar_stream_cli import output
-from solar_stream_cli.options import DEFAULT_STORE, AsJson, StorePath, names
+from solar_stream_cli import options, output
+from solar_stream_cli.options import DEFAULT_STORE, AsJson, StorePath, conditions, names
 
 if TYPE_CHECKING:
     from solar_stream.server.client import Client
 
-_Matchers = Annotated[str | None, typer.Option(help="Matchers to use, with commas. Default: all.")]
-_M = Annotated[int | None, typer.Option("-m", help="Buckets from each chunk. Default: follows k.")]
-_Scoring = Annotated[
-    Literal["log", "paper"], typer.Option(help="Sum log-probabilities, or use the paper's sum.")
+_K = Annotated[int, typer.Option("-k", help="How many hits.")]
+_Filters = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--filter", help="brand=Acme or 'price<=60'. Repeat NAME=VALUE for one of several."
+    ),
 ]
-_Exhaustive = Annotated[bool, typer.Option("--exhaustive", help="Score every product.")]
+_Fields = Annotated[str | None, typer.Option(help="The fields to return, with commas.")]
+_GroupBy = Annotated[str, typer.Option(help="One hit for each value of this field; '' for all.")]
+_PageToken = Annotated[str, typer.Option(help="The next_page_token of the page before.")]
+_Explain = Annotated[bool, typer.Option("--explain", help="Show each matcher's score.")]
+_Server = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="Ask a server instead of the store.")
+]
 
 
 def search(
     query: Annotated[str | None, typer.Argument(help="What a shopper typed.")] = None,
-    k: Annotated[int, typer.Option("-k", help="How many hits.")] = 10,
+    k: _K = 10,
     file: Annotated[
         str | None, typer.Option("--from", metavar="FILE", help="Search for each event's query.")
     ] = None,
-    matchers: _Matchers = None,
-    m: _M = None,
-    scoring: _Scoring = "log",
-    exhaustive: _Exhaustive = False,
-    server: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="Ask a server instead of the store.")
+    filters: _Filters = None,
+    fields: _Fields = None,
+    group_by: _GroupBy = "group",
+    page_token: _PageToken = "",
+    ids: Annotated[
+        list[str] | None, typer.Option("--id", help="Rank only these products. Repeat it.")
     ] = None,
+    explain: _Explain = False,
+    matchers: options.Matchers = None,
+    m: options.M = None,
+    scoring: options.Scoring = "log",
+    exhaustive: options.Exhaustive = False,
+    server: _Server = None,
     as_json: AsJson = False,
     store: StorePath = DEFAULT_STORE,
 ) -> None:
     """Find the best products for a query.
 
-    Example: solar-stream search "red running shoes" -k 5
+    Example: solar-stream search "red running shoes" --filter 'price<=60' --explain
     """
     if (query is None) == (file is None):
         raise InputError("give a query or --from FILE, but not both.")
-    queries = [parse_query(query)] if file is None else list(read_records(file, _query_of))
-    options = SearchOptions(matchers=names(matchers), m=m, scoring=scoring, exhaustive=exhaustive)
+    if file is None:
+        queries = [parse_query(query)]
+    else:
+        queries = list(RecordFile(file).read(_query_of, keep_unlabelled=True))
+    chosen = _options(filters, fields, group_by, page_token, explain, matchers)
+    chosen |= {"ids": ids or None, "m": m, "scoring": scoring, "exhaustive": exhaustive}
     with closing(_engine(store, server)) as engine:
         for each in queries:
-            result = engine.search(each, k, **options)
-            if as_json:
-                output.say_json(asdict(result))
-                continue
-            if file is not None:
+            result = engine.search(each, k, **chosen)
+            if file is not None and not as_json:
                 output.say(shown(each))
-            _show(result)
+            _show(result, names(fields), as_json)
+
+
+def related(
+    id: str,
+    k: _K = 10,
+    filters: _Filters = None,
+    fields: _Fields = None,
+    group_by: _GroupBy = "group",
+    page_token: _PageToken = "",
+    explain: _Explain = False,
+    matchers: options.Matchers = None,
+    server: _Server = None,
+    as_json: AsJson = False,
+    store: StorePath = DEFAULT_STORE,
+) -> None:
+    """Find the products most related to one.
+
+    Example: solar-stream related 04433 -k 5
+    """
+    chosen = _options(filters, fields, group_by, page_token, explain, matchers)
+    with closing(_engine(store, server)) as engine:
+        _show(engine.related(id, k, **chosen), names(fields), as_json)
+
+
+def _options(
+    filters: list[str] | None,
+    fields: str | None,
+    group_by: str,
+    page_token: str,
+    explain: bool,
+    matchers: str | None,
+) -> SearchOptions:
+    return SearchOptions(
+        filters=conditions(filters),
+        fields=None if fields is None else names(fields),
+        group_by=group_by or None,
+        page_token=page_token,
+        explain=explain,
+        matchers=names(matchers),
+    )
 
 
 def _query_of(record: Mapping[str, Any]) -> Query:
@@ -76,48 +131,30 @@ def _engine(store: Path, server: str | None) -> "Store | Client":
     return Client(server)
 
 
-def _show(result: SearchResult) -> None:
-    if not result.hits:
-        output.note(
-            "No hits."
-            if result.chunks_answered
-            else "No hits: no chunk has learnt this query's words."
-        )
+def _show(result: SearchResult, fields: list[str], as_json: bool) -> None:
+    if as_json:
+        output.say_json(asdict(result))
         return
+    if not result.hits:
+        output.note("No hits.")
+        return
+    fields = [name for name in fields if name not in ("id", "title")]
+    explained = list(dict.fromkeys(name for hit in result.hits for name in hit.explanation))
     rows = [
-        (str(rank), hit.id, f"{hit.score:.3f}", hit.title)
+        [
+            str(rank),
+            hit.id,
+            f"{hit.score:.3f}",
+            hit.title,
+            *(_cell(hit.fields.get(name, "")) for name in fields),
+            *(f"{hit.explanation.get(name, 0):.2f}" for name in explained),
+        ]
         for rank, hit in enumerate(result.hits, 1)
     ]
-    output.table([">#", "id", ">score", "title"], rows)
+    output.table(
+        [">#", "id", ">score", "title", *fields, *(f">{name}" for name in explained)], rows
+    )
 
 
-def evaluate(
-    file: Annotated[str, typer.Argument(help="Held-out events; - for standard input.")],
-    at: Annotated[str, typer.Option(help="The values of k.")] = ",".join(map(str, CUTOFFS)),
-    matchers: _Matchers = None,
-    m: _M = None,
-    scoring: _Scoring = "log",
-    exhaustive: _Exhaustive = False,
-    as_json: AsJson = False,
-    store: StorePath = DEFAULT_STORE,
-) -> None:
-    """Measure P@k, nDCG@k and Recall@k on events that were not learnt.
-
-    Example: solar-stream evaluate test.jsonl --at 1,10
-    """
-    try:
-        cutoffs = sorted({int(k) for k in at.split(",")})
-    except ValueError:
-        raise InputError(f"--at takes numbers such as 1,5,10, not {shown(at)}.") from None
-    options = SearchOptions(matchers=names(matchers), m=m, scoring=scoring, exhaustive=exhaustive)
-    with Store(store) as opened, output.progress_bars() as progress:
-        evaluation = opened.evaluate(file, at=cutoffs, progress=progress, **options)
-    if as_json:
-        output.say_json(asdict(evaluation))
-        return
-    kinds = ["P", "nDCG", "Recall"]
-    rows = [
-        [str(k), *(f"{evaluation.metrics[f'{kind}@{k}']:.4f}" for kind in kinds)] for k in cutoffs
-    ]
-    output.table([">k", *(f">{kind}@k" for kind in kinds)], rows)
-    output.say(f"Queries: {evaluation.queries:,}, of which {evaluation.empty:,} had no hits")
+def _cell(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -14,27 +14,54 @@ _File = Annotated[str, typer.Argument(help="JSON Lines, plain or gzipped; - for 
 _SkipInvalid = Annotated[
     bool, typer.Option("--skip-invalid", help="Pass over bad lines instead of importing nothing.")
 ]
+_Fields = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=VALUE", help="VALUE is read as JSON if it can be, or as text."),
+]
 
 
 def add_product(
     id: str,
     title: Annotated[str, typer.Option(help="The product's name.")] = "",
-    field: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="VALUE is read as JSON if it can be, or as text."),
-    ] = None,
+    field: _Fields = None,
     store: StorePath = DEFAULT_STORE,
 ) -> None:
     """Add a product, or replace it whole. It is in the index when this returns.
 
     Example: solar-stream add-product 04433 --title "Trail shoe" --field price=59.9
     """
-    fields = {name: _value(text) for name, text in pairs("--field", field).items()}
-    product = Product(id, title, fields)
     with Store(store) as opened:
+        product = Product(id, title, _fields(opened, field))
         known = opened.get_product(id)
         opened.add_products([product])
     output.say(f"{'Replaced' if known else 'Added'} {id}")
+
+
+def update_product(
+    id: str,
+    title: Annotated[str | None, typer.Option(help="A new name.")] = None,
+    field: _Fields = None,
+    store: StorePath = DEFAULT_STORE,
+) -> None:
+    """Change only the named fields of a product. The value null removes one.
+
+    Example: solar-stream update-product 04433 --field price=49.9 --field colour=null
+    """
+    if title is None and not field:
+        raise InputError("give --title or --field, to say what changes.")
+    with Store(store) as opened:
+        record = Product(id, fields=_fields(opened, field)).to_record()
+        opened.update_products([record if title is None else record | {"title": title}])
+    output.say(f"Updated {id}")
+
+
+def _fields(store: Store, given: list[str] | None) -> dict[str, Any]:
+    """In a field that is known to hold text, 1.10 stays the text that was typed."""
+    textual = {field.name for field in store.fields() if field.type == "text"}
+    return {
+        name: text if name in textual and isinstance(_value(text), int | float) else _value(text)
+        for name, text in pairs("--field", given).items()
+    }
 
 
 def _value(text: str) -> Any:
@@ -72,14 +99,21 @@ def add_event(
 
 
 def import_products(
-    file: _File, skip_invalid: _SkipInvalid = False, store: StorePath = DEFAULT_STORE
+    file: _File,
+    merge: Annotated[
+        bool, typer.Option("--merge", help="Change only the fields that the file names.")
+    ] = False,
+    skip_invalid: _SkipInvalid = False,
+    store: StorePath = DEFAULT_STORE,
 ) -> None:
     """Add or replace the products in a file.
 
     Example: solar-stream import-products products.jsonl.gz
     """
     with Store(store) as opened, output.progress_bars() as progress:
-        imported = opened.import_products(file, skip_invalid=skip_invalid, progress=progress)
+        imported = opened.import_products(
+            file, merge=merge, skip_invalid=skip_invalid, progress=progress
+        )
     _report(imported, "product")
 
 
@@ -87,6 +121,8 @@ def import_events(
     file: _File, skip_invalid: _SkipInvalid = False, store: StorePath = DEFAULT_STORE
 ) -> None:
     """Append the events in a file, for `train` or the workers to learn.
+
+    It also reads the Extreme Classification Repository's format, and adds its labels as products.
 
     Example: solar-stream import-events clicks.jsonl.gz
     """

@@ -1,22 +1,43 @@
-"""The view of the products topic: each product, its number and its postings."""
+"""The view of the products topic: each product, its number, and every index over them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import msgpack
+import numpy as np
 
+from solar_stream import hashing
 from solar_stream.config import Config
 from solar_stream.database import Database, Transaction
 from solar_stream.errors import InputError, StoreError
-from solar_stream.index import buckets
+from solar_stream.index import buckets, columns, lexicon
+from solar_stream.index.lexicon import Document
+from solar_stream.index.pages import PagedTable
 from solar_stream.index.view import View
 from solar_stream.log import codec
 from solar_stream.log.cursor import Rejection
 from solar_stream.log.interface import Batch, Position
 from solar_stream.records import Product
+from solar_stream.schema import Schema
 
 _FORMAT = 1
+
+
+class Stored(NamedTuple):
+    """A product that was checked when it was indexed, with its values as they were sent."""
+
+    id: str
+    title: str
+    fields: dict[str, Any]
+
+    def document(self, schema: Schema) -> Document:
+        return Document(self.title, schema.searched_text(self.fields))
+
+
+_Versions: TypeAlias = Mapping[int, tuple[Stored | None, Stored | None]]
+"""For each number, the product before a change and after it."""
 
 
 class Catalog(View):
@@ -25,10 +46,15 @@ class Catalog(View):
     topic = "products"
 
     def __init__(self, folder: Path, config: Config) -> None:
-        tables = ("numbers", "records", "rejected", *buckets.table_names(config))
-        super().__init__(Database.open(folder, tables, _FORMAT))
+        tables = ["numbers", "records", "keys", "rejected", lexicon.TABLE, columns.TABLE]
+        super().__init__(Database.open(folder, [*tables, *buckets.table_names(config)], _FORMAT))
         self._numbers, self._records = self.db.tables["numbers"], self.db.tables["records"]
+        self.keys = PagedTable(self.db.tables["keys"], np.uint64)
+        """Each number's `hashing.key`, by which the click counts know it."""
         self.buckets = buckets.BucketIndex(self.db, config)
+        self.lexicon = lexicon.Lexicon(self.db)
+        self.columns = columns.Columns(self.db)
+        self._schema = (0, Schema({}, {}))
         self._model_id = config.model_id
         with self.db.read() as txn:
             built_for = self.db.get(txn, "model", config.model_id)
@@ -48,56 +74,126 @@ class Catalog(View):
         return txn.stat(self._numbers)["entries"]
 
     def number(self, txn: Transaction, id_: str) -> int | None:
+        """The id's number, even if its product has been removed."""
         key = txn.get(id_.encode(), db=self._numbers)
         return None if key is None else int.from_bytes(key)
 
-    def record(self, txn: Transaction, number: int) -> dict[str, Any] | None:
-        packed = txn.get(number.to_bytes(4), db=self._records)
-        return None if packed is None else dict(msgpack.unpackb(packed))
+    def present(self, txn: Transaction, ids: Sequence[str]) -> dict[str, int]:
+        """The numbers of those ids that are in the catalog, in the order given."""
+        numbered = txn.cursor(self._numbers).getmulti([id_.encode() for id_ in ids])
+        records = txn.cursor(self._records)
+        return {id_.decode(): int.from_bytes(key) for id_, key in numbered if records.set_key(key)}
 
-    def records(self, txn: Transaction) -> Iterator[tuple[int, dict[str, Any]]]:
+    def record(self, txn: Transaction, number: int) -> Stored | None:
+        packed = txn.get(number.to_bytes(4), db=self._records)
+        return None if packed is None else Stored(*msgpack.unpackb(packed))
+
+    def find(self, txn: Transaction, id_: str) -> Stored | None:
+        number = self.number(txn, id_)
+        return None if number is None else self.record(txn, number)
+
+    def records(self, txn: Transaction) -> Iterator[tuple[int, Stored]]:
         for key, packed in txn.cursor(self._records):
-            yield int.from_bytes(key), msgpack.unpackb(packed)
+            yield int.from_bytes(key), Stored(*msgpack.unpackb(packed))
 
     def get(self, id_: str) -> Product | None:
         with self.db.read() as txn:
-            number = self.number(txn, id_)
-            record = None if number is None else self.record(txn, number)
-        return None if record is None else Product.from_record(record)
+            if (found := self.find(txn, id_)) is None:
+                return None
+            return Product(found.id, found.title, self.schema(txn).converted(found.fields))
+
+    def schema(self, txn: Transaction) -> Schema:
+        """Shared between readers, so copy it before it observes anything."""
+        cached, version = self._schema, self.db.get(txn, "schema version", 0)
+        if cached[0] != version:
+            self._schema = cached = version, Schema(*self.db.get(txn, "schema", ({}, {})))
+        return cached[1]
 
     def position_in(self, txn: Transaction) -> Position:
         return dict(self.db.get(txn, "position", {}))
 
     def _apply(self, txn: Transaction, batch: Batch) -> Sequence[Rejection]:
-        changes, rejections = {}, []
+        before = self.schema(txn)
+        schema = before.copy()
+        changes: dict[str, Product | None] = {}
+        rejections = []
         for entry in batch.entries:
             try:
+                if override := codec.decode_override(entry):
+                    schema = schema.overridden(*override)
+                    continue
                 id_, product = codec.decode_product(entry)
-                changes[id_] = product
             except InputError as error:
                 rejections.append(Rejection(entry, str(error)))
-        self._change(txn, changes)
+                continue
+            changes[id_] = product
+            # The product stays. Types are inferred in log order, which compaction changes, so
+            # dropping it here would let two hosts hold different catalogs.
+            if product and (misfits := schema.observe(product.fields)):
+                reason = f"the product was indexed, but filters will miss it: {misfits[0]}"
+                rejections.append(Rejection(entry, reason))
+        if (schema.inferred, schema.overrides) != (before.inferred, before.overrides):
+            self._adopt(txn, before, schema)
+        self._index(txn, self._store(txn, changes), schema, schema)
         self.db.put(txn, "position", batch.position)
         self.db.put(txn, "model", self._model_id)
         return rejections
 
-    def _change(self, txn: Transaction, changes: Mapping[str, Product | None]) -> None:
+    def _adopt(self, txn: Transaction, before: Schema, after: Schema) -> None:
+        """Store the schema, and index again any field whose treatment it changes."""
+        self.db.put(txn, "schema", (after.inferred, after.overrides))
+        self.db.put(txn, "schema version", self.db.get(txn, "schema version", 0) + 1)
+        treated_anew = {
+            name
+            for name, field in after.fields.items()
+            if field != before.fields.get(name)
+            and (name in before.fields or name in after.overrides)
+        }
+        if treated_anew:
+            affected = ((n, (p, p)) for n, p in self.records(txn) if treated_anew & p.fields.keys())
+            while versions := dict(islice(affected, 4_096)):
+                self._index(txn, versions, before, after)
+
+    def _store(self, txn: Transaction, changes: Mapping[str, Product | None]) -> _Versions:
         first = self.numbered(txn)
         numbered: list[str] = []
-        added, removed = {}, {}
+        versions = {}
         for id_, product in changes.items():
             number = self.number(txn, id_)
-            if product is None:
-                if number is not None and txn.delete(number.to_bytes(4), db=self._records):
-                    removed[number] = id_
-                continue
             if number is None:
+                if product is None:
+                    continue
                 number = first + len(numbered)
                 numbered.append(id_)
                 txn.put(id_.encode(), number.to_bytes(4), db=self._numbers)
-            packed = msgpack.packb(product.to_record())
-            if txn.replace(number.to_bytes(4), packed, db=self._records) is None:
-                added[number] = id_
-        self.buckets.register(txn, first, numbered)
-        self.buckets.add(txn, added)
-        self.buckets.remove(txn, removed)
+            new = Stored(id_, product.title, dict(product.fields)) if product else None
+            versions[number] = self.record(txn, number), new
+            if new:
+                txn.put(number.to_bytes(4), msgpack.packb(new), db=self._records)
+            else:
+                txn.delete(number.to_bytes(4), db=self._records)
+        self.keys.append(txn, first, np.array([hashing.key(id_) for id_ in numbered], np.uint64))
+        self.buckets.codes.append(txn, first, self.buckets.hash(numbered))
+        return versions
+
+    def _index(self, txn: Transaction, versions: _Versions, before: Schema, after: Schema) -> None:
+        """Write only what differs: a new price touches one page of one column, and no postings."""
+        old_text, new_text, values = {}, {}, {}
+        for number, (old, new) in versions.items():
+            was, now = old and old.document(before), new and new.document(after)
+            if was and was != now:
+                old_text[number] = was
+            if now and was != now:
+                new_text[number] = now
+            old_fields, new_fields = old.fields if old else {}, new.fields if new else {}
+            for name in old_fields.keys() | new_fields.keys():
+                value = after.filtered_value(name, new_fields)
+                # Compared as text, because to Python 1 equals True.
+                if not old or repr(value) != repr(before.filtered_value(name, old_fields)):
+                    values[name, number] = value
+        self.buckets.add(txn, {n: new.id for n, (old, new) in versions.items() if new and not old})
+        self.buckets.remove(
+            txn, {n: old.id for n, (old, new) in versions.items() if old and not new}
+        )
+        self.lexicon.change(txn, old_text, new_text)
+        self.columns.change(txn, values)

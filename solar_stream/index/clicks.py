@@ -1,23 +1,76 @@
-"""The indexer's view of the events topic."""
+"""The view of the events topic: which products each query led to, and how popular each one is."""
 
-from collections.abc import Sequence
+import struct
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from solar_stream.database import Database, Transaction
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+
+from solar_stream import hashing, text
+from solar_stream.config import ClickSettings
+from solar_stream.database import Database, Table, Transaction
 from solar_stream.index.view import View
-from solar_stream.log.cursor import Cursor, Rejection
+from solar_stream.log.cursor import Accepted, Cursor, Rejection
 from solar_stream.log.interface import Batch, Position
+from solar_stream.records import Event, Query
+from solar_stream.vectors import vectorise
 
 _FORMAT = 1
 
+POPULARITY = np.dtype([("key", "<u8"), ("count", "<f8"), ("time", "<f8"), ("events", "<u8")])
+"""`count` is weighted, and faded as of `time`. `events` is a plain total."""
+_POPULARITY = struct.Struct("<QddQ")
+
+_PRODUCTS_A_QUERY = 100
+_LEAD_CHARACTERS = 200
+# A busy query should follow its clicks sooner than the half-life would. So each event also takes
+# 1% off the query's counts, but no faster than halving them in ten minutes, so that neither a
+# burst nor the import of a sorted file can wipe out its history.
+_TURNOVER, _FASTEST_HALF_LIFE = 0.99, 600.0
+
+
+class Click(NamedTuple):
+    time: float
+    event: Event
+
+    @classmethod
+    def of(cls, accepted: Accepted) -> "Click":
+        """A time after the append time is wrong, and would fade everything else to nothing."""
+        entry, event = accepted
+        return cls(entry.time if event.time is None else min(event.time, entry.time), event)
+
+
+def query_key(query: Query) -> bytes:
+    """The same for queries that differ only in case, accents or punctuation."""
+    if isinstance(query, str):
+        return _key(" ".join(text.words(query)) or query.strip())
+    return _key(b"\xff".join(vectorise(query)))
+
+
+def _key(name: str | bytes) -> bytes:
+    return hashing.key(name).to_bytes(8, "little")
+
 
 class Clicks(View):
-    """Counts the events, and keeps those that were bad."""
+    """`queries` maps a query to [time, {id: count}]. `products` maps an id to its `POPULARITY`, and
+    `leads` to the last query that led to it. All are keyed by `hashing.key`.
+
+    Its clock is the newest event time that it has seen.
+    """
 
     topic = "events"
 
-    def __init__(self, folder: Path) -> None:
-        super().__init__(Database.open(folder, ("rejected",), _FORMAT))
+    def __init__(self, folder: Path, settings: ClickSettings) -> None:
+        names = ("queries", "products", "leads")
+        super().__init__(Database.open(folder, (*names, "rejected"), _FORMAT))
+        self._queries, self._products, self._leads = (self.db.tables[name] for name in names)
+        self._settings = settings
+        self.half_life = settings.half_life_days * 86_400
 
     def cursor(self, txn: Transaction) -> Cursor:
         return Cursor.from_json(self.db.get(txn, "cursor", {}))
@@ -25,7 +78,122 @@ class Clicks(View):
     def position_in(self, txn: Transaction) -> Position:
         return self.cursor(txn).position
 
+    def clock(self, txn: Transaction) -> float:
+        return float(self.db.get(txn, "clock", 0.0))
+
+    def fade(self, seconds: float) -> float:
+        return float(0.5 ** (max(seconds, 0.0) / self.half_life))
+
+    def counts(self, txn: Transaction, query: Query) -> dict[str, float]:
+        """The faded count of each product that the query has led to."""
+        time, counts = self._row(txn, query_key(query))
+        fade = self.fade(self.clock(txn) - time) if counts else 1.0
+        return {id_: count * fade for id_, count in counts.items()}
+
+    def popularity(self, txn: Transaction, keys: NDArray[np.uint64]) -> NDArray[Any]:
+        """The rows of those products that have been clicked, in the order given."""
+        found = txn.cursor(self._products).getmulti(keys.view("V8").tolist())
+        return np.frombuffer(b"".join([row for _, row in found]), POPULARITY)
+
+    def totals(self) -> tuple[int, dict[int, int]]:
+        """How many events there were, and how many named each product, by its key."""
+        with self.db.read() as txn:
+            rows = (_POPULARITY.unpack(row) for _, row in txn.cursor(self._products))
+            return self.cursor(txn).events, {key: events for key, _, _, events in rows}
+
+    def lead(self, txn: Transaction, id_: str) -> str:
+        return txn.get(_key(id_), b"", self._leads).decode()
+
+    def _row(self, txn: Transaction, key: bytes) -> tuple[float, dict[str, float]]:
+        packed = txn.get(key, db=self._queries)
+        time, counts = (0.0, {}) if packed is None else msgpack.unpackb(packed)
+        return time, counts
+
     def _apply(self, txn: Transaction, batch: Batch) -> Sequence[Rejection]:
-        cursor, _, rejections = self.cursor(txn).advance(batch)
+        cursor, accepted, rejections = self.cursor(txn).advance(batch)
         self.db.put(txn, "cursor", cursor.to_json())
+        by_query: dict[Query, list[Click]] = defaultdict(list)
+        by_product: dict[str, list[Click]] = defaultdict(list)
+        clock = self.clock(txn)
+        for click in map(Click.of, accepted):
+            if click.event.weight:
+                clock = max(clock, click.time)
+                by_query[click.event.query].append(click)
+                for id_ in click.event.products:
+                    by_product[id_].append(click)
+        self.db.put(txn, "clock", clock)
+        for query, clicks in by_query.items():
+            self._count_query(txn, query_key(query), clicks)
+        for id_, clicks in by_product.items():
+            self._count_product(txn, _key(id_), clicks)
+        self._bound(txn, clock)
         return rejections
+
+    def _count_query(self, txn: Transaction, key: bytes, clicks: Sequence[Click]) -> None:
+        time, counts = self._row(txn, key)
+        for click in clicks:
+            if (passed := click.time - time) > 0:
+                left = self.fade(passed) * max(_TURNOVER, 0.5 ** (passed / _FASTEST_HALF_LIFE))
+                time, counts = click.time, {id_: count * left for id_, count in counts.items()}
+            gain = click.event.weight * self.fade(time - click.time)
+            named = {
+                id_: counts.pop(id_, 0.0) + gain for id_ in click.event.products[:_PRODUCTS_A_QUERY]
+            }
+            # The weakest others make way, so that a newcomer always gets to gather clicks.
+            if (excess := len(counts) + len(named) - _PRODUCTS_A_QUERY) > 0:
+                for id_ in sorted(counts, key=counts.__getitem__)[:excess]:
+                    del counts[id_]
+            counts |= named
+        txn.put(key, msgpack.packb((time, counts)), db=self._queries)
+
+    def _count_product(self, txn: Transaction, key: bytes, clicks: Sequence[Click]) -> None:
+        row = txn.get(key, key + bytes(_POPULARITY.size - 8), self._products)
+        number, count, time, events = _POPULARITY.unpack(row)
+        newest = max(time, *(click.time for click in clicks))
+        count *= self.fade(newest - time)
+        count += sum(click.event.weight * self.fade(newest - click.time) for click in clicks)
+        txn.put(
+            key, _POPULARITY.pack(number, count, newest, events + len(clicks)), db=self._products
+        )
+        if isinstance(lead := clicks[-1].event.query, str):
+            txn.put(key, lead[:_LEAD_CHARACTERS].encode(), db=self._leads)
+
+    def _bound(self, txn: Transaction, clock: float) -> None:
+        def of_query(packed: bytes) -> float:
+            time, counts = msgpack.unpackb(packed)
+            return float(sum(counts.values()) * self.fade(clock - time))
+
+        def of_product(packed: bytes) -> float:
+            _, count, time, _ = _POPULARITY.unpack(packed)
+            return float(count * self.fade(clock - time))
+
+        for key in self._weakest(txn, "queries", self._settings.queries, of_query):
+            txn.delete(key, db=self._queries)
+        for key in self._weakest(txn, "products", self._settings.products, of_product):
+            txn.delete(key, db=self._products)
+            txn.delete(key, db=self._leads)
+
+    def _weakest(
+        self, txn: Transaction, name: str, most: int, strength: Callable[[bytes], float]
+    ) -> list[bytes]:
+        """Enough keys to bring a table down to size: the weakest quarter of its next stretch.
+
+        Keys are hashes, so any stretch is a fair sample. A hand sweeps round the table.
+        """
+        table = self.db.tables[name]
+        size = txn.stat(table)["entries"]
+        if size <= most:
+            return []
+        rows = chain(
+            _rows_from(txn, table, self.db.get(txn, f"{name} hand", b"")),
+            _rows_from(txn, table, b""),
+        )
+        sample = list(islice(rows, min(size, max(32, 4 * (size - most)))))
+        self.db.put(txn, f"{name} hand", sample[-1][0] + b"\0")
+        return [key for key, _ in sorted(sample, key=lambda row: strength(row[1]))[: size - most]]
+
+
+def _rows_from(txn: Transaction, table: Table, key: bytes) -> Iterator[tuple[bytes, bytes]]:
+    cursor = txn.cursor(table)
+    if cursor.set_range(key):
+        yield from cursor

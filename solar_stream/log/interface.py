@@ -1,6 +1,6 @@
 """What every log provides. One contract test holds both implementations to it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 Topic: TypeAlias = Literal["products", "events"]
@@ -63,3 +63,11 @@ class Log(Protocol):
 def lag(position: Position, end: Position) -> int:
     """How many offsets lie between a position and the end."""
     return sum(max(0, offset - position.get(partition, 0)) for partition, offset in end.items())
+
+
+def furthest(positions: Iterable[Position]) -> Position:
+    """The first position that none of these has passed in any partition."""
+    ends: dict[int, int] = {}
+    for position in positions:
+        ends |= {p: max(offset, ends.get(p, 0)) for p, offset in position.items()}
+    return ends

@@ -1,26 +1,40 @@
 """What a search can ask for, and what it returns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
 from solar_stream import limits
-from solar_stream.errors import InputError, shown
+from solar_stream.errors import InputError, numbered, shown
+from solar_stream.records import parse_id
+from solar_stream.search.filters import Condition, check_filters
 
-MATCHERS = ("solar",)
+MATCHERS = ("solar", "lexical", "clicks")
 
 
 class SearchOptions(TypedDict, total=False):
-    """Keyword arguments of `Store.search`, `search_batch` and `evaluate`."""
+    """Keyword arguments of `Store.search`, `search_batch`, `related` and `evaluate`."""
 
+    filters: Mapping[str, Condition]
+    """For each field, a value to equal, a list to be one of, or a `Range`. All must hold."""
+    page_token: str
+    """The `next_page_token` of the page before."""
+    group_by: str | None
+    """One hit for each value of this field. The default is "group"; None shows every variant."""
+    fields: Sequence[str] | None
+    """Which fields to return. The default is all that the schema marks as returned."""
+    ids: Sequence[str] | None
+    """Rank these products, whether they match or not, and no others."""
+    explain: bool
+    """Give each hit's score from each matcher."""
     matchers: Sequence[str]
-    """Which matchers propose candidates. The default is all of them."""
+    """Any of solar, lexical and clicks. One alone gives its own scores, with no ranker."""
     m: int | None
-    """How many buckets to take from each chunk. The default follows k."""
+    """How many buckets SOLAR takes from each chunk. The default follows k."""
     scoring: Literal["log", "paper"]
     """Sum log-probabilities over all chunks, or probabilities over the top m, as the paper does."""
     exhaustive: bool
-    """Score every product, not only those in the top m buckets."""
+    """Have SOLAR score every product, not only those in the top m buckets."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +42,12 @@ class Request:
     """Checked options."""
 
     k: int = 10
+    filters: Mapping[str, Condition] = field(default_factory=dict)
+    page_token: str = ""
+    group_by: str | None = "group"
+    fields: Sequence[str] | None = None
+    ids: Sequence[str] | None = None
+    explain: bool = False
     matchers: Sequence[str] = ()
     m: int | None = None
     scoring: str = "log"
@@ -35,15 +55,22 @@ class Request:
 
     def __post_init__(self) -> None:
         limits.whole_number("k", self.k, 1, limits.HITS)
-        if isinstance(self.matchers, str):
-            raise InputError(f"matchers must be a list, such as [{shown(self.matchers)}].")
+        check_filters(self.filters)
+        for name, names in (("matchers", self.matchers), ("fields", self.fields)):
+            if isinstance(names, str):
+                raise InputError(f"{name} must be a list, such as [{shown(names)}].")
         for name in self.matchers:
             if name not in MATCHERS:
                 raise InputError(f"there is no matcher {shown(name)}; use {', '.join(MATCHERS)}.")
+        if self.ids is not None:
+            object.__setattr__(self, "ids", list(numbered("id", self.ids, parse_id)))
+            limits.at_most("the request", len(self.ids), limits.BATCH, "ids")
         if self.m is not None:
             limits.whole_number("m", self.m, 1, 2**20)
         if self.scoring not in ("log", "paper"):
             raise InputError(f"scoring must be log or paper, not {shown(self.scoring)}.")
+        if self.scoring == "paper" and set(self.matchers) != {"solar"}:
+            raise InputError("the paper's scoring is for the solar matcher alone; name it.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,11 +79,15 @@ class Hit:
     score: float
     title: str
     fields: Mapping[str, Any]
+    explanation: Mapping[str, float] = field(default_factory=dict)
+    """With `explain`: each matcher's score under its name, and what else the ranker saw."""
 
 
 @dataclass(frozen=True, slots=True)
 class SearchResult:
     hits: Sequence[Hit]
-    """Best first. Equal scores are in order of id."""
+    """Best first. Equal scores are in order of id, or in the order of the request's `ids`."""
     chunks_answered: int
     """How many of the K chunks took part."""
+    next_page_token: str = ""
+    """Empty when it is known that no more hits follow."""

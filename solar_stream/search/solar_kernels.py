@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from solar_stream import hashing
 from solar_stream.checkpoints.snapshot import HIDDEN_FLOOR
+from solar_stream.search.heap import push
 from solar_stream.search.jit import kernel
 
 for _function in (hashing.mix, hashing.row, hashing.signature):
@@ -103,21 +104,6 @@ def _dot(weights: NDArray[np.int8], row: int, hidden: NDArray[np.int16], net: in
 
 
 @kernel
-def _push(heap: Floats, value: np.float32) -> None:
-    """Replace the smallest value of a min-heap."""
-    at = 0
-    while 2 * at + 1 < len(heap):
-        child = 2 * at + 1
-        if child + 1 < len(heap) and heap[child + 1] < heap[child]:
-            child += 1
-        if heap[child] >= value:
-            break
-        heap[at] = heap[child]
-        at = child
-    heap[at] = value
-
-
-@kernel
 def top_slots(
     nets: Sequence[Net], activation: Activation, m: int
 ) -> tuple[NDArray[np.int64], Floats]:
@@ -136,7 +122,7 @@ def top_slots(
             )
         for bucket in range(buckets):
             if logits[i, bucket] > heap[0]:
-                _push(heap, logits[i, bucket])
+                push(heap, logits[i, bucket])
         floors[i] = heap[0]
         ties, filled = np.sum(heap == heap[0]), i * m
         for bucket in range(buckets):
@@ -153,22 +139,34 @@ def _log_sigmoid(logit: np.float32) -> float:
 
 
 @kernel
-def rescore(
+def _score(
+    logits: Floats, floors: Floats, chunks: NDArray[np.int64], code: NDArray[Any], paper: bool
+) -> np.float32:
+    """The mean over the nets of the log-probability of the product's bucket. With `paper` it is
+    the mean of the probabilities, counting only buckets among a net's top m."""
+    total = 0.0
+    for i in range(len(chunks)):
+        logit = logits[i, code[chunks[i]]]
+        if not paper:
+            total += _log_sigmoid(logit)
+        elif logit >= floors[i]:
+            total += math.exp(_log_sigmoid(logit))
+    return np.float32(total / len(chunks))
+
+
+@kernel
+def best(
     nets: Sequence[Net],
     activation: Activation,
     floors: Floats,
     postings: NDArray[np.uint32],
     codes: NDArray[Any],
+    allowed: NDArray[np.bool_],
     k: int,
     paper: bool,
-) -> tuple[NDArray[np.uint32], Floats]:
-    """The k best of the posted products, and any that tie with the last, in no order.
-
-    A score is the mean over the nets of the log-probability of the product's bucket. With `paper`
-    it is the mean of the probabilities, counting only buckets among a net's top m.
-    """
+) -> NDArray[np.uint32]:
+    """The k best of the posted products, and any that tie with the last, in no order."""
     answering, _, _, logits = activation
-    count = len(answering)
     chunks = np.array([nets[index].chunk for index in answering])
     met = np.zeros(len(codes) // 8 + 1, np.uint8)
     heap = np.full(k, -np.inf, np.float32)
@@ -176,27 +174,39 @@ def rescore(
     scores = np.empty(len(postings), np.float32)
     kept = 0
     for number in postings:
-        if met[number >> 3] & (1 << (number & 7)):
+        if met[number >> 3] & (1 << (number & 7)) or (len(allowed) and not allowed[number]):
             continue
         met[number >> 3] |= 1 << (number & 7)
-        total = 0.0
-        if paper:
-            for i in range(count):
-                logit = logits[i, codes[number, chunks[i]]]
-                total += math.exp(_log_sigmoid(logit)) if logit >= floors[i] else 0.0
-        else:
-            # log(sigmoid(x)) <= min(x, 0), and that bound dismisses most candidates cheaply.
-            bound = 0.0
-            for i in range(count):
-                bound += min(float(logits[i, codes[number, chunks[i]]]), 0.0)
-            if np.float32(bound / count) < heap[0]:
-                continue
-            for i in range(count):
-                total += _log_sigmoid(logits[i, codes[number, chunks[i]]])
-        score = np.float32(total / count)
-        if score >= heap[0]:
-            _push(heap, score)
-            numbers[kept], scores[kept] = number, score
-            kept += 1
-    best = scores[:kept] >= heap[0]
-    return numbers[:kept][best], scores[:kept][best]
+        # log(sigmoid(x)) <= min(x, 0), and that bound dismisses most candidates cheaply.
+        bound = 0.0
+        for i in range(len(chunks)):
+            bound += min(float(logits[i, codes[number, chunks[i]]]), 0.0)
+        if paper or np.float32(bound / len(chunks)) >= heap[0]:
+            score = _score(logits, floors, chunks, codes[number], paper)
+            if score >= heap[0]:
+                push(heap, score)
+                numbers[kept], scores[kept] = number, score
+                kept += 1
+    return numbers[np.flatnonzero(scores[:kept] >= heap[0])]
+
+
+@kernel
+def signals(
+    nets: Sequence[Net],
+    activation: Activation,
+    floors: Floats,
+    numbers: NDArray[np.uint32],
+    codes: NDArray[Any],
+    paper: bool,
+) -> Floats:
+    """For each product: its score, the log-probability from its weakest chunk, and 1."""
+    answering, _, _, logits = activation
+    chunks = np.array([nets[index].chunk for index in answering])
+    rows = np.ones((len(numbers), 3), np.float32)
+    for row, number in enumerate(numbers):
+        weakest = np.float32(np.inf)
+        for i in range(len(chunks)):
+            weakest = min(weakest, logits[i, codes[number, chunks[i]]])
+        rows[row, 0] = _score(logits, floors, chunks, codes[number], paper)
+        rows[row, 1] = _log_sigmoid(weakest)
+    return rows

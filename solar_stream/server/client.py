@@ -5,8 +5,8 @@ from typing import Any, TypeVar, Unpack
 
 import grpc
 
-from solar_stream.errors import InputError, SolarStreamError, UnavailableError
-from solar_stream.records import Event, Product, Query, parse_query
+from solar_stream.errors import InputError, NotFoundError, SolarStreamError, UnavailableError
+from solar_stream.records import Event, Product, Query, parse_id, parse_query
 from solar_stream.search.request import Request, SearchOptions, SearchResult
 from solar_stream.server import address, messages
 from solar_stream.server.v1 import solar_stream_pb2 as pb
@@ -29,8 +29,11 @@ class Client:
         self._stub = SolarStreamStub(self._channel)
 
     def search(self, query: Query, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
-        Request(k, **options)  # Some bad values would not survive the trip to be refused there.
-        request = messages.write_search(parse_query(query), k, options)
+        request = messages.write_search(Request(k, **options), query=parse_query(query))
+        return messages.read_result(self._call(self._stub.Search, request))
+
+    def related(self, id: str, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
+        request = messages.write_search(Request(k, **options), related_to=parse_id(id))
         return messages.read_result(self._call(self._stub.Search, request))
 
     def add_products(self, products: Iterable[Product]) -> int:
@@ -49,6 +52,8 @@ class Client:
             return method(request, timeout=_TIMEOUT_SECONDS)
         except grpc.RpcError as error:
             code, details = error.code(), error.details()
+        if code == grpc.StatusCode.NOT_FOUND:
+            raise NotFoundError(details)
         if code == grpc.StatusCode.INVALID_ARGUMENT:
             raise InputError(details)
         if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
 from typing import Any
 
-from google.protobuf.struct_pb2 import Struct, Value
+from google.protobuf.struct_pb2 import ListValue, Struct, Value
 
-from solar_stream.errors import InputError
+from solar_stream.errors import InputError, shown
 from solar_stream.records import DenseVector, Event, Product, Query, SparseVector
-from solar_stream.search.request import Hit, SearchOptions, SearchResult
+from solar_stream.search.filters import Condition, Range, values_of
+from solar_stream.search.request import Hit, Request, SearchOptions, SearchResult
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.status import ChunkStatus, Status
 
@@ -63,36 +64,84 @@ def _query_field(query: Query) -> dict[str, Any]:
 def read_options(message: pb.SearchRequest) -> SearchOptions:
     if message.scoring not in (pb.SCORING_UNSPECIFIED, pb.SCORING_LOG, pb.SCORING_PAPER):
         raise InputError(f"there is no scoring number {message.scoring}.")
-    return SearchOptions(
+    options = SearchOptions(
+        filters={name: _read_filter(name, each) for name, each in message.filters.items()},
+        page_token=message.page_token,
+        fields=list(message.fields.values) if message.HasField("fields") else None,
+        ids=list(message.ids.values) if message.HasField("ids") else None,
+        explain=message.explain,
         matchers=list(message.matchers),
         m=message.m or None,
         scoring="paper" if message.scoring == pb.SCORING_PAPER else "log",
         exhaustive=message.exhaustive,
     )
+    if message.HasField("group_by"):
+        options["group_by"] = message.group_by or None
+    return options
 
 
-def write_search(query: Query, k: int, options: SearchOptions) -> pb.SearchRequest:
+def write_search(
+    request: Request, query: Query | None = None, related_to: str | None = None
+) -> pb.SearchRequest:
     return pb.SearchRequest(
-        **_query_field(query),
-        k=k,
-        matchers=options.get("matchers"),
-        m=options.get("m") or 0,
-        scoring=pb.SCORING_PAPER if options.get("scoring") == "paper" else pb.SCORING_LOG,
-        exhaustive=options.get("exhaustive", False),
+        **({"related_to": related_to} if query is None else _query_field(query)),
+        k=request.k,
+        filters={name: _write_filter(each) for name, each in request.filters.items()},
+        page_token=request.page_token,
+        group_by=request.group_by or "",
+        fields=None if request.fields is None else pb.Names(values=request.fields),
+        ids=None if request.ids is None else pb.Names(values=request.ids),
+        explain=request.explain,
+        matchers=request.matchers,
+        m=request.m or 0,
+        scoring=pb.SCORING_PAPER if request.scoring == "paper" else pb.SCORING_LOG,
+        exhaustive=request.exhaustive,
     )
 
 
+def _read_filter(name: str, message: pb.Filter) -> Any:
+    match message.WhichOneof("condition"):
+        case "equals":
+            return _read_value(message.equals)
+        case "one_of":
+            return [_read_value(value) for value in message.one_of.values]
+        case "range":
+            return Range(**{bound.name: value for bound, value in message.range.ListFields()})
+    raise InputError(f"the filter on {shown(name)} has no condition.")
+
+
+def _write_filter(condition: Condition) -> pb.Filter:
+    if isinstance(condition, Range):
+        return pb.Filter(range=pb.Range(**asdict(condition)))
+    message = pb.Filter(one_of=ListValue())
+    message.one_of.extend(values_of(condition))
+    return message
+
+
 def read_result(message: pb.SearchResponse) -> SearchResult:
-    hits = [Hit(hit.id, hit.score, hit.title, _read_struct(hit.fields)) for hit in message.hits]
-    return SearchResult(hits, message.chunks_answered)
+    hits = [
+        Hit(
+            hit.id,
+            hit.score,
+            hit.title,
+            _read_struct(hit.fields),
+            dict(sorted(hit.explanation.items())),
+        )
+        for hit in message.hits
+    ]
+    return SearchResult(hits, message.chunks_answered, message.next_page_token)
 
 
 def write_result(result: SearchResult) -> pb.SearchResponse:
-    message = pb.SearchResponse(chunks_answered=result.chunks_answered)
+    message = pb.SearchResponse(
+        chunks_answered=result.chunks_answered, next_page_token=result.next_page_token
+    )
     for hit in result.hits:
         added = message.hits.add(id=hit.id, score=hit.score, title=hit.title)
         if hit.fields:
             added.fields.update(hit.fields)
+        if hit.explanation:
+            added.explanation.update(hit.explanation)
     return message
 
 

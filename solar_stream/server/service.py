@@ -8,7 +8,14 @@ import grpc
 from google.protobuf.message import DecodeError, Message
 
 from solar_stream import limits
-from solar_stream.errors import InputError, StoreError, UnavailableError, numbered, shown
+from solar_stream.errors import (
+    InputError,
+    NotFoundError,
+    StoreError,
+    UnavailableError,
+    numbered,
+    shown,
+)
 from solar_stream.server import messages
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.store import Store
@@ -21,14 +28,10 @@ _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
 
-class _NotFoundError(Exception):
-    pass
-
-
 _CODES = {
+    NotFoundError: grpc.StatusCode.NOT_FOUND,
     InputError: grpc.StatusCode.INVALID_ARGUMENT,
     DecodeError: grpc.StatusCode.INVALID_ARGUMENT,
-    _NotFoundError: grpc.StatusCode.NOT_FOUND,
     UnavailableError: grpc.StatusCode.UNAVAILABLE,
     StoreError: grpc.StatusCode.FAILED_PRECONDITION,
 }
@@ -73,8 +76,10 @@ class _Service:
         self._store = store
 
     def Search(self, request: pb.SearchRequest) -> pb.SearchResponse:
-        query, options = messages.read_query(request), messages.read_options(request)
-        return messages.write_result(self._store.search(query, request.k or 10, **options))
+        k, options = request.k or 10, messages.read_options(request)
+        if request.HasField("related_to"):
+            return messages.write_result(self._store.related(request.related_to, k, **options))
+        return messages.write_result(self._store.search(messages.read_query(request), k, **options))
 
     def BatchSearch(self, request: pb.BatchSearchRequest) -> pb.BatchSearchResponse:
         return pb.BatchSearchResponse(
@@ -85,13 +90,17 @@ class _Service:
         products = list(_each("product", request.products, messages.read_product))
         return pb.UpsertProductsResponse(upserted=self._store.add_products(products))
 
+    def UpdateProducts(self, request: pb.UpdateProductsRequest) -> pb.UpdateProductsResponse:
+        changes = list(_each("product", request.products, messages.read_product))
+        return pb.UpdateProductsResponse(updated=self._store.update_products(changes))
+
     def RemoveProducts(self, request: pb.RemoveProductsRequest) -> pb.RemoveProductsResponse:
         ids = list(_each("id", request.ids, str))
         return pb.RemoveProductsResponse(removed=self._store.remove_products(ids))
 
     def GetProduct(self, request: pb.GetProductRequest) -> pb.Product:
         if (product := self._store.get_product(request.id)) is None:
-            raise _NotFoundError(f"there is no product {shown(request.id)}.")
+            raise NotFoundError(f"there is no product {shown(request.id)}.")
         return messages.write_product(product)
 
     def RecordEvents(self, request: pb.RecordEventsRequest) -> pb.RecordEventsResponse:

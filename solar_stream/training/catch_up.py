@@ -1,29 +1,37 @@
-"""`train`: bring every chunk to a position in the log, beside any workers that are running."""
+"""`train`: bring the chunks and the ranker up to the log, beside any workers that are running."""
 
 import time
 from contextlib import closing
+from dataclasses import replace
 
-from solar_stream.checkpoints.series import Checkpoint, Series
+from solar_stream.checkpoints.series import Series
 from solar_stream.home import Home
-from solar_stream.log.interface import Position, lag
+from solar_stream.log.interface import furthest, lag
 from solar_stream.progress import Progress
-from solar_stream.training.trainer import Trainer
+from solar_stream.search.models import ModelLoader
+from solar_stream.training import devices
+from solar_stream.training.holdout import Holdout
+from solar_stream.training.ranker_learner import RankerLearner
+from solar_stream.training.trainer import Goal, Trainer
 from solar_stream.waiting import Patience
 
 _POLL_SECONDS = 0.2
 
 
-def train_chunks(home: Home, until: Position, device: str, progress: Progress) -> None:
+def train(home: Home, goal: Goal, device: str, progress: Progress) -> None:
     """Train the chunks that have no worker, and wait for the others' checkpoints."""
-    settings = home.config.training
-    patience = Patience("a running trainer", 120 + 3 * settings.checkpoint_seconds)
+    patience = Patience("a running trainer", 120 + 3 * home.config.training.checkpoint_seconds)
     pending = list(range(len(home.chunks)))
     while True:
         # Claimed afresh each time, so that the chunks of a worker that died are taken over.
         with closing(Trainer(home, pending, device, skip_claimed=True)) as trainer:
-            _run(trainer, until, settings.replays, progress)
+            # A worker's chunk would learn the held-out events, so then the ranker is left alone.
+            if len(trainer.learners) == len(home.chunks) and (claim := home.claim(home.ranker)):
+                with claim:
+                    _fit_ranker(home, trainer, goal, progress)
+            _run(trainer, goal, "Training", progress)
             trained = {learner.series for learner in trainer.learners}
-        left = {c: _left(home.chunks[c], until) for c in pending if home.chunks[c] not in trained}
+        left = {c: _left(home.chunks[c], goal) for c in pending if home.chunks[c] not in trained}
         pending = [chunk for chunk in left if left[chunk]]
         if not pending:
             return
@@ -32,28 +40,49 @@ def train_chunks(home: Home, until: Position, device: str, progress: Progress) -
         time.sleep(_POLL_SECONDS)
 
 
-def _run(trainer: Trainer, until: Position, replays: int, progress: Progress) -> None:
-    def work() -> int:
-        learners = trainer.learners
-        return sum(
-            lag(each.cursor.position, until) * (1 + replays) + each.owed for each in learners
-        )
+def _fit_ranker(home: Home, trainer: Trainer, goal: Goal, progress: Progress) -> None:
+    """Train on all but a sample, and fit the ranker to how the matchers do on that sample."""
+    learners = trainer.learners
+    start = furthest(learner.cursor.position for learner in learners)
+    trainer.holdout = Holdout(start, goal.events, home.config.ranker.examples, learners[0].withheld)
+    _run(trainer, goal, "Training, with a sample held out", progress)
+    trainer.holdout = None
+    unseen = set.intersection(*({entry for entry, _ in each.withheld} for each in learners))
+    if not unseen:
+        return
+    models, ranker = ModelLoader(home).refresh(), RankerLearner(home)
+    seen = ranker.cursor.position  # By a run that was killed just after it had fitted the ranker.
+    sample = [
+        a
+        for a in learners[0].withheld
+        if a.entry in unseen and a.entry.offset >= seen.get(a.entry.partition, 0)
+    ]
+    home.clicks.catch_up(home.log, models.position)
+    for done, accepted in enumerate(sample, 1):
+        ranker.observe(models, [accepted])
+        progress("Fitting the ranker", done, len(sample))
+    if ranker.unsaved:
+        ranker.cursor = replace(ranker.cursor, position=furthest([seen, models.position]))
+        with devices.threads(devices.cores()):
+            ranker.publish()
 
-    total = left = work()
-    patience = Patience("the events log")
+
+def _run(trainer: Trainer, goal: Goal, stage: str, progress: Progress) -> None:
+    total = left = trainer.work_left(goal)
+    patience = Patience("the log")
     while left:
-        trainer.step(wait=0.5, until=until)
-        left = patience.watch(work())
-        progress("Training", max(0, total - left), total)
+        trainer.step(wait=0.5, goal=goal)
+        left = patience.watch(trainer.work_left(goal))
+        progress(stage, max(0, total - left), total)
         trainer.checkpoint()
     trainer.checkpoint(everything=True)
 
 
-def _left(series: Series, until: Position) -> int:
-    """The work between a worker's last checkpoint and the position."""
-    checkpoint: Checkpoint | None = series.latest()
-    if checkpoint is None:
-        return lag({}, until)
-    if lag(until, checkpoint.cursor.position) and not lag(checkpoint.cursor.position, until):
-        return 0  # It has moved on, so it may never be without replays to do.
-    return lag(checkpoint.cursor.position, until) + int(checkpoint.info["owed"])
+def _left(series: Series, goal: Goal) -> int:
+    """The work between a worker's last checkpoint and the goal."""
+    if (checkpoint := series.latest()) is None:
+        return lag({}, goal.events) + goal.titles
+    position, info = checkpoint.cursor.position, checkpoint.info
+    unread = lag(position, goal.events) + max(0, goal.titles - info["titles"]) + info["withheld"]
+    # Once it has moved past the goal, it may never be without replays to do.
+    return int(unread + (0 if lag(goal.events, position) else info["owed"]))

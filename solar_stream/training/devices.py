@@ -1,6 +1,9 @@
 """Choosing where torch runs."""
 
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -19,3 +22,18 @@ def choose(name: str) -> torch.device:
     if index >= count:
         raise InputError(f"there is no device {name}: torch finds {count} GPUs. Use --device cpu.")
     return torch.device("cuda", index)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    """Set how many threads torch uses for one operation, and put it back for the caller."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,6 +1,8 @@
 """One chunk: its network, its replay buffer, and its place in the log."""
 
+import math
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
@@ -8,19 +10,33 @@ import numpy as np
 import torch
 
 from solar_stream import hashing
+from solar_stream.checkpoints.blobs import Arrays
 from solar_stream.checkpoints.series import Checkpoint, Series
 from solar_stream.checkpoints.snapshot import Snapshot, quantise
 from solar_stream.config import Config
 from solar_stream.errors import SolarStreamError
-from solar_stream.log.cursor import Cursor
+from solar_stream.log.cursor import Accepted, Cursor
 from solar_stream.records import Event
+from solar_stream.training import holdout
 from solar_stream.training.batch import Rows, assemble
 from solar_stream.training.network import Network
 from solar_stream.training.replay import Click, Example, ReplayBuffer
-from solar_stream.vectors import Vector
+from solar_stream.training.titles import Title, Titles
+from solar_stream.vectors import Vector, vectorise
+
+_TITLE_PASSES = 2
 
 Lesson: TypeAlias = Mapping[Vector, Sequence[Event]]
 """A batch of the log's events, grouped by query. Every chunk can learn from the same one."""
+
+
+def lesson_of(accepted: Sequence[Accepted]) -> Lesson:
+    vectors = {query: vectorise(query) for query in {event.query for _, event in accepted}}
+    lesson = defaultdict(list)
+    for _, event in accepted:
+        if event.weight and vectors[event.query].features:
+            lesson[vectors[event.query]].append(event)
+    return lesson
 
 
 class Learner:
@@ -35,6 +51,9 @@ class Learner:
         self._rows = Rows(config.model.inputs, self._seed)
         self._replay = ReplayBuffer(config.training.replay_capacity)
         self.cursor = Cursor()
+        self._titles = Titles(config) if config.training.title_share else None
+        self.withheld: list[Accepted] = []
+        """Events that the cursor has passed, kept unlearnt for the ranker's sake."""
         self.owed = 0
         """Replays that are still to be done."""
         self._rounds = 0
@@ -49,11 +68,11 @@ class Learner:
         """Whether replays must come before more events, so that the backlog stays bounded."""
         return self.owed > self._settings.replays * len(self._replay)
 
-    def learn(self, lesson: Lesson, after: Cursor) -> None:
+    def learn(self, lesson: Lesson, after: Cursor, withheld: Sequence[Accepted] = ()) -> None:
         """Train once on each query of the lesson, down to the last partial batch."""
         rng = self._next_round()
         examples = [
-            self._replay.add(query, [self._click(event) for event in events], rng)
+            self._replay.add(query, [self._click(e.products, e.weight) for e in events], rng)
             for query, events in lesson.items()
         ]
         rng.shuffle(examples)
@@ -61,6 +80,32 @@ class Learner:
             self._step(examples[start : start + self._settings.batch], rng)
         self.owed += self._settings.replays * len(examples)
         self.cursor = after
+        self.withheld += withheld
+
+    def release(self) -> None:
+        """Learn the events that were withheld."""
+        withheld, self.withheld = self.withheld, []
+        self.learn(lesson_of(withheld), self.cursor)
+
+    @property
+    def title_offset(self) -> int:
+        return self._titles.offset if self._titles else 0
+
+    def learn_titles(self, titles: Sequence[Title], after: int) -> None:
+        """Train on new titles, in batches that replayed events fill up, if there are any."""
+        if self._titles is None or after <= self._titles.offset:
+            return
+        rng, share = self._next_round(), self._settings.title_share
+        examples = [
+            self._titles.buffer.add(title.vector, [self._click([title.id], 1.0)], rng)
+            for title in self._titles.fresh(titles)
+        ] * _TITLE_PASSES
+        size = max(1, int(self._settings.batch * (share if len(self._replay) else 1)))
+        for start in range(0, len(examples), size):
+            part = examples[start : start + size]
+            others = self._replay.draw(math.ceil(len(part) * (1 - share) / share), rng)
+            self._train([*part, *others], rng)
+        self._titles.offset = after
 
     def replay(self, most: int) -> None:
         rng = self._next_round()
@@ -69,10 +114,18 @@ class Learner:
             self._step(self._replay.draw(min(self._settings.batch, count - start), rng), rng)
         self.owed -= count
 
-    def _click(self, event: Event) -> Click:
-        return Click(hashing.buckets(event.products, self._seed, self._buckets), event.weight)
+    def _click(self, ids: Sequence[str], weight: float) -> Click:
+        return Click(hashing.buckets(ids, self._seed, self._buckets), weight)
 
     def _step(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
+        """Train on events, with titles mixed in up to their share."""
+        share = self._settings.title_share
+        count = int(len(examples) * share / (1 - share))
+        self._train(
+            [*examples, *(self._titles.buffer.draw(count, rng) if self._titles else ())], rng
+        )
+
+    def _train(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
         batch = assemble(examples, self._rows, self._buckets, self._settings.negatives, rng)
         self._network.step(batch)
 
@@ -110,21 +163,34 @@ class Learner:
             *quantise(network["output"]),
             network["output_bias"].ravel(),
         )
-        contents = {
+        contents: dict[str, Arrays] = {
             "snapshot": snapshot._asdict(),
             "network": network,
             "replay": self._replay.to_arrays(),
         }
-        info = {"owed": self.owed, "rounds": self._rounds}
+        if self.withheld:
+            contents["withheld"] = holdout.to_arrays(self.withheld)
+        if self._titles:
+            contents["titles"] = self._titles.to_arrays()
+        info = {
+            "owed": self.owed,
+            "rounds": self._rounds,
+            "withheld": len(self.withheld),
+            "titles": self.title_offset,
+        }
         self.series.publish(self._generation + 1, self.cursor, info, contents)
         self._generation += 1
         self._saved_events, self._unsaved_since = self.cursor.events, None
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         # Every checksum is checked before anything changes, so that falling back is clean.
-        snapshot, network, replay = map(checkpoint.arrays, ("snapshot", "network", "replay"))
-        self._rows.restore(snapshot)
-        self._network.restore(network)
-        self._replay.restore(replay)
+        blobs = {name: checkpoint.arrays(name) for name in checkpoint.blobs}
+        self._rows.restore(blobs["snapshot"])
+        self._network.restore(blobs["network"])
+        self._replay.restore(blobs["replay"])
+        if "withheld" in blobs:
+            self.withheld = holdout.from_arrays(blobs["withheld"])
+        if self._titles and "titles" in blobs:
+            self._titles.restore(blobs["titles"], checkpoint.info["titles"])
         self.cursor = checkpoint.cursor
         self.owed, self._rounds = checkpoint.info["owed"], checkpoint.info["rounds"]

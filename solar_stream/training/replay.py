@@ -70,6 +70,8 @@ class ReplayBuffer:
 
     def draw(self, count: int, rng: np.random.Generator) -> list[Example]:
         """Examples to replay. Each is the least replayed of a few, so all get a like share."""
+        if not self._examples:
+            return []
         rivals = rng.integers(len(self._examples), size=(_TOURNAMENT, count))
         slots = rivals[self._plays[rivals].argmin(axis=0), np.arange(count)]
         self._plays[slots] += 1

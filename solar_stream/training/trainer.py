@@ -1,23 +1,34 @@
 """Feeds the log to the chunks that one process hosts."""
 
-import os
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
-
-import torch
+from typing import NamedTuple
 
 from solar_stream.errors import ConflictError
 from solar_stream.home import Home
 from solar_stream.log.cursor import Accepted
 from solar_stream.log.interface import Position, Reader, lag
 from solar_stream.training import devices
-from solar_stream.training.learner import Learner, Lesson
-from solar_stream.vectors import vectorise
+from solar_stream.training.holdout import Holdout
+from solar_stream.training.learner import Learner, lesson_of
+from solar_stream.training.titles import titles_in
 
 _ROUND = 4_096  # Events or replays in one step: about a second, so that signals are seen soon.
+
+
+class Goal(NamedTuple):
+    """How far to train."""
+
+    events: Position
+    titles: int
+    """An offset in the products topic. 0 if titles are not learnt."""
+
+    @classmethod
+    def end_of(cls, home: Home) -> "Goal":
+        titles = lag({}, home.log.end("products")) if home.config.training.title_share else 0
+        return cls(home.log.end("events"), titles)
 
 
 @dataclass
@@ -35,7 +46,9 @@ class Trainer:
     def __init__(
         self, home: Home, chunks: Sequence[int], device: str, *, skip_claimed: bool = False
     ) -> None:
-        self._log = home.log
+        self._log, self._settings = home.log, home.config.training
+        self.holdout: Holdout | None = None
+        """While it is set, the chunks keep its events unlearnt. Unset, they learn any they kept."""
         self.device = devices.choose(device)
         self.learners: list[Learner] = []
         with ExitStack() as held:
@@ -48,24 +61,38 @@ class Trainer:
                 elif not skip_claimed:
                     raise ConflictError(f"chunk {chunk} already has a trainer on this machine.")
             # Small matrices gain little from torch's threads, so cores go to chunks first.
-            cores = _cores()
+            cores = devices.cores()
             threads = max(1, min(cores, len(self.learners)))
-            held.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(cores // threads)
+            held.enter_context(devices.threads(cores // threads))
             self._pool = held.enter_context(ThreadPoolExecutor(threads, "chunk"))
+            self._products = held.enter_context(closing(home.log.reader("products")))
             self._held = held.pop_all()
         self._cohorts = [_Cohort([each], home.log.reader("events")) for each in self.learners]
 
-    def step(self, wait: float, until: Position | None = None) -> None:
+    def work_left(self, goal: Goal) -> int:
+        """Roughly how many examples lie between the chunks and the goal. 0 only at the goal."""
+        return sum(
+            (1 + self._settings.replays)
+            * (lag(each.cursor.position, goal.events) + (0 if self.holdout else len(each.withheld)))
+            + max(0, goal.titles - each.title_offset)
+            + each.owed
+            for each in self.learners
+        )
+
+    def step(self, wait: float, goal: Goal | None = None) -> None:
         """Do one round of work, or wait up to `wait` seconds for events if there is none.
 
         While the log has a backlog, new events come first, so a file that fits in the replay
-        buffer is learnt in shuffled passes. Chunks that have reached `until` only replay.
+        buffer is learnt in shuffled passes. Chunks that have reached the goal only replay.
         """
         self._merge_cohorts()
+        if self.holdout is None:
+            self._each([each for each in self.learners if each.withheld], Learner.release)
         busy = any(c.backlog or any(each.owed for each in c.learners) for c in self._cohorts)
+        if self._settings.title_share and self._read_titles(0 if goal is None else wait, goal):
+            return
         for cohort in self._cohorts:
-            reached = until is not None and not lag(cohort.learners[0].cursor.position, until)
+            reached = goal is not None and not lag(cohort.learners[0].cursor.position, goal.events)
             if reached or any(learner.overdue for learner in cohort.learners):
                 cohort.backlog = False
             else:
@@ -80,8 +107,23 @@ class Trainer:
         cohort.backlog = len(batch.entries) == _ROUND
         if batch.position != cursor.position:
             after, accepted, _ = cursor.advance(batch)
-            lesson = _lesson(accepted)
-            self._each(cohort.learners, lambda learner: learner.learn(lesson, after))
+            withheld: list[Accepted] = []
+            taught: list[Accepted] = []
+            for each in accepted:
+                (withheld if self.holdout and self.holdout.takes(each) else taught).append(each)
+            lesson = lesson_of(taught)
+            self._each(cohort.learners, lambda learner: learner.learn(lesson, after, withheld))
+
+    def _read_titles(self, wait: float, goal: Goal | None) -> bool:
+        """Learn the next titles. True if more are waiting, and `train` should take them first."""
+        offset = min(learner.title_offset for learner in self.learners)
+        if goal and offset >= goal.titles:
+            return False
+        batch = self._products.read({0: offset}, _ROUND // 4, wait)
+        if (after := batch.position[0]) > offset:
+            titles = titles_in(batch)
+            self._each(self.learners, lambda learner: learner.learn_titles(titles, after))
+        return goal is not None and after < goal.titles
 
     def _merge_cohorts(self) -> None:
         merged: dict[frozenset[tuple[int, int]], _Cohort] = {}
@@ -108,16 +150,3 @@ class Trainer:
         for cohort in self._cohorts:
             cohort.reader.close()
         self._held.close()
-
-
-def _lesson(accepted: Sequence[Accepted]) -> Lesson:
-    vectors = {query: vectorise(query) for query in {event.query for _, event in accepted}}
-    lesson = defaultdict(list)
-    for _, event in accepted:
-        if event.weight and vectors[event.query].features:
-            lesson[vectors[event.query]].append(event)
-    return lesson
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

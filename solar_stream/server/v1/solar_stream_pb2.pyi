@@ -193,15 +193,45 @@ Global___Event: _TypeAlias = Event  # noqa: Y015
 class SearchRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class FiltersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Filter: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Filter | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     QUERY_FIELD_NUMBER: _builtins.int
     SPARSE_FIELD_NUMBER: _builtins.int
     DENSE_FIELD_NUMBER: _builtins.int
+    RELATED_TO_FIELD_NUMBER: _builtins.int
     K_FIELD_NUMBER: _builtins.int
     MATCHERS_FIELD_NUMBER: _builtins.int
     M_FIELD_NUMBER: _builtins.int
     SCORING_FIELD_NUMBER: _builtins.int
     EXHAUSTIVE_FIELD_NUMBER: _builtins.int
+    FILTERS_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    GROUP_BY_FIELD_NUMBER: _builtins.int
+    FIELDS_FIELD_NUMBER: _builtins.int
+    IDS_FIELD_NUMBER: _builtins.int
+    EXPLAIN_FIELD_NUMBER: _builtins.int
     query: _builtins.str
+    related_to: _builtins.str
+    """A product's id, to find others related to it. An unknown one gets NOT_FOUND."""
     k: _builtins.int
     """How many hits to return, up to 1,000. 0 means 10."""
     m: _builtins.int
@@ -209,13 +239,33 @@ class SearchRequest(_message.Message):
     scoring: Global___Scoring.ValueType
     exhaustive: _builtins.bool
     """Score every product, not only those in the top m buckets."""
+    page_token: _builtins.str
+    """The next_page_token of the page before. No hit is repeated or skipped, whatever is learnt
+    between the pages.
+    """
+    group_by: _builtins.str
+    """One hit for each value of this field. Unset means "group"; empty shows every variant."""
+    explain: _builtins.bool
+    """Fill in each hit's explanation."""
     @_builtins.property
     def sparse(self) -> Global___SparseVector: ...
     @_builtins.property
     def dense(self) -> Global___DenseVector: ...
     @_builtins.property
     def matchers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Which matchers propose candidates. The default is all of them."""
+        """Any of solar, lexical and clicks; the default is all. One alone gives its own scores."""
+
+    @_builtins.property
+    def filters(self) -> _containers.MessageMap[_builtins.str, Global___Filter]:
+        """By field name. A hit passes all of them."""
+
+    @_builtins.property
+    def fields(self) -> Global___Names:
+        """Which fields to return. Unset means all that the schema marks as returned."""
+
+    @_builtins.property
+    def ids(self) -> Global___Names:
+        """If set, rank these products, whether they match or not, and no others."""
 
     def __init__(
         self,
@@ -223,36 +273,174 @@ class SearchRequest(_message.Message):
         query: _builtins.str = ...,
         sparse: Global___SparseVector | None = ...,
         dense: Global___DenseVector | None = ...,
+        related_to: _builtins.str = ...,
         k: _builtins.int = ...,
         matchers: _abc.Iterable[_builtins.str] | None = ...,
         m: _builtins.int = ...,
         scoring: Global___Scoring.ValueType = ...,
         exhaustive: _builtins.bool = ...,
+        filters: _abc.Mapping[_builtins.str, Global___Filter] | None = ...,
+        page_token: _builtins.str = ...,
+        group_by: _builtins.str | None = ...,
+        fields: Global___Names | None = ...,
+        ids: Global___Names | None = ...,
+        explain: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["dense", b"dense", "input", b"input", "query", b"query", "sparse", b"sparse"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_group_by", b"_group_by", "dense", b"dense", "fields", b"fields", "group_by", b"group_by", "ids", b"ids", "input", b"input", "query", b"query", "related_to", b"related_to", "sparse", b"sparse"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dense", b"dense", "exhaustive", b"exhaustive", "input", b"input", "k", b"k", "m", b"m", "matchers", b"matchers", "query", b"query", "scoring", b"scoring", "sparse", b"sparse"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group_by", b"_group_by", "dense", b"dense", "exhaustive", b"exhaustive", "explain", b"explain", "fields", b"fields", "filters", b"filters", "group_by", b"group_by", "ids", b"ids", "input", b"input", "k", b"k", "m", b"m", "matchers", b"matchers", "page_token", b"page_token", "query", b"query", "related_to", b"related_to", "scoring", b"scoring", "sparse", b"sparse"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_input: _TypeAlias = _typing.Literal["query", "sparse", "dense"]  # noqa: Y015
+    _WhichOneofReturnType__group_by: _TypeAlias = _typing.Literal["group_by"]  # noqa: Y015
+    _WhichOneofArgType__group_by: _TypeAlias = _typing.Literal["_group_by", b"_group_by"]  # noqa: Y015
+    _WhichOneofReturnType_input: _TypeAlias = _typing.Literal["query", "sparse", "dense", "related_to"]  # noqa: Y015
     _WhichOneofArgType_input: _TypeAlias = _typing.Literal["input", b"input"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__group_by) -> _WhichOneofReturnType__group_by | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType_input) -> _WhichOneofReturnType_input | None: ...
 
 Global___SearchRequest: _TypeAlias = SearchRequest  # noqa: Y015
 
 @_typing.final
+class Names(_message.Message):
+    """A list that can be told apart from no list even when it is empty."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        values: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Names: _TypeAlias = Names  # noqa: Y015
+
+@_typing.final
+class Filter(_message.Message):
+    """A condition on one field. If the field holds a list, one item that passes is enough."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EQUALS_FIELD_NUMBER: _builtins.int
+    ONE_OF_FIELD_NUMBER: _builtins.int
+    RANGE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def equals(self) -> _struct_pb2.Value:
+        """Text is compared without letter case, and "59.90" equals 59.9."""
+
+    @_builtins.property
+    def one_of(self) -> _struct_pb2.ListValue: ...
+    @_builtins.property
+    def range(self) -> Global___Range: ...
+    def __init__(
+        self,
+        *,
+        equals: _struct_pb2.Value | None = ...,
+        one_of: _struct_pb2.ListValue | None = ...,
+        range: Global___Range | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["condition", b"condition", "equals", b"equals", "one_of", b"one_of", "range", b"range"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["condition", b"condition", "equals", b"equals", "one_of", b"one_of", "range", b"range"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_condition: _TypeAlias = _typing.Literal["equals", "one_of", "range"]  # noqa: Y015
+    _WhichOneofArgType_condition: _TypeAlias = _typing.Literal["condition", b"condition"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_condition) -> _WhichOneofReturnType_condition | None: ...
+
+Global___Filter: _TypeAlias = Filter  # noqa: Y015
+
+@_typing.final
+class Range(_message.Message):
+    """Numbers greater than, at least, less than and at most the bounds that are set."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GT_FIELD_NUMBER: _builtins.int
+    GTE_FIELD_NUMBER: _builtins.int
+    LT_FIELD_NUMBER: _builtins.int
+    LTE_FIELD_NUMBER: _builtins.int
+    gt: _builtins.float
+    gte: _builtins.float
+    lt: _builtins.float
+    lte: _builtins.float
+    def __init__(
+        self,
+        *,
+        gt: _builtins.float | None = ...,
+        gte: _builtins.float | None = ...,
+        lt: _builtins.float | None = ...,
+        lte: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_gt", b"_gt", "_gte", b"_gte", "_lt", b"_lt", "_lte", b"_lte", "gt", b"gt", "gte", b"gte", "lt", b"lt", "lte", b"lte"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_gt", b"_gt", "_gte", b"_gte", "_lt", b"_lt", "_lte", b"_lte", "gt", b"gt", "gte", b"gte", "lt", b"lt", "lte", b"lte"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__gt: _TypeAlias = _typing.Literal["gt"]  # noqa: Y015
+    _WhichOneofArgType__gt: _TypeAlias = _typing.Literal["_gt", b"_gt"]  # noqa: Y015
+    _WhichOneofReturnType__gte: _TypeAlias = _typing.Literal["gte"]  # noqa: Y015
+    _WhichOneofArgType__gte: _TypeAlias = _typing.Literal["_gte", b"_gte"]  # noqa: Y015
+    _WhichOneofReturnType__lt: _TypeAlias = _typing.Literal["lt"]  # noqa: Y015
+    _WhichOneofArgType__lt: _TypeAlias = _typing.Literal["_lt", b"_lt"]  # noqa: Y015
+    _WhichOneofReturnType__lte: _TypeAlias = _typing.Literal["lte"]  # noqa: Y015
+    _WhichOneofArgType__lte: _TypeAlias = _typing.Literal["_lte", b"_lte"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gt) -> _WhichOneofReturnType__gt | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gte) -> _WhichOneofReturnType__gte | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__lt) -> _WhichOneofReturnType__lt | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__lte) -> _WhichOneofReturnType__lte | None: ...
+
+Global___Range: _TypeAlias = Range  # noqa: Y015
+
+@_typing.final
 class Hit(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ExplanationEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     ID_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     FIELDS_FIELD_NUMBER: _builtins.int
+    EXPLANATION_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     score: _builtins.float
     """Higher is better. Comparable only within one query."""
     title: _builtins.str
     @_builtins.property
     def fields(self) -> _struct_pb2.Struct: ...
+    @_builtins.property
+    def explanation(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """Each matcher's score under its name, and what else the ranker saw."""
+
     def __init__(
         self,
         *,
@@ -260,10 +448,11 @@ class Hit(_message.Message):
         score: _builtins.float = ...,
         title: _builtins.str = ...,
         fields: _struct_pb2.Struct | None = ...,
+        explanation: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["fields", b"fields"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fields", b"fields", "id", b"id", "score", b"score", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["explanation", b"explanation", "fields", b"fields", "id", b"id", "score", b"score", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -275,23 +464,27 @@ class SearchResponse(_message.Message):
 
     HITS_FIELD_NUMBER: _builtins.int
     CHUNKS_ANSWERED_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     chunks_answered: _builtins.int
     """How many of the K chunks took part. One is left out if it has no checkpoint, is far behind
     the others, or knows nothing in the query.
     """
+    next_page_token: _builtins.str
+    """Empty when it is known that no more hits follow."""
     @_builtins.property
     def hits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]:
-        """Best first. Equal scores are in order of id."""
+        """Best first. Equal scores are in order of id, or in the order of the request's ids."""
 
     def __init__(
         self,
         *,
         hits: _abc.Iterable[Global___Hit] | None = ...,
         chunks_answered: _builtins.int = ...,
+        next_page_token: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunks_answered", b"chunks_answered", "hits", b"hits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunks_answered", b"chunks_answered", "hits", b"hits", "next_page_token", b"next_page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -375,6 +568,47 @@ class UpsertProductsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___UpsertProductsResponse: _TypeAlias = UpsertProductsResponse  # noqa: Y015
+
+@_typing.final
+class UpdateProductsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PRODUCTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def products(self) -> _containers.RepeatedCompositeFieldContainer[Global___Product]:
+        """An empty title leaves the title as it is."""
+
+    def __init__(
+        self,
+        *,
+        products: _abc.Iterable[Global___Product] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["products", b"products"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateProductsRequest: _TypeAlias = UpdateProductsRequest  # noqa: Y015
+
+@_typing.final
+class UpdateProductsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    UPDATED_FIELD_NUMBER: _builtins.int
+    updated: _builtins.int
+    def __init__(
+        self,
+        *,
+        updated: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["updated", b"updated"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateProductsResponse: _TypeAlias = UpdateProductsResponse  # noqa: Y015
 
 @_typing.final
 class RemoveProductsRequest(_message.Message):
@@ -506,7 +740,7 @@ class ChunkStatus(_message.Message):
     events_learnt: _builtins.int
     """Each event counts once, however often it was replayed."""
     lag: _builtins.int
-    """Records in the log that it has not read."""
+    """Records in the log that it has yet to learn."""
     replays_pending: _builtins.int
     generation: _builtins.int
     """0 before the first checkpoint."""
@@ -547,6 +781,7 @@ class GetStatusResponse(_message.Message):
     EVENTS_LAG_FIELD_NUMBER: _builtins.int
     LOG_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    RANKER_EXAMPLES_FIELD_NUMBER: _builtins.int
     products: _builtins.int
     events: _builtins.int
     """In the log, less those that the indexer has found to be bad or repeated."""
@@ -562,6 +797,8 @@ class GetStatusResponse(_message.Message):
     """"embedded" or "kafka"."""
     model: _builtins.str
     """Names K, B, the seeds and the text analysis."""
+    ranker_examples: _builtins.int
+    """How many events the ranker was last fitted to. Below 100, Search uses its fixed blend."""
     @_builtins.property
     def chunks(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChunkStatus]: ...
     def __init__(
@@ -577,10 +814,11 @@ class GetStatusResponse(_message.Message):
         events_lag: _builtins.int = ...,
         log: _builtins.str = ...,
         model: _builtins.str = ...,
+        ranker_examples: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunks", b"chunks", "duplicate_events", b"duplicate_events", "events", b"events", "events_lag", b"events_lag", "log", b"log", "model", b"model", "products", b"products", "products_lag", b"products_lag", "rejected_events", b"rejected_events", "rejected_products", b"rejected_products"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunks", b"chunks", "duplicate_events", b"duplicate_events", "events", b"events", "events_lag", b"events_lag", "log", b"log", "model", b"model", "products", b"products", "products_lag", b"products_lag", "ranker_examples", b"ranker_examples", "rejected_events", b"rejected_events", "rejected_products", b"rejected_products"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -53,6 +53,11 @@ class SolarStreamStub:
                 request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpsertProductsRequest.SerializeToString,
                 response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpsertProductsResponse.FromString,
                 _registered_method=True)
+        self.UpdateProducts = channel.unary_unary(
+                '/solar_stream.v1.SolarStream/UpdateProducts',
+                request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpdateProductsRequest.SerializeToString,
+                response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpdateProductsResponse.FromString,
+                _registered_method=True)
         self.RemoveProducts = channel.unary_unary(
                 '/solar_stream.v1.SolarStream/RemoveProducts',
                 request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveProductsRequest.SerializeToString,
@@ -103,6 +108,14 @@ class SolarStreamServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def UpdateProducts(self, request, context):
+        """Changes only the title and fields that are given; a null field is removed. If any id is
+        unknown it answers NOT_FOUND and changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def RemoveProducts(self, request, context):
         """Removes products. An unknown id is not an error.
         """
@@ -148,6 +161,11 @@ def add_SolarStreamServicer_to_server(servicer, server):
                     servicer.UpsertProducts,
                     request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpsertProductsRequest.FromString,
                     response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpsertProductsResponse.SerializeToString,
+            ),
+            'UpdateProducts': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateProducts,
+                    request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpdateProductsRequest.FromString,
+                    response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpdateProductsResponse.SerializeToString,
             ),
             'RemoveProducts': grpc.unary_unary_rpc_method_handler(
                     servicer.RemoveProducts,
@@ -255,6 +273,33 @@ class SolarStream:
             '/solar_stream.v1.SolarStream/UpsertProducts',
             solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpsertProductsRequest.SerializeToString,
             solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpsertProductsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateProducts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/solar_stream.v1.SolarStream/UpdateProducts',
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpdateProductsRequest.SerializeToString,
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpdateProductsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -43,6 +43,10 @@ class SolarStreamStub:
     """Several searches in one call, answered in order."""
     UpsertProducts: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.UpsertProductsRequest, _solar_stream_pb2.UpsertProductsResponse]
     """Adds products or replaces them whole. On return they are in the log and in this host's index."""
+    UpdateProducts: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.UpdateProductsRequest, _solar_stream_pb2.UpdateProductsResponse]
+    """Changes only the title and fields that are given; a null field is removed. If any id is
+    unknown it answers NOT_FOUND and changes nothing.
+    """
     RemoveProducts: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.RemoveProductsRequest, _solar_stream_pb2.RemoveProductsResponse]
     """Removes products. An unknown id is not an error."""
     GetProduct: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.GetProductRequest, _solar_stream_pb2.Product]
@@ -67,6 +71,10 @@ class SolarStreamAsyncStub(SolarStreamStub):
     """Several searches in one call, answered in order."""
     UpsertProducts: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.UpsertProductsRequest, _solar_stream_pb2.UpsertProductsResponse]  # type: ignore[assignment]
     """Adds products or replaces them whole. On return they are in the log and in this host's index."""
+    UpdateProducts: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.UpdateProductsRequest, _solar_stream_pb2.UpdateProductsResponse]  # type: ignore[assignment]
+    """Changes only the title and fields that are given; a null field is removed. If any id is
+    unknown it answers NOT_FOUND and changes nothing.
+    """
     RemoveProducts: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.RemoveProductsRequest, _solar_stream_pb2.RemoveProductsResponse]  # type: ignore[assignment]
     """Removes products. An unknown id is not an error."""
     GetProduct: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.GetProductRequest, _solar_stream_pb2.Product]  # type: ignore[assignment]
@@ -106,6 +114,16 @@ class SolarStreamServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_solar_stream_pb2.UpsertProductsResponse, _abc.Awaitable[_solar_stream_pb2.UpsertProductsResponse]]:
         """Adds products or replaces them whole. On return they are in the log and in this host's index."""
+
+    @_abc_1.abstractmethod
+    def UpdateProducts(
+        self,
+        request: _solar_stream_pb2.UpdateProductsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_solar_stream_pb2.UpdateProductsResponse, _abc.Awaitable[_solar_stream_pb2.UpdateProductsResponse]]:
+        """Changes only the title and fields that are given; a null field is removed. If any id is
+        unknown it answers NOT_FOUND and changes nothing.
+        """
 
     @_abc_1.abstractmethod
     def RemoveProducts(

@@ -1,0 +1,64 @@
+"""Commands for the schema."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Annotated, Literal
+
+import typer
+
+from solar_stream import Field, InputError, Store
+from solar_stream_cli import output
+from solar_stream_cli.options import DEFAULT_STORE, AsJson, StorePath
+
+
+def fields(as_json: AsJson = False, store: StorePath = DEFAULT_STORE) -> None:
+    """List each field's type, and whether it is searched, filtered and returned.
+
+    Example: solar-stream fields
+    """
+    with Store(store) as opened:
+        found = opened.fields()
+    if as_json:
+        output.say_json({"fields": [asdict(field) for field in found]})
+    elif found:
+        _show(found)
+    else:
+        output.note("No product has a field yet.")
+
+
+def set_field(
+    name: str,
+    type: Annotated[
+        Literal["text", "number", "boolean", "object"] | None, typer.Option(help="What it holds.")
+    ] = None,
+    searched: Annotated[bool | None, typer.Option(help="Match queries against its words.")] = None,
+    filtered: Annotated[bool | None, typer.Option(help="Allow filters on it.")] = None,
+    returned: Annotated[bool | None, typer.Option(help="Show it in hits.")] = None,
+    store: StorePath = DEFAULT_STORE,
+) -> None:
+    """Override what was inferred for a field, before or after products have it.
+
+    Example: solar-stream set-field cost --type number --no-returned
+    """
+    if {type, searched, filtered, returned} == {None}:
+        raise InputError("give --type, --searched, --filtered, --returned or a --no- form of them.")
+    with Store(store) as opened:
+        _show(
+            [
+                opened.set_field(
+                    name, type=type, searched=searched, filtered=filtered, returned=returned
+                )
+            ]
+        )
+
+
+def _show(found: Sequence[Field]) -> None:
+    rows = [
+        [
+            f.name,
+            f.type,
+            *("yes" if flag else "no" for flag in (f.searched, f.filtered, f.returned)),
+        ]
+        for f in found
+    ]
+    output.table(["field", "type", "searched", "filtered", "returned"], rows)

@@ -1,0 +1,42 @@
+"""The text format of the Extreme Classification Repository.
+
+A header gives the numbers of rows, features and labels. Each row is "3,23 0:1 5:0.5": its labels,
+which become product ids, and then a sparse vector.
+"""
+
+import re
+from typing import Any, NamedTuple
+
+from solar_stream.errors import InputError, shown
+
+_HEADER = re.compile(r"(\d{1,10})\s+(\d{1,10})\s+(\d{1,8})", re.ASCII)
+
+
+class Header(NamedTuple):
+    rows: int
+    features: int
+    labels: int
+
+
+def parse_header(line: str) -> Header | None:
+    match = _HEADER.fullmatch(line)
+    return Header(*map(int, match.groups())) if match else None
+
+
+def parse_row(line: str, header: Header) -> dict[str, Any]:
+    tokens = line.split()
+    try:
+        labels = [] if ":" in tokens[0] else [int(label) for label in tokens.pop(0).split(",")]
+        pairs = [token.split(":") for token in tokens]
+        indices, values = [int(index) for index, _ in pairs], [float(value) for _, value in pairs]
+    except ValueError:
+        raise InputError(f'expected a row like "3,23 0:1 5:0.5", not {shown(line)}.') from None
+    for noun, numbers, count in (
+        ("label", labels, header.labels),
+        ("feature", indices, header.features),
+    ):
+        if wrong := [number for number in numbers if not 0 <= number < count]:
+            raise InputError(
+                f"there is no {noun} {wrong[0]}: the header declares {count:,}, from 0."
+            )
+    return {"query": {"indices": indices, "values": values}, "products": labels}

@@ -1,0 +1,66 @@
+"""Checks that every index over the catalog holds exactly what its products call for."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solar_stream import hashing
+from solar_stream.config import Config
+from solar_stream.database import Transaction
+from solar_stream.index import columns, lexicon
+from solar_stream.index.catalog import Catalog
+
+
+def problems(catalog: Catalog, txn: Transaction, config: Config) -> Iterator[str]:
+    """Each index is compared by a sum of its entries' hashes, so memory stays bounded."""
+    schema, count = catalog.schema(txn), catalog.numbered(txn)
+    codes, keys = catalog.buckets.codes.read(txn, count), catalog.keys.read(txn, count)
+    chunks, buckets = config.model.chunks, config.model.buckets
+    balance: Counter[str] = Counter()
+    lengths = np.array(catalog.lexicon.lengths(txn))
+    records = catalog.records(txn)
+    while products := dict(islice(records, 4_096)):
+        numbers, ids = np.array(list(products)), [product.id for product in products.values()]
+        expected = catalog.buckets.hash(ids)
+        balance["product numbers"] += (
+            [catalog.number(txn, id_) for id_ in ids] != numbers.tolist()
+            or keys[numbers].tolist() != [hashing.key(id_) for id_ in ids]
+            or not np.array_equal(codes[numbers], expected)
+        )
+        for chunk in range(chunks):
+            balance[f"postings of chunk {chunk}"] += _digest(expected[:, chunk], numbers)
+        terms, postings, length = lexicon.analyse(
+            {n: p.document(schema) for n, p in products.items()}
+        )
+        balance["term postings"] += _digest(terms, postings.view("<u8"))
+        lengths -= length
+        for number, product in products.items():
+            for name in product.fields:
+                packed = columns.cells(number, schema.filtered_value(name, product.fields))
+                balance[f"values of {name!r}"] += _cell_digest(np.frombuffer(packed, columns.CELL))
+
+    for chunk in range(chunks):
+        for bucket in range(buckets):
+            posted = catalog.buckets.postings(txn, np.array([chunk * buckets + bucket]), count)
+            balance[f"postings of chunk {chunk}"] -= _digest(np.array([bucket]), posted)
+    for term, block in catalog.lexicon.everything(txn):
+        balance["term postings"] -= _digest(np.array([term], np.uint64), block.view("<u8"))
+    balance["term totals"] = int(lengths.any())
+    for name in schema.fields:
+        balance[f"values of {name!r}"] -= _cell_digest(catalog.columns.read(txn, name, count))
+    for what, difference in balance.items():
+        if difference % 2**64:
+            yield f"the index's {what} do not match its products."
+
+
+def _digest(keys: NDArray[Any], values: NDArray[Any]) -> int:
+    mixed = hashing.mix(keys.astype(np.uint64), np.uint64(0)) + values.astype(np.uint64)
+    return int(hashing.mix(mixed, np.uint64(0)).sum())
+
+
+def _cell_digest(cells: NDArray[Any]) -> int:
+    return sum(hashing.key(cell) for cell in cells.view(f"V{cells.itemsize}").tolist())

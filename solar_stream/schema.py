@@ -1,0 +1,181 @@
+"""What each product field holds, and whether it is searched, filtered and returned.
+
+A field's type is that of the first value seen, unless a user sets it. A list has its items' type.
+"""
+
+import difflib
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, get_args
+
+from solar_stream import limits
+from solar_stream.errors import InputError, shown
+
+FieldType: TypeAlias = Literal["text", "number", "boolean", "object"]
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_FLAGS = ("searched", "filtered", "returned")
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    type: FieldType
+    searched: bool
+    filtered: bool
+    returned: bool
+
+
+def check_override(name: object, override: object) -> dict[str, Any]:
+    """What a user has set for a field: any of its type and its three flags."""
+    if not isinstance(name, str) or name in ("", "id", "title") or not name.isprintable():
+        raise InputError(f"a field cannot be called {shown(name)}.")
+    limits.at_most("a field's name", len(name.encode()), limits.FIELD_NAME_BYTES, "bytes")
+    if not isinstance(override, dict):
+        raise InputError(f"a field's settings must be an object, not {shown(override)}.")
+    for key, value in override.items():
+        if key == "type" and value not in get_args(FieldType):
+            raise InputError(
+                f"the type must be text, number, boolean or object, not {shown(value)}."
+            )
+        if key != "type" and (key not in _FLAGS or not isinstance(value, bool)):
+            raise InputError(f"a field has no setting {shown(key)} that can be {shown(value)}.")
+    return override
+
+
+class Schema:
+    def __init__(self, inferred: Mapping[str, FieldType], overrides: Mapping[str, Any]) -> None:
+        self.inferred = dict(inferred)
+        self.overrides = dict(overrides)
+        self.fields = {name: self._resolve(name) for name in self.inferred | self.overrides}
+        returned = frozenset(name for name, field in self.fields.items() if field.returned)
+        self.returned = None if len(returned) == len(self.fields) else returned
+        """The fields that hits show, or None for all. It is not updated by `observe`."""
+
+    def _resolve(self, name: str) -> Field:
+        override = self.overrides.get(name, {})
+        kind = override.get("type") or self.inferred.get(name, "text")
+        # `group` holds an id, whose words would only add noise.
+        usual = {"searched": kind == "text" and name != "group", "filtered": kind != "object"}
+        flags = {flag: override.get(flag, usual.get(flag, True)) for flag in _FLAGS}
+        return Field(name, kind, **flags)
+
+    def copy(self) -> "Schema":
+        return Schema(self.inferred, self.overrides)
+
+    def overridden(self, name: str, override: Mapping[str, Any]) -> "Schema":
+        return Schema(self.inferred, self.overrides | {name: override})
+
+    def field(self, name: str) -> Field:
+        if name not in self.fields:
+            close = difflib.get_close_matches(str(name), self.fields, 1)
+            hint = f"Did you mean {shown(close[0])}?" if close else "See `solar-stream fields`."
+            raise InputError(f"no product has had a field {shown(name)}. {hint}")
+        return self.fields[name]
+
+    def observe(self, fields: Mapping[str, Any]) -> list[str]:
+        """Learn the types of new fields, and say which values do not fit their field's."""
+        misfits = []
+        for name, value in fields.items():
+            if name not in self.inferred:
+                if (kind := _infer(value)) is None:
+                    continue
+                if len(self.inferred) >= limits.SCHEMA_FIELDS:
+                    misfits.append(
+                        f"the field {name!r} is one too many; a store's limit is "
+                        f"{limits.SCHEMA_FIELDS:,}. Nest rare attributes in one object."
+                    )
+                    continue
+                self.inferred[name] = kind
+                self.fields[name] = self._resolve(name)
+            kind = self.fields[name].type
+            if not fits(kind, value):
+                misfits.append(
+                    f"the field {name!r} has the type {kind}, which {shown(value)} is not. "
+                    "Change the value, or the type with `solar-stream set-field`."
+                )
+        return misfits
+
+    def searched_text(self, fields: Mapping[str, Any]) -> str:
+        """In order of name, so that equal products give equal text."""
+        searched = sorted(
+            name for name in fields if name in self.fields and self.fields[name].searched
+        )
+        return " ".join([str(item) for name in searched for item in scalars(fields[name])])
+
+    def filtered_value(self, name: str, fields: Mapping[str, Any]) -> Any:
+        field = self.fields.get(name)
+        return convert(field.type, fields.get(name)) if field and field.filtered else None
+
+    def converted(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """Each value in its field's type. The index keeps values as they were sent."""
+        known = self.fields
+        return {
+            name: convert(known[name].type, value) if name in known else value
+            for name, value in fields.items()
+        }
+
+
+def scalars(value: Any) -> Iterator[Any]:
+    """The text, numbers and booleans in a value, however it is nested."""
+    if isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            if isinstance(item, str):
+                yield item
+            else:
+                yield from scalars(item)
+    elif value is not None:
+        yield value
+
+
+def as_number(text: str) -> int | float | None:
+    text = text.strip()
+    if len(text) > 40 or not _NUMBER.fullmatch(text):
+        return None
+    if text.lstrip("+-").isdigit() and len(text) < 19:
+        return int(text)
+    return float(text) if math.isfinite(float(text)) else None
+
+
+def convert(kind: FieldType, value: Any) -> Any:
+    """The value in this type where it can be: "59.90" is 59.9. Blank text is no value."""
+    if kind in ("text", "object"):
+        return value
+    if isinstance(value, list):
+        return [convert(kind, item) for item in value]
+    if isinstance(value, str) and not value.strip():
+        return None
+    if kind == "boolean" and isinstance(value, str | int):
+        return _BOOLEANS.get(str(value).strip().lower(), value)
+    if kind == "number" and isinstance(value, str) and (number := as_number(value)) is not None:
+        return number
+    return value
+
+
+def fits(kind: FieldType, value: Any) -> bool:
+    if kind == "object":
+        return True
+    if isinstance(value, list):
+        return all(fits(kind, item) for item in value)
+    if kind == "text":
+        return not isinstance(value, dict)
+    converted = convert(kind, value)
+    return converted is None or _infer(converted) == kind
+
+
+def _infer(value: Any) -> FieldType | None:
+    if isinstance(value, list):
+        kinds = {kind for item in value if (kind := _infer(item))}
+        if len(kinds) > 1:
+            return "object" if "object" in kinds else "text"
+        return kinds.pop() if kinds else None
+    if isinstance(value, str):
+        return "text" if value.strip() else None
+    if isinstance(value, bool):
+        return "boolean"
+    if isinstance(value, int | float):
+        return "number"
+    return None if value is None else "object"

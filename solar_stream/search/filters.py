@@ -1,0 +1,111 @@
+"""Filters on fields: equal, one of, and range."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solar_stream import limits
+from solar_stream.database import Transaction
+from solar_stream.errors import InputError, shown
+from solar_stream.index import columns
+from solar_stream.index.catalog import Catalog
+from solar_stream.schema import Field, convert, fits
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Range:
+    """Numbers that are greater than, at least, less than and at most the bounds that are given."""
+
+    gt: float | None = None
+    gte: float | None = None
+    lt: float | None = None
+    lte: float | None = None
+
+    def __post_init__(self) -> None:
+        bounds = [bound for bound in (self.gt, self.gte, self.lt, self.lte) if bound is not None]
+        if not bounds or not all(_is_number(bound) for bound in bounds):
+            raise InputError(f"a range needs a bound, and its bounds must be numbers: {self}.")
+
+
+Scalar: TypeAlias = str | float | bool
+Condition: TypeAlias = Scalar | Sequence[Scalar] | Range
+
+
+def _is_number(value: object) -> bool:
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return isinstance(value, int) and not isinstance(value, bool) and abs(value) < 2**63
+
+
+def values_of(condition: Condition) -> Sequence[Any]:
+    return list(condition) if isinstance(condition, list | tuple | set) else [condition]
+
+
+def check_filters(filters: Mapping[str, Condition]) -> None:
+    if not isinstance(filters, dict | Mapping):
+        raise InputError(f"filters must map fields to conditions, not {shown(filters)}.")
+    limits.at_most("the request", len(filters), limits.FILTERS, "filters")
+    for name, condition in filters.items():
+        values = [] if isinstance(condition, Range) else values_of(condition)
+        limits.at_most(f"the filter on {shown(name)}", len(values), limits.BATCH, "values")
+        for value in values:
+            text = isinstance(value, str) and value == value.encode(errors="replace").decode()
+            if not (text or isinstance(value, bool) or _is_number(value)):
+                raise InputError(
+                    f"the filter on {shown(name)} takes text, a number, a boolean, a list of them "
+                    f"or a Range, not {shown(value)}."
+                )
+
+
+def passing(
+    catalog: Catalog, txn: Transaction, filters: Mapping[str, Condition]
+) -> NDArray[np.bool_]:
+    """For each number, whether its product passes. One item of a list is enough to pass."""
+    schema, count = catalog.schema(txn), catalog.numbered(txn)
+    allowed = np.ones(count, np.bool_)
+    for name, condition in filters.items():
+        field = schema.field(name)
+        if not field.filtered:
+            raise InputError(f"the field {name!r} is not filtered. See `solar-stream set-field`.")
+        cells = catalog.columns.read(txn, name, count)
+        bits = np.ascontiguousarray(cells["bits"])
+        if isinstance(condition, Range):
+            chosen = _within(field, bits.view(np.float64), condition)
+        else:
+            chosen = np.isin(
+                bits, np.array([_bits(field, v) for v in values_of(condition)], np.uint64)
+            )
+        passes = np.zeros(count, np.bool_)
+        passes[cells["number"][chosen]] = True
+        allowed &= passes
+    return allowed
+
+
+def _bits(field: Field, value: Scalar) -> int:
+    if not fits(field.type, value) or (converted := convert(field.type, value)) is None:
+        raise InputError(
+            f"the field {field.name!r} has the type {field.type}, which {shown(value)} is not."
+        )
+    return columns.bits(converted)
+
+
+def _within(field: Field, values: NDArray[np.float64], bounds: Range) -> NDArray[np.bool_]:
+    if field.type != "number" and np.isnan(values).any():
+        raise InputError(
+            f"the field {field.name!r} has the type {field.type}, and a range would miss those of "
+            "its values that are not plain numbers. See `solar-stream set-field`."
+        )
+    chosen = np.ones(len(values), np.bool_)
+    for bound, compare in (
+        (bounds.gt, np.greater),
+        (bounds.gte, np.greater_equal),
+        (bounds.lt, np.less),
+        (bounds.lte, np.less_equal),
+    ):
+        if bound is not None:
+            chosen &= compare(values, bound)
+    return chosen

@@ -1,0 +1,81 @@
+"""Matchers propose, and one ranker orders (figure 1 of the XR-Linear paper)."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from solar_stream.home import Home
+from solar_stream.index.clicks import Click
+from solar_stream.records import Query
+from solar_stream.search import clicked, filters, lexical, ranker, solar
+from solar_stream.search.matcher import EVERYTHING, Context, Floats, Match, Numbers
+from solar_stream.search.models import Models
+from solar_stream.search.request import MATCHERS, Request
+
+DEPTH = 100
+"""How many candidates each matcher gives the ranker, unless a page needs more."""
+
+_WIDTHS = {"solar": len(solar.SIGNALS), "lexical": len(lexical.SIGNALS), "clicks": 1}
+
+
+@contextmanager
+def context_of(home: Home, models: Models, query: Query, request: Request) -> Iterator[Context]:
+    catalog, clicks = home.catalog, home.clicks
+    with catalog.db.read() as txn, clicks.db.read() as clicks_txn:
+        allowed = filters.passing(catalog, txn, request.filters) if request.filters else EVERYTHING
+        count = catalog.numbered(txn)
+        yield Context(query, request, models, catalog, txn, clicks, clicks_txn, count, allowed)
+
+
+class Scored(NamedTuple):
+    scores: Floats
+    signals: dict[str, Floats]
+    """By matcher, with "history" too if the ranker ran."""
+
+
+class Matching:
+    """The request's matchers, at work on its query."""
+
+    def __init__(self, context: Context, without: Click | None = None) -> None:
+        self._context, self._without = context, without
+        self.matches: dict[str, Match] = {}
+        self.chunks = 0
+        names = context.request.matchers or MATCHERS
+        if "solar" in names:
+            self.matches["solar"] = match = solar.SolarMatch(context)
+            self.chunks = match.chunks
+        if "lexical" in names:
+            self.matches["lexical"] = lexical.LexicalMatch(context)
+        if "clicks" in names:
+            self.matches["clicks"] = clicked.ClickMatch(context, without)
+
+    def candidates(self, depth: int) -> tuple[Numbers, bool]:
+        """The union of each matcher's best, and whether a greater depth might find more."""
+        if len(self.matches) > 1:
+            depth = max(depth, DEPTH)
+        found = [match.candidates(depth) for match in self.matches.values()]
+        union = found[0] if len(found) == 1 else np.unique(np.concatenate(found))
+        return union, any(len(numbers) >= depth for numbers in found)
+
+    def signals(self, numbers: Numbers) -> dict[str, Floats]:
+        """What `ranker.features` takes. A matcher that is not in use gives zeros."""
+        signals = {
+            name: self.matches[name].signals(numbers)
+            if name in self.matches
+            else np.zeros((len(numbers), width), np.float32)
+            for name, width in _WIDTHS.items()
+        }
+        return signals | {"history": clicked.history(self._context, numbers, self._without)}
+
+    def score(self, numbers: Numbers) -> Scored:
+        if len(self.matches) == 1:
+            ((name, match),) = self.matches.items()
+            signals = match.signals(numbers)
+            return Scored(signals[:, 0], {name: signals})
+        # The correction has only ever seen these two together.
+        fitted = "solar" in self.matches and "lexical" in self.matches
+        weights = self._context.models.weights if fitted else ranker.NO_CORRECTION
+        all_signals = self.signals(numbers)
+        return Scored(ranker.scores(ranker.features(*all_signals.values()), weights), all_signals)

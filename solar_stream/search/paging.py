@@ -1,0 +1,45 @@
+"""Page tokens.
+
+Scores change with every click, so an offset would repeat and skip hits. A token instead lists
+what was already shown, and the next page is the best of the rest. Any server can honour it.
+"""
+
+import base64
+import binascii
+import zlib
+from collections.abc import Sequence
+
+from solar_stream import hashing, limits
+from solar_stream.errors import InputError
+
+_VERSION = b"\x01"
+_MARK = 6  # Bytes.
+
+
+def mark(name: str) -> bytes:
+    """Stands for a product or a group in a token."""
+    return hashing.key(name).to_bytes(8)[:_MARK]
+
+
+def _checksum(query: bytes, marks: bytes) -> bytes:
+    return zlib.crc32(marks, zlib.crc32(query)).to_bytes(4)
+
+
+def write(query: bytes, shown: Sequence[bytes]) -> str:
+    if len(shown) >= limits.PAGED_HITS:
+        return ""
+    marks = b"".join(shown)
+    return base64.urlsafe_b64encode(_VERSION + _checksum(query, marks) + marks).decode()
+
+
+def read(query: bytes, token: str) -> list[bytes]:
+    if not token:
+        return []
+    try:
+        raw = base64.urlsafe_b64decode(token)
+    except (binascii.Error, ValueError, TypeError):
+        raw = b""
+    marks = raw[5:]
+    if raw[:5] != _VERSION + _checksum(query, marks) or len(marks) >= _MARK * limits.PAGED_HITS:
+        raise InputError("the page token is damaged, or belongs to another query.")
+    return [marks[start : start + _MARK] for start in range(0, len(marks), _MARK)]

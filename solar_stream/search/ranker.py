@@ -1,0 +1,156 @@
+"""The ranker, which orders the union of the matchers' candidates.
+
+It has two steps. First, what is likely from the query's words and the products' history:
+
+    p = softmax(fixed blend + learnt correction)
+
+Then the clicks that this very query has had are added, as counts to a Dirichlet prior:
+
+    score = log((p + clicks * trust) / total)
+
+So with no clicks the first step decides, and a few clicks outweigh it. `trust` is learnt too, but
+it tends to 1 as clicks add up, so five clicks count whatever the ranker has seen.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solar_stream.search.jit import kernel
+
+Floats = NDArray[np.float32]
+
+FEATURES = (
+    "blend",
+    "clicks",
+    "log clicks",
+    "log query clicks",
+    "solar",
+    "solar gap",
+    "solar weakest chunk",
+    "solar best",
+    "solar probability",
+    "solar answered",
+    "lexical",
+    "log title",
+    "title share",
+    "log text",
+    "text share",
+    "query in title",
+    "query in text",
+    "title in query",
+    "best query in title",
+    "log popularity",
+    "log events",
+    "never clicked",
+)
+BLEND, CLICKS, LOG_CLICKS = 0, 1, 2
+"""The correction sees neither of the last two. Of them, `trust` sees the log."""
+
+HIDDEN = 32
+LEAST_TRUST, MOST_TRUST = -6.0, 2.0
+
+_LOWEST = -16.0
+_NEUTRAL = -8.0  # The SOLAR score of a product without history, whose real one is noise.
+
+
+class Weights(NamedTuple):
+    hidden: Floats
+    """[features, HIDDEN]"""
+    hidden_bias: Floats
+    output: Floats
+    """[2, HIDDEN + features] The correction and the log of trust, from both layers."""
+    output_bias: Floats
+
+
+def _frozen(*shape: int) -> Floats:
+    """Read-only, like mapped weights, because numba compiles those separately."""
+    return np.frombuffer(bytes(4 * math.prod(shape)), np.float32).reshape(shape)
+
+
+NO_CORRECTION = Weights(
+    _frozen(len(FEATURES), HIDDEN), _frozen(HIDDEN), _frozen(2, HIDDEN + len(FEATURES)), _frozen(2)
+)
+
+
+@kernel
+def features(solar: Floats, lexical: Floats, clicks: Floats, history: Floats) -> Floats:
+    """A row of `FEATURES` for each candidate, from the matchers' signals."""
+    rows = np.empty((len(solar), len(FEATURES)), np.float32)
+    best_solar, best_title, best_text, best_cover, total = _LOWEST, 1e-9, 1e-9, 0.0, 0.0
+    for i in range(len(rows)):
+        if solar[i, 2] and history[i, 1]:
+            best_solar = max(best_solar, solar[i, 0])
+        best_title, best_text = max(best_title, lexical[i, 1]), max(best_text, lexical[i, 2])
+        best_cover = max(best_cover, lexical[i, 3])
+        total += clicks[i, 0]
+    for i in range(len(rows)):
+        learnt = solar[i, 2] and history[i, 1]
+        score = max(solar[i, 0], _LOWEST) if learnt else _NEUTRAL
+        popularity = math.log1p(np.float64(history[i, 0]))
+        row = (
+            8.0 * lexical[i, 0] + 0.7 * max(score, _NEUTRAL) + 0.1 * popularity,
+            np.float64(clicks[i, 0]),
+            math.log1p(np.float64(clicks[i, 0])),
+            math.log1p(np.float64(total)),
+            score,
+            score - best_solar if learnt else 0.0,
+            max(solar[i, 1], _LOWEST) if learnt else _NEUTRAL,
+            best_solar,
+            math.exp(score),
+            np.float64(solar[i, 2]),
+            np.float64(lexical[i, 0]),
+            math.log1p(np.float64(lexical[i, 1])),
+            lexical[i, 1] / best_title,
+            math.log1p(np.float64(lexical[i, 2])),
+            lexical[i, 2] / best_text,
+            np.float64(lexical[i, 3]),
+            np.float64(lexical[i, 4]),
+            np.float64(lexical[i, 5]),
+            best_cover,
+            popularity,
+            math.log1p(np.float64(history[i, 1])),
+            0.0 if history[i, 1] else 1.0,
+        )
+        _store(rows[i], row)
+    return rows
+
+
+@kernel
+def _store(row: Floats, values: tuple[float, ...]) -> None:
+    for column, value in enumerate(values):
+        row[column] = value
+
+
+@kernel
+def scores(rows: Floats, weights: Weights) -> Floats:
+    """The formula at the top of this file. `training.ranker_fit` has its twin in torch."""
+    count, width = rows.shape
+    logits, evidence = np.empty(count), np.zeros(count)
+    hidden = np.empty(HIDDEN, np.float32)
+    first, output = weights.hidden, weights.output
+    for i in range(count):
+        for unit in range(HIDDEN):
+            hidden[unit] = weights.hidden_bias[unit]
+        correction, trust = weights.output_bias[0], weights.output_bias[1]
+        for column in range(width):
+            value = rows[i, column]
+            for unit in range(HIDDEN):
+                hidden[unit] += value * first[column, unit]
+            correction += value * output[0, HIDDEN + column]
+            trust += value * output[1, HIDDEN + column]
+        for unit in range(HIDDEN):
+            active = max(hidden[unit], np.float32(0))
+            correction += active * output[0, unit]
+            trust += active * output[1, unit]
+        logits[i] = rows[i, BLEND] + correction
+        clicks = rows[i, CLICKS]
+        if clicks > 0:
+            evidence[i] = clicks * math.exp(
+                min(max(trust, LEAST_TRUST), MOST_TRUST) / max(clicks, 1.0)
+            )
+    prior = np.exp(np.maximum(logits - (logits.max() if count else 0.0), -600.0))
+    shares: NDArray[np.float64] = (prior / prior.sum() + evidence) / (1 + evidence.sum())
+    return np.log(shares).astype(np.float32)

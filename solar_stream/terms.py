@@ -1,0 +1,67 @@
+"""The terms of the lexical index, as 64-bit hashes.
+
+There are two channels. *Title* terms are the title's words and character n-grams, which forgive
+typos. *Text* terms are the words of the title and of every searched field. A term's lowest bit
+names its channel.
+"""
+
+import re
+import struct
+from functools import lru_cache
+
+import mmh3
+
+from solar_stream import text
+
+TITLE, TEXT = 0, 1
+
+_PIECES = re.compile(r"[a-z]+|\d+|[^a-z\d]+")
+
+
+def _hash(term: str, seed: int, channel: int) -> int:
+    return mmh3.hash64(term, seed, signed=False)[0] & ~1 | channel
+
+
+def _packed(hashes: list[int]) -> bytes:
+    return struct.pack(f"<{len(hashes)}Q", *hashes)
+
+
+def title_word(word: str) -> int:
+    return _hash(word, 1, TITLE)
+
+
+def _forms(words: list[str]) -> list[str]:
+    """The words of one token, and also joined and in pieces: 54-OR3230 is 54or3230, or and 3230."""
+    forms = [*words, "".join(words)] if len(words) > 1 else [*words]
+    for word in words:
+        if len(pieces := _PIECES.findall(word)) > 1:
+            forms += pieces
+    return forms
+
+
+@lru_cache(maxsize=1 << 16)
+def _title_token(token: str) -> bytes:
+    words = text.words(token)
+    grams = [_hash(gram, 2, TITLE) for word in words for gram in text.grams(word)]
+    return _packed([*map(title_word, _forms(words)), *grams])
+
+
+@lru_cache(maxsize=1 << 16)
+def _text_token(token: str) -> bytes:
+    if token.startswith(("http://", "https://")):
+        return b""
+    words = text.words(token)
+    forms = _forms(words)
+    if not token.isascii():  # Scripts without spaces have only their short n-grams for words.
+        forms += [gram for word in words for gram in text.grams(word) if len(gram) < 3]
+    return _packed([_hash(form, 3, TEXT) for form in forms])
+
+
+def of_title(title: str) -> bytes:
+    """Little-endian uint64, with repeats."""
+    return b"".join(map(_title_token, title.split()))
+
+
+def of_text(words: str) -> bytes:
+    """Little-endian uint64, with repeats."""
+    return b"".join(map(_text_token, words.split()))

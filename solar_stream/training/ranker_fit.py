@@ -1,0 +1,115 @@
+"""Fitting the ranker's weights to a window of examples. `search.ranker` has the formula."""
+
+import copy
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from solar_stream.search import ranker
+from solar_stream.search.ranker import BLEND, CLICKS, FEATURES, HIDDEN, LOG_CLICKS, Weights
+
+FEWEST = 100
+"""With fewer examples than this, the fixed blend is the safer choice."""
+
+_STEPS, _CHECK_EVERY, _BATCH, _RATE, _DECAY = 600, 50, 64, 0.01, 0.05
+_VALIDATION = 0.125
+_ABSENT = -1e4
+
+
+class Example(NamedTuple):
+    """One event: a row of features for each candidate, and which of them were clicked."""
+
+    rows: NDArray[np.float16]
+    clicked: NDArray[np.bool_]
+
+
+class Model(nn.Module):
+    """Its output layer starts at zero, where it gives exactly the fixed blend."""
+
+    def __init__(self, mean: Tensor, deviation: Tensor, generator: torch.Generator) -> None:
+        super().__init__()
+        self._mean = mean
+        # A feature that never varied is switched off, so that it does no harm once it does.
+        self._scale = torch.where(deviation > 1e-3, 1 / deviation.clamp(min=0.1), 0)
+        self._scale[CLICKS] = 0
+        self._first_step = torch.ones(len(FEATURES))
+        self._first_step[LOG_CLICKS] = 0
+        start = torch.randn(len(FEATURES), HIDDEN, generator=generator) / len(FEATURES) ** 0.5
+        self.hidden = nn.Parameter(start)
+        self.hidden_bias = nn.Parameter(torch.zeros(HIDDEN))
+        self.output = nn.Parameter(torch.zeros(2, HIDDEN))
+        self.direct = nn.Parameter(torch.zeros(2, len(FEATURES)))
+        self.output_bias = nn.Parameter(torch.zeros(2))
+
+    def weights(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """As `Weights`, for raw features: the standardising is folded in."""
+        hidden = self.hidden * (self._scale * self._first_step)[:, None]
+        direct = self.direct * torch.stack([self._scale * self._first_step, self._scale])
+        output = torch.cat([self.output, direct], 1)
+        return (
+            hidden,
+            self.hidden_bias - self._mean @ hidden,
+            output,
+            self.output_bias - direct @ self._mean,
+        )
+
+    def forward(self, rows: Tensor, present: Tensor) -> Tensor:
+        """[events, candidates] scores, from padded rows."""
+        first, first_bias, output, bias = self.weights()
+        hidden = (rows @ first).add_(first_bias).relu_()
+        correction, trust = (
+            hidden @ output[:, :HIDDEN].T + rows @ output[:, HIDDEN:].T + bias
+        ).unbind(-1)
+        prior = (rows[..., BLEND] + correction).masked_fill(~present, _ABSENT).log_softmax(-1)
+        clicks = rows[..., CLICKS]
+        trust = trust.clamp(ranker.LEAST_TRUST, ranker.MOST_TRUST) / clicks.clamp(min=1)
+        evidence = torch.where(clicks > 0, clicks.log() + trust, _ABSENT)
+        joint = torch.logaddexp(prior, evidence)
+        return joint - joint.logsumexp(-1, keepdim=True)
+
+
+def fit(examples: Sequence[Example]) -> Weights:
+    """The weights that do best on an eighth of the examples, which may be no correction at all."""
+    if len(examples) < FEWEST:
+        return ranker.NO_CORRECTION
+    rows, present, targets = _padded(examples)
+    generator = torch.Generator().manual_seed(0)
+    order = torch.randperm(len(examples), generator=generator)
+    cut = max(FEWEST // 3, int(len(examples) * _VALIDATION))
+    validation, training = order[:cut], order[cut:]
+    real = rows[present].float()
+    model = Model(real.mean(0), real.std(0), generator)
+
+    def loss(events: Tensor) -> Tensor:
+        scores: Tensor = model(rows[events].float(), present[events])
+        return -(scores * targets[events]).sum(-1).mean()
+
+    optimiser = torch.optim.AdamW(model.parameters(), _RATE, weight_decay=_DECAY)
+    best_loss, best = float("inf"), model
+    for step in range(_STEPS + 1):
+        if step % _CHECK_EVERY == 0:
+            with torch.no_grad():
+                if (current := loss(validation).item()) < best_loss:
+                    best_loss, best = current, copy.deepcopy(model)
+        optimiser.param_groups[0]["lr"] = _RATE * min(1.0, 2 * (1 - step / _STEPS))
+        optimiser.zero_grad()
+        torch.autograd.backward(
+            loss(training[torch.randint(len(training), (_BATCH,), generator=generator)])
+        )
+        optimiser.step()
+    return Weights(*(tensor.detach().numpy() for tensor in best.weights()))
+
+
+def _padded(examples: Sequence[Example]) -> tuple[Tensor, Tensor, Tensor]:
+    """Rows, which of them are real, and targets that share each event among its clicks."""
+    sizes = np.array([len(example.rows) for example in examples])
+    present = np.arange(sizes.max()) < sizes[:, None]
+    rows = np.zeros((*present.shape, len(FEATURES)), np.float16)
+    targets = np.zeros(present.shape, np.float32)
+    rows[present] = np.concatenate([example.rows for example in examples])
+    targets[present] = np.concatenate([e.clicked / e.clicked.sum() for e in examples])
+    return torch.from_numpy(rows), torch.from_numpy(present), torch.from_numpy(targets)

@@ -1,0 +1,75 @@
+"""Keeps the ranker current on a live stream, without ever showing it a leaked answer."""
+
+import time
+from dataclasses import replace
+
+from solar_stream.home import Home
+from solar_stream.log.cursor import Accepted
+from solar_stream.log.interface import Position, furthest, lag
+from solar_stream.search.models import ModelLoader
+from solar_stream.training.ranker_learner import RankerLearner
+
+_BATCH = 512
+
+
+class RankerFollower:
+    """It pins published snapshots, and takes only events past their positions.
+
+    It samples the stream: it skips ahead to newer snapshots whenever there are events past them,
+    and takes at most half a window between two fits, so nobody ever waits for it.
+    """
+
+    def __init__(self, home: Home) -> None:
+        self._home, self._settings = home, home.config.ranker
+        self.learner = RankerLearner(home)
+        self._loader = ModelLoader(home)
+        self._pinned = self._loader.refresh()
+        self._reader = home.log.reader("events")
+        self._first_unsaved: float | None = None
+
+    def step(self) -> bool:
+        """Take the next events. False if there were none to take."""
+        if 2 * self.learner.unsaved >= self._settings.examples:
+            return False
+        counted, newest = self._home.clicks.position(), self._loader.refresh()
+        if (
+            self._pinned.nets is None
+            or self._ahead(newest.position, counted)
+            or not self._ahead(self._pinned.position, counted)
+        ):
+            self._pinned = newest
+        if self._pinned.nets is None or not self._ahead(self._pinned.position, counted):
+            return False
+        start = furthest([self.learner.cursor.position, self._pinned.position])
+        batch = self._reader.read(start, _BATCH, wait=0.5)
+        # An event's own click can be taken out of the counts only once it is in them.
+        entries = [e for e in batch.entries if e.offset < counted.get(e.partition, 0)]
+        reached = {p: min(offset, counted.get(p, 0)) for p, offset in batch.position.items()}
+        batch = batch._replace(entries=entries, position=furthest([start, reached]))
+        self.learner.cursor, accepted, _ = replace(self.learner.cursor, position=start).advance(
+            batch
+        )
+        self.learner.observe(self._pinned, _one_a_query(accepted))
+        if self.learner.unsaved and self._first_unsaved is None:
+            self._first_unsaved = time.monotonic()
+        return batch.position != start
+
+    def _ahead(self, models: Position, counted: Position) -> bool:
+        """Whether there are counted events that neither those models nor the ranker have seen."""
+        return lag(furthest([self.learner.cursor.position, models]), counted) > 0
+
+    def checkpoint(self, *, everything: bool = False) -> bool:
+        since = self._first_unsaved
+        if since is None or not (everything or time.monotonic() - since >= self._settings.seconds):
+            return False
+        self.learner.publish()
+        self._first_unsaved = None
+        return True
+
+    def close(self) -> None:
+        self._reader.close()
+
+
+def _one_a_query(accepted: list[Accepted]) -> list[Accepted]:
+    """So that neither the head queries nor a bot fill the window."""
+    return list({each.event.query: each for each in accepted}.values())

@@ -1,0 +1,80 @@
+"""The ranker's window of examples: how an event becomes one, and how the window is stored."""
+
+from collections import deque
+from collections.abc import Iterable
+
+import numpy as np
+
+from solar_stream import hashing
+from solar_stream.checkpoints.series import Checkpoint
+from solar_stream.home import Home
+from solar_stream.index.clicks import Click
+from solar_stream.log.cursor import Accepted, Cursor
+from solar_stream.search import ranker
+from solar_stream.search.matching import DEPTH, Matching, context_of
+from solar_stream.search.models import Models
+from solar_stream.search.request import Request
+from solar_stream.training import ranker_fit
+from solar_stream.training.ranker_fit import Example
+
+_HIDDEN_SHARE = 0.3
+
+
+class RankerLearner:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self.examples: deque[Example] = deque(maxlen=home.config.ranker.examples)
+        self.cursor = Cursor()
+        """It has taken no example from here on."""
+        self.unsaved = 0
+        self._generation = max(home.ranker.generations(), default=0)
+        home.ranker.newest(self._restore)
+
+    def observe(self, models: Models, events: Iterable[Accepted]) -> None:
+        """Add events that the models have not learnt, and that the click index has counted."""
+        for accepted in events:
+            if accepted.event.weight and (example := self._example(models, accepted)):
+                self.examples.append(example)
+                self.unsaved += 1
+
+    def _example(self, models: Models, accepted: Accepted) -> Example | None:
+        entry, event = accepted
+        with context_of(self._home, models, event.query, Request()) as context:
+            matching = Matching(context, without=Click.of(accepted))
+            numbers, _ = matching.candidates(DEPTH)
+            signals = matching.signals(numbers)
+            by_words = np.isin(numbers, matching.matches["lexical"].candidates(DEPTH))
+            answers = list(context.catalog.present(context.txn, event.products).values())
+        # Left alone, it would learn that a product with no history is never right. So some
+        # candidates are made to look new, which also means that only their words can find them.
+        rng = np.random.default_rng(hashing.key(f"{entry.partition}:{entry.offset}"))
+        new = rng.random(len(numbers)) < _HIDDEN_SHARE
+        signals["history"][new] = signals["clicks"][new] = 0
+        kept = by_words | ~new
+        clicked = np.isin(numbers[kept], answers)
+        if not clicked.any():
+            return None
+        rows = ranker.features(*(each[kept] for each in signals.values()))
+        return Example(rows.clip(max=60_000).astype(np.float16), clicked)
+
+    def publish(self) -> None:
+        """Fit the window afresh, and checkpoint it with the weights."""
+        examples = list(self.examples)
+        window = {
+            "rows": np.concatenate([example.rows for example in examples]),
+            "clicked": np.concatenate([example.clicked for example in examples]).view(np.uint8),
+            "sizes": np.array([len(example.rows) for example in examples]),
+        }
+        contents = {"weights": ranker_fit.fit(examples)._asdict(), "window": window}
+        info = {"features": ranker.FEATURES, "examples": len(examples)}
+        self._home.ranker.publish(self._generation + 1, self.cursor, info, contents)
+        self._generation += 1
+        self.unsaved = 0
+
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        window = checkpoint.arrays("window")
+        self.cursor = checkpoint.cursor
+        if tuple(checkpoint.info["features"]) == ranker.FEATURES:  # Or else it starts again.
+            cuts = np.cumsum(window["sizes"])[:-1]
+            rows, clicked = window["rows"].copy(), window["clicked"].astype(np.bool_)
+            self.examples.extend(map(Example, np.split(rows, cuts), np.split(clicked, cuts)))
