@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
+PEERS := .cache/peers
 
-.PHONY: install demo test test-slow test-full lint format stubs
+.PHONY: install demo test test-slow test-full lint format benchmark stubs
 
 install: $(READY)
 
@@ -33,6 +34,16 @@ lint: $(READY)
 format: $(READY)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+$(PEERS)/.installed: benchmarks/requirements-peers.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --requirement $<
+	$(PEERS)/bin/pip install --quiet --no-deps libpecos==1.2.8
+	touch $@
+
+BENCHMARK ?= relevance
+benchmark: $(READY) $(PEERS)/.installed
+	$(BIN)/python -m benchmarks.$(BENCHMARK) $(DATA) $(ARGS)
 
 stubs: $(READY)
 	$(BIN)/python proto/generate.py .

@@ -72,6 +72,7 @@ class RankerSettings:
 
 @dataclass(frozen=True)
 class SearchSettings:
+    new_product_boost: float = _number(0.5, 0.0, 20.0)
     stale_seconds: float = _number(300.0, 0.0, 1e9)
 
 

@@ -67,12 +67,14 @@ def store(path):
 @pytest.fixture(scope="session")
 def trained_template(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
-    with Store.create(folder, settings=shop.SMALL | {"training.checkpoint_seconds": 60}) as made:
+    with Store.create(
+        folder, settings=shop.SMALL | {"training.checkpoint_seconds": 60, "ranker.examples": 0}
+    ) as made:
         made.add_products(shop.PRODUCTS)
         made.add_events(shop.EVENTS)
         made.train(device="cpu")
     config = folder / "config.json"
-    config.write_text(config.read_text().replace('_seconds": 60.0', '_seconds": 0.2'))
+    config.write_text(config.read_text().replace('point_seconds": 60.0', 'point_seconds": 0.2'))
     return folder
 
 

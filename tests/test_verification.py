@@ -5,6 +5,7 @@ from dataclasses import replace
 import msgpack
 import pytest
 
+from solar_stream.index.lexicon import Document
 from tests.support.shop import opened
 
 
@@ -23,8 +24,16 @@ def test_a_lost_posting(trained, home):
 
 def test_a_product_that_differs_from_the_log(trained, home):
     with home.catalog.db.write() as txn:
-        txn.put(bytes(4), msgpack.packb({"id": "sh0"}), db=home.catalog.db.tables["records"])
+        txn.put(bytes(4), msgpack.packb(["sh0", "Other", {}]), db=home.catalog.db.tables["records"])
     assert "the index differs from the log in 1 products, such as 'sh0'." in trained.verify()
+
+
+def test_a_stray_term_and_a_wrong_price(trained, home):
+    with home.catalog.db.write() as txn:
+        home.catalog.lexicon.change(txn, {}, {0: Document("stray", "")})
+        home.catalog.columns.change(txn, {("price", 3): 99})
+    found = " ".join(trained.verify())
+    assert all(what in found for what in ("term postings", "term totals", "values of 'price'"))
 
 
 def test_a_damaged_blob(trained, home, cli):
@@ -34,7 +43,7 @@ def test_a_damaged_blob(trained, home, cli):
 
 def test_an_event_counted_twice(trained, home):
     latest = home.chunks[0].latest()
-    home.chunks[0].publish(2, replace(latest.cursor, events=121), latest.info, {})
+    home.chunks[0].publish(9, replace(latest.cursor, events=121), latest.info, {})
     assert trained.verify() == [
-        "chunk-00 generation 2 has counted 121 events where the log has 120."
+        "chunk-00 generation 9 has counted 121 events where the log has 120."
     ]

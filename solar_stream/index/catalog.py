@@ -46,11 +46,13 @@ class Catalog(View):
     topic = "products"
 
     def __init__(self, folder: Path, config: Config) -> None:
-        tables = ["numbers", "records", "keys", "rejected", lexicon.TABLE, columns.TABLE]
+        tables = ["numbers", "records", "keys", "added", "rejected", lexicon.TABLE, columns.TABLE]
         super().__init__(Database.open(folder, [*tables, *buckets.table_names(config)], _FORMAT))
         self._numbers, self._records = self.db.tables["numbers"], self.db.tables["records"]
         self.keys = PagedTable(self.db.tables["keys"], np.uint64)
         """Each number's `hashing.key`, by which the click counts know it."""
+        self.added = PagedTable(self.db.tables["added"], np.float64)
+        """The append time of each number's first record."""
         self.buckets = buckets.BucketIndex(self.db, config)
         self.lexicon = lexicon.Lexicon(self.db)
         self.columns = columns.Columns(self.db)
@@ -116,6 +118,7 @@ class Catalog(View):
         before = self.schema(txn)
         schema = before.copy()
         changes: dict[str, Product | None] = {}
+        times: dict[str, float] = {}
         rejections = []
         for entry in batch.entries:
             try:
@@ -127,6 +130,7 @@ class Catalog(View):
                 rejections.append(Rejection(entry, str(error)))
                 continue
             changes[id_] = product
+            times.setdefault(id_, entry.time)
             # The product stays. Types are inferred in log order, which compaction changes, so
             # dropping it here would let two hosts hold different catalogs.
             if product and (misfits := schema.observe(product.fields)):
@@ -134,7 +138,7 @@ class Catalog(View):
                 rejections.append(Rejection(entry, reason))
         if (schema.inferred, schema.overrides) != (before.inferred, before.overrides):
             self._adopt(txn, before, schema)
-        self._index(txn, self._store(txn, changes), schema, schema)
+        self._index(txn, self._store(txn, changes, times), schema, schema)
         self.db.put(txn, "position", batch.position)
         self.db.put(txn, "model", self._model_id)
         return rejections
@@ -154,7 +158,9 @@ class Catalog(View):
             while versions := dict(islice(affected, 4_096)):
                 self._index(txn, versions, before, after)
 
-    def _store(self, txn: Transaction, changes: Mapping[str, Product | None]) -> _Versions:
+    def _store(
+        self, txn: Transaction, changes: Mapping[str, Product | None], times: Mapping[str, float]
+    ) -> _Versions:
         first = self.numbered(txn)
         numbered: list[str] = []
         versions = {}
@@ -173,6 +179,7 @@ class Catalog(View):
             else:
                 txn.delete(number.to_bytes(4), db=self._records)
         self.keys.append(txn, first, np.array([hashing.key(id_) for id_ in numbered], np.uint64))
+        self.added.append(txn, first, np.array([times[id_] for id_ in numbered]))
         self.buckets.codes.append(txn, first, self.buckets.hash(numbered))
         return versions
 

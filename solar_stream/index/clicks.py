@@ -81,6 +81,10 @@ class Clicks(View):
     def clock(self, txn: Transaction) -> float:
         return float(self.db.get(txn, "clock", 0.0))
 
+    def midpoint(self, txn: Transaction) -> float:
+        """The faded mean of the events' append times. A product added later has missed most."""
+        return float(self.db.get(txn, "midpoint", (0.0, 0.0, 0.0))[0])
+
     def fade(self, seconds: float) -> float:
         return float(0.5 ** (max(seconds, 0.0) / self.half_life))
 
@@ -127,7 +131,15 @@ class Clicks(View):
         for id_, clicks in by_product.items():
             self._count_product(txn, _key(id_), clicks)
         self._bound(txn, clock)
+        self._move_midpoint(txn, [entry.time for entry, _ in accepted])
         return rejections
+
+    def _move_midpoint(self, txn: Transaction, times: Sequence[float]) -> None:
+        if times:
+            mean, weight, newest = self.db.get(txn, "midpoint", (0.0, 0.0, 0.0))
+            weight = weight * self.fade(max(times) - newest) + len(times)
+            mean += sum(time - mean for time in times) / weight
+            self.db.put(txn, "midpoint", (mean, weight, max(newest, *times)))
 
     def _count_query(self, txn: Transaction, key: bytes, clicks: Sequence[Click]) -> None:
         time, counts = self._row(txn, key)

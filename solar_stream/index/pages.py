@@ -12,7 +12,7 @@ _PAGE = 1_024
 
 
 class PagedTable:
-    """An id keeps its number for good, and a row depends only on the id, so rows never change.
+    """An id keeps its number for good, and its row is written once, when the number is given.
 
     That lets every thread share one copy in memory, whichever transaction it reads in.
     """

@@ -38,14 +38,18 @@ class ClickMatch:
 
 
 def history(context: Context, numbers: Numbers, without: Click | None = None) -> Floats:
-    """For each product, its faded count of clicks from any query, and its plain total of events."""
+    """For each product, its faded count of clicks from any query, its plain total of events, and
+    whether it is too new for a lack of clicks to say anything."""
     clicks, txn = context.clicks, context.clicks_txn
     keys = context.catalog.keys.read(context.txn, context.count)[numbers]
     rows = _align(keys, clicks.popularity(txn, keys), clicks.clock(txn), clicks.half_life)
+    rows[:, 2] = context.catalog.added.read(context.txn, context.count)[numbers] > clicks.midpoint(
+        txn
+    )
     if without:
         own = context.catalog.present(context.txn, without.event.products)
-        rows[np.isin(numbers, list(own.values()))] -= (_faded(context, without), 1)
-        rows[rows[:, 1] <= 0] = 0
+        rows[np.isin(numbers, list(own.values()))] -= (_faded(context, without), 1, 0)
+        rows[rows[:, 1] <= 0, 0] = 0
     return rows.clip(min=0) if without else rows
 
 
@@ -57,7 +61,7 @@ def _faded(context: Context, click: Click) -> float:
 @kernel
 def _align(keys: NDArray[np.uint64], found: NDArray[Any], clock: float, half_life: float) -> Floats:
     """`found` has rows for only some of the keys, in the same order."""
-    rows = np.zeros((len(keys), 2), np.float32)
+    rows = np.zeros((len(keys), 3), np.float32)
     at = 0
     for i in range(len(keys)):
         if at < len(found) and found[at].key == keys[i]:

@@ -18,6 +18,9 @@ K1 = (1.2, 1.2)
 B = (0.75, 0.3)
 TITLE_WEIGHT = 0.5
 """A product's score is its two BM25 scores, each as a share of the query's best, blended."""
+WEAKEST_BEST = (0.3, 0.15)
+"""But the best counts as at least this share of the query's total IDF. Or else one stray trigram,
+being the best in its channel, would weigh as much as a whole word in the other."""
 
 
 class LexicalMatch:
@@ -108,6 +111,8 @@ def _accumulate(
             if channel == terms.TITLE:
                 sums[number, 2] += frequency / length
         start = end
+    for channel in range(2):
+        scales[0, channel] = WEAKEST_BEST[channel] * scales[1, channel]
     for number in touched[:found]:
         scales[0, 0] = max(scales[0, 0], sums[number, 0])
         scales[0, 1] = max(scales[0, 1], sums[number, 1])

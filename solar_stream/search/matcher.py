@@ -6,6 +6,7 @@ from typing import Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from solar_stream.config import SearchSettings
 from solar_stream.database import Transaction
 from solar_stream.index.catalog import Catalog
 from solar_stream.index.clicks import Clicks
@@ -27,6 +28,7 @@ class Context:
 
     query: Query
     request: Request
+    settings: SearchSettings
     models: Models
     catalog: Catalog
     txn: Transaction

@@ -26,7 +26,18 @@ def context_of(home: Home, models: Models, query: Query, request: Request) -> It
     with catalog.db.read() as txn, clicks.db.read() as clicks_txn:
         allowed = filters.passing(catalog, txn, request.filters) if request.filters else EVERYTHING
         count = catalog.numbered(txn)
-        yield Context(query, request, models, catalog, txn, clicks, clicks_txn, count, allowed)
+        yield Context(
+            query,
+            request,
+            home.config.search,
+            models,
+            catalog,
+            txn,
+            clicks,
+            clicks_txn,
+            count,
+            allowed,
+        )
 
 
 class Scored(NamedTuple):
@@ -78,4 +89,7 @@ class Matching:
         fitted = "solar" in self.matches and "lexical" in self.matches
         weights = self._context.models.weights if fitted else ranker.NO_CORRECTION
         all_signals = self.signals(numbers)
-        return Scored(ranker.scores(ranker.features(*all_signals.values()), weights), all_signals)
+        rows = ranker.features(*all_signals.values())
+        return Scored(
+            ranker.scores(rows, weights, self._context.settings.new_product_boost), all_signals
+        )

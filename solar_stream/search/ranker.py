@@ -45,9 +45,11 @@ FEATURES = (
     "log popularity",
     "log events",
     "never clicked",
+    "new and never clicked",
 )
 BLEND, CLICKS, LOG_CLICKS = 0, 1, 2
 """The correction sees neither of the last two. Of them, `trust` sees the log."""
+NEW = FEATURES.index("new and never clicked")
 
 HIDDEN = 32
 LEAST_TRUST, MOST_TRUST = -6.0, 2.0
@@ -113,6 +115,7 @@ def features(solar: Floats, lexical: Floats, clicks: Floats, history: Floats) ->
             popularity,
             math.log1p(np.float64(history[i, 1])),
             0.0 if history[i, 1] else 1.0,
+            0.0 if history[i, 1] else np.float64(history[i, 2]),
         )
         _store(rows[i], row)
     return rows
@@ -125,8 +128,12 @@ def _store(row: Floats, values: tuple[float, ...]) -> None:
 
 
 @kernel
-def scores(rows: Floats, weights: Weights) -> Floats:
-    """The formula at the top of this file. `training.ranker_fit` has its twin in torch."""
+def scores(rows: Floats, weights: Weights, boost: float) -> Floats:
+    """The formula at the top of this file. `training.ranker_fit` has its twin in torch.
+
+    `boost` lifts new products, which can earn clicks only if they are shown. It is left out of
+    the fitting, which would cancel it.
+    """
     count, width = rows.shape
     logits, evidence = np.empty(count), np.zeros(count)
     hidden = np.empty(HIDDEN, np.float32)
@@ -145,7 +152,7 @@ def scores(rows: Floats, weights: Weights) -> Floats:
             active = max(hidden[unit], np.float32(0))
             correction += active * output[0, unit]
             trust += active * output[1, unit]
-        logits[i] = rows[i, BLEND] + correction
+        logits[i] = rows[i, BLEND] + correction + boost * rows[i, NEW]
         clicks = rows[i, CLICKS]
         if clicks > 0:
             evidence[i] = clicks * math.exp(

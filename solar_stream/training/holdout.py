@@ -11,7 +11,7 @@ from solar_stream.log import codec
 from solar_stream.log.cursor import Accepted
 from solar_stream.log.interface import Entry, Position, lag
 
-_MOST = 0.1
+_MOST = 0.2
 
 
 class Holdout:

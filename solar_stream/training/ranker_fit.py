@@ -15,7 +15,7 @@ from solar_stream.search.ranker import BLEND, CLICKS, FEATURES, HIDDEN, LOG_CLIC
 FEWEST = 100
 """With fewer examples than this, the fixed blend is the safer choice."""
 
-_STEPS, _CHECK_EVERY, _BATCH, _RATE, _DECAY = 600, 50, 64, 0.01, 0.05
+_STEPS, _CHECK_EVERY, _BATCH, _RATE, _DECAY = 600, 50, 64, 0.01, 0.3
 _VALIDATION = 0.125
 _ABSENT = -1e4
 

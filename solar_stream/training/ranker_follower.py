@@ -32,10 +32,11 @@ class RankerFollower:
         if 2 * self.learner.unsaved >= self._settings.examples:
             return False
         counted, newest = self._home.clicks.position(), self._loader.refresh()
+        # If the trainers have got to every event first, the old snapshots are the only fair ones.
         if (
             self._pinned.nets is None
             or self._ahead(newest.position, counted)
-            or not self._ahead(self._pinned.position, counted)
+            or not self._ahead(self._pinned.position, newest.position)
         ):
             self._pinned = newest
         if self._pinned.nets is None or not self._ahead(self._pinned.position, counted):
@@ -54,9 +55,9 @@ class RankerFollower:
             self._first_unsaved = time.monotonic()
         return batch.position != start
 
-    def _ahead(self, models: Position, counted: Position) -> bool:
-        """Whether there are counted events that neither those models nor the ranker have seen."""
-        return lag(furthest([self.learner.cursor.position, models]), counted) > 0
+    def _ahead(self, models: Position, end: Position) -> bool:
+        """Whether events before the end are unseen by both those models and the ranker."""
+        return lag(furthest([self.learner.cursor.position, models]), end) > 0
 
     def checkpoint(self, *, everything: bool = False) -> bool:
         since = self._first_unsaved

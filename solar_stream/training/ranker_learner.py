@@ -17,7 +17,7 @@ from solar_stream.search.request import Request
 from solar_stream.training import ranker_fit
 from solar_stream.training.ranker_fit import Example
 
-_HIDDEN_SHARE = 0.3
+_HIDDEN_SHARE = 0.4
 
 
 class RankerLearner:
@@ -49,7 +49,7 @@ class RankerLearner:
         # candidates are made to look new, which also means that only their words can find them.
         rng = np.random.default_rng(hashing.key(f"{entry.partition}:{entry.offset}"))
         new = rng.random(len(numbers)) < _HIDDEN_SHARE
-        signals["history"][new] = signals["clicks"][new] = 0
+        signals["history"][new], signals["clicks"][new] = (0, 0, 1), 0
         kept = by_words | ~new
         clicked = np.isin(numbers[kept], answers)
         if not clicked.any():

@@ -44,6 +44,12 @@ def test_fields_are_json_where_they_can_be(cli, store):
     assert (
         json.loads(cli.run("get-product", "007").stdout) == {"id": "007", "title": "T"} | expected
     )
+    cli.run("update-product", "007", "--field", "zip=1.10", "--field", "tags=null", "--title", "")
+    assert store.get_product("007") == Product(
+        "007", "", {"price": 59.9, "zip": "1.10", "note": "a=b", "brand": "NaN"}
+    )
+    cli.run("set-field", "price", "--no-returned")
+    assert {f["name"] for f in cli.json("fields")["fields"] if not f["returned"]} == {"price"}
     cli.run("remove-product", "007")
     assert store.get_product("007") is None
 
@@ -58,6 +64,10 @@ def test_fields_are_json_where_they_can_be(cli, store):
         (["search", "q", "-k", "many"], "-k"),
         (["search", "q", "--matchers", "bm42"], "no matcher 'bm42'"),
         (["search", "q", "--server", "nowhere"], "HOST:PORT"),
+        (["search", "q", "--filter", "price<cheap"], "must be a number"),
+        (["search", "q", "--filter", "price!=3"], "NAME=VALUE"),
+        (["update-product", "sh0", "--field", "price=free"], "type number"),
+        (["update-product", "absent", "--title", "T"], "no product 'absent'"),
         (["add-product", ""], "id is empty"),
         (["add-product", "\udcff"], "not valid Unicode"),
         (["add-product", "a", "--field", "price"], "NAME=VALUE"),
@@ -77,6 +87,29 @@ def test_a_bad_argument_gets_one_line_and_changes_nothing(cli, trained, argument
     assert (done.stdout, done.stderr.count("\n")) == ("", 1)
     assert cause in done.stderr
     assert trained.status() == before
+
+
+def test_search_options(cli, trained):
+    def ids(*arguments):
+        return sorted(hit["id"] for hit in cli.json(*arguments)["hits"])
+
+    assert ids("search", "shoes", "--filter", "price>=1", "--filter", "price < 3") == ["sh1", "sh2"]
+    assert ids("related", "sh0", "--filter", "price=0", "--filter", "price=4") == ["sh4"]
+    first = cli.json("search", "red shoes", "--id", "te1", "--id", "sh0", "-k", 1)
+    assert ids(
+        "search",
+        "red shoes",
+        "--id",
+        "te1",
+        "--id",
+        "sh0",
+        "--page-token",
+        first["next_page_token"],
+    ) == ["te1"]
+    heading = cli.run("search", "red shoes", "--explain", "--fields", "price").stdout.splitlines()[
+        0
+    ]
+    assert {"price", "solar", "lexical", "clicks"} <= set(heading.split())
 
 
 def test_a_missing_store_is_not_created(cli, path):
@@ -105,7 +138,7 @@ def test_a_terminal_gets_a_progress_bar(store, path, tmp_path):
             while more := reading.read(4_096):
                 shown += more
         assert run.stdout.read() == b"Imported 40 products\n"
-    assert b"Indexing products" in shown
+    assert b"Writing" in shown
 
 
 def test_chunk_lists():

@@ -22,7 +22,7 @@ def check_demo(command, tmp_path):
     quality = [float(figure) for figure in re.findall(r"nDCG@10 (\S+)", done.stdout)]
     assert quality == sorted(quality)
     assert quality[0] + 0.3 < quality[-1] > 0.85
-    assert "1. SKU-2001" in done.stdout
+    assert done.stdout.count("1. SKU-2001") == 2
     assert not list(scratch.glob("solar-*"))
     commands = [" ".join(p.info["cmdline"] or []) for p in psutil.process_iter(["cmdline"])]
     assert not [line for line in commands if str(scratch) in line]

@@ -9,7 +9,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-from solar_stream import Event, Product, SolarStreamError, SparseVector
+from solar_stream import Event, Product, Range, SolarStreamError, SparseVector
 from solar_stream.server import messages
 from solar_stream.server.client import Client
 from solar_stream.server.server import SERVICE_NAME, Server
@@ -36,10 +36,22 @@ def stub(channel):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"k": 3, "m": 1, "scoring": "paper"}, {"k": 40, "exhaustive": True}]
+    "options",
+    [
+        {},
+        {"k": 3, "m": 1, "scoring": "paper", "matchers": ["solar"]},
+        {"k": 40, "exhaustive": True, "group_by": "price", "fields": [], "explain": True},
+        {"filters": {"price": Range(gte=0, lt=7.5)}, "group_by": None},
+        {"filters": {"price": [1, "2"]}, "ids": ["sh2", "sh3"]},
+        {"filters": {"price": []}},
+        {"ids": []},
+    ],
 )
 def test_search_equals_the_python_api(trained, server, options):
     with closing(Client(server.address)) as client:
+        assert client.search("red shoes", **options) == trained.search("red shoes", **options)
+        assert client.related("sh0", **options) == trained.related("sh0", **options)
+        options = options | {"page_token": trained.search("red shoes", 2).next_page_token}
         assert client.search("red shoes", **options) == trained.search("red shoes", **options)
         assert client.status() == trained.status()
 
@@ -58,6 +70,14 @@ def test_a_products_life(stub, trained):
     stub.UpsertProducts(pb.UpsertProductsRequest(products=[messages.write_product(product)]))
     assert repr(trained.get_product("é 1").fields["n"]) == "3"
     assert messages.read_product(stub.GetProduct(pb.GetProductRequest(id="é 1"))) == product
+    change = messages.write_product(Product("é 1", fields={"n": 4, "x": None}))
+    assert stub.UpdateProducts(pb.UpdateProductsRequest(products=[change])).updated == 1
+    updated = trained.get_product("é 1")
+    assert (updated.title, updated.fields["n"], updated.fields.keys()) == (
+        "Tea",
+        4,
+        {"n", "tags", "more"},
+    )
     assert stub.RemoveProducts(pb.RemoveProductsRequest(ids=["é 1", "absent"])).removed == 1
     with pytest.raises(grpc.RpcError) as error:
         stub.GetProduct(pb.GetProductRequest(id="é 1"))
@@ -83,6 +103,8 @@ GOOD_EVENT = {"query": "q", "products": ["a"]}
         ("Search", {"query": "q" * 5_000}, "the limit is 4,096"),
         ("Search", {"query": "q", "matchers": ["nope"]}, "no matcher 'nope'"),
         ("Search", {"query": "q", "scoring": 9}, "no scoring"),
+        ("Search", {"query": "q", "filters": {"price": {}}}, "no condition"),
+        ("Search", {"query": "q", "filters": {"price": {"range": {}}}}, "needs a bound"),
         ("Search", {"dense": {"values": [float("nan")]}}, "nan"),
         ("BatchSearch", {"requests": [{}, {"k": 5_000}]}, "request 2: k must"),
         ("BatchSearch", {"requests": [{}] * 10_001}, "the limit is 10,000"),

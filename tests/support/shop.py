@@ -14,6 +14,7 @@ SMALL = {
     "training.batch": 32,
     "training.replays": 30,
     "training.checkpoint_seconds": 0.2,
+    "ranker.seconds": 1,
 }
 SMALL_FLAGS = [f"--set={name}={value}" for name, value in SMALL.items()]
 

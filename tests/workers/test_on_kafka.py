@@ -18,6 +18,7 @@ def test_the_whole_system(cli, on_kafka):
     servers, prefix = on_kafka["kafka.servers"], on_kafka["kafka.group_prefix"]
     products, events = on_kafka["kafka.products_topic"], on_kafka["kafka.events_topic"]
     workers = [cli.start("worker", "indexer"), cli.start("worker", "trainer", "--chunks", "0-1")]
+    workers.append(cli.start("worker", "ranker"))
     victim = cli.start("worker", "trainer", "--chunks", "2-3")
     server = cli.serve()
 
@@ -55,6 +56,7 @@ def test_the_whole_system(cli, on_kafka):
 
         # A product added meanwhile is returned once it has been clicked, until its tombstone.
         cli.run("add-product", "new", "--title", "Brolly")
+        assert top(client.search("brolly", 1)) == ["new"]
         assert best("purple umbrella") != ["new"]
         click([{"query": "purple umbrella", "products": ["new"]}] * 5)
         wait_for(lambda: best("purple umbrella") == ["new"], "the new product")
@@ -82,6 +84,7 @@ def test_the_whole_system(cli, on_kafka):
         wait_for(lambda: client.search("red shoes").chunks_answered == 4, "every chunk")
         assert best("red shoes") == ["sh0"]
         wait_for(lambda: client.status().events_lag == 0, "the indexer")
+        wait_for(lambda: client.status().ranker_examples, "the ranker")
 
     status = cli.json("status")
     assert (status["events"], status["rejected_events"], status["rejected_products"]) == (

@@ -1,0 +1,85 @@
+"""The data sets, and what every benchmark does with them."""
+
+import argparse
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from solar_stream import Event, Product, Store
+from solar_stream.evaluation.metrics import of_query
+from solar_stream.formats.records import RecordFile
+
+
+@dataclass(frozen=True)
+class DataSet:
+    products: list[Product]
+    new_products: list[Product]
+    """Added after training."""
+    train: list[Event]
+    test: list[Event]
+    test_new: list[Event]
+
+
+def load(folder: Path) -> DataSet:
+    def files(stem: str) -> list[RecordFile]:
+        return [RecordFile(path) for path in folder.glob(f"{stem}.*")]
+
+    def products(stem: str) -> list[Product]:
+        return [each for file in files(stem) for each in file.read(Product.from_record)]
+
+    def events(sources: list[RecordFile]) -> list[Event]:
+        return [each for file in sources for each in file.read(Event.from_record)]
+
+    if not (training := files("train")):
+        raise SystemExit(f"{folder} has no train file. docs/benchmarks.md describes the folder.")
+    train = events(training)
+    catalog = products("products") or [Product(str(n)) for n in range(training[0].labels)]
+    return DataSet(
+        catalog, products("new-products"), train, events(files("test")), events(files("test-new"))
+    )
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(description=description)
+    made.add_argument("data", type=Path, help="the folder that holds one folder for each data set")
+    return made
+
+
+@contextmanager
+def scratch(
+    products: Sequence[Product], settings: Mapping[str, object] | None = None
+) -> Iterator[tuple[Store, Path]]:
+    """A temporary store, with default settings unless others are given."""
+    with tempfile.TemporaryDirectory() as folder, Store.create(folder, settings=settings) as store:
+        store.add_products(products)
+        yield store, Path(folder)
+
+
+def ranked(store: Store, events: Sequence[Event], *matchers: str) -> list[list[str]]:
+    results = store.search_batch([e.query for e in events], 10, matchers=matchers, fields=())
+    return [[hit.id for hit in result.hits] for result in results]
+
+
+def measure(name: str, rankings: Sequence[Sequence[str]], events: Sequence[Event]) -> float:
+    """A metric such as "nDCG@10". We and the peers are all scored by this."""
+    k = int(name.partition("@")[2])
+    return fmean(of_query(r, e.products, [k])[name] for r, e in zip(rankings, events, strict=True))
+
+
+def row(*cells: object) -> None:
+    """A line of a Markdown table."""
+    print(
+        "|",
+        " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells),
+        "|",
+        flush=True,
+    )
+
+
+def header(*names: str) -> None:
+    print()
+    row(*names)
+    row(*["---"] * len(names))

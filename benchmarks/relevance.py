@@ -1,0 +1,89 @@
+"""Our relevance with default settings, beside bm25s, PECOS XR-Linear and Omikuji's Parabel."""
+
+import hashlib
+import json
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks import data
+from benchmarks.data import DataSet
+from solar_stream import Event
+
+_CACHE = Path(__file__).parents[1] / ".cache"
+_SCRIPT = Path(__file__).with_name("peers.py")
+_SETS = ["movies", "movies-new", "packages", "beauty", "bibtex"]
+_TREES = ("XR-Linear", "Parabel")
+
+
+def peer_rankings(
+    peer: str, variant: str, found: DataSet, events: Sequence[Event]
+) -> list[list[str]]:
+    """Peers see every product from the start, as if retrained. Their answers are cached."""
+    job = json.dumps(
+        {
+            "peer": peer,
+            "variant": variant,
+            "products": [product.to_record() for product in found.products + found.new_products],
+            "train": [event.to_record() for event in found.train],
+            "queries": [event.to_record()["query"] for event in events],
+        }
+    ).encode()
+    cached = _CACHE / "rankings" / hashlib.sha256(_SCRIPT.read_bytes() + job).hexdigest()
+    if not cached.exists():
+        done = subprocess.run(
+            [_CACHE / "peers/bin/python", _SCRIPT], input=job, capture_output=True
+        )
+        if done.returncode:
+            raise SystemExit(f"{peer} failed:\n{done.stderr.decode()}")
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        cached.write_bytes(done.stdout)
+    return list(json.loads(cached.read_bytes()))
+
+
+def _variants(found: DataSet) -> dict[str, list[str]]:
+    if not isinstance(found.test[0].query, str):
+        return {"bm25s": [], **{peer: ["plain", "idf"] for peer in _TREES}}
+    lexical = ["n-grams", "fields", "n-grams and fields"]
+    return {"bm25s": lexical, **{peer: ["plain", "titles"] for peer in _TREES}}
+
+
+def run(name: str, found: DataSet) -> None:
+    events, split = found.test + found.test_new, len(found.test)
+    peers = [
+        {variant: peer_rankings(peer, variant, found, events) for variant in variants}
+        for peer, variants in _variants(found).items()
+    ]
+    with data.scratch(found.products + found.new_products) as (store, _):
+        ours = [data.ranked(store, events)]
+    with data.scratch(found.products) as (store, _):
+        store.add_events(found.train)
+        store.train()
+        store.add_products(found.new_products)
+        ours += [data.ranked(store, events, "solar"), data.ranked(store, events)]
+
+    measures = ["nDCG@10"] if isinstance(events[0].query, str) else ["P@1", "P@5"]
+    lines = [(measure, measure, slice(split)) for measure in measures]
+    if found.test_new:
+        lines.append(("Recall@10, new products", "Recall@10", slice(split, None)))
+    for label, measure, part in lines:
+        cells = []
+        for variants in peers:  # Each peer gets whichever variant does best on this very line.
+            scores = [
+                (data.measure(measure, r[part], events[part]), v) for v, r in variants.items()
+            ]
+            cells.append("{:.3f} ({})".format(*max(scores)) if scores else "")
+        data.row(name, label, *cells, *(data.measure(measure, r[part], events[part]) for r in ours))
+
+
+def main() -> None:
+    parser = data.parser(__doc__)
+    parser.add_argument("--sets", nargs="+", default=_SETS)
+    arguments = parser.parse_args()
+    data.header("Set", "Measure", "bm25s", *_TREES, "Ours, no events", "SOLAR alone", "Ours")
+    for name in arguments.sets:
+        run(name, data.load(arguments.data / name))
+
+
+if __name__ == "__main__":
+    main()

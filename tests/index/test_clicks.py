@@ -1,0 +1,99 @@
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from solar_stream import Event, Product, Store
+from solar_stream.index.clicks import Click
+from solar_stream.search import clicked
+from solar_stream.search.matching import context_of
+from solar_stream.search.models import Models
+from solar_stream.search.request import Request
+from tests.support.shop import SMALL, opened, top
+
+DAY, THEN = 86_400, 1_600_000_000
+
+
+@contextmanager
+def counted(path, events, **settings):
+    """A store whose indexer has seen the events, and whose trainers have not."""
+    settings = SMALL | {f"clicks.{name}": value for name, value in settings.items()}
+    with Store.create(path, settings=settings) as store, opened(path) as home:
+        store.add_products(Product(id_, "Thing") for id_ in "abc")
+        store.add_events(events)
+        home.clicks.catch_up(home.log, home.log.end("events"))
+        yield store, home
+
+
+def counts(store, query):
+    return {hit.id: hit.score for hit in store.search(query, matchers=["clicks"]).hits}
+
+
+def test_a_click_counts_before_any_checkpoint_and_by_its_weight(path):
+    events = [
+        Event("Café!", ["a"], weight=3),
+        Event("cafe", ["b", "absent"]),
+        Event("cafe", ["c"], weight=0),
+    ]
+    with counted(path, events) as (store, _):
+        assert counts(store, "CAFE") == pytest.approx({"a": 3, "b": 1})
+        assert top(store.search("cafe")) == ["a", "b"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_counts_fade_with_event_time_in_any_order(path, order):
+    events = [
+        Event("q", ["a"], time=THEN),
+        Event("q", ["b"], time=THEN + 30 * DAY),
+        Event("other", ["c"], time=THEN + 60 * DAY),
+    ]
+    with counted(path, events[::order]) as (store, _):
+        assert counts(store, "q") == pytest.approx({"a": 0.25, "b": 0.5}, rel=0.02)
+        assert store.search("q", 1, explain=True).hits[0].explanation[
+            "popularity"
+        ] == pytest.approx(0.5)
+
+
+def test_a_time_in_the_future_fades_nothing(path):
+    with counted(path, [Event("q", ["a"]), Event("q", ["b"], time=time.time() + 9_000 * DAY)]) as (
+        store,
+        _,
+    ):
+        assert counts(store, "q") == pytest.approx({"a": 1, "b": 1})
+
+
+def test_a_busy_query_follows_its_clicks_but_a_sorted_file_loses_nothing(path):
+    moved = [Event("busy", ["a" if n < 2_000 else "b"], time=THEN + 60 * n) for n in range(2_100)]
+    in_order = [Event("sorted", ["a"])] * 900 + [Event("sorted", ["b"])] * 600
+    with counted(path, moved + in_order, half_life_days=1e5) as (store, _):
+        assert list(counts(store, "busy")) == ["b", "a"]
+        assert counts(store, "sorted") == pytest.approx({"a": 900, "b": 600})
+
+
+def test_the_tables_are_bounded_and_a_bot_cannot_flush_them(path):
+    events = [Event("real", ["a"])] * 3 + [Event(f"bot {n}", [f"x{n}"]) for n in range(6_000)]
+    events += [Event("wide", [f"y{n}"]) for n in range(300)]
+    with (
+        counted(path, events, queries=50, products=40) as (store, home),
+        home.clicks.db.read() as txn,
+    ):
+        sizes = [
+            txn.stat(home.clicks.db.tables[name])["entries"]
+            for name in ("queries", "products", "leads")
+        ]
+        assert sizes == [50, 40, 40]
+        assert len(home.clicks.counts(txn, "wide")) == 100
+        assert counts(store, "real") == pytest.approx({"a": 3})
+
+
+def test_an_events_own_click_can_be_taken_out(path):
+    own = Event("q", ["a", "b"], weight=2, time=THEN)
+    with (
+        counted(path, [own, Event("q", ["b"], time=THEN + 30 * DAY)]) as (_, home),
+        context_of(home, Models(), "q", Request()) as context,
+    ):
+        numbers = clicked.ClickMatch(context).candidates(10)
+        assert numbers.tolist() == [1, 0]
+        without = Click(THEN, own)
+        assert clicked.ClickMatch(context, without).candidates(10).tolist() == [1]
+        assert clicked.history(context, numbers, without)[:, :2].tolist() == [[1, 1], [0, 0]]

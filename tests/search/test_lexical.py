@@ -1,0 +1,117 @@
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from solar_stream import Product, terms
+from solar_stream.search import lexical
+from tests.support.shop import top
+
+CATALOG = [
+    Product("banana", "東京バナナ"),
+    Product("kyoto", "京都抹茶", {"about": "宇治の老舗"}),
+    Product("book", "हिन्दी किताब"),
+    Product("dog", "कुत्ता"),
+    Product("thai", "รองเท้าวิ่งผู้ชาย"),
+    Product("creme", "Crème Brûlée Torch", {"brand": "Øster", "tags": ["kitchen", "gift"]}),
+    Product("ring", "Oil ring 54-OR3230"),
+    Product("other-ring", "Oil ring 54-OR3231"),
+    Product("valve", "Valve", {"part": "77AB9100"}),
+    Product("a", "Space Odyssey 2000"),
+    Product("b", "Space Odyssey 2001"),
+    Product("SKU-17", "Kettle"),
+    Product("case", "Cover for SKU-17", {"image": "https://example.com/zebra.png"}),
+    Product("2001", "Toaster"),
+    Product("04433", "Mug"),
+    Product("torch", "Whisk"),
+]
+
+
+@pytest.fixture
+def shop(store):
+    store.add_products(CATALOG)
+    return store
+
+
+@pytest.mark.parametrize("matchers", [["lexical"], []], ids=["alone", "blended"])
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [
+        ("東京", "banana"),
+        ("宇治", "kyoto"),
+        ("किताब", "book"),
+        ("วิ่ง", "thai"),
+        ("CREME brulee", "creme"),
+        ("crem brulle", "creme"),
+        ("oster", "creme"),
+        ("kitchen", "creme"),
+        ("54-OR3230", "ring"),
+        ("54or3230", "ring"),
+        ("OR3230", "ring"),
+        ("or 3231", "other-ring"),
+        ("77-AB9100", "valve"),
+        ("9100", "valve"),
+        ("odyssey 2001", "b"),
+        ("sku-17", "SKU-17"),  # Plainly an id, though a title has it.
+        ("04433", "04433"),  # A number, but no title has it.
+        ("2001", "b"),  # An id too, but an ordinary number that a title has.
+        ("torch", "creme"),
+    ],
+)
+def test_it_finds(shop, query, first, matchers):
+    assert top(shop.search(query, 1, matchers=matchers)) == [first]
+
+
+@pytest.mark.parametrize("query", ["", "?!", "zqxj", "zebra"])
+def test_no_match_gives_no_hits(shop, query):
+    assert shop.search(query).hits == []
+
+
+def bm25(documents, query, channel):
+    """The textbook formula, over terms that are counted afresh."""
+    counts = [Counter(np.frombuffer(document, "<u8").tolist()) for document in documents]
+    average = sum(c.total() for c in counts) / len(counts)
+    k1, b = lexical.K1[channel], lexical.B[channel]
+    scores, total_idf = np.zeros(len(counts)), 0
+    for term in set(np.frombuffer(query, "<u8").tolist()):
+        held = sum(term in c for c in counts)
+        idf = math.log(1 + (len(counts) - held + 0.5) / (held + 0.5))
+        total_idf += idf
+        scores += [
+            idf * c[term] / (c[term] + k1 * (1 - b + b * c.total() / average)) for c in counts
+        ]
+    return scores, scores / max(scores.max(), lexical.WEAKEST_BEST[channel] * total_idf)
+
+
+def test_scores_stay_exact_through_updates_and_removals(store):
+    """Large enough for the postings of "item" to span several blocks."""
+    rng, words = np.random.default_rng(0), ["red", "blue", "shoe", "lamp", "oak", "wide"]
+
+    def made(n):
+        title, about = (" ".join(rng.choice(words, rng.integers(1, 4))) for _ in range(2))
+        return Product(str(n), f"item {title}", {"about": about})
+
+    products = {str(n): made(n) for n in range(5_000)}
+    store.add_products(products.values())
+    removed = [str(n) for n in range(1_500, 4_300)]
+    store.remove_products(removed)
+    changed = {str(n): made(n) for n in rng.choice(5_000, 700).tolist()}
+    store.add_products(changed.values())
+    products = {id_: p for id_, p in products.items() if id_ not in set(removed)} | changed
+    assert store.verify() == []
+
+    query, ids = "red item shoe", list(products)
+    title, title_share = bm25(
+        [terms.of_title(p.title) for p in products.values()], terms.of_title(query), 0
+    )
+    texts = [terms.of_text(f"{p.title} {p.fields['about']}") for p in products.values()]
+    text, text_share = bm25(texts, terms.of_text(query), 1)
+    hits = store.search(query, 1_000, matchers=["lexical"], explain=True).hits
+    at = [ids.index(hit.id) for hit in hits]
+    np.testing.assert_allclose(
+        [hit.explanation["title_bm25"] for hit in hits], title[at], rtol=1e-4
+    )
+    np.testing.assert_allclose([hit.explanation["text_bm25"] for hit in hits], text[at], rtol=1e-4)
+    blend = (title_share + text_share) / 2
+    np.testing.assert_allclose([hit.score for hit in hits], np.sort(blend)[::-1][:1_000], rtol=1e-4)
