@@ -111,8 +111,7 @@ def _accumulate(
             if channel == terms.TITLE:
                 sums[number, 2] += frequency / length
         start = end
-    for channel in range(2):
-        scales[0, channel] = WEAKEST_BEST[channel] * scales[1, channel]
+    scales[0, 0], scales[0, 1] = WEAKEST_BEST[0] * scales[1, 0], WEAKEST_BEST[1] * scales[1, 1]
     for number in touched[:found]:
         scales[0, 0] = max(scales[0, 0], sums[number, 0])
         scales[0, 1] = max(scales[0, 1], sums[number, 1])
