@@ -59,7 +59,7 @@ class Simulation:
 
 def main() -> None:
     parser = data.parser(__doc__)
-    parser.add_argument("--capacity", type=int, default=10_000, help="of the replay buffer")
+    parser.add_argument("--capacity", type=int, default=5_000, help="of the replay buffer")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--validate", action="store_true", help="take unseen queries from train, for tuning"

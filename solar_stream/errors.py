@@ -33,7 +33,10 @@ class ConflictError(SolarStreamError):
 
 def shown(value: object, limit: int = 60) -> str:
     """A user's value for a message: quoted, escaped and cut short."""
-    text = repr(value)
+    try:
+        text = repr(value)
+    except RecursionError:
+        return f"a deeply nested {type(value).__name__}"
     return text if len(text) <= limit else f"{text[:limit]}..."
 
 

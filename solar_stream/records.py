@@ -106,15 +106,20 @@ class Event:
     def from_record(cls, record: object) -> Self:
         """From the form that files and Kafka hold. Unknown keys are ignored."""
         found = _object(record, "query", "products")
-        weight = found.get("weight")
+        weight, seq = found.get("weight"), found.get("seq")
         return cls(
             found["query"],
             found["products"],
             weight=1.0 if weight is None else weight,
             time=found.get("time"),
-            source=found.get("source"),
-            seq=found.get("seq"),
+            # Alone it is some other "source", such as mobile or web, which click logs often have.
+            source=None if seq is None else found.get("source"),
+            seq=seq,
         )
+
+    @classmethod
+    def of(cls, given: object) -> Self:
+        return given if isinstance(given, cls) else cls.from_record(given)
 
     def to_record(self) -> dict[str, Any]:
         record: dict[str, Any] = {"query": _query_record(self.query), "products": self.products}

@@ -4,7 +4,6 @@ A field's type is that of the first value seen, unless a user sets it. A list ha
 """
 
 import difflib
-import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -15,7 +14,13 @@ from solar_stream.errors import InputError, shown
 
 FieldType: TypeAlias = Literal["text", "number", "boolean", "object"]
 
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
+EXACT = 2**53
+"""Filters and gRPC hold numbers as doubles, so a larger whole number is a code, and so is text."""
+
+# A number as people write it. Codes such as 04433 and 12e3 are not.
+_NUMBER = re.compile(r"[-+]?((0|[1-9]\d{0,15})(\.\d{1,20})?|\.\d{1,20})", re.ASCII)
+# In these fields even a first value of "59.90" means a number. Elsewhere "1.10" may be a version.
+_QUANTITY = re.compile(r"price|cost|stock|quantity|qty|rating", re.IGNORECASE)
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _FLAGS = ("searched", "filtered", "returned")
 
@@ -81,7 +86,8 @@ class Schema:
         misfits = []
         for name, value in fields.items():
             if name not in self.inferred:
-                if (kind := _infer(value)) is None:
+                typical = convert("number", value) if _QUANTITY.search(name) else value
+                if (kind := _infer(typical)) is None:
                     continue
                 if len(self.inferred) >= limits.SCHEMA_FIELDS:
                     misfits.append(
@@ -132,12 +138,10 @@ def scalars(value: Any) -> Iterator[Any]:
 
 
 def as_number(text: str) -> int | float | None:
-    text = text.strip()
-    if len(text) > 40 or not _NUMBER.fullmatch(text):
+    if not _NUMBER.fullmatch(text := text.strip()):
         return None
-    if text.lstrip("+-").isdigit() and len(text) < 19:
-        return int(text)
-    return float(text) if math.isfinite(float(text)) else None
+    number = float(text) if "." in text else int(text)
+    return number if abs(number) <= EXACT else None
 
 
 def convert(kind: FieldType, value: Any) -> Any:
@@ -177,5 +181,5 @@ def _infer(value: Any) -> FieldType | None:
     if isinstance(value, bool):
         return "boolean"
     if isinstance(value, int | float):
-        return "number"
+        return "text" if isinstance(value, int) and abs(value) > EXACT else "number"
     return None if value is None else "object"

@@ -159,7 +159,7 @@ class Store:
 
     def evaluate(
         self,
-        events: Source | Iterable[Event],
+        events: Source | Iterable[Event | Mapping[str, Any]],
         *,
         at: Sequence[int] = CUTOFFS,
         progress: Progress = silent,
@@ -174,7 +174,7 @@ class Store:
         request = Request(max(cutoffs, default=0), **(usual | options))
         if isinstance(events, str | os.PathLike):
             events = RecordFile(events).read(Event.from_record)
-        held_out = list(events)
+        held_out = list(numbered("event", events, Event.of))
 
         def judged() -> Iterator[tuple[list[str], Sequence[str]]]:
             for done, event in enumerate(held_out, 1):

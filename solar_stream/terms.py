@@ -30,6 +30,10 @@ def title_word(word: str) -> int:
     return _hash(word, 1, TITLE)
 
 
+def text_word(word: str) -> int:
+    return _hash(word, 3, TEXT)
+
+
 def _forms(words: list[str]) -> list[str]:
     """The words of one token, and also joined and in pieces: 54-OR3230 is 54or3230, or and 3230."""
     forms = [*words, "".join(words)] if len(words) > 1 else [*words]
@@ -54,7 +58,7 @@ def _text_token(token: str) -> bytes:
     forms = _forms(words)
     if not token.isascii():  # Scripts without spaces have only their short n-grams for words.
         forms += [gram for word in words for gram in text.grams(word) if len(gram) < 3]
-    return _packed([_hash(form, 3, TEXT) for form in forms])
+    return _packed([*map(text_word, forms)])
 
 
 def of_title(title: str) -> bytes:

@@ -13,7 +13,9 @@ def blocks(page, language):
 
 def test_the_python_example(tmp_path):
     (code,) = blocks("docs/api.md", "python")
-    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
+    )
     assert done.stdout == "04433 Trail shoe {'price': 49.9}\n", done.stderr
 
 
@@ -21,6 +23,12 @@ def test_the_readmes_first_store(tmp_path):
     (script,) = [block for block in blocks("README.md", "sh") if "solar-stream init" in block]
     environment = {"PATH": f"{sys.prefix}/bin:/usr/bin:/bin"}
     lines = [line for line in script.splitlines() if not line.startswith((". ", "solar-stream up"))]
-    done = subprocess.run(["sh", "-ec", "\n".join(lines)], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    done = subprocess.run(
+        ["sh", "-ec", "\n".join(lines)],
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("Trail shoe") == 2

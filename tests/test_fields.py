@@ -51,17 +51,28 @@ def test_a_price_as_text_is_converted_or_refused(shop):
     assert shop.get_product("c") is None
 
 
-def test_prices_that_were_text_from_the_start_are_never_silently_missed(store):
+def test_a_first_price_as_text_makes_a_number_field(store):
+    store.add_products([{"id": "a", "price": "59.90", "version": "1.10"}])
+    assert store.get_product("a").fields == {"price": 59.9, "version": "1.10"}
+    for odd in ("call us", "04433", 2**60):
+        with pytest.raises(InputError, match="type number"):
+            store.add_products([{"id": "b", "price": odd}])
+
+
+def test_numbers_in_a_text_field_are_never_silently_missed(store):
     store.add_products(
-        [{"id": "a", "title": "Shoe", "price": "59.90"}, {"id": "b", "title": "Shoe", "price": 70}]
+        [
+            {"id": "a", "title": "Shoe", "size": "9.50"},
+            {"id": "b", "title": "Shoe", "size": 2 * 10**15},
+        ]
     )
-    assert top(store.search("shoe", filters={"price": 59.9})) == ["a"]
-    assert set(top(store.search("shoe", filters={"price": Range(lt=99)}))) == {"a", "b"}
-    store.add_products([{"id": "c", "price": "ask"}])
-    with pytest.raises(InputError, match="a range would miss"):
-        store.search("shoe", filters={"price": Range(lt=99)})
-    with pytest.raises(InputError, match="the product 'c' has 'ask'"):
-        store.set_field("price", type="number")
+    assert top(store.search("shoe", filters={"size": 9.5})) == ["a"]
+    assert set(top(store.search("shoe", filters={"size": Range(gt=0)}))) == {"a", "b"}
+    store.add_products([{"id": "c", "size": "XL"}])
+    with pytest.raises(InputError, match="a range would miss products such as 'c'"):
+        store.search("shoe", filters={"size": Range(lt=99)})
+    with pytest.raises(InputError, match="the product 'c' has 'XL'"):
+        store.set_field("size", type="number")
 
 
 def test_another_producers_misfit_is_kept_and_reported(shop, path):

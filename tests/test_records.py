@@ -17,7 +17,9 @@ def test_times(time):
 
 
 def test_unknown_event_keys_are_dropped():
-    record = Event.from_record({"query": "q", "products": ["a"], "user": "u1"}).to_record()
+    record = Event.from_record(
+        {"query": "q", "products": ["a"], "user": "u1", "source": "app"}
+    ).to_record()
     assert record == {"query": "q", "products": ("a",)}
 
 

@@ -7,6 +7,7 @@ import typer
 from solar_stream import Event, Imported, InputError, Product, Store
 from solar_stream.errors import shown
 from solar_stream.log.codec import parse_json
+from solar_stream.schema import as_number
 from solar_stream_cli import output
 from solar_stream_cli.options import DEFAULT_STORE, StorePath, pairs
 
@@ -31,7 +32,7 @@ def add_product(
     Example: solar-stream add-product 04433 --title "Trail shoe" --field price=59.9
     """
     with Store(store) as opened:
-        product = Product(id, title, _fields(opened, field))
+        product = Product(id, title, _fields(field))
         known = opened.get_product(id)
         opened.add_products([product])
     output.say(f"{'Replaced' if known else 'Added'} {id}")
@@ -50,25 +51,24 @@ def update_product(
     if title is None and not field:
         raise InputError("give --title or --field, to say what changes.")
     with Store(store) as opened:
-        record = Product(id, fields=_fields(opened, field)).to_record()
+        record = Product(id, fields=_fields(field)).to_record()
         opened.update_products([record if title is None else record | {"title": title}])
     output.say(f"Updated {id}")
 
 
-def _fields(store: Store, given: list[str] | None) -> dict[str, Any]:
-    """In a field that is known to hold text, 1.10 stays the text that was typed."""
-    textual = {field.name for field in store.fields() if field.type == "text"}
-    return {
-        name: text if name in textual and isinstance(_value(text), int | float) else _value(text)
-        for name, text in pairs("--field", given).items()
-    }
+def _fields(given: list[str] | None) -> dict[str, Any]:
+    return {name: _value(text) for name, text in pairs("--field", given).items()}
 
 
 def _value(text: str) -> Any:
+    """JSON, unless that would change a number's spelling: 1.10 and 12e3 may well be codes."""
     try:
-        return text if text in ("NaN", "Infinity", "-Infinity") else parse_json(text)
+        value = parse_json(text)
     except InputError:
         return text
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return value
+    return value if as_number(text) is not None and str(value) == text else text
 
 
 def remove_product(id: str, store: StorePath = DEFAULT_STORE) -> None:

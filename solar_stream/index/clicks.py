@@ -1,5 +1,6 @@
 """The view of the events topic: which products each query led to, and how popular each one is."""
 
+import re
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -26,6 +27,7 @@ POPULARITY = np.dtype([("key", "<u8"), ("count", "<f8"), ("time", "<f8"), ("even
 """`count` is weighted, and faded as of `time`. `events` is a plain total."""
 _POPULARITY = struct.Struct("<QddQ")
 
+_SIGNS = re.compile(r"(?<=\w)[+#]+(?!\w)")  # C, C++ and C# are three queries.
 _PRODUCTS_A_QUERY = 100
 _LEAD_CHARACTERS = 200
 # A busy query should follow its clicks sooner than the half-life would. So each event also takes
@@ -48,7 +50,7 @@ class Click(NamedTuple):
 def query_key(query: Query) -> bytes:
     """The same for queries that differ only in case, accents or punctuation."""
     if isinstance(query, str):
-        return _key(" ".join(text.words(query)) or query.strip())
+        return _key(" ".join(text.words(query) + _SIGNS.findall(query)) or query.strip())
     return _key(b"\xff".join(vectorise(query)))
 
 

@@ -1,6 +1,5 @@
 """Each filtered field's values, laid out so that a filter is one scan at memory speed."""
 
-import re
 import struct
 from collections import defaultdict
 from collections.abc import Mapping
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from solar_stream.database import Database, Transaction
 from solar_stream.index.lexicon import without
-from solar_stream.schema import scalars
+from solar_stream.schema import EXACT, as_number, scalars
 
 TABLE = "columns"
 
@@ -21,8 +20,6 @@ CELL = np.dtype([("number", "<u4"), ("bits", "<u8")])
 _PAGE = 1_024
 _CELL = struct.Struct("<IQ")
 _NAN = 0x7FF8 << 48
-# Text that is a number as prices are written. Codes such as 04433 or 12e3 are not.
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d{1,15})?", re.ASCII)
 
 
 def bits(value: str | float | bool) -> int:
@@ -30,17 +27,22 @@ def bits(value: str | float | bool) -> int:
 
     So equality compares bits, and a range compares floats, which no text passes.
     """
-    if isinstance(value, bool) or (isinstance(value, int) and abs(value) >= 10**15):
+    if isinstance(value, bool) or (isinstance(value, int) and abs(value) > EXACT):
         value = str(value)
     if isinstance(value, str):
-        value = value.strip()
-        if not _PLAIN_NUMBER.fullmatch(value):
-            return _NAN | mmh3.hash64(value.casefold(), signed=False)[0] >> 13
+        if (number := as_number(value)) is None:
+            return _NAN | mmh3.hash64(value.strip().casefold(), signed=False)[0] >> 13
+        value = number
     return int.from_bytes(struct.pack("<d", float(value) + 0.0), "little")  # + 0.0 turns -0 into 0.
 
 
+def all_bits(value: Any) -> list[int]:
+    """Of each item in a value. Blank text is no value."""
+    return [bits(item) for item in scalars(value) if not isinstance(item, str) or item.strip()]
+
+
 def cells(number: int, value: Any) -> bytes:
-    return b"".join([_CELL.pack(number, bits(item)) for item in scalars(value) if item != ""])
+    return b"".join([_CELL.pack(number, each) for each in all_bits(value)])
 
 
 class Columns:

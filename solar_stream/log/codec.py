@@ -42,7 +42,7 @@ def decode_override(entry: Entry) -> tuple[str, dict[str, Any]] | None:
 
 def encode_event(given: object) -> Message:
     """The source is the key, which sends all of its events to one partition."""
-    event = given if isinstance(given, Event) else Event.from_record(given)
+    event = Event.of(given)
     return Message(event.source.encode() if event.source else None, pack(event.to_record()))
 
 

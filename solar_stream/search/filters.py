@@ -41,6 +41,10 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int) and not isinstance(value, bool) and abs(value) < 2**63
 
 
+def is_text(value: object) -> bool:
+    return isinstance(value, str) and value == value.encode(errors="replace").decode()
+
+
 def values_of(condition: Condition) -> Sequence[Any]:
     return list(condition) if isinstance(condition, list | tuple | set) else [condition]
 
@@ -53,8 +57,7 @@ def check_filters(filters: Mapping[str, Condition]) -> None:
         values = [] if isinstance(condition, Range) else values_of(condition)
         limits.at_most(f"the filter on {shown(name)}", len(values), limits.BATCH, "values")
         for value in values:
-            text = isinstance(value, str) and value == value.encode(errors="replace").decode()
-            if not (text or isinstance(value, bool) or _is_number(value)):
+            if not (is_text(value) or isinstance(value, bool) or _is_number(value)):
                 raise InputError(
                     f"the filter on {shown(name)} takes text, a number, a boolean, a list of them "
                     f"or a Range, not {shown(value)}."
@@ -74,7 +77,14 @@ def passing(
         cells = catalog.columns.read(txn, name, count)
         bits = np.ascontiguousarray(cells["bits"])
         if isinstance(condition, Range):
-            chosen = _within(field, bits.view(np.float64), condition)
+            values = bits.view(np.float64)
+            if field.type != "number" and len(odd := cells["number"][np.isnan(values)]):
+                product = catalog.record(txn, int(odd[0]))
+                raise InputError(
+                    f"the field {name!r} has the type {field.type}, and a range would miss "
+                    f"products such as {shown(product and product.id)}, whose value is no number."
+                )
+            chosen = _within(values, condition)
         else:
             chosen = np.isin(
                 bits, np.array([_bits(field, v) for v in values_of(condition)], np.uint64)
@@ -93,12 +103,7 @@ def _bits(field: Field, value: Scalar) -> int:
     return columns.bits(converted)
 
 
-def _within(field: Field, values: NDArray[np.float64], bounds: Range) -> NDArray[np.bool_]:
-    if field.type != "number" and np.isnan(values).any():
-        raise InputError(
-            f"the field {field.name!r} has the type {field.type}, and a range would miss those of "
-            "its values that are not plain numbers. See `solar-stream set-field`."
-        )
+def _within(values: NDArray[np.float64], bounds: Range) -> NDArray[np.bool_]:
     chosen = np.ones(len(values), np.bool_)
     for bound, compare in (
         (bounds.gt, np.greater),

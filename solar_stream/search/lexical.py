@@ -22,6 +22,8 @@ WEAKEST_BEST = (0.3, 0.15)
 """But the best counts as at least this share of the query's total IDF. Or else one stray trigram,
 being the best in its channel, would weigh as much as a whole word in the other."""
 
+_LONGEST_WORDLIKE = 4  # 3d, ps5 and usb3 are words, though they hold digits.
+
 
 class LexicalMatch:
     def __init__(self, context: Context) -> None:
@@ -61,9 +63,11 @@ def named_product(context: Context) -> int | None:
     found = catalog.present(txn, [query, query.upper(), query.lower()])
     if not found:
         return None
-    code = any(char.isdigit() for char in query) and not query.replace(".", "").isdigit()
+    number = query.replace(".", "").isdigit()
+    code = len(query) > _LONGEST_WORDLIKE and not number and any(char.isdigit() for char in query)
     if not code and (words := text.words(query)):
-        hashed = np.array([terms.title_word(word) for word in words], np.uint64)
+        # A number in a description is chance, but a word in a field, such as a colour, is a match.
+        hashed = np.array([*map(terms.title_word if number else terms.text_word, words)], np.uint64)
         if np.diff(catalog.lexicon.postings(txn, hashed)[1], prepend=0).all():
             return None
     return next(iter(found.values()))

@@ -62,13 +62,13 @@ class Matching:
         if "clicks" in names:
             self.matches["clicks"] = clicked.ClickMatch(context, without)
 
-    def candidates(self, depth: int) -> tuple[Numbers, bool]:
-        """The union of each matcher's best, and whether a greater depth might find more."""
+    def candidates(self, depth: int) -> tuple[Numbers, list[Numbers]]:
+        """The union of each matcher's best, and the lists of those that may have more."""
         if len(self.matches) > 1:
             depth = max(depth, DEPTH)
         found = [match.candidates(depth) for match in self.matches.values()]
         union = found[0] if len(found) == 1 else np.unique(np.concatenate(found))
-        return union, any(len(numbers) >= depth for numbers in found)
+        return union, [numbers for numbers in found if len(numbers) >= depth]
 
     def signals(self, numbers: Numbers) -> dict[str, Floats]:
         """What `ranker.features` takes. A matcher that is not in use gives zeros."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from solar_stream.errors import InputError
+from solar_stream.index import columns
 from solar_stream.index.catalog import Stored
 from solar_stream.index.clicks import query_key
 from solar_stream.schema import Schema
@@ -29,34 +30,48 @@ class Page:
             self._schema.field(self._request.group_by)
         self._query = query_key(context.query)
         self._shown = paging.read(self._query, self._request.page_token)
-        self._left_out = {self._mark(besides)} if besides else set()
+        self._seen = {*self._shown, *([self._mark(besides)] if besides else [])}
         self._matching = Matching(context)
         by_id = "lexical" in self._matching.matches and not besides
         self._named = lexical.named_product(context) if by_id else None
 
     def fill(self) -> SearchResult:
-        k = self._request.k
-        depth = k + len(self._shown) + len(self._left_out)
-        while True:
-            numbers, deeper = self._candidates(depth)
-            hits, marks, more = self._take(numbers) if len(numbers) else ([], [], False)
-            if len(hits) == k or not deeper or depth > _DEEPEST:
-                break
-            depth = 4 * max(depth, len(numbers))  # Variants have crowded the page out.
-        more = len(hits) == k and (more or deeper)
+        numbers, deeper = self._candidates()
+        if len(self._context.allowed):
+            numbers = numbers[self._context.allowed[numbers]]
+        hits, marks, left = self._take(numbers) if len(numbers) else ([], [], False)
+        more = len(hits) == self._request.k and (left or deeper)
         token = paging.write(self._query, self._shown + marks) if more else ""
         return SearchResult(hits, self._matching.chunks, token)
 
-    def _candidates(self, depth: int) -> tuple[Numbers, bool]:
+    def _candidates(self) -> tuple[Numbers, bool]:
+        """The products to rank, and whether the matchers have more."""
         context = self._context
         if self._request.ids is not None:
             given = context.catalog.present(context.txn, self._request.ids)
-            numbers, deeper = np.array(list(given.values()), np.uint32), False
-        else:
-            numbers, deeper = self._matching.candidates(depth)
-            if self._named is not None and self._named not in numbers:
-                numbers = np.append(numbers, np.uint32(self._named))
-        return numbers[context.allowed[numbers]] if len(context.allowed) else numbers, deeper
+            return np.array(list(given.values()), np.uint32), False
+        depth = self._request.k + len(self._seen)
+        numbers, cut_off = self._matching.candidates(depth)
+        # Each matcher must be able to fill the page alone. If variants crowd its list, another
+        # matcher's weakest guesses would otherwise take the places of its next best groups.
+        while depth < _DEEPEST and not all(map(self._fills_page, cut_off)):
+            depth = 4 * max(map(len, cut_off))
+            numbers, cut_off = self._matching.candidates(depth)
+        if self._named is not None and self._named not in numbers:
+            numbers = np.append(numbers, np.uint32(self._named))
+        return numbers, bool(cut_off)
+
+    def _fills_page(self, numbers: Numbers) -> bool:
+        if self._request.group_by not in self._schema.fields:
+            return True
+        marks = set()
+        for number in numbers.tolist():
+            product = self._context.catalog.record(self._context.txn, number)
+            if product and (mark := self._mark(product)) not in self._seen:
+                marks.add(mark)
+                if len(marks) == self._request.k:
+                    return True
+        return False
 
     def _take(self, numbers: Numbers) -> tuple[list[Hit], list[bytes], bool]:
         """Up to k hits that were not shown yet, their marks, and whether candidates are left."""
@@ -64,7 +79,7 @@ class Page:
         scores = scored.scores
         if self._named is not None:
             scores = np.where(numbers == self._named, scores.max() + 1, scores)
-        hits, marks, seen = [], [], self._left_out.union(self._shown)
+        hits, marks, seen = [], [], set(self._seen)
         for rank, (index, score, product) in enumerate(self._in_order(numbers, scores), 1):
             if (mark := self._mark(product)) in seen:
                 continue
@@ -92,8 +107,9 @@ class Page:
             yield from rows
 
     def _mark(self, product: Stored) -> bytes:
-        group = product.fields.get(self._request.group_by or "")
-        return paging.mark(f"id {product.id}" if group in (None, "", []) else f"group {group}")
+        """Values that a filter takes for equal are one group."""
+        group = columns.all_bits(product.fields.get(self._request.group_by or ""))
+        return paging.mark(f"group {group}" if group else f"id {product.id}")
 
     def _fields(self, product: Stored) -> Mapping[str, Any]:
         fields = product.fields

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict
 from solar_stream import limits
 from solar_stream.errors import InputError, numbered, shown
 from solar_stream.records import parse_id
-from solar_stream.search.filters import Condition, check_filters
+from solar_stream.search.filters import Condition, check_filters, is_text
 
 MATCHERS = ("solar", "lexical", "clicks")
 
@@ -56,9 +56,12 @@ class Request:
     def __post_init__(self) -> None:
         limits.whole_number("k", self.k, 1, limits.HITS)
         check_filters(self.filters)
-        for name, names in (("matchers", self.matchers), ("fields", self.fields)):
-            if isinstance(names, str):
-                raise InputError(f"{name} must be a list, such as [{shown(names)}].")
+        for option, names in (("matchers", self.matchers), ("fields", self.fields or ())):
+            if not isinstance(names, list | tuple | set):
+                raise InputError(f"{option} must be a list of names, not {shown(names)}.")
+        for name in (*self.filters, *(self.fields or ()), self.group_by or "", self.page_token):
+            if not is_text(name):
+                raise InputError(f"expected text, not {shown(name)}.")
         for name in self.matchers:
             if name not in MATCHERS:
                 raise InputError(f"there is no matcher {shown(name)}; use {', '.join(MATCHERS)}.")

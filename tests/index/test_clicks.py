@@ -37,6 +37,7 @@ def test_a_click_counts_before_any_checkpoint_and_by_its_weight(path):
     ]
     with counted(path, events) as (store, _):
         assert counts(store, "CAFE") == pytest.approx({"a": 3, "b": 1})
+        assert counts(store, "cafe++") == {}
         assert top(store.search("cafe")) == ["a", "b"]
 
 

@@ -47,6 +47,7 @@ def test_a_product_must_be_keyed_by_its_id():
         None,
         b"",
         b"\xff",
+        b"\x82\xa5query" + b"\x91" * 1_000 + b"\x01\xa8products\x91\xa1a",
         b"[1]",
         b"[" * 100_000,
         b"9" * 5_000,

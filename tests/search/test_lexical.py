@@ -25,6 +25,9 @@ CATALOG = [
     Product("2001", "Toaster"),
     Product("04433", "Mug"),
     Product("torch", "Whisk"),
+    Product("gift", "Hose"),
+    Product("3d", "Sock"),
+    Product("jaws", "Jaws 3D"),
 ]
 
 
@@ -57,6 +60,8 @@ def shop(store):
         ("04433", "04433"),  # A number, but no title has it.
         ("2001", "b"),  # An id too, but an ordinary number that a title has.
         ("torch", "creme"),
+        ("gift", "creme"),
+        ("3D", "jaws"),
     ],
 )
 def test_it_finds(shop, query, first, matchers):

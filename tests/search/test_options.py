@@ -110,6 +110,16 @@ def test_one_hit_a_group_shows_the_best_variant_that_passes(shop):
     assert (hits[0].id, hits[1].fields["group"] != 77) == ("p233", True)
 
 
+def test_a_large_group_does_not_hide_other_matches(trained):
+    trained.add_products(
+        Product(f"v{n}", "Sandals", {"group": [7, "7.0"][n % 2]}) for n in range(150)
+    )
+    trained.add_products(Product(f"s{n}", f"Leather sandals {n}", {"group": " "}) for n in range(9))
+    assert sorted(
+        id_[:1] for id_ in top(trained.search("sandals", matchers=["solar", "lexical"]))
+    ) == [*"s" * 9, "v"]
+
+
 def test_choosing_fields(shop):
     assert shop.search("model 77", 1, fields=["price", "title"]).hits[0].fields == {"price": 331}
     assert shop.search("model 77", 1, fields=[]).hits[0].fields == {}
