@@ -179,7 +179,8 @@ def _object(record: object, *required: str) -> Mapping[str, Any]:
         raise InputError(f"a record must be an object, not {shown(record)}.")
     for key in required:
         if record.get(key) is None:
-            raise InputError(f'the record has no "{key}"; its keys are {shown(list(record))}.')
+            present = [name for name in record if record[name] is not None]
+            raise InputError(f'the record has no "{key}", only {shown(present)}.')
     return record
 
 

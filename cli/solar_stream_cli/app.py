@@ -1,5 +1,6 @@
 """The commands, and how their errors reach the terminal."""
 
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -66,6 +67,8 @@ def _options(
 
 def main() -> NoReturn:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # We report its errors in our own words.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A title must not crash an ASCII terminal.
+        sys.stdout.reconfigure(errors="backslashreplace")
     output.start_logging()
     try:
         code = app(sys.argv[1:] or ["--help"], prog_name="solar-stream", standalone_mode=False)

@@ -31,7 +31,7 @@ def note(text: str) -> None:
 
 
 def say_json(value: object) -> None:
-    text = json.dumps(value, ensure_ascii=False)
+    text = json.dumps(value, ensure_ascii=sys.stdout.encoding.lower() != "utf-8")
     print(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
 
 

@@ -127,6 +127,13 @@ def test_users_text_stays_text(cli, trained):
     assert json.loads(line)["hits"][0]["title"] == title
 
 
+def test_an_ascii_terminal(cli, store, monkeypatch):
+    store.add_products([Product("a", "Café 🍵")])
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert r"Caf\xe9" in cli.run("search", "cafe").stdout
+    assert cli.json("search", "cafe")["hits"][0]["title"] == "Café 🍵"
+
+
 def test_a_terminal_gets_a_progress_bar(store, path, tmp_path):
     products = shop.write_lines(tmp_path / "products.jsonl", shop.PRODUCTS)
     screen, terminal = pty.openpty()
