@@ -90,6 +90,9 @@ class Clicks(View):
     def fade(self, seconds: float) -> float:
         return float(0.5 ** (max(seconds, 0.0) / self.half_life))
 
+    def queries(self, txn: Transaction) -> int:
+        return txn.stat(self._queries)["entries"]
+
     def counts(self, txn: Transaction, query: Query) -> dict[str, float]:
         """The faded count of each product that the query has led to."""
         time, counts = self._row(txn, query_key(query))

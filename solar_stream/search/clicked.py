@@ -1,5 +1,6 @@
 """The click matcher: the products that this very query has led to. And each product's history."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,13 @@ from solar_stream.search.matcher import Context, Floats, Numbers
 
 
 class ClickMatch:
-    """With `without`, as if that click had not happened, which is how the ranker must learn it."""
+    """With `without`, as if those clicks had not happened, which is how the ranker must learn."""
 
-    def __init__(self, context: Context, without: Click | None = None) -> None:
+    def __init__(self, context: Context, without: Sequence[Click] = ()) -> None:
         counts = context.clicks.counts(context.clicks_txn, context.query)
-        if without:
-            own = _faded(context, without) * 1.001  # Rounding must leave no trace of it.
-            counts |= {id_: counts[id_] - own for id_ in without.event.products if id_ in counts}
+        for click in without:
+            own = _faded(context, click) * 1.001  # Rounding must leave no trace of it.
+            counts |= {id_: counts[id_] - own for id_ in click.event.products if id_ in counts}
         ranked = sorted(
             (id_ for id_ in counts if counts[id_] > 0), key=lambda id_: (-counts[id_], id_)
         )
@@ -37,7 +38,7 @@ class ClickMatch:
         )
 
 
-def history(context: Context, numbers: Numbers, without: Click | None = None) -> Floats:
+def history(context: Context, numbers: Numbers, without: Sequence[Click] = ()) -> Floats:
     """For each product, its faded count of clicks from any query, its plain total of events, and
     whether it is too new for a lack of clicks to say anything."""
     clicks, txn = context.clicks, context.clicks_txn
@@ -46,9 +47,9 @@ def history(context: Context, numbers: Numbers, without: Click | None = None) ->
     rows[:, 2] = context.catalog.added.read(context.txn, context.count)[numbers] > clicks.midpoint(
         txn
     )
-    if without:
-        own = context.catalog.present(context.txn, without.event.products)
-        rows[np.isin(numbers, list(own.values()))] -= (_faded(context, without), 1, 0)
+    for click in without:
+        own = context.catalog.present(context.txn, click.event.products)
+        rows[np.isin(numbers, list(own.values()))] -= (_faded(context, click), 1, 0)
         rows[rows[:, 1] <= 0, 0] = 0
     return rows.clip(min=0) if without else rows
 

@@ -1,6 +1,6 @@
 """Matchers propose, and one ranker orders (figure 1 of the XR-Linear paper)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -49,7 +49,7 @@ class Scored(NamedTuple):
 class Matching:
     """The request's matchers, at work on its query."""
 
-    def __init__(self, context: Context, without: Click | None = None) -> None:
+    def __init__(self, context: Context, without: Sequence[Click] = ()) -> None:
         self._context, self._without = context, without
         self.matches: dict[str, Match] = {}
         self.chunks = 0

@@ -1,5 +1,6 @@
 """`train`: bring the chunks and the ranker up to the log, beside any workers that are running."""
 
+import random
 import time
 from contextlib import closing
 from dataclasses import replace
@@ -11,7 +12,7 @@ from solar_stream.progress import Progress
 from solar_stream.search.models import ModelLoader
 from solar_stream.training import devices
 from solar_stream.training.holdout import Holdout
-from solar_stream.training.ranker_learner import RankerLearner
+from solar_stream.training.ranker_learner import RankerLearner, by_query
 from solar_stream.training.trainer import Goal, Trainer
 from solar_stream.waiting import Patience
 
@@ -44,7 +45,8 @@ def _fit_ranker(home: Home, trainer: Trainer, goal: Goal, progress: Progress) ->
     """Train on all but a sample, and fit the ranker to how the matchers do on that sample."""
     learners = trainer.learners
     start = furthest(learner.cursor.position for learner in learners)
-    trainer.holdout = Holdout(start, goal.events, home.config.ranker.examples, learners[0].withheld)
+    size = home.config.ranker.examples
+    trainer.holdout = Holdout(home.clicks, start, goal.events, size, learners[0].withheld)
     _run(trainer, goal, "Training, with a sample held out", progress)
     trainer.holdout = None
     unseen = set.intersection(*({entry for entry, _ in each.withheld} for each in learners))
@@ -58,9 +60,12 @@ def _fit_ranker(home: Home, trainer: Trainer, goal: Goal, progress: Progress) ->
         if a.entry in unseen and a.entry.offset >= seen.get(a.entry.partition, 0)
     ]
     home.clicks.catch_up(home.log, models.position)
-    for done, accepted in enumerate(sample, 1):
-        ranker.observe(models, [accepted])
-        progress("Fitting the ranker", done, len(sample))
+    queries = by_query(sample)
+    random.Random(0).shuffle(queries)  # There may be more than the window holds.
+    del queries[size:]
+    for done, events in enumerate(queries, 1):
+        ranker.observe(models, events)
+        progress("Fitting the ranker", done, len(queries))
     if ranker.unsaved:
         ranker.cursor = replace(ranker.cursor, position=furthest([seen, models.position]))
         with devices.threads(devices.cores()):

@@ -4,10 +4,9 @@ import time
 from dataclasses import replace
 
 from solar_stream.home import Home
-from solar_stream.log.cursor import Accepted
 from solar_stream.log.interface import Position, furthest, lag
 from solar_stream.search.models import ModelLoader
-from solar_stream.training.ranker_learner import RankerLearner
+from solar_stream.training.ranker_learner import RankerLearner, by_query
 
 _BATCH = 512
 
@@ -50,7 +49,8 @@ class RankerFollower:
         self.learner.cursor, accepted, _ = replace(self.learner.cursor, position=start).advance(
             batch
         )
-        self.learner.observe(self._pinned, _one_a_query(accepted))
+        for events in by_query(accepted):
+            self.learner.observe(self._pinned, events)
         if self.learner.unsaved and self._first_unsaved is None:
             self._first_unsaved = time.monotonic()
         return batch.position != start
@@ -69,8 +69,3 @@ class RankerFollower:
 
     def close(self) -> None:
         self._reader.close()
-
-
-def _one_a_query(accepted: list[Accepted]) -> list[Accepted]:
-    """So that neither the head queries nor a bot fill the window."""
-    return list({each.event.query: each for each in accepted}.values())

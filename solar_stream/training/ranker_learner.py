@@ -1,7 +1,7 @@
 """The ranker's window of examples: how an event becomes one, and how the window is stored."""
 
-from collections import deque
-from collections.abc import Iterable
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -20,6 +20,15 @@ from solar_stream.training.ranker_fit import Example
 _HIDDEN_SHARE = 0.4
 
 
+def by_query(events: Iterable[Accepted]) -> list[list[Accepted]]:
+    """Each query gives one example, so that neither the head nor one bot fills the window."""
+    grouped = defaultdict(list)
+    for each in events:
+        if each.event.weight:
+            grouped[each.event.query].append(each)
+    return list(grouped.values())
+
+
 class RankerLearner:
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -30,17 +39,17 @@ class RankerLearner:
         self._generation = max(home.ranker.generations(), default=0)
         home.ranker.newest(self._restore)
 
-    def observe(self, models: Models, events: Iterable[Accepted]) -> None:
-        """Add events that the models have not learnt, and that the click index has counted."""
-        for accepted in events:
-            if accepted.event.weight and (example := self._example(models, accepted)):
-                self.examples.append(example)
-                self.unsaved += 1
+    def observe(self, models: Models, events: Sequence[Accepted]) -> None:
+        """Add one example from the events of one query. The models must not have learnt them,
+        and the click index must have counted them."""
+        if example := self._example(models, events):
+            self.examples.append(example)
+            self.unsaved += 1
 
-    def _example(self, models: Models, accepted: Accepted) -> Example | None:
-        entry, event = accepted
+    def _example(self, models: Models, events: Sequence[Accepted]) -> Example | None:
+        entry, event = events[-1]
         with context_of(self._home, models, event.query, Request()) as context:
-            matching = Matching(context, without=Click.of(accepted))
+            matching = Matching(context, without=[Click.of(each) for each in events])
             numbers, _ = matching.candidates(DEPTH)
             signals = matching.signals(numbers)
             by_words = np.isin(numbers, matching.matches["lexical"].candidates(DEPTH))

@@ -95,6 +95,6 @@ def test_an_events_own_click_can_be_taken_out(path):
     ):
         numbers = clicked.ClickMatch(context).candidates(10)
         assert numbers.tolist() == [1, 0]
-        without = Click(THEN, own)
+        without = [Click(THEN, own)]
         assert clicked.ClickMatch(context, without).candidates(10).tolist() == [1]
         assert clicked.history(context, numbers, without)[:, :2].tolist() == [[1, 1], [0, 0]]

@@ -114,7 +114,7 @@ def check_no_leak(examples):
 
 def test_train_shows_the_ranker_no_answer(store, path):
     store.add_products(shop.PRODUCTS)
-    store.add_events(random_clicks(0, 800))
+    store.add_events(random_clicks(0, 800) * 2)  # Both events of a query must be held out.
     store.train(device="cpu")
     with opened(path) as home:
         check_no_leak(RankerLearner(home).examples)
