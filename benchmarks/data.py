@@ -12,6 +12,8 @@ from solar_stream import Event, Product, Store
 from solar_stream.evaluation.metrics import of_query
 from solar_stream.formats.records import RecordFile
 
+CACHE = Path(__file__).parents[1] / ".cache"
+
 
 @dataclass(frozen=True)
 class DataSet:

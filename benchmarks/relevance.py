@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import data
-from benchmarks.data import DataSet
+from benchmarks.data import CACHE, DataSet
 from solar_stream import Event
 
-_CACHE = Path(__file__).parents[1] / ".cache"
 _SCRIPT = Path(__file__).with_name("peers.py")
 _SETS = ["movies", "movies-new", "packages", "beauty", "bibtex"]
 _TREES = ("XR-Linear", "Parabel")
@@ -29,11 +28,9 @@ def peer_rankings(
             "queries": [event.to_record()["query"] for event in events],
         }
     ).encode()
-    cached = _CACHE / "rankings" / hashlib.sha256(_SCRIPT.read_bytes() + job).hexdigest()
+    cached = CACHE / "rankings" / hashlib.sha256(_SCRIPT.read_bytes() + job).hexdigest()
     if not cached.exists():
-        done = subprocess.run(
-            [_CACHE / "peers/bin/python", _SCRIPT], input=job, capture_output=True
-        )
+        done = subprocess.run([CACHE / "peers/bin/python", _SCRIPT], input=job, capture_output=True)
         if done.returncode:
             raise SystemExit(f"{peer} failed:\n{done.stderr.decode()}")
         cached.parent.mkdir(parents=True, exist_ok=True)

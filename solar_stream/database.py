@@ -20,7 +20,7 @@ else:
     Transaction = Table = Any
 
 # Growing a map under other processes is fraught, and a large one is sparse, so it costs no disk.
-_MAP_SIZE = 1 << 40
+MAP_SIZE = 1 << 40
 _READERS = 2_048
 
 
@@ -38,8 +38,14 @@ class Database:
         self._users = 0
         with self._errors():
             self._env = lmdb.open(
-                str(path), map_size=_MAP_SIZE, max_dbs=32, max_readers=_READERS, mode=0o777
+                str(path),
+                map_size=MAP_SIZE,
+                max_dbs=32,
+                max_readers=_READERS,
+                mode=0o777,
+                lib_version=0,  # LMDB 0.9. The files of 1.0 differ.
             )
+        self.page_size: int = self._env.stat()["psize"]
         try:
             with self.write() as txn:
                 self._meta = self._env.open_db(b"meta", txn)

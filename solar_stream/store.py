@@ -146,7 +146,7 @@ class Store:
     ) -> list[SearchResult]:
         """What `search` would give for each query, in order."""
         request, checked = Request(k, **options), list(numbered("query", queries, parse_query))
-        return [self._search().search(query, request) for query in checked]
+        return self._search().search_all(checked, request)
 
     def related(self, id: str, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
         """The k products most related to one, other than itself and its variants."""

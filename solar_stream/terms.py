@@ -1,4 +1,4 @@
-"""The terms of the lexical index, as 64-bit hashes.
+"""The terms of the lexical index, as 38-bit hashes.
 
 There are two channels. *Title* terms are the title's words and character n-grams, which forgive
 typos. *Text* terms are the words of the title and of every searched field. A term's lowest bit
@@ -14,12 +14,13 @@ import mmh3
 from solar_stream import text
 
 TITLE, TEXT = 0, 1
+TERM = "<u8"
 
 _PIECES = re.compile(r"[a-z]+|\d+|[^a-z\d]+")
 
 
 def _hash(term: str, seed: int, channel: int) -> int:
-    return mmh3.hash64(term, seed, signed=False)[0] & ~1 | channel
+    return mmh3.hash64(term, seed, signed=False)[0] & 2**38 - 2 | channel
 
 
 def _packed(hashes: list[int]) -> bytes:

@@ -4,6 +4,7 @@ Trained networks depend on every detail here. Golden vectors in the tests pin it
 needs a new `ANALYSIS_VERSION`, which is part of the model id.
 """
 
+import struct
 import unicodedata
 from functools import lru_cache
 from itertools import pairwise
@@ -59,12 +60,13 @@ class _Folding(dict[int, str]):
 
 
 _FOLDING = _Folding()
+_ASCII = bytes(ord(_FOLDING[code].lower() or " ") if code < 128 else code for code in range(256))
 
 
 def words(text: str) -> list[str]:
     """The words of a text, without letter case, accents or punctuation."""
     if text.isascii():
-        return text.lower().translate(_FOLDING).split()
+        return text.encode().translate(_ASCII, b"'").decode().split()
     # These would decompose into letters, and "Acme™" into the one word "acmetm".
     text = text.replace("™", " ").replace("®", " ")
     folded = unicodedata.normalize("NFKD", text).casefold().translate(_FOLDING)
@@ -87,14 +89,13 @@ def grams(word: str) -> list[str]:
 
 
 @lru_cache(maxsize=1 << 15)
-def _word_features(word: str) -> tuple[int, ...]:
+def _word_features(word: str) -> bytes:
     hashed = [mmh3.hash(gram, _GRAM_SEED, False) for gram in grams(word)]
-    return (mmh3.hash(word, _WORD_SEED, False), *hashed)
+    return struct.pack(f"<{1 + len(hashed)}I", mmh3.hash(word, _WORD_SEED, False), *hashed)
 
 
-def features(text: str) -> list[int]:
-    """The distinct 32-bit hashes of a text's words, word pairs and character n-grams, sorted."""
+def features(text: str) -> bytes:
+    """A text's words, word pairs and character n-grams, as little-endian uint32, with repeats."""
     found = words(text)
-    hashes = {mmh3.hash(f"{a} {b}", _PAIR_SEED, False) for a, b in pairwise(found)}
-    hashes.update(*map(_word_features, found))
-    return sorted(hashes)
+    pairs = [mmh3.mmh3_32_digest(f"{a} {b}".encode(), _PAIR_SEED) for a, b in pairwise(found)]
+    return b"".join([*map(_word_features, found), *pairs])

@@ -32,7 +32,9 @@ def _equal_values(count: int) -> bytes:
 
 def vectorise(query: Query) -> Vector:
     if isinstance(query, str):
-        return Vector(np.array(text.features(query), "<u4").tobytes(), b"")
+        found = np.frombuffer(bytearray(text.features(query)), "<u4")
+        found.sort()
+        return Vector(found[:1].tobytes() + found[1:][found[1:] != found[:-1]].tobytes(), b"")
     values = np.array(query.values, np.float32).astype(np.float64)
     if isinstance(query, SparseVector):
         features = np.array(query.indices, np.uint32)

@@ -32,7 +32,7 @@ def _catalog_problems(home: Home, progress: Progress) -> list[str]:
     with catalog.db.read() as txn:
         found = list(audit.problems(catalog, txn, home.config))
         position = catalog.position_in(txn)
-        indexed = {product.id: hash(repr(product[1:])) for _, product in catalog.records(txn)}
+        indexed = {p.id: hash(repr((p.title, p.fields))) for _, p in catalog.records(txn)}
     return found + _compare_with_log(home.log, position, indexed, progress)
 
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from solar_stream import Field, InputError, NotFoundError, Product, Range, Store
-from solar_stream.index.lexicon import Lexicon
+from solar_stream.index.postings import Postings
 from solar_stream.log import codec
 from tests.support.shop import SMALL, opened, top
 
@@ -125,7 +125,7 @@ def test_an_update_changes_only_what_it_names(shop):
 
 def test_unchanged_text_touches_no_postings(shop, monkeypatch):
     written = []
-    monkeypatch.setattr(Lexicon, "_store", lambda *arguments: written.append(arguments))
+    monkeypatch.setattr(Postings, "add", lambda *arguments: written.append(arguments))
     shop.update_products([{"id": "a", "price": 1, "title": "Shoe"}])
     assert written == []
     shop.update_products([{"id": "a", "title": "Boot"}])

@@ -29,7 +29,7 @@ def test_grams():
 
 
 def test_golden_vectors():
-    assert text.features("Go é") == [
+    assert np.frombuffer(vectorise("Go é").features, "<u4").tolist() == [
         589893117,
         896609197,
         2927057225,

@@ -19,12 +19,14 @@ def home(trained, path):
 def test_a_lost_posting(trained, home):
     with home.catalog.db.write() as txn:
         home.catalog.buckets.remove(txn, {0: "sh0"})
-    assert "postings of chunk 0" in trained.verify()[0]
+    assert "bucket postings" in trained.verify()[0]
 
 
 def test_a_product_that_differs_from_the_log(trained, home):
     with home.catalog.db.write() as txn:
-        txn.put(bytes(4), msgpack.packb(["sh0", "Other", {}]), db=home.catalog.db.tables["records"])
+        txn.put(
+            bytes(8), msgpack.packb(["sh0", "Other", b"\x80"]), db=home.catalog.db.tables["records"]
+        )
     assert "the index differs from the log in 1 products, such as 'sh0'." in trained.verify()
 
 

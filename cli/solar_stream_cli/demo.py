@@ -46,7 +46,7 @@ def demo(seed: Annotated[int, typer.Option(help="Another seed makes another shop
         with Store.create(folder, products=1_000, settings=settings) as store:
             store.add_products(shop.products)
         output.say("Starting the workers and the gRPC server; a first run also compiles kernels...")
-        with closing(start_all(Path(folder), "127.0.0.1:0", 1, "cpu")) as supervisor:
+        with closing(start_all(Path(folder), "127.0.0.1:0", 1, 1, "cpu")) as supervisor:
             announced = supervisor.wait_until_ready(stop)
             if stop.is_set():
                 raise typer.Exit(130)

@@ -1,6 +1,5 @@
 """Commands that learn and serve."""
 
-import sys
 import threading
 import time
 from contextlib import closing
@@ -15,10 +14,14 @@ from solar_stream.server import address
 from solar_stream_cli import output
 from solar_stream_cli.options import DEFAULT_STORE, Device, Listen, StorePath, chunk_numbers
 from solar_stream_workers import indexer as indexer_worker
-from solar_stream_workers import lifecycle, server
+from solar_stream_workers import lifecycle, placement, server
 from solar_stream_workers import ranker as ranker_worker
 from solar_stream_workers import trainer as trainer_worker
 from solar_stream_workers.supervisor import Supervisor
+
+_Processes = Annotated[
+    int, typer.Option(min=1, max=64, help="How many processes serve, as each can use one core.")
+]
 
 
 def train(device: Device = "auto", store: StorePath = DEFAULT_STORE) -> None:
@@ -75,19 +78,31 @@ def ranker(store: StorePath = DEFAULT_STORE) -> None:
         ranker_worker.run(home, stop)
 
 
-def serve(listen: Listen = address.DEFAULT, store: StorePath = DEFAULT_STORE) -> None:
+def serve(
+    listen: Listen = address.DEFAULT,
+    processes: _Processes = 1,
+    share_port: Annotated[bool, typer.Option(hidden=True)] = False,
+    store: StorePath = DEFAULT_STORE,
+) -> None:
     """Answer gRPC calls.
 
-    Example: solar-stream serve --listen 127.0.0.1:50051
+    Example: solar-stream serve --listen 127.0.0.1:50051 --processes 4
     """
     stop = _become("server")
     with Store(store) as opened:
-        server.run(opened, listen, stop)
+        if processes > 1:
+            server.run_several(store, listen, processes, stop)
+        else:
+            server.run(opened, listen, stop, share_port=share_port)
 
 
 def up(
     listen: Listen = address.DEFAULT,
-    trainers: Annotated[int, typer.Option(help="How many processes share the chunks.")] = 1,
+    processes: _Processes = 1,
+    trainers: Annotated[
+        int | None,
+        typer.Option(help="How many processes share the chunks. Default: 1, or one for each GPU."),
+    ] = None,
     device: Device = "auto",
     store: StorePath = DEFAULT_STORE,
 ) -> None:
@@ -96,29 +111,27 @@ def up(
     Example: solar-stream up --listen 127.0.0.1:50051
     """
     stop = _become("supervisor")
-    address.split(listen)
-    with closing(Home(store)) as home:
-        limits.whole_number("--trainers", trainers, 1, len(home.chunks))
-    with closing(start_all(store, listen, trainers, device)) as supervisor:
+    with closing(start_all(store, listen, processes, trainers, device)) as supervisor:
         for line in supervisor.wait_until_ready(stop).values():
             output.say(line)
         supervisor.run(stop)
 
 
-def start_all(store: Path, listen: str, trainers: int, device: str) -> Supervisor:
+def start_all(
+    store: Path, listen: str, processes: int, trainers: int | None, device: str
+) -> Supervisor:
+    address.split(listen)
+    with closing(Home(store)) as home:
+        chunks = len(home.chunks)
+    if trainers is not None:
+        limits.whole_number("--trainers", trainers, 1, chunks)
     arguments = {
-        "server": ["serve", "--listen", listen],
+        "server": ["serve", "--listen", listen, "--processes", str(processes)],
         "indexer": ["worker", "indexer"],
         "ranker": ["worker", "ranker"],
     }
-    for part in range(1, trainers + 1):
-        share = f"{part}/{trainers}"
-        arguments[f"trainer {share}"] = ["worker", "trainer", "--chunks", share, "--device", device]
-    # -P keeps the working folder off the import path, as it is for the command itself.
-    command = [sys.executable, "-P", "-m", "solar_stream_cli"]
-    return Supervisor(
-        {name: [*command, *rest, f"--store={store}"] for name, rest in arguments.items()}
-    )
+    gpus = placement.gpus() if device == "auto" else 0
+    return Supervisor(store, arguments | placement.trainers(trainers, device, gpus, chunks))
 
 
 def _become(worker: str) -> threading.Event:

@@ -1,6 +1,5 @@
 """A blob is a safetensors file of named arrays, read by mapping it into memory."""
 
-import hashlib
 import json
 import mmap
 from collections.abc import Mapping
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import save_file
@@ -29,8 +29,16 @@ def write(path: Path, arrays: Arrays) -> str:
     # safetensors leaves its files private, but the server may run as another user.
     path.chmod(path.parent.stat().st_mode & 0o666)
     files.sync(path)
+    with _mapped(path) as mapped:
+        return xxhash.xxh3_128_hexdigest(mapped)
+
+
+def _mapped(path: Path) -> mmap.mmap:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        try:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        except ValueError:
+            raise StoreError(f"{path} is damaged: it is empty.") from None
 
 
 def read(path: Path, checksum: str) -> Arrays:
@@ -38,10 +46,10 @@ def read(path: Path, checksum: str) -> Arrays:
 
     The library's own loader copies each array. Mapped, they are shared by every server process.
     """
-    with path.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != checksum:
-            raise StoreError(f"{path} is damaged: its checksum is wrong.")
-        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    mapped = _mapped(path)
+    # Summing the mapping also faults its pages in, so that no search has to.
+    if xxhash.xxh3_128_hexdigest(mapped) != checksum:
+        raise StoreError(f"{path} is damaged: its checksum is wrong.")
     start = 8 + int.from_bytes(mapped[:8], "little")
     arrays = {}
     for name, entry in json.loads(mapped[8:start]).items():

@@ -41,7 +41,7 @@ class Checkpoint:
 
     def arrays(self, name: str) -> Arrays:
         blob = self.blobs[name]
-        return blobs.read(self.path.with_name(blob["file"]), blob["sha256"])
+        return blobs.read(self.path.with_name(blob["file"]), blob["xxh3_128"])
 
 
 class Series:
@@ -117,7 +117,7 @@ class Series:
         manifest: dict[str, Any] = {"format": _FORMAT, **self._owner, "written": time.time()}
         try:
             stored = {
-                name: {"file": path.name, "sha256": blobs.write(path, contents[name])}
+                name: {"file": path.name, "xxh3_128": blobs.write(path, contents[name])}
                 for name, path in paths.items()
             }
             manifest |= {"cursor": cursor.to_json(), "info": info, "blobs": stored}

@@ -1,7 +1,7 @@
 """Checks that every index over the catalog holds exactly what its products call for."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -13,13 +13,14 @@ from solar_stream.config import Config
 from solar_stream.database import Transaction
 from solar_stream.index import columns, lexicon
 from solar_stream.index.catalog import Catalog
+from solar_stream.index.postings import head_key
 
 
 def problems(catalog: Catalog, txn: Transaction, config: Config) -> Iterator[str]:
     """Each index is compared by a sum of its entries' hashes, so memory stays bounded."""
     schema, count = catalog.schema(txn), catalog.numbered(txn)
     codes, keys = catalog.buckets.codes.read(txn, count), catalog.keys.read(txn, count)
-    chunks, buckets = config.model.chunks, config.model.buckets
+    first_slots = np.arange(config.model.chunks) * config.model.buckets
     balance: Counter[str] = Counter()
     lengths = np.array(catalog.lexicon.lengths(txn))
     records = catalog.records(txn)
@@ -31,24 +32,21 @@ def problems(catalog: Catalog, txn: Transaction, config: Config) -> Iterator[str
             or keys[numbers].tolist() != [hashing.key(id_) for id_ in ids]
             or not np.array_equal(codes[numbers], expected)
         )
-        for chunk in range(chunks):
-            balance[f"postings of chunk {chunk}"] += _digest(expected[:, chunk], numbers)
-        terms, postings, length = lexicon.analyse(
-            {n: p.document(schema) for n, p in products.items()}
-        )
-        balance["term postings"] += _digest(terms, postings.view("<u8"))
-        lengths -= length
+        balance["bucket postings"] += _digest(expected + first_slots, numbers[:, None])
+        for each in lexicon.analyse({n: p.document(schema) for n, p in products.items()}):
+            balance["term postings"] += _digest(head_key(each.segment, each.names), each.entries)
+            balance["terms by product"] += _row_digest(each.forward)
+            lengths -= each.lengths
         for number, product in products.items():
             for name in product.fields:
                 packed = columns.cells(number, schema.filtered_value(name, product.fields))
                 balance[f"values of {name!r}"] += _cell_digest(np.frombuffer(packed, columns.CELL))
 
-    for chunk in range(chunks):
-        for bucket in range(buckets):
-            posted = catalog.buckets.postings(txn, np.array([chunk * buckets + bucket]), count)
-            balance[f"postings of chunk {chunk}"] -= _digest(np.array([bucket]), posted)
-    for term, block in catalog.lexicon.everything(txn):
-        balance["term postings"] -= _digest(np.array([term], np.uint64), block.view("<u8"))
+    for slots, posted in catalog.buckets.everything(txn):
+        balance["bucket postings"] -= _digest(slots, posted)
+    for segment, term, entries in catalog.lexicon.postings.everything(txn):
+        balance["term postings"] -= _digest(head_key(segment, np.array([term], np.uint64)), entries)
+    balance["terms by product"] -= _row_digest(catalog.lexicon.forward(txn))
     balance["term totals"] = int(lengths.any())
     for name in schema.fields:
         balance[f"values of {name!r}"] -= _cell_digest(catalog.columns.read(txn, name, count))
@@ -60,6 +58,10 @@ def problems(catalog: Catalog, txn: Transaction, config: Config) -> Iterator[str
 def _digest(keys: NDArray[Any], values: NDArray[Any]) -> int:
     mixed = hashing.mix(keys.astype(np.uint64), np.uint64(0)) + values.astype(np.uint64)
     return int(hashing.mix(mixed, np.uint64(0)).sum())
+
+
+def _row_digest(rows: Iterable[tuple[bytes, bytes]]) -> int:
+    return sum(hashing.key(key + value) for key, value in rows)
 
 
 def _cell_digest(cells: NDArray[Any]) -> int:

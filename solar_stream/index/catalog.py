@@ -23,6 +23,7 @@ from solar_stream.records import Product
 from solar_stream.schema import Schema
 
 _FORMAT = 1
+RECORDS = "records"
 
 
 class Stored(NamedTuple):
@@ -30,7 +31,13 @@ class Stored(NamedTuple):
 
     id: str
     title: str
-    fields: dict[str, Any]
+    packed_fields: bytes
+    """Apart, so that a search that returns no fields need not unpack them."""
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        fields: dict[str, Any] = msgpack.unpackb(self.packed_fields)
+        return fields
 
     def document(self, schema: Schema) -> Document:
         return Document(self.title, schema.searched_text(self.fields))
@@ -46,9 +53,10 @@ class Catalog(View):
     topic = "products"
 
     def __init__(self, folder: Path, config: Config) -> None:
-        tables = ["numbers", "records", "keys", "added", "rejected", lexicon.TABLE, columns.TABLE]
-        super().__init__(Database.open(folder, [*tables, *buckets.table_names(config)], _FORMAT))
-        self._numbers, self._records = self.db.tables["numbers"], self.db.tables["records"]
+        tables = ["numbers", RECORDS, "keys", "added", "rejected", columns.TABLE]
+        tables += [lexicon.POSTINGS, lexicon.FORWARD, *buckets.table_names(config)]
+        super().__init__(Database.open(folder, tables, _FORMAT))
+        self._numbers, self._records = self.db.tables["numbers"], self.db.tables[RECORDS]
         self.keys = PagedTable(self.db.tables["keys"], np.uint64)
         """Each number's `hashing.key`, by which the click counts know it."""
         self.added = PagedTable(self.db.tables["added"], np.float64)
@@ -83,11 +91,13 @@ class Catalog(View):
     def present(self, txn: Transaction, ids: Sequence[str]) -> dict[str, int]:
         """The numbers of those ids that are in the catalog, in the order given."""
         numbered = txn.cursor(self._numbers).getmulti([id_.encode() for id_ in ids])
+        if not numbered:
+            return {}
         records = txn.cursor(self._records)
         return {id_.decode(): int.from_bytes(key) for id_, key in numbered if records.set_key(key)}
 
     def record(self, txn: Transaction, number: int) -> Stored | None:
-        packed = txn.get(number.to_bytes(4), db=self._records)
+        packed = txn.get(number.to_bytes(8), db=self._records)
         return None if packed is None else Stored(*msgpack.unpackb(packed))
 
     def find(self, txn: Transaction, id_: str) -> Stored | None:
@@ -171,13 +181,13 @@ class Catalog(View):
                     continue
                 number = first + len(numbered)
                 numbered.append(id_)
-                txn.put(id_.encode(), number.to_bytes(4), db=self._numbers)
-            new = Stored(id_, product.title, dict(product.fields)) if product else None
+                txn.put(id_.encode(), number.to_bytes(8), db=self._numbers)
+            new = Stored(id_, product.title, msgpack.packb(product.fields)) if product else None
             versions[number] = self.record(txn, number), new
             if new:
-                txn.put(number.to_bytes(4), msgpack.packb(new), db=self._records)
+                txn.put(number.to_bytes(8), msgpack.packb(new), db=self._records)
             else:
-                txn.delete(number.to_bytes(4), db=self._records)
+                txn.delete(number.to_bytes(8), db=self._records)
         self.keys.append(txn, first, np.array([hashing.key(id_) for id_ in numbered], np.uint64))
         self.added.append(txn, first, np.array([times[id_] for id_ in numbered]))
         self.buckets.codes.append(txn, first, self.buckets.hash(numbered))

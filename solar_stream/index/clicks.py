@@ -6,11 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgpack
-import numpy as np
-from numpy.typing import NDArray
 
 from solar_stream import hashing, text
 from solar_stream.config import ClickSettings
@@ -23,9 +21,9 @@ from solar_stream.vectors import vectorise
 
 _FORMAT = 1
 
-POPULARITY = np.dtype([("key", "<u8"), ("count", "<f8"), ("time", "<f8"), ("events", "<u8")])
-"""`count` is weighted, and faded as of `time`. `events` is a plain total."""
-_POPULARITY = struct.Struct("<QddQ")
+PRODUCTS = "products"
+_POPULARITY = struct.Struct("<ddQ")
+"""A weighted count, the time as of which it is faded, and a plain total of events."""
 
 _SIGNS = re.compile(r"(?<=\w)[+#]+(?!\w)")  # C, C++ and C# are three queries.
 _PRODUCTS_A_QUERY = 100
@@ -50,16 +48,17 @@ class Click(NamedTuple):
 def query_key(query: Query) -> bytes:
     """The same for queries that differ only in case, accents or punctuation."""
     if isinstance(query, str):
-        return _key(" ".join(text.words(query) + _SIGNS.findall(query)) or query.strip())
+        signs = _SIGNS.findall(query) if "+" in query or "#" in query else []
+        return _key(" ".join(text.words(query) + signs) or query.strip())
     return _key(b"\xff".join(vectorise(query)))
 
 
 def _key(name: str | bytes) -> bytes:
-    return hashing.key(name).to_bytes(8, "little")
+    return hashing.key(name).to_bytes(8)
 
 
 class Clicks(View):
-    """`queries` maps a query to [time, {id: count}]. `products` maps an id to its `POPULARITY`, and
+    """`queries` maps a query to [time, {id: count}]. `products` maps an id to its popularity, and
     `leads` to the last query that led to it. All are keyed by `hashing.key`.
 
     Its clock is the newest event time that it has seen.
@@ -68,7 +67,7 @@ class Clicks(View):
     topic = "events"
 
     def __init__(self, folder: Path, settings: ClickSettings) -> None:
-        names = ("queries", "products", "leads")
+        names = ("queries", PRODUCTS, "leads")
         super().__init__(Database.open(folder, (*names, "rejected"), _FORMAT))
         self._queries, self._products, self._leads = (self.db.tables[name] for name in names)
         self._settings = settings
@@ -99,16 +98,12 @@ class Clicks(View):
         fade = self.fade(self.clock(txn) - time) if counts else 1.0
         return {id_: count * fade for id_, count in counts.items()}
 
-    def popularity(self, txn: Transaction, keys: NDArray[np.uint64]) -> NDArray[Any]:
-        """The rows of those products that have been clicked, in the order given."""
-        found = txn.cursor(self._products).getmulti(keys.view("V8").tolist())
-        return np.frombuffer(b"".join([row for _, row in found]), POPULARITY)
-
     def totals(self) -> tuple[int, dict[int, int]]:
         """How many events there were, and how many named each product, by its key."""
         with self.db.read() as txn:
-            rows = (_POPULARITY.unpack(row) for _, row in txn.cursor(self._products))
-            return self.cursor(txn).events, {key: events for key, _, _, events in rows}
+            rows = txn.cursor(self._products)
+            totals = {int.from_bytes(key): _POPULARITY.unpack(row)[2] for key, row in rows}
+            return self.cursor(txn).events, totals
 
     def lead(self, txn: Transaction, id_: str) -> str:
         return txn.get(_key(id_), b"", self._leads).decode()
@@ -164,14 +159,12 @@ class Clicks(View):
         txn.put(key, msgpack.packb((time, counts)), db=self._queries)
 
     def _count_product(self, txn: Transaction, key: bytes, clicks: Sequence[Click]) -> None:
-        row = txn.get(key, key + bytes(_POPULARITY.size - 8), self._products)
-        number, count, time, events = _POPULARITY.unpack(row)
+        row = txn.get(key, bytes(_POPULARITY.size), self._products)
+        count, time, events = _POPULARITY.unpack(row)
         newest = max(time, *(click.time for click in clicks))
         count *= self.fade(newest - time)
         count += sum(click.event.weight * self.fade(newest - click.time) for click in clicks)
-        txn.put(
-            key, _POPULARITY.pack(number, count, newest, events + len(clicks)), db=self._products
-        )
+        txn.put(key, _POPULARITY.pack(count, newest, events + len(clicks)), db=self._products)
         if isinstance(lead := clicks[-1].event.query, str):
             txn.put(key, lead[:_LEAD_CHARACTERS].encode(), db=self._leads)
 
@@ -181,7 +174,7 @@ class Clicks(View):
             return float(sum(counts.values()) * self.fade(clock - time))
 
         def of_product(packed: bytes) -> float:
-            _, count, time, _ = _POPULARITY.unpack(packed)
+            count, time, _ = _POPULARITY.unpack(packed)
             return float(count * self.fade(clock - time))
 
         for key in self._weakest(txn, "queries", self._settings.queries, of_query):

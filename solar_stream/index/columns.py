@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream.database import Database, Transaction
-from solar_stream.index.lexicon import without
 from solar_stream.schema import EXACT, as_number, scalars
 
 TABLE = "columns"
@@ -64,9 +63,10 @@ class Columns:
             pages[name, number // _PAGE][number] = value
         for (name, page), changed in pages.items():
             key = _key(name, page)
-            kept = without(
-                np.frombuffer(txn.get(key, b"", self._table), CELL), np.array(list(changed))
-            )
+            held = np.frombuffer(txn.get(key, b"", self._table), CELL)
+            touched = np.zeros(_PAGE, np.bool_)
+            touched[np.array(list(changed)) % _PAGE] = True
+            kept = held[~touched[held["number"] % _PAGE]].tobytes()
             txn.put(key, kept + b"".join(map(cells, changed, changed.values())), db=self._table)
 
 

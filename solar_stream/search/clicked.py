@@ -1,14 +1,16 @@
 """The click matcher: the products that this very query has led to. And each product's history."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream.index.clicks import Click
+from solar_stream.search.btree import Tree, find
+from solar_stream.search.context import Context
 from solar_stream.search.jit import kernel
-from solar_stream.search.matcher import Context, Floats, Numbers
+from solar_stream.search.matcher import NO_NUMBERS, Floats, Numbers
+from solar_stream.search.memory import f64, i64
 
 
 class ClickMatch:
@@ -19,14 +21,14 @@ class ClickMatch:
         for click in without:
             own = _faded(context, click) * 1.001  # Rounding must leave no trace of it.
             counts |= {id_: counts[id_] - own for id_ in click.event.products if id_ in counts}
-        ranked = sorted(
-            (id_ for id_ in counts if counts[id_] > 0), key=lambda id_: (-counts[id_], id_)
-        )
+        ranked = [id_ for _, id_ in sorted([(-n, id_) for id_, n in counts.items() if n > 0])]
         present = context.catalog.present(context.txn, ranked) if ranked else {}
         self._counts = {number: counts[id_] for id_, number in present.items()}
         self._allowed = context.allowed
 
     def candidates(self, depth: int) -> Numbers:
+        if not self._counts:
+            return NO_NUMBERS
         numbers = np.array(list(self._counts), np.uint32)
         return (numbers[self._allowed[numbers]] if len(self._allowed) else numbers)[:depth]
 
@@ -41,11 +43,15 @@ class ClickMatch:
 def history(context: Context, numbers: Numbers, without: Sequence[Click] = ()) -> Floats:
     """For each product, its faded count of clicks from any query, its plain total of events, and
     whether it is too new for a lack of clicks to say anything."""
-    clicks, txn = context.clicks, context.clicks_txn
-    keys = context.catalog.keys.read(context.txn, context.count)[numbers]
-    rows = _align(keys, clicks.popularity(txn, keys), clicks.clock(txn), clicks.half_life)
-    rows[:, 2] = context.catalog.added.read(context.txn, context.count)[numbers] > clicks.midpoint(
-        txn
+    products, (_, popularity, clock, midpoint) = context.products, context.history
+    rows = _history(
+        numbers,
+        products.keys,
+        products.added,
+        popularity,
+        clock,
+        midpoint,
+        context.clicks.half_life,
     )
     for click in without:
         own = context.catalog.present(context.txn, click.event.products)
@@ -55,18 +61,24 @@ def history(context: Context, numbers: Numbers, without: Sequence[Click] = ()) -
 
 
 def _faded(context: Context, click: Click) -> float:
-    clicks = context.clicks
-    return click.event.weight * clicks.fade(clicks.clock(context.clicks_txn) - click.time)
+    return click.event.weight * context.clicks.fade(context.history.clock - click.time)
 
 
 @kernel
-def _align(keys: NDArray[np.uint64], found: NDArray[Any], clock: float, half_life: float) -> Floats:
-    """`found` has rows for only some of the keys, in the same order."""
-    rows = np.zeros((len(keys), 3), np.float32)
-    at = 0
-    for i in range(len(keys)):
-        if at < len(found) and found[at].key == keys[i]:
-            rows[i, 0] = found[at]["count"] * 0.5 ** ((clock - found[at].time) / half_life)
-            rows[i, 1] = found[at].events
-            at += 1
+def _history(
+    numbers: Numbers,
+    keys: NDArray[np.uint64],
+    added: NDArray[np.float64],
+    popularity: Tree,
+    clock: float,
+    midpoint: float,
+    half_life: float,
+) -> Floats:
+    addresses, sizes = find(popularity, keys[numbers])
+    rows = np.zeros((len(numbers), 3), np.float32)
+    for i in range(len(numbers)):
+        rows[i, 2] = added[numbers[i]] > midpoint
+        if sizes[i]:
+            count, time, events = f64(addresses[i]), f64(addresses[i] + 8), i64(addresses[i] + 16)
+            rows[i, 0], rows[i, 1] = count * np.exp2(np.float32((time - clock) / half_life)), events
     return rows

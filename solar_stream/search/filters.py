@@ -42,7 +42,9 @@ def _is_number(value: object) -> bool:
 
 
 def is_text(value: object) -> bool:
-    return isinstance(value, str) and value == value.encode(errors="replace").decode()
+    return isinstance(value, str) and (
+        value.isascii() or value == value.encode(errors="replace").decode()
+    )
 
 
 def values_of(condition: Condition) -> Sequence[Any]:

@@ -1,43 +1,18 @@
 """Matchers propose, and one ranker orders (figure 1 of the XR-Linear paper)."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from solar_stream.home import Home
 from solar_stream.index.clicks import Click
-from solar_stream.records import Query
-from solar_stream.search import clicked, filters, lexical, ranker, solar
-from solar_stream.search.matcher import EVERYTHING, Context, Floats, Match, Numbers
-from solar_stream.search.models import Models
-from solar_stream.search.request import MATCHERS, Request
-
-DEPTH = 100
-"""How many candidates each matcher gives the ranker, unless a page needs more."""
+from solar_stream.search import clicked, lexical, ranker, solar
+from solar_stream.search.context import Context
+from solar_stream.search.matcher import DEPTH, Floats, Match, Numbers
+from solar_stream.search.request import MATCHERS
+from solar_stream.search.selection import distinct
 
 _WIDTHS = {"solar": len(solar.SIGNALS), "lexical": len(lexical.SIGNALS), "clicks": 1}
-
-
-@contextmanager
-def context_of(home: Home, models: Models, query: Query, request: Request) -> Iterator[Context]:
-    catalog, clicks = home.catalog, home.clicks
-    with catalog.db.read() as txn, clicks.db.read() as clicks_txn:
-        allowed = filters.passing(catalog, txn, request.filters) if request.filters else EVERYTHING
-        count = catalog.numbered(txn)
-        yield Context(
-            query,
-            request,
-            home.config.search,
-            models,
-            catalog,
-            txn,
-            clicks,
-            clicks_txn,
-            count,
-            allowed,
-        )
 
 
 class Scored(NamedTuple):
@@ -67,7 +42,7 @@ class Matching:
         if len(self.matches) > 1:
             depth = max(depth, DEPTH)
         found = [match.candidates(depth) for match in self.matches.values()]
-        union = found[0] if len(found) == 1 else np.unique(np.concatenate(found))
+        union = found[0] if len(found) == 1 else distinct(np.concatenate(found))
         return union, [numbers for numbers in found if len(numbers) >= depth]
 
     def signals(self, numbers: Numbers) -> dict[str, Floats]:
@@ -84,7 +59,7 @@ class Matching:
         if len(self.matches) == 1:
             ((name, match),) = self.matches.items()
             signals = match.signals(numbers)
-            return Scored(signals[:, 0], {name: signals})
+            return Scored(signals[:, 0].copy(), {name: signals})
         # The correction has only ever seen these two together.
         fitted = "solar" in self.matches and "lexical" in self.matches
         weights = self._context.models.weights if fitted else ranker.NO_CORRECTION

@@ -16,8 +16,8 @@ from solar_stream.errors import StoreError
 from solar_stream.home import Home
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Position, furthest
-from solar_stream.search import ranker, solar_kernels
-from solar_stream.search.solar_kernels import Net
+from solar_stream.search import ranker
+from solar_stream.search.nets import Net, prepare, typed_list
 
 _logger = logging.getLogger(__name__)
 
@@ -73,10 +73,8 @@ class ModelLoader:
 
     def _load_chunk(self, chunk: int, checkpoint: Checkpoint) -> None:
         config = self._home.config
-        rows, *rest = Snapshot(**checkpoint.arrays("snapshot"))
-        places = np.full(config.model.inputs, -1, np.int32)
-        places[rows] = np.arange(len(rows))
-        net = Net._make((chunk, np.uint64(config.seeds[chunk]), places, *rest))
+        snapshot = Snapshot(**checkpoint.arrays("snapshot"))
+        net = prepare(snapshot, chunk, config.seeds[chunk], config.model.inputs)
         self._nets[chunk] = checkpoint.cursor, net
 
     def _assemble(self) -> Models:
@@ -86,30 +84,21 @@ class ModelLoader:
         return Models(nets, self._weights, furthest(cursor.position for cursor in cursors.values()))
 
 
-def typed_list(nets: Sequence[Net]) -> Sequence[Net]:
-    typed = solar_kernels.new_list(nets[0])
-    for net in nets[1:]:
-        solar_kernels.append(typed, net)
-    return typed
-
-
 def placeholder(buckets: int) -> Models:
     """One net of zeros that knows every feature, to compile the kernels before any checkpoint."""
 
-    def zeros(dtype: type, *shape: int) -> Any:
+    def filled(value: int, dtype: type, *shape: int) -> Any:
         """Read-only, like a mapped snapshot, because numba compiles those separately."""
-        return np.frombuffer(np.zeros(shape, dtype).tobytes(), dtype).reshape(shape)
+        return np.frombuffer(np.full(shape, value, dtype).tobytes(), dtype).reshape(shape)
 
-    net = Net(
-        chunk=0,
-        seed=np.uint64(0),
-        places=np.zeros(1, np.int32),
-        signatures=np.frombuffer(b"\xff" * 8, np.uint64),
-        embedding=zeros(np.int8, 1, 2),
-        embedding_scale=zeros(np.float32, 1),
-        hidden_bias=zeros(np.float32, 2),
-        output=zeros(np.int8, buckets, 2),
-        output_scale=zeros(np.float32, buckets),
-        output_bias=zeros(np.float32, buckets),
+    snapshot = Snapshot(
+        rows=filled(0, np.int32, 1),
+        signatures=filled(2**64 - 1, np.uint64, 1),
+        embedding=filled(0, np.int8, 1, 2),
+        embedding_scale=filled(1, np.float32, 1),
+        hidden_bias=filled(0, np.float32, 2),
+        output=filled(0, np.int8, buckets, 2),
+        output_scale=filled(0, np.float32, buckets),
+        output_bias=filled(0, np.float32, buckets),
     )
-    return Models(typed_list([net]))
+    return Models(typed_list([prepare(snapshot, chunk=0, seed=0, inputs=1)]))

@@ -9,7 +9,9 @@ import binascii
 import zlib
 from collections.abc import Sequence
 
-from solar_stream import hashing, limits
+import mmh3
+
+from solar_stream import limits
 from solar_stream.errors import InputError
 
 _VERSION = b"\x01"
@@ -18,7 +20,7 @@ _MARK = 6  # Bytes.
 
 def mark(name: str) -> bytes:
     """Stands for a product or a group in a token."""
-    return hashing.key(name).to_bytes(8)[:_MARK]
+    return mmh3.hash_bytes(name)[:_MARK]
 
 
 def _checksum(query: bytes, marks: bytes) -> bytes:

@@ -91,12 +91,12 @@ def features(solar: Floats, lexical: Floats, clicks: Floats, history: Floats) ->
     for i in range(len(rows)):
         learnt = solar[i, 2] and history[i, 1]
         score = max(solar[i, 0], _LOWEST) if learnt else _NEUTRAL
-        popularity = math.log1p(np.float64(history[i, 0]))
+        popularity = _log1p(history[i, 0])
         row = (
             8.0 * lexical[i, 0] + 0.7 * max(score, _NEUTRAL) + 0.1 * popularity,
             np.float64(clicks[i, 0]),
-            math.log1p(np.float64(clicks[i, 0])),
-            math.log1p(np.float64(total)),
+            _log1p(clicks[i, 0]),
+            _log1p(total),
             score,
             score - best_solar if learnt else 0.0,
             max(solar[i, 1], _LOWEST) if learnt else _NEUTRAL,
@@ -104,21 +104,27 @@ def features(solar: Floats, lexical: Floats, clicks: Floats, history: Floats) ->
             math.exp(score),
             np.float64(solar[i, 2]),
             np.float64(lexical[i, 0]),
-            math.log1p(np.float64(lexical[i, 1])),
+            _log1p(lexical[i, 1]),
             lexical[i, 1] / best_title,
-            math.log1p(np.float64(lexical[i, 2])),
+            _log1p(lexical[i, 2]),
             lexical[i, 2] / best_text,
             np.float64(lexical[i, 3]),
             np.float64(lexical[i, 4]),
             np.float64(lexical[i, 5]),
             best_cover,
             popularity,
-            math.log1p(np.float64(history[i, 1])),
+            _log1p(history[i, 1]),
             0.0 if history[i, 1] else 1.0,
             0.0 if history[i, 1] else np.float64(history[i, 2]),
         )
         _store(rows[i], row)
     return rows
+
+
+@kernel
+def _log1p(value: float) -> float:
+    """Most values are 0, and a float's log takes half the time of a double's log1p."""
+    return float(np.float64(np.log(np.float32(1 + value)))) if value else 0.0
 
 
 @kernel
@@ -134,30 +140,51 @@ def scores(rows: Floats, weights: Weights, boost: float) -> Floats:
     `boost` lifts new products, which can earn clicks only if they are shown. It is left out of
     the fitting, which would cancel it.
     """
-    count, width = rows.shape
-    logits, evidence = np.empty(count), np.zeros(count)
-    hidden = np.empty(HIDDEN, np.float32)
-    first, output = weights.hidden, weights.output
+    count = len(rows)
+    outputs, evidence = _outputs(rows, weights), np.zeros(count)
+    logits, peak, prior, total = outputs[0], np.float32(-np.inf), 0.0, 1.0
     for i in range(count):
-        for unit in range(HIDDEN):
-            hidden[unit] = weights.hidden_bias[unit]
-        correction, trust = weights.output_bias[0], weights.output_bias[1]
+        logits[i] += rows[i, BLEND] + np.float32(boost) * rows[i, NEW]
+        peak = max(peak, logits[i])
+    for i in range(count):
+        logits[i] = max(logits[i] - peak, np.float32(-600))
+        prior += math.exp(logits[i])
+        if rows[i, CLICKS] > 0:
+            trust = min(max(outputs[1, i], LEAST_TRUST), MOST_TRUST)
+            evidence[i] = rows[i, CLICKS] * math.exp(trust / max(rows[i, CLICKS], 1.0))
+            total += evidence[i]
+    shares, log_prior, log_total = np.empty(count, np.float32), math.log(prior), math.log(total)
+    for i in range(count):
+        share = logits[i] - log_prior
+        shares[i] = (math.log(math.exp(share) + evidence[i]) if evidence[i] else share) - log_total
+    return shares
+
+
+@kernel
+def _outputs(rows: Floats, weights: Weights) -> Floats:
+    """[2, candidates] Each loop runs along the candidates, so that it is vectorised."""
+    count, width = rows.shape
+    first, output = weights.hidden, weights.output
+    columns = np.empty((width, count), np.float32)
+    outputs, hidden = np.empty((2, count), np.float32), np.empty(count, np.float32)
+    for i in range(count):
+        outputs[0, i], outputs[1, i] = weights.output_bias[0], weights.output_bias[1]
         for column in range(width):
-            value = rows[i, column]
-            for unit in range(HIDDEN):
-                hidden[unit] += value * first[column, unit]
-            correction += value * output[0, HIDDEN + column]
-            trust += value * output[1, HIDDEN + column]
-        for unit in range(HIDDEN):
-            active = max(hidden[unit], np.float32(0))
-            correction += active * output[0, unit]
-            trust += active * output[1, unit]
-        logits[i] = rows[i, BLEND] + correction + boost * rows[i, NEW]
-        clicks = rows[i, CLICKS]
-        if clicks > 0:
-            evidence[i] = clicks * math.exp(
-                min(max(trust, LEAST_TRUST), MOST_TRUST) / max(clicks, 1.0)
-            )
-    prior = np.exp(np.maximum(logits - (logits.max() if count else 0.0), -600.0))
-    shares: NDArray[np.float64] = (prior / prior.sum() + evidence) / (1 + evidence.sum())
-    return np.log(shares).astype(np.float32)
+            columns[column, i] = rows[i, column]
+    for unit in range(HIDDEN + width):
+        if unit < HIDDEN:
+            hidden[:] = weights.hidden_bias[unit]
+            for column in range(width):
+                weight = first[column, unit]
+                for i in range(count):
+                    hidden[i] += weight * columns[column, i]
+            for i in range(count):
+                hidden[i] = hidden[i] if hidden[i] > 0 else np.float32(0)
+        else:
+            for i in range(count):
+                hidden[i] = columns[unit - HIDDEN, i]
+        for each in range(2):
+            weight = output[each, unit]
+            for i in range(count):
+                outputs[each, i] += weight * hidden[i]
+    return outputs

@@ -37,7 +37,7 @@ class SearchOptions(TypedDict, total=False):
     """Have SOLAR score every product, not only those in the top m buckets."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Request:
     """Checked options."""
 
@@ -55,9 +55,10 @@ class Request:
 
     def __post_init__(self) -> None:
         limits.whole_number("k", self.k, 1, limits.HITS)
-        check_filters(self.filters)
+        if self.filters != {}:
+            check_filters(self.filters)
         for option, names in (("matchers", self.matchers), ("fields", self.fields or ())):
-            if not isinstance(names, list | tuple | set):
+            if not isinstance(names, (list, tuple, set)):
                 raise InputError(f"{option} must be a list of names, not {shown(names)}.")
         for name in (*self.filters, *(self.fields or ()), self.group_by or "", self.page_token):
             if not is_text(name):
@@ -66,7 +67,7 @@ class Request:
             if name not in MATCHERS:
                 raise InputError(f"there is no matcher {shown(name)}; use {', '.join(MATCHERS)}.")
         if self.ids is not None:
-            object.__setattr__(self, "ids", list(numbered("id", self.ids, parse_id)))
+            self.ids = list(numbered("id", self.ids, parse_id))
             limits.at_most("the request", len(self.ids), limits.BATCH, "ids")
         if self.m is not None:
             limits.whole_number("m", self.m, 1, 2**20)
@@ -76,7 +77,7 @@ class Request:
             raise InputError("the paper's scoring is for the solar matcher alone; name it.")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Frozen, it would take five times as long to make.
 class Hit:
     id: str
     score: float
@@ -86,7 +87,7 @@ class Hit:
     """With `explain`: each matcher's score under its name, and what else the ranker saw."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class SearchResult:
     hits: Sequence[Hit]
     """Best first. Equal scores are in order of id, or in the order of the request's `ids`."""

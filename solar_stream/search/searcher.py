@@ -1,16 +1,19 @@
 """Answers queries from the index and the newest checkpoints."""
 
 import logging
+import os
+import sys
 import threading
-
-import numpy as np
+from collections.abc import Sequence
 
 from solar_stream import limits
 from solar_stream.errors import NotFoundError, shown
 from solar_stream.home import Home
 from solar_stream.records import Query
-from solar_stream.search import lexical
-from solar_stream.search.matching import Matching, context_of
+from solar_stream.search import records
+from solar_stream.search.context import Contexts
+from solar_stream.search.matcher import NO_NUMBERS
+from solar_stream.search.matching import Matching
 from solar_stream.search.models import ModelLoader, placeholder
 from solar_stream.search.page import Page
 from solar_stream.search.request import Request, SearchResult
@@ -18,6 +21,7 @@ from solar_stream.search.request import Request, SearchResult
 _logger = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 0.25
+_TOGETHER = 32
 
 
 class Searcher:
@@ -25,6 +29,7 @@ class Searcher:
 
     def __init__(self, home: Home) -> None:
         self._home = home
+        self._contexts = Contexts(home)
         self._loader = ModelLoader(home)
         self.refresh()
         self._closing = threading.Event()
@@ -32,8 +37,20 @@ class Searcher:
         self._watcher.start()
 
     def search(self, query: Query, request: Request) -> SearchResult:
-        with context_of(self._home, self._loader.current, query, request) as context:
-            return Page(context).fill()
+        with self._contexts.open(self._loader.current, query, request) as context:
+            page = Page(context)
+            return page.fill(page.propose())
+
+    def search_all(self, queries: Sequence[Query], request: Request) -> list[SearchResult]:
+        """A few at a time share a view and its filters, and go through each stage together, which
+        keeps that stage's code and weights in the cache."""
+        results: list[SearchResult] = []
+        for start in range(0, len(queries), _TOGETHER):
+            with self._contexts.open(self._loader.current, "", request) as context:
+                pages = [Page(context.of(query)) for query in queries[start : start + _TOGETHER]]
+                proposed = [page.propose() for page in pages]
+                results += map(Page.fill, pages, proposed)
+        return results
 
     def related(self, id_: str, request: Request) -> SearchResult:
         """Search for the product's title or, if it has none, for the last query that led to it."""
@@ -42,22 +59,25 @@ class Searcher:
             if (product := catalog.find(txn, id_)) is None:
                 raise NotFoundError(f"there is no product {shown(id_)}.")
             query = product.title[: limits.QUERY_CHARACTERS] or clicks.lead(clicks_txn, id_)
-        with context_of(self._home, self._loader.current, query, request) as context:
-            return Page(context, besides=product).fill()
+        with self._contexts.open(self._loader.current, query, request) as context:
+            page = Page(context, besides=product)
+            return page.fill(page.propose())
 
     def warm_up(self) -> None:
         """Run every kernel once, even in an empty store."""
         models = placeholder(self._home.config.model.buckets)
-        with context_of(self._home, models, "warm", Request()) as context:
+        with self._contexts.open(models, "warm", Request()) as context:
             matching = Matching(context)
             matching.candidates(1)
-            matching.score(np.empty(0, np.uint32))
-        lexical.compile_kernels()
+            scores = matching.score(NO_NUMBERS).scores
+            records.best(context.products.records, NO_NUMBERS, scores, 0.0, 1)
 
     def refresh(self) -> None:
         self._loader.refresh()
 
     def _watch(self) -> None:
+        if sys.platform == "linux":  # There it lowers this thread alone, so that searches go first.
+            os.nice(10)
         while not self._closing.wait(_REFRESH_SECONDS):
             try:
                 self.refresh()

@@ -1,83 +1,81 @@
-"""The SOLAR matcher: top-m buckets in each chunk, their postings, and a rescoring."""
+"""The SOLAR matcher: the top m buckets of the chunks, their postings, and a rescoring.
+
+An answer has a high bucket in every chunk, so a few chunks are enough to find it. Only those are
+*probed*, which means computing all of their buckets. The others are computed at the candidates'.
+"""
 
 import numpy as np
 
-from solar_stream.search import solar_kernels
-from solar_stream.search.matcher import NO_NUMBERS, Context, Floats, Numbers
+from solar_stream import text
+from solar_stream.search import nets, solar_kernels
+from solar_stream.search.context import Context
+from solar_stream.search.matcher import NO_NUMBERS, Floats, Numbers
+from solar_stream.search.selection import highest
 from solar_stream.vectors import vectorise
 
 SIGNALS = ("score", "weakest chunk", "answered")
 
+_PROBED = 3
+_LEAST_M = 80
+_LEAST_SIFTED = 240
+_LEAST_SCORED = 16  # Sifting is not exact, so a few more than a page are kept.
 _FEW = 5_000  # A filter that passes no more than this is quicker to score whole.
 
 
 class SolarMatch:
     def __init__(self, context: Context) -> None:
-        self._context = context
-        self._paper = context.request.scoring == "paper"
+        self._context, request = context, context.request
+        self._paper = request.scoring == "paper"
         self.chunks = 0
-        if (nets := context.models.nets) is not None:
-            vector = vectorise(context.query)
-            features, values = (
-                np.frombuffer(vector.features, "<u4"),
-                np.frombuffer(vector.values, "<f4"),
-            )
-            self._nets, self._activation = nets, solar_kernels.activate(nets, features, values)
-            self.chunks, self._buckets = self._activation[-1].shape
-            self._codes = context.catalog.buckets.codes.read(context.txn, context.count)
-            self._floors: Floats | None = None
+        if (loaded := context.models.nets) is not None:
+            query = context.query
+            packed = (text.features(query), b"") if isinstance(query, str) else vectorise(query)
+            features, values = np.frombuffer(packed[0], "<u4"), np.frombuffer(packed[1], "<f4")
+            self._nets, self._activation = loaded, nets.activate(loaded, features, values)
+            self.chunks, self._buckets = len(self._activation[0]), context.catalog.buckets.count
+            self._thorough = self._paper or request.exhaustive or request.m is not None
+            self._probe: solar_kernels.Probe | None = None
 
     def candidates(self, depth: int) -> Numbers:
         if not self.chunks:
             return NO_NUMBERS
         context, m = self._context, self._m(depth)
-        passing = int(np.count_nonzero(context.allowed))
-        if len(context.allowed) and passing <= _FEW and not context.request.m:
-            self._top_slots(m)
-            return self._best(np.flatnonzero(context.allowed).astype(np.uint32), depth)
-        if passing and not context.request.m:
-            m = min(self._buckets, m * context.count // passing)
+        if not context.request.m and len(context.allowed):
+            if context.passing <= _FEW:
+                passing = np.flatnonzero(context.allowed).astype(np.uint32)
+                return self._best(self._run(self.chunks, m), passing, depth)
+            m = min(self._buckets, m * context.products.count // context.passing)
+        products = context.products
+        index = products.buckets, context.catalog.buckets.span, products.count
         while True:
-            slots = self._top_slots(m)
-            if m == self._buckets:
-                slots = slots[:m]  # One chunk's buckets hold every product.
-            best = self._best(
-                context.catalog.buckets.postings(context.txn, slots, context.count), depth
-            )
-            if len(best) >= depth or m == self._buckets or context.request.m:
-                return best
+            probe = self._run(self.chunks if self._thorough else min(_PROBED, self.chunks), m)
+            numbers = solar_kernels.posted(index, probe[2], context.allowed)
+            if len(numbers) >= depth or m == self._buckets or context.request.m:
+                return self._best(probe, numbers, depth)
             m = min(self._buckets, 4 * m)
 
     def _m(self, depth: int) -> int:
         request = self._context.request
         if request.exhaustive:
-            return int(self._buckets)
-        return int(min(self._buckets, request.m or max(10, depth // 3)))
+            return self._buckets
+        return min(self._buckets, request.m or max(_LEAST_M, depth))
 
-    def _top_slots(self, m: int) -> np.typing.NDArray[np.int64]:
-        slots, self._floors = solar_kernels.top_slots(self._nets, self._activation, m)
-        return slots
+    def _run(self, probed: int, m: int) -> solar_kernels.Probe:
+        self._probe = solar_kernels.probe(self._nets, self._activation, probed, m)
+        return self._probe
 
-    def _best(self, postings: Numbers, depth: int) -> Numbers:
-        assert self._floors is not None
-        postings.flags.writeable = False  # Or numba would compile the kernel a second time.
-        return solar_kernels.best(
-            self._nets,
-            self._activation,
-            self._floors,
-            postings,
-            self._codes,
-            self._context.allowed,
-            depth,
-            self._paper,
+    def _best(self, probe: solar_kernels.Probe, numbers: Numbers, depth: int) -> Numbers:
+        if self._thorough:
+            return numbers[highest(self.signals(numbers)[:, 0].copy(), depth)]
+        codes, first = self._context.products.codes, max(_LEAST_SIFTED, 4 * depth)
+        return solar_kernels.sift(
+            self._nets, self._activation, probe, numbers, codes, first, max(depth, _LEAST_SCORED)
         )
 
     def signals(self, numbers: Numbers) -> Floats:
         if not self.chunks:
             return np.zeros((len(numbers), len(SIGNALS)), np.float32)
-        if self._floors is None:
-            self._top_slots(self._m(len(numbers)))
-        assert self._floors is not None
+        probe = self._probe or self._run(self.chunks * self._paper, self._m(len(numbers)))
         return solar_kernels.signals(
-            self._nets, self._activation, self._floors, numbers, self._codes, self._paper
+            self._nets, self._activation, probe, numbers, self._context.products.codes, self._paper
         )

@@ -2,7 +2,7 @@
 
 import re
 
-from solar_stream.errors import InputError, shown
+from solar_stream.errors import InputError, SolarStreamError, shown
 
 DEFAULT = "127.0.0.1:50051"
 
@@ -12,3 +12,9 @@ def split(address: str) -> tuple[str, int]:
     if not match or int(match[2]) > 65_535:
         raise InputError(f"an address must be HOST:PORT, such as {DEFAULT}, not {shown(address)}.")
     return match[1], int(match[2])
+
+
+def unusable(address: str) -> SolarStreamError:
+    return SolarStreamError(
+        f"cannot listen on {address}: the port is in use, or the host is not this machine."
+    )

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
+from functools import lru_cache
 from typing import Any
 
+import msgpack
 from google.protobuf.struct_pb2 import ListValue, Struct, Value
 
 from solar_stream.errors import InputError, shown
@@ -12,6 +14,8 @@ from solar_stream.search.filters import Condition, Range, values_of
 from solar_stream.search.request import Hit, Request, SearchOptions, SearchResult
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.status import ChunkStatus, Status
+
+_LARGEST_KEPT = 2_048  # Bytes of a hit's fields.
 
 
 def read_product(message: pb.Product) -> Product:
@@ -139,10 +143,20 @@ def write_result(result: SearchResult) -> pb.SearchResponse:
     for hit in result.hits:
         added = message.hits.add(id=hit.id, score=hit.score, title=hit.title)
         if hit.fields:
-            added.fields.update(hit.fields)
+            packed = msgpack.packb(hit.fields)
+            encode = _struct_bytes if len(packed) <= _LARGEST_KEPT else _struct_bytes.__wrapped__
+            added.fields.MergeFromString(encode(packed))
         if hit.explanation:
             added.explanation.update(hit.explanation)
     return message
+
+
+@lru_cache(maxsize=1 << 14)
+def _struct_bytes(packed: bytes) -> bytes:
+    """protobuf fills a Struct in Python, which for ten hits takes longer than finding them."""
+    struct = Struct()
+    struct.update(msgpack.unpackb(packed))
+    return struct.SerializeToString()
 
 
 def read_status(message: pb.GetStatusResponse) -> Status:

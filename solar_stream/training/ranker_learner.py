@@ -11,7 +11,9 @@ from solar_stream.home import Home
 from solar_stream.index.clicks import Click
 from solar_stream.log.cursor import Accepted, Cursor
 from solar_stream.search import ranker
-from solar_stream.search.matching import DEPTH, Matching, context_of
+from solar_stream.search.context import Contexts
+from solar_stream.search.matcher import DEPTH
+from solar_stream.search.matching import Matching
 from solar_stream.search.models import Models
 from solar_stream.search.request import Request
 from solar_stream.training import ranker_fit
@@ -31,7 +33,7 @@ def by_query(events: Iterable[Accepted]) -> list[list[Accepted]]:
 
 class RankerLearner:
     def __init__(self, home: Home) -> None:
-        self._home = home
+        self._home, self._contexts = home, Contexts(home)
         self.examples: deque[Example] = deque(maxlen=home.config.ranker.examples)
         self.cursor = Cursor()
         """It has taken no example from here on."""
@@ -48,7 +50,7 @@ class RankerLearner:
 
     def _example(self, models: Models, events: Sequence[Accepted]) -> Example | None:
         entry, event = events[-1]
-        with context_of(self._home, models, event.query, Request()) as context:
+        with self._contexts.open(models, event.query, Request()) as context:
             matching = Matching(context, without=[Click.of(each) for each in events])
             numbers, _ = matching.candidates(DEPTH)
             signals = matching.signals(numbers)

@@ -21,8 +21,9 @@ def posted(home, chunk, id_):
     buckets = home.config.model.buckets
     slot = chunk * buckets + mmh3.hash(id_, home.config.seeds[chunk], signed=False) % buckets
     with home.catalog.db.read() as txn:
-        numbers = home.catalog.buckets.postings(txn, np.array([slot]), home.catalog.numbered(txn))
-        return numbers.tolist().count(home.catalog.number(txn, id_))
+        number = home.catalog.number(txn, id_)
+        lists = home.catalog.buckets.everything(txn)
+        return sum(np.count_nonzero((slots == slot) & (held == number)) for slots, held in lists)
 
 
 @settings(max_examples=25)

@@ -6,7 +6,7 @@ import pytest
 from solar_stream import Event, Product, Store
 from solar_stream.index.clicks import Click
 from solar_stream.search import clicked
-from solar_stream.search.matching import context_of
+from solar_stream.search.context import Contexts
 from solar_stream.search.models import Models
 from solar_stream.search.request import Request
 from tests.support.shop import SMALL, opened, top
@@ -91,7 +91,7 @@ def test_an_events_own_click_can_be_taken_out(path):
     own = Event("q", ["a", "b"], weight=2, time=THEN)
     with (
         counted(path, [own, Event("q", ["b"], time=THEN + 30 * DAY)]) as (_, home),
-        context_of(home, Models(), "q", Request()) as context,
+        Contexts(home).open(Models(), "q", Request()) as context,
     ):
         numbers = clicked.ClickMatch(context).candidates(10)
         assert numbers.tolist() == [1, 0]

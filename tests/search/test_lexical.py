@@ -5,8 +5,11 @@ import numpy as np
 import pytest
 
 from solar_stream import Product, terms
-from solar_stream.search import lexical
-from tests.support.shop import top
+from solar_stream.search import lexical_kernels as lexical
+from solar_stream.search.context import Contexts
+from solar_stream.search.models import Models
+from solar_stream.search.request import Request
+from tests.support.shop import opened, top
 
 CATALOG = [
     Product("banana", "東京バナナ"),
@@ -120,3 +123,24 @@ def test_scores_stay_exact_through_updates_and_removals(store):
     np.testing.assert_allclose([hit.explanation["text_bm25"] for hit in hits], text[at], rtol=1e-4)
     blend = (title_share + text_share) / 2
     np.testing.assert_allclose([hit.score for hit in hits], np.sort(blend)[::-1][:1_000], rtol=1e-4)
+
+
+def test_a_common_word_is_not_walked_but_still_counts(store, path):
+    """Every product is an item, and more have "shoe" than the walk can afford."""
+    kinds, brands = ["shoe", "lamp"], [f"{n * 7_919 % 10_007:05d}" for n in range(200)]
+    store.add_products(
+        Product(str(n), f"{brands[n // 30]} {kinds[n % 2]} item") for n in range(6_000)
+    )
+    query, options = f"{brands[7]} shoe item", {"matchers": ["lexical"], "explain": True}
+    with opened(path) as home, Contexts(home).open(Models(), query, Request()) as view:
+        found = np.frombuffer(terms.of_title(query) + terms.of_text(query), terms.TERM)
+        (_, _, met, _, _), whole = lexical.walk(view.products.lexicon, found, 2_000)
+    assert not whole
+    assert len(met) < 3_000
+    hits = store.search(query, **options).hits
+    assert {hit.title for hit in hits} == {query}
+    exact = store.search(query, exhaustive=True, **options).hits
+    assert [(h.score, h.explanation) for h in hits] == [(h.score, h.explanation) for h in exact]
+    # With nothing but common words, or too few products with the rare ones, the walk goes on.
+    assert len(store.search("item", 1_000, **options).hits) == 1_000
+    assert len(store.search(f"{brands[7]} item", 50, **options).hits) == 50

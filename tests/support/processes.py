@@ -52,8 +52,8 @@ class Cli:
         assert process.announced, log.read_text()
         return process
 
-    def serve(self, command="serve"):
-        process = self.start(command, "--listen", "127.0.0.1:0")
+    def serve(self, command="serve", *arguments):
+        process = self.start(command, *arguments, "--listen", "127.0.0.1:0")
         while not process.announced.startswith("Listening"):
             process.announced = process.stdout.readline().strip()
             assert process.announced, process.log.read_text()

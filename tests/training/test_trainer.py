@@ -17,7 +17,7 @@ def finish(trainer):
 
 
 def checksums(series):
-    return {name: blob["sha256"] for name, blob in series.latest().blobs.items()}
+    return {name: blob["xxh3_128"] for name, blob in series.latest().blobs.items()}
 
 
 def test_a_chunk_learns_the_same_alone_and_across_a_restart(tmp_path):

@@ -3,14 +3,18 @@
 import os
 import signal
 import subprocess
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
+import grpc
 import psutil
 import pytest
 
 from solar_stream import Event, Product, Store, UnavailableError
 from solar_stream.server.client import Client
+from solar_stream.server.v1.solar_stream_pb2 import SearchRequest
+from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
+from solar_stream_workers import placement
 from tests.support import shop
 from tests.support.kafka import free_ports
 from tests.support.processes import COMMAND, ROOT, wait_for
@@ -89,6 +93,46 @@ def test_up_restarts_a_dead_child_and_leaves_no_orphan(cli, trained, ending):
 
 def test_up_fails_if_its_port_is_taken(cli, store):
     assert "in use" in cli.run("up", "--listen", cli.serve().address, code=1).stderr
+
+
+def test_several_servers_share_a_port_that_no_stranger_can_join(cli, trained):
+    parent = cli.serve("serve", "--processes", "2")
+    for processes in (1, 2):
+        rival = cli.run("serve", "--listen", parent.address, "--processes", processes, code=1)
+        assert "in use" in rival.stderr
+    servers = psutil.Process(parent.pid).children()
+    assert len(servers) == 2
+
+    def ports(status):
+        return [{c.laddr.port for c in s.net_connections() if c.status == status} for s in servers]
+
+    def answered_by_each():
+        """Each connection goes to one of them, by a hash."""
+        channel = grpc.insecure_channel(parent.address, [("grpc.use_local_subchannel_pool", 1)])
+        reply = SolarStreamStub(channels.enter_context(channel)).Search(SearchRequest(query="red"))
+        assert reply.hits
+        return all(ports(psutil.CONN_ESTABLISHED))
+
+    with ExitStack() as channels:
+        wait_for(answered_by_each, "a connection to each server")
+    parent.terminate()
+    assert parent.wait() == 0
+    assert all(map(gone, servers))
+
+
+@pytest.mark.parametrize(
+    ("count", "device", "gpus", "expected"),
+    [
+        (None, "auto", 0, ["1/1 auto"]),
+        (None, "auto", 2, ["1/2 cuda:0", "2/2 cuda:1"]),
+        (None, "auto", 8, ["1/3 cuda:0", "2/3 cuda:1", "3/3 cuda:2"]),
+        (3, "auto", 2, ["1/3 cuda:0", "2/3 cuda:1", "3/3 cuda:0"]),
+        (None, "cpu", 2, ["1/1 cpu"]),
+    ],
+)
+def test_up_spreads_three_chunks_over_the_gpus(count, device, gpus, expected):
+    commands = placement.trainers(count, device, gpus, chunks=3).values()
+    assert [f"{command[3]} {command[5]}" for command in commands] == expected
 
 
 def test_honcho_runs_the_procfile(trained, path, tmp_path):

@@ -4,10 +4,12 @@ import logging
 import os
 import selectors
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from solar_stream.errors import SolarStreamError
 from solar_stream_workers.lifecycle import SUPERVISED
@@ -68,8 +70,13 @@ class _Child:
 
 
 class Supervisor:
-    def __init__(self, commands: Mapping[str, Sequence[str]]) -> None:
-        self._children = [_Child(name, command) for name, command in commands.items()]
+    def __init__(self, store: Path, arguments: Mapping[str, Sequence[str]]) -> None:
+        """Start a `solar-stream` command for each name."""
+        # -P keeps the working folder off the import path, as it is for the command itself.
+        command = [sys.executable, "-P", "-m", "solar_stream_cli"]
+        self._children = [
+            _Child(name, [*command, *rest, f"--store={store}"]) for name, rest in arguments.items()
+        ]
 
     def wait_until_ready(self, stop: threading.Event) -> dict[str, str]:
         """Each child's announcement. One that fails this early would fail again, so it raises."""

@@ -1,0 +1,81 @@
+"""Starts the peers of `timed_peers.py`, and takes turns with them."""
+
+import hashlib
+import json
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from statistics import median
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from benchmarks.data import CACHE, DataSet
+from solar_stream import terms
+from solar_stream.schema import Schema
+
+Peer: TypeAlias = Callable[[str], Any]
+"""Runs the peer's method of that name."""
+
+_SCRIPT = Path(__file__).with_name("timed_peers.py")
+
+
+@contextmanager
+def _started(job: dict[str, Any]) -> Iterator[Peer]:
+    command = [CACHE / "peers/bin/python", _SCRIPT]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdin
+        assert process.stdout
+        requests, answers = process.stdin, process.stdout
+
+        def ask(method: str) -> Any:
+            requests.write(f"{method}\n".encode())
+            requests.flush()
+            return json.loads(answers.readline())
+
+        requests.write(json.dumps(job).encode() + b"\n")
+        yield ask
+
+
+def xr_linear(found: DataSet) -> AbstractContextManager[Peer]:
+    """Its model is kept between runs, so only the training benchmark waits for it."""
+    job = {
+        "peer": "XR-Linear",
+        "products": [product.id for product in found.products],
+        "train": [event.to_record() for event in found.train],
+    }
+    folder = CACHE / "models" / hashlib.sha256(json.dumps(job).encode()).hexdigest()
+    return _started(job | {"folder": str(folder), "queries": [e.query for e in found.test]})
+
+
+def bm25s(found: DataSet) -> AbstractContextManager[Peer]:
+    """It is handed our terms ready made, where our timings include making them."""
+
+    def of(title: str, text: str) -> list[str]:
+        packed = terms.of_title(title) + terms.of_text(text)
+        return [f"{term:x}" for term in np.frombuffer(packed, terms.TERM).tolist()]
+
+    schema = Schema({}, {})
+    for product in found.products:
+        schema.observe(product.fields)
+    products = [of(p.title, f"{p.title} {schema.searched_text(p.fields)}") for p in found.products]
+    queries = [of(str(event.query), str(event.query)) for event in found.test]
+    return _started({"peer": "bm25s", "products": products, "queries": queries})
+
+
+def seconds(work: Callable[..., object], *arguments: object) -> float:
+    started = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - started
+
+
+def median_seconds(work: Callable[[Any], object], items: Sequence[object]) -> float:
+    return median(seconds(work, item) for item in items)
+
+
+def in_turns(*timings: Callable[[], float], rounds: int = 3) -> list[float]:
+    """The median of each timing. Taking turns spreads the machine's moods over all of them."""
+    rows = [[timing() for timing in timings] for _ in range(rounds)]
+    return [median(column) for column in zip(*rows, strict=True)]

@@ -1,0 +1,116 @@
+"""Times one peer, in turns with us. It runs in the peers' environment, like `peers.py`.
+
+The first line of standard input is the job. Each later line names one of the peer's timings, and
+is answered with a line of JSON.
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+from peers import Job, K, rows
+
+# The features that did best in `peers.py`: words, word pairs and character trigrams.
+_FEATURES = {
+    "base_vect_configs": [
+        {"analyzer": "word", "ngram_range": [1, 2]},
+        {"analyzer": "char_wb", "ngram_range": [3, 3]},
+    ],
+    "norm_p": 2,
+}
+
+
+def _seconds(work: Callable[..., object], *arguments: object) -> float:
+    started = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - started
+
+
+def _median(work: Callable[[Any], object], items: Sequence[object]) -> float:
+    return median(_seconds(work, item) for item in items)
+
+
+class XRLinear:
+    """The job has "products" (ids), "train", "queries", and a "folder" that keeps the model."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._folder = job, Path(job["folder"])
+
+    def train(self) -> float:
+        from pecos.utils.featurization.text.vectorizers import Tfidf
+        from pecos.xmc import Indexer, LabelEmbeddingFactory
+        from pecos.xmc.xlinear.model import XLinearModel
+
+        numbers = {id_: number for number, id_ in enumerate(self._job["products"])}
+        answers = [[numbers[id_] for id_ in event["products"]] for event in self._job["train"]]
+        labels = rows(answers, [[1] * len(each) for each in answers], len(numbers))
+        texts = [event["query"].lower() for event in self._job["train"]]
+        started = time.perf_counter()
+        vectoriser = Tfidf.train(texts, _FEATURES)
+        features = vectoriser.predict(texts)
+        tree = Indexer.gen(LabelEmbeddingFactory.create(labels, features, method="pifa"))
+        model = XLinearModel.train(features, labels, C=tree)
+        vectoriser.save(str(self._folder / "vectoriser"))
+        model.save(str(self._folder / "model"))
+        return time.perf_counter() - started
+
+    def load(self) -> None:
+        from pecos.utils.featurization.text.vectorizers import Tfidf
+        from pecos.xmc.xlinear.model import XLinearModel
+
+        if not (self._folder / "model").exists():
+            self.train()
+        self._vectoriser = Tfidf.load(str(self._folder / "vectoriser"))
+        self._model = XLinearModel.load(str(self._folder / "model"), is_predict_only=True)
+
+    def _search(self, texts: Sequence[str]) -> Any:
+        features = self._vectoriser.predict([text.lower() for text in texts], threads=1)
+        return self._model.predict(features, beam_size=10, only_topk=K, threads=1)
+
+    def rankings(self) -> list[list[str]]:
+        ids, found = self._job["products"], self._search(self._job["queries"])
+        return [[ids[number] for number in row.indices[np.argsort(-row.data)]] for row in found]
+
+    def one(self) -> float:
+        return _median(self._search, [[query] for query in self._job["queries"]])
+
+    def batch(self) -> float:
+        return _seconds(self._search, self._job["queries"]) / len(self._job["queries"])
+
+
+class BM25:
+    """The job has "products" and "queries", each as its list of our terms."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def index(self) -> float:
+        import bm25s
+
+        self._engine = bm25s.BM25(backend="numba")
+        return _seconds(lambda: self._engine.index(self._job["products"], show_progress=False))
+
+    def one(self) -> float:
+        return _median(
+            lambda terms: self._engine.retrieve([terms], k=K, show_progress=False),
+            [terms for terms in self._job["queries"] if terms],
+        )
+
+
+def main() -> None:
+    job = json.loads(sys.stdin.readline())
+    with os.fdopen(os.dup(1), "w") as results:
+        os.dup2(2, 1)  # The peers' native code writes its progress to standard output.
+        peer = {"XR-Linear": XRLinear, "bm25s": BM25}[job["peer"]](job)
+        for line in sys.stdin:
+            print(json.dumps(getattr(peer, line.strip())()), file=results, flush=True)
+
+
+if __name__ == "__main__":
+    main()

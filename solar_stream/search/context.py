@@ -1,0 +1,141 @@
+"""One consistent view of everything that a query is answered from."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solar_stream.config import SearchSettings
+from solar_stream.database import Transaction
+from solar_stream.home import Home
+from solar_stream.index import clicks, lexicon
+from solar_stream.index.catalog import RECORDS, Catalog
+from solar_stream.records import Query
+from solar_stream.schema import Schema
+from solar_stream.search import filters
+from solar_stream.search.btree import MappedFile, Tree
+from solar_stream.search.lexical_kernels import Lexicon
+from solar_stream.search.models import Models
+from solar_stream.search.request import Request
+
+_EVERYTHING: NDArray[np.bool_] = np.empty(0, np.bool_)
+
+
+class Products(NamedTuple):
+    """The catalog as of one transaction. The arrays have a row for each number."""
+
+    version: int
+    count: int  # type: ignore[assignment]
+    """How many numbers are in use."""
+    schema: Schema
+    keys: NDArray[np.uint64]
+    added: NDArray[np.float64]
+    codes: NDArray[Any]
+    records: Tree
+    buckets: Tree
+    lexicon: Lexicon
+
+
+class History(NamedTuple):
+    """The click index as of one transaction."""
+
+    version: int
+    popularity: Tree
+    clock: float
+    midpoint: float
+
+
+@dataclass
+class Context:
+    """Its transactions end with the `with` block, and kernels must not use it after that."""
+
+    maker: "Contexts"
+    """Keeps the files mapped."""
+    query: Query
+    request: Request
+    settings: SearchSettings
+    models: Models
+    catalog: Catalog
+    txn: Transaction
+    products: Products
+    clicks: clicks.Clicks
+    clicks_txn: Transaction
+    history: History
+    allowed: NDArray[np.bool_]
+    """Which numbers pass the filters. Empty if there is no filter."""
+    passing: int
+
+    def of(self, query: Query) -> "Context":
+        """The same view, for another query."""
+        values: dict[str, Any] = self.__dict__ | {"query": query}
+        return Context(**values)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.txn.abort()
+        self.clicks_txn.abort()
+
+
+class Contexts:
+    """Makes them, for any thread. What changes only with a write is worked out once for each."""
+
+    def __init__(self, home: Home) -> None:
+        self._catalog, self._clicks, self._settings = home.catalog, home.clicks, home.config.search
+        self._catalog_file, self._clicks_file = map(MappedFile, (home.catalog.db, home.clicks.db))
+        self._products: Products | None = None
+        self._history: History | None = None
+
+    def open(self, models: Models, query: Query, request: Request) -> Context:
+        txn, clicks_txn = self._catalog.db.read(), self._clicks.db.read()
+        try:
+            products, history = self._products, self._history
+            if products is None or products.version != txn.id():
+                self._products = products = self._read_products(txn)
+            if history is None or history.version != clicks_txn.id():
+                self._history = history = self._read_history(clicks_txn)
+            allowed, passing = _EVERYTHING, products.count
+            if request.filters:
+                allowed = filters.passing(self._catalog, txn, request.filters)
+                passing = int(np.count_nonzero(allowed))
+        except BaseException:
+            txn.abort()
+            clicks_txn.abort()
+            raise
+        return Context(
+            self,
+            query,
+            request,
+            self._settings,
+            models,
+            self._catalog,
+            txn,
+            products,
+            self._clicks,
+            clicks_txn,
+            history,
+            allowed,
+            passing,
+        )
+
+    def _read_products(self, txn: Transaction) -> Products:
+        catalog, tree = self._catalog, self._catalog_file.tree
+        count, size = catalog.numbered(txn), catalog.size(txn)
+        title, text = (length / max(size, 1) for length in catalog.lexicon.lengths(txn))
+        return Products(
+            txn.id(),
+            count,
+            catalog.schema(txn),
+            catalog.keys.read(txn, count),
+            catalog.added.read(txn, count),
+            catalog.buckets.codes.read(txn, count),
+            tree(txn, RECORDS),
+            tree(txn, catalog.buckets.table),
+            (tree(txn, lexicon.POSTINGS), tree(txn, lexicon.FORWARD), count, size, (title, text)),
+        )
+
+    def _read_history(self, txn: Transaction) -> History:
+        popularity = self._clicks_file.tree(txn, clicks.PRODUCTS)
+        return History(txn.id(), popularity, self._clicks.clock(txn), self._clicks.midpoint(txn))

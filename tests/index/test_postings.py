@@ -1,0 +1,36 @@
+from contextlib import closing
+
+import numpy as np
+
+from solar_stream.database import Database
+from solar_stream.index.postings import BLOCK, Postings
+from solar_stream.search import lists
+from solar_stream.search.btree import MappedFile
+
+
+def test_lists_equal_sets_as_they_cross_the_edges_of_blocks(tmp_path):
+    rng, names = np.random.default_rng(0), np.uint64([0, 2**38 - 1])
+    sizes = [1, BLOCK - 1, BLOCK, BLOCK + 1, BLOCK, BLOCK - 1, 4 * BLOCK + 5, 2 * BLOCK, 3, 0]
+    with closing(Database.open(tmp_path, ["lists"], 1)) as db:
+        postings, file, held = Postings(db.tables["lists"]), MappedFile(db), set()
+        for size in sizes:
+            grows = size > len(held)
+            pool = set(range(9_000)) - held if grows else held
+            change = rng.choice(sorted(pool), abs(size - len(held)), replace=False)
+            held ^= set(change.tolist())
+            with db.write() as txn:
+                for segment in (0, 2):
+                    entries = np.tile(change, 2).astype(np.uint32)
+                    write = postings.add if grows else postings.remove
+                    write(txn, segment, np.repeat(names, len(change)), entries)
+            with db.read() as txn:
+                found = [sorted(entries.tolist()) for _, _, entries in postings.everything(txn)]
+                assert found == [sorted(held)] * (4 if held else 0)
+                tree = file.tree(txn, "lists")
+                heads, lengths = lists.heads(tree, names, 3)
+                assert lengths.tolist() == [2 * size] * 2
+                assert (
+                    lists.whole(tree, names, heads, np.array([False, True]))[:, 3].sum() == 2 * size
+                )
+        with db.read() as txn:
+            assert txn.stat(db.tables["lists"])["entries"] == 0

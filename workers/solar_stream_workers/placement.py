@@ -1,0 +1,26 @@
+"""Which trainer processes `up` starts, and on which devices."""
+
+import ctypes
+import subprocess
+import sys
+
+
+def gpus() -> int:
+    """How many torch can use. A child asks it, so that the supervisor stays small."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return 0
+    command = [sys.executable, "-P", "-c", "import torch; print(torch.cuda.device_count())"]
+    return int(subprocess.run(command, capture_output=True, text=True).stdout.strip() or 0)
+
+
+def trainers(count: int | None, device: str, gpus: int, chunks: int) -> dict[str, list[str]]:
+    """Each one's name and arguments. On "auto" they take the GPUs in turn, by default one each."""
+    devices = [f"cuda:{index}" for index in range(gpus)] if device == "auto" and gpus else [device]
+    count = count or min(len(devices), chunks)
+    shares = {f"{part + 1}/{count}": devices[part % len(devices)] for part in range(count)}
+    return {
+        f"trainer {share}": ["worker", "trainer", "--chunks", share, "--device", on]
+        for share, on in shares.items()
+    }
