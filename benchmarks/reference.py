@@ -37,7 +37,8 @@ class Reference:
         features = np.frombuffer(vector.features, "<u4").astype(np.uint64)
         mixed = hashing.mix(features, np.uint64(self._config.seeds[chunk]))
         rows = hashing.row(mixed, np.uint64(self._config.model.inputs)).tolist()
-        values = np.frombuffer(vector.values, "<f4")
+        equal = np.full(len(rows), max(len(rows), 1) ** -0.5)
+        values = np.frombuffer(vector.values, "<f4") if vector.values else equal
         known = [
             value * network["embedding"][places[row]]
             for row, signature, value in zip(rows, hashing.signature(mixed), values, strict=True)

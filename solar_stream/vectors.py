@@ -1,6 +1,5 @@
 """A query of any kind as the networks see it: hashed features with values of unit length."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,17 +16,8 @@ class Vector(NamedTuple):
 
     features: bytes
     """Little-endian uint32."""
-    stored_values: bytes
+    values: bytes
     """Little-endian float32, or empty where all values are equal, as they are for text."""
-
-    @property
-    def values(self) -> bytes:
-        return self.stored_values or _equal_values(len(self.features) // 4)
-
-
-@lru_cache(maxsize=1024)
-def _equal_values(count: int) -> bytes:
-    return np.full(count, max(count, 1) ** -0.5, "<f4").tobytes()
 
 
 def vectorise(query: Query) -> Vector:

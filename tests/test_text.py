@@ -48,9 +48,7 @@ def test_golden_vectors():
     assert (hashing.row(mixed, np.uint64(1000))[0], hashing.signature(mixed)[0]) == (522, 0x801000C)
 
 
-@pytest.mark.parametrize(
-    "query", ["red shoes", SparseVector([9, 2], [3, -4]), DenseVector([1e30, 0, 2])]
-)
+@pytest.mark.parametrize("query", [SparseVector([9, 2], [3, -4]), DenseVector([1e30, 0, 2])])
 def test_vectors_have_unit_length(query):
     vector = vectorise(query)
     assert len(vector.features) == len(vector.values)

@@ -7,6 +7,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
+
+from solar_stream import hashing
+from solar_stream.index import postings
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -25,14 +29,23 @@ def _stamp() -> str:
 
 _STAMP = _stamp()
 
+for _function in (hashing.mix, hashing.row, hashing.signature, postings.head_key):
+    register_jitable(_function)
 
-def kernel(function: _F) -> _F:
+
+def kernel(function: _F, **options: object) -> _F:
     """Compile on first use, release the GIL while running, and cache the code between runs."""
     try:
-        compiled = numba.njit(function, cache=True, **_OPTIONS)
+        compiled = numba.njit(function, cache=True, **_OPTIONS, **options)
     except RuntimeError:  # Nowhere to write a cache, as on a read-only file system.
-        return cast(_F, numba.njit(function, **_OPTIONS))
+        return cast(_F, numba.njit(function, **_OPTIONS, **options))
     # numba watches only the function's own file, and would keep old code from those it calls.
     with suppress(AttributeError):
-        compiled._cache._cache_file._source_stamp = _STAMP
+        cache = compiled._cache._cache_file
+        cache._source_stamp = cache._source_stamp, _STAMP
     return cast(_F, compiled)
+
+
+def loose_kernel(function: _F) -> _F:
+    """A kernel that may add floats in any order, so that its sums are vectorised."""
+    return kernel(function, fastmath={"reassoc", "contract"})

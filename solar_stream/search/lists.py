@@ -3,15 +3,12 @@
 from typing import TypeAlias
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from solar_stream.index import postings
 from solar_stream.search.btree import Tree, find
 from solar_stream.search.jit import kernel
 from solar_stream.search.memory import u32
-
-register_jitable(postings.head_key)
 
 Runs: TypeAlias = NDArray[np.int64]
 """A row for each run of entries: its segment, the index of its name, its address and its length."""

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numba.extending import register_jitable
 from numba.typed import List
 from numpy.typing import NDArray
 
@@ -14,9 +13,6 @@ from solar_stream.search.jit import kernel
 from solar_stream.search.matcher import Floats
 from solar_stream.search.memory import dot64, prefetch, u8, u16
 from solar_stream.search.selection import distinct
-
-for _function in (hashing.mix, hashing.row, hashing.signature):
-    register_jitable(_function)
 
 _INPUT = np.dtype([("signatures", "u8"), ("place", "u4"), ("scale", "f4")])
 _AHEAD = 16  # Rows that are fetched before they are needed.

@@ -17,6 +17,7 @@ from solar_stream.training.trainer import Goal, Trainer
 from solar_stream.waiting import Patience
 
 _POLL_SECONDS = 0.2
+_CHECKPOINT_SECONDS = 60  # At least. Nobody waits for them, and they only bound what a crash costs.
 
 
 def train(home: Home, goal: Goal, device: str, progress: Progress) -> None:
@@ -74,12 +75,13 @@ def _fit_ranker(home: Home, trainer: Trainer, goal: Goal, progress: Progress) ->
 
 def _run(trainer: Trainer, goal: Goal, stage: str, progress: Progress) -> None:
     total = left = trainer.work_left(goal)
-    patience = Patience("the log")
+    patience, saved = Patience("the log"), time.monotonic()
     while left:
         trainer.step(wait=0.5, goal=goal)
         left = patience.watch(trainer.work_left(goal))
         progress(stage, max(0, total - left), total)
-        trainer.checkpoint()
+        if time.monotonic() - saved >= _CHECKPOINT_SECONDS and trainer.checkpoint():
+            saved = time.monotonic()
     trainer.checkpoint(everything=True)
 
 

@@ -18,24 +18,26 @@ from solar_stream.errors import SolarStreamError
 from solar_stream.log.cursor import Accepted, Cursor
 from solar_stream.records import Event
 from solar_stream.training import holdout
-from solar_stream.training.batch import Rows, assemble
+from solar_stream.training.batch import Rows
+from solar_stream.training.examples import Example, PackedQuery, pack_query
 from solar_stream.training.network import Network
-from solar_stream.training.replay import Click, Example, ReplayBuffer
+from solar_stream.training.replay import Click, ReplayBuffer
 from solar_stream.training.titles import Title, Titles
-from solar_stream.vectors import Vector, vectorise
+from solar_stream.vectors import vectorise
 
 _TITLE_PASSES = 2
 
-Lesson: TypeAlias = Mapping[Vector, Sequence[Event]]
+Lesson: TypeAlias = Mapping[PackedQuery, Sequence[Event]]
 """A batch of the log's events, grouped by query. Every chunk can learn from the same one."""
 
 
 def lesson_of(accepted: Sequence[Accepted]) -> Lesson:
     vectors = {query: vectorise(query) for query in {event.query for _, event in accepted}}
+    packed = {query: pack_query(vector) for query, vector in vectors.items() if vector.features}
     lesson = defaultdict(list)
     for _, event in accepted:
-        if event.weight and vectors[event.query].features:
-            lesson[vectors[event.query]].append(event)
+        if event.weight and event.query in packed:
+            lesson[packed[event.query]].append(event)
     return lesson
 
 
@@ -75,7 +77,7 @@ class Learner:
             self._replay.add(query, [self._click(e.products, e.weight) for e in events], rng)
             for query, events in lesson.items()
         ]
-        rng.shuffle(examples)
+        examples = [examples[index] for index in rng.permutation(len(examples)).tolist()]
         for start in range(0, len(examples), self._settings.batch):
             self._step(examples[start : start + self._settings.batch], rng)
         self.owed += self._settings.replays * len(examples)
@@ -97,7 +99,7 @@ class Learner:
             return
         rng, share = self._next_round(), self._settings.title_share
         examples = [
-            self._titles.buffer.add(title.vector, [self._click([title.id], 1.0)], rng)
+            self._titles.buffer.add(pack_query(title.vector), [self._click([title.id], 1.0)], rng)
             for title in self._titles.fresh(titles)
         ] * _TITLE_PASSES
         size = max(1, int(self._settings.batch * (share if len(self._replay) else 1)))
@@ -115,7 +117,7 @@ class Learner:
         self.owed -= count
 
     def _click(self, ids: Sequence[str], weight: float) -> Click:
-        return Click(hashing.buckets(ids, self._seed, self._buckets), weight)
+        return hashing.buckets(ids, self._seed, self._buckets), weight
 
     def _step(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
         """Train on events, with titles mixed in up to their share."""
@@ -126,7 +128,7 @@ class Learner:
         )
 
     def _train(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
-        batch = assemble(examples, self._rows, self._buckets, self._settings.negatives, rng)
+        batch = self._rows.assemble(examples, self._buckets, self._settings.negatives, rng)
         self._network.step(batch)
 
     def _next_round(self) -> np.random.Generator:

@@ -10,43 +10,22 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
 from solar_stream.checkpoints.blobs import Arrays
 from solar_stream.checkpoints.snapshot import HIDDEN_FLOOR
 from solar_stream.config import ModelSettings, TrainingSettings
 from solar_stream.training.batch import Batch
+from solar_stream.training.layer import Layer, Product
 
-# Plain Adagrad's steps shrink to nothing on an endless stream, so old gradients slowly fade.
-_MEMORY = 0.9995
-# Without it, the first and smallest gradients of a row would get a full-sized step.
-_EPSILON = 1e-8
 # Adagrad's first steps are its largest, and at full size they switch hidden units off for good.
 _WARM_UP = 16
 # Below this the sigmoid gives subnormal floats, which slow the CPU down many times over.
 _LOWEST_LOGIT = -25.0
 
 
-class Layer:
-    """A matrix with row-wise Adagrad: one number of optimiser state a row."""
-
-    def __init__(self, initial: NDArray[np.float32], rate: float, device: torch.device) -> None:
-        self.weights = torch.from_numpy(initial).to(device)
-        self.squares = torch.zeros(len(initial), device=device)
-        self._rate = rate
-
-    def update(self, rows: Tensor, gradient: Tensor, pace: float) -> None:
-        """Step the distinct `rows`. The gradient's memory is reused."""
-        mean_square = torch.linalg.vector_norm(gradient, dim=1).square_().div_(gradient.shape[1])
-        squares = mean_square.add_(self.squares.index_select(0, rows), alpha=_MEMORY)
-        self.squares.index_copy_(0, rows, squares)
-        step = squares.add_(_EPSILON).rsqrt_().mul_(-self._rate * pace)
-        self.weights.index_add_(0, rows, gradient.mul_(step.unsqueeze_(1)))
-
-
 class Gradient(NamedTuple):
     rows: Tensor
-    values: Tensor
+    values: Tensor | Product
 
 
 class Network:
@@ -54,6 +33,9 @@ class Network:
         self, model: ModelSettings, training: TrainingSettings, seed: int, device: torch.device
     ) -> None:
         self._device = device
+        fast = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+        self.precision = torch.bfloat16 if fast else torch.float32
+        """Of the three large matrix products. Weights and the optimiser are always float32."""
         hidden, rate = model.hidden, training.output_rate
         # The output's random start breaks the symmetry, so the embedding can start at zero, and
         # pages of it that are never trained take no memory. Wider layers sum more terms, so they
@@ -78,25 +60,37 @@ class Network:
 
     def gradients(self, batch: Batch) -> dict[str, Gradient]:
         """Of the binary cross-entropy, summed over the batch's examples and chosen buckets."""
-        on = {name: torch.from_numpy(a).to(self._device) for name, a in batch._asdict().items()}
+        on = {name: self._sent(array) for name, array in batch._asdict().items()}
         weights = {name: layer.weights for name, layer in self.layers.items()}
         buckets = on["buckets"]
 
-        hidden = _product(on["places"], on["example_starts"], on["values"], weights["embedding"])
-        hidden.add_(weights["hidden_bias"].T).clamp_(min=HIDDEN_FLOOR)
-        output = weights["output"].index_select(0, buckets)
-        logits = torch.addmm(weights["output_bias"].index_select(0, buckets).T, hidden, output.T)
+        inputs = Product(on["places"], on["example_starts"], on["values"], weights["embedding"])
+        hidden = inputs.computed().add_(weights["hidden_bias"].T).clamp_(min=HIDDEN_FLOOR)
+        active = hidden.sub(HIDDEN_FLOOR).sign_()
+        hidden = hidden.to(self.precision)
+        output = weights["output"].index_select(0, buckets).to(self.precision)
+        logits = (hidden @ output.T).float().add_(weights["output_bias"].index_select(0, buckets).T)
 
         error = logits.clamp_(min=_LOWEST_LOGIT).sigmoid_()
         error.view(-1).index_add_(0, on["positives"], on["targets"], alpha=-1)
-        back = (error @ output).mul_(hidden.sub(HIDDEN_FLOOR).sign_())
-        by_row = _product(on["examples"], on["row_starts"], on["row_values"], back)
+        by_bucket = error.sum(0).unsqueeze_(1)
+        error = error.to(self.precision)
+        back = (error @ output).float().mul_(active)
+        by_row = Product(on["examples"], on["row_starts"], on["row_values"], back)
         return {
             "embedding": Gradient(on["rows"], by_row),
             "hidden_bias": Gradient(self._units, back.sum(0).unsqueeze_(1)),
-            "output": Gradient(buckets, error.T @ hidden),
-            "output_bias": Gradient(buckets, error.sum(0).unsqueeze_(1)),
+            "output": Gradient(buckets, (error.T @ hidden).float()),
+            "output_bias": Gradient(buckets, by_bucket),
         }
+
+    def _sent(self, array: NDArray[Any]) -> Tensor:
+        """From pinned memory the copy is only queued, like the step itself. So the CPU goes on to
+        prepare the next batches while a GPU works."""
+        tensor = torch.from_numpy(array)
+        if self._device.type == "cuda":
+            tensor = tensor.pin_memory()
+        return tensor.to(self._device, non_blocking=True)
 
     def to_arrays(self, embedding_rows: int) -> dict[str, NDArray[Any]]:
         arrays = {"steps": np.array([self._steps])}
@@ -112,8 +106,3 @@ class Network:
             used = len(arrays[name])
             layer.weights[:used] = torch.tensor(arrays[name])
             layer.squares[:used] = torch.tensor(arrays[f"{name}_squares"])
-
-
-def _product(columns: Tensor, starts: Tensor, values: Tensor, dense: Tensor) -> Tensor:
-    """A sparse matrix, in compressed rows, times a dense one."""
-    return embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values)

@@ -7,13 +7,13 @@ replayed for ever once the clicks have moved on.
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream.checkpoints.blobs import Arrays
-from solar_stream.vectors import Vector
+from solar_stream.training.examples import Example, PackedQuery, pack, query_of, weights_of
 
 _DECAY = 0.98  # What each later event of the same query leaves of a click.
 _NEGLIGIBLE = 1e-3  # As a share of the query's strongest bucket.
@@ -22,38 +22,29 @@ _HORIZON = 8  # A full buffer admits at least one new query in this many, so it 
 _TOURNAMENT = 3
 
 
-class Example(NamedTuple):
-    query: Vector
-    buckets: bytes
-    """int32: the OR of the products' buckets."""
-    weights: bytes
-    """float32: the decayed weight of each bucket's clicks."""
-
-
-class Click(NamedTuple):
-    buckets: Sequence[int]
-    weight: float
+Click: TypeAlias = tuple[Sequence[int], float]
+"""The buckets of an event's products, and its weight."""
 
 
 class ReplayBuffer:
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._examples: list[Example] = []
-        self._slots: dict[Vector, int] = {}
+        self._slots: dict[int, int] = {}  # By the hash of the query, to keep no second copy of it.
         self._plays = np.zeros(capacity, np.int32)
         self._offered = 0
 
     def __len__(self) -> int:
         return len(self._examples)
 
-    def add(self, query: Vector, clicks: Sequence[Click], rng: np.random.Generator) -> Example:
+    def add(self, query: PackedQuery, clicks: Sequence[Click], rng: np.random.Generator) -> Example:
         """Merge a query's new events into what is known of it, and return the result."""
-        slot = self._slots.get(query)
+        slot = self._slots.get(hash(query))
         example = _merged(query, None if slot is None else self._examples[slot], clicks)
         if slot is None:
             slot = self._make_room(example, rng)
         if slot is not None:
-            self._examples[slot], self._slots[query], self._plays[slot] = example, slot, 0
+            self._examples[slot], self._slots[hash(query)], self._plays[slot] = example, slot, 0
         return example
 
     def _make_room(self, example: Example, rng: np.random.Generator) -> int | None:
@@ -65,7 +56,7 @@ class ReplayBuffer:
         slot = int(rng.random() * min(self._offered, _HORIZON * self._capacity))
         if slot >= self._capacity:
             return None
-        del self._slots[self._examples[slot].query]
+        del self._slots[hash(query_of(self._examples[slot]))]
         return slot
 
     def draw(self, count: int, rng: np.random.Generator) -> list[Example]:
@@ -78,7 +69,7 @@ class ReplayBuffer:
         return [self._examples[slot] for slot in slots.tolist()]
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        parts = [part for query, *rest in self._examples for part in (*query, *rest)]
+        parts = self._examples
         return {
             "contents": np.frombuffer(b"".join(parts), np.uint8),
             "sizes": np.fromiter(map(len, parts), np.int32, len(parts)),
@@ -89,31 +80,24 @@ class ReplayBuffer:
     def restore(self, arrays: Arrays) -> None:
         """If the capacity was lowered since, the examples past it are dropped."""
         contents = arrays["contents"].tobytes()
-        ends = np.cumsum(arrays["sizes"][: 4 * self._capacity], dtype=np.int64).tolist()
-        parts = [contents[start:end] for start, end in pairwise([0, *ends])]
-        self._examples = [
-            Example(Vector(*parts[i : i + 2]), *parts[i + 2 : i + 4])
-            for i in range(0, len(parts), 4)
-        ]
-        self._slots = {example.query: slot for slot, example in enumerate(self._examples)}
+        ends = np.cumsum(arrays["sizes"][: self._capacity], dtype=np.int64).tolist()
+        self._examples = [Example(contents[start:end]) for start, end in pairwise([0, *ends])]
+        self._slots = {hash(query_of(each)): slot for slot, each in enumerate(self._examples)}
         self._plays[: len(self)] = arrays["plays"][: len(self)]
         self._offered = int(arrays["offered"][0])
 
 
-def _merged(query: Vector, known: Example | None, clicks: Sequence[Click]) -> Example:
+def _merged(query: PackedQuery, known: Example | None, clicks: Sequence[Click]) -> Example:
+    if not known and len(clicks) == 1:
+        return pack(query, dict.fromkeys(*clicks[0]))
     weights: dict[int, float] = {}
     remains = 1.0
     for buckets, weight in reversed(clicks):
         for bucket in set(buckets):
             weights[bucket] = weights.get(bucket, 0.0) + weight * remains
         remains *= _DECAY
-    if known:
-        old = np.frombuffer(known.weights, "<f4").tolist()
-        for bucket, weight in zip(np.frombuffer(known.buckets, "<i4").tolist(), old, strict=True):
-            weights[bucket] = weights.get(bucket, 0.0) + weight * remains
-    if known or len(clicks) > 1:
-        strongest = sorted(weights.items(), key=lambda item: -item[1])
-        del strongest[max(_BUCKETS, len(clicks[-1].buckets)) :]
-        weights = {b: w for b, w in strongest if w >= _NEGLIGIBLE * strongest[0][1]}
-    packed = np.array(list(weights), "<i4"), np.array(list(weights.values()), "<f4")
-    return Example(query, packed[0].tobytes(), packed[1].tobytes())
+    for bucket, weight in weights_of(known).items() if known else ():
+        weights[bucket] = weights.get(bucket, 0.0) + weight * remains
+    strongest = sorted(weights.items(), key=lambda item: -item[1])
+    del strongest[max(_BUCKETS, len(clicks[-1][0])) :]
+    return pack(query, {b: w for b, w in strongest if w >= _NEGLIGIBLE * strongest[0][1]})

@@ -1,23 +1,23 @@
 import numpy as np
 
-from solar_stream.training.replay import Click, ReplayBuffer
+from solar_stream.training.examples import pack_query, weights_of
+from solar_stream.training.replay import ReplayBuffer
 from solar_stream.vectors import vectorise
 
 
-def weights(example):
-    buckets, values = np.frombuffer(example.buckets, "<i4"), np.frombuffer(example.weights, "<f4")
-    return dict(zip(buckets.tolist(), values.tolist(), strict=True))
+def packed(query):
+    return pack_query(vectorise(query))
 
 
 def filled(capacity, count):
     buffer, rng = ReplayBuffer(capacity), np.random.default_rng(0)
     for n in range(count):
-        buffer.add(vectorise(f"q{n}"), [Click([n], 1)], rng)
+        buffer.add(packed(f"q{n}"), [([n], 1)], rng)
     return buffer, rng
 
 
 def held(buffer, rng):
-    return {bucket for example in buffer.draw(5_000, rng) for bucket in weights(example)}
+    return {bucket for example in buffer.draw(5_000, rng) for bucket in weights_of(example)}
 
 
 def test_it_is_bounded_and_keeps_both_old_and_new():
@@ -30,16 +30,16 @@ def test_it_is_bounded_and_keeps_both_old_and_new():
 def test_a_repeated_query_takes_one_place():
     buffer, rng = filled(50, 49)
     for _ in range(1_000):
-        buffer.add(vectorise("bot"), [Click([999], 1)], rng)
+        buffer.add(packed("bot"), [([999], 1)], rng)
     assert held(buffer, rng) == {*range(49), 999}
 
 
 def test_a_querys_products_are_joined_and_old_ones_fade():
     buffer, rng = filled(5, 0)
-    query = vectorise("shoes")
-    buffer.add(query, [Click([1, 1, 2], 1)], rng)
-    assert weights(buffer.add(query, [Click([3], 1)], rng)).keys() == {1, 2, 3}
-    assert weights(buffer.add(query, [Click([3], 1)] * 300, rng)).keys() == {3}
+    query = packed("shoes")
+    buffer.add(query, [([1, 1, 2], 1)], rng)
+    assert weights_of(buffer.add(query, [([3], 1)], rng)).keys() == {1, 2, 3}
+    assert weights_of(buffer.add(query, [([3], 1)] * 300, rng)).keys() == {3}
 
 
 def test_it_restores_into_a_smaller_capacity():

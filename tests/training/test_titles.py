@@ -1,6 +1,7 @@
 import pytest
 
 from solar_stream import Product, Store
+from solar_stream.training.examples import pack_query, query_of
 from solar_stream.training.learner import Learner
 from solar_stream.vectors import vectorise
 from tests.support import shop
@@ -29,8 +30,11 @@ def test_titles_teach_a_products_buckets_only_if_asked_and_up_to_their_share(pat
 
         store.add_events(shop.EVENTS)
         store.train(device="cpu")
-        titles = {vectorise(product.title) for product in products}
-        assert max(sum(e.query in titles for e in batch) / len(batch) for batch in batches) == share
+        titles = {pack_query(vectorise(product.title)) for product in products}
+        assert (
+            max(sum(query_of(e) in titles for e in batch) / len(batch) for batch in batches)
+            == share
+        )
 
         batches.clear()
         store.update_products([{"id": "new", "price": 3}])

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+import torch
+
+from solar_stream import Event
+from tests.support import shop
+from tests.training.test_network import stepped
+
+pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
+
+
+def test_a_gpus_steps_agree_with_the_cpus():
+    (cpu, rows, _), (gpu, _, _) = stepped("cpu"), stepped("cuda")
+    for name, array in cpu.to_arrays(rows.used).items():
+        np.testing.assert_allclose(gpu.to_arrays(rows.used)[name], array, rtol=0.05, atol=0.02)
+
+
+def test_a_step_never_waits_for_the_gpu():
+    network, rows, batch = stepped("cuda")
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        network.step(batch)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert network.to_arrays(rows.used)["steps"] == 6
+
+
+def test_a_cpu_resumes_a_gpus_checkpoint(store):
+    store.add_products(shop.PRODUCTS)
+    store.add_events(shop.EVENTS)
+    store.train(device="cuda")
+    store.add_events([Event("purple umbrella", ["la0"])] * 3)
+    store.train(device="cpu")
+    assert {chunk.events_learnt for chunk in store.status().chunks} == {len(shop.EVENTS) + 3}
+    results = store.search_batch(["red shoes", "purple umbrella"], 1, matchers=["solar"])
+    assert [shop.top(result) for result in results] == [["sh0"], ["la0"]]
