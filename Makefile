@@ -43,6 +43,7 @@ $(PEERS)/.installed: benchmarks/requirements-peers.txt
 
 BENCHMARK ?= relevance
 benchmark: $(READY) $(PEERS)/.installed
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[benchmarks]'
 	$(BIN)/python -m benchmarks.$(BENCHMARK) $(DATA) $(ARGS)
 
 stubs: $(READY)

@@ -1,6 +1,7 @@
 """The data sets, and what every benchmark does with them."""
 
 import argparse
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,9 +10,11 @@ from pathlib import Path
 from statistics import fmean
 
 from solar_stream import Event, Product, Store
+from solar_stream.config import DEFAULT_PRODUCTS
 from solar_stream.evaluation.metrics import of_query
 from solar_stream.formats.records import RecordFile
 
+COMMAND = str(Path(sys.executable).with_name("solar-stream"))
 CACHE = Path(__file__).parents[1] / ".cache"
 
 
@@ -54,8 +57,13 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 def scratch(
     products: Sequence[Product], settings: Mapping[str, object] | None = None
 ) -> Iterator[tuple[Store, Path]]:
-    """A temporary store, with default settings unless others are given."""
-    with tempfile.TemporaryDirectory() as folder, Store.create(folder, settings=settings) as store:
+    """A temporary store with default settings, sized for its catalog only if that is over twice
+    the default size."""
+    size = len(products) if len(products) > 2 * DEFAULT_PRODUCTS else DEFAULT_PRODUCTS
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Store.create(folder, products=size, settings=settings) as store,
+    ):
         store.add_products(products)
         yield store, Path(folder)
 

@@ -2,7 +2,6 @@
 
 import random
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -10,11 +9,10 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import data
-from benchmarks.data import DataSet
+from benchmarks.data import COMMAND, DataSet
 from solar_stream import Event, Store
 from solar_stream.server.client import Client
 
-_COMMAND = [sys.executable, "-m", "solar_stream_cli"]
 _RATE, _CALL = 200, 20  # Events a second, and in one call: slow enough for the workers to keep up.
 _FIRST = ["Velvet", "Copper", "Silent", "Paper", "Winter"]
 _SECOND = ["Orchard", "Lighthouse Keeper", "Cartographer", "Regatta"]
@@ -22,7 +20,7 @@ _SECOND = ["Orchard", "Lighthouse Keeper", "Cartographer", "Regatta"]
 
 @contextmanager
 def running(path: Path) -> Iterator[Client]:
-    command = [*_COMMAND, "up", "--listen=127.0.0.1:0", f"--store={path}"]
+    command = [COMMAND, "up", "--listen=127.0.0.1:0", f"--store={path}"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as up:
@@ -71,7 +69,7 @@ def freshness(client: Client, path: Path, found: DataSet) -> None:
         return [hit.id for hit in client.search(str(query), 3).hits]
 
     def command(*arguments: str) -> None:
-        subprocess.run([*_COMMAND, *arguments, f"--store={path}"], check=True, capture_output=True)
+        subprocess.run([COMMAND, *arguments, f"--store={path}"], check=True, capture_output=True)
 
     titles = [f"The {first} {second}" for first in _FIRST for second in _SECOND]
     queries = [event.query for event in random.Random(0).sample(found.train, len(titles))]

@@ -50,18 +50,25 @@ def xr_linear(found: DataSet) -> AbstractContextManager[Peer]:
     return _started(job | {"folder": str(folder), "queries": [e.query for e in found.test]})
 
 
-def bm25s(found: DataSet) -> AbstractContextManager[Peer]:
-    """It is handed our terms ready made, where our timings include making them."""
+def _terms(title: str, text: str) -> bytes:
+    return terms.of_title(title) + terms.of_text(text)
 
-    def of(title: str, text: str) -> list[str]:
-        packed = terms.of_title(title) + terms.of_text(text)
-        return [f"{term:x}" for term in np.frombuffer(packed, terms.TERM).tolist()]
 
+def product_terms(found: DataSet) -> list[bytes]:
     schema = Schema({}, {})
     for product in found.products:
         schema.observe(product.fields)
-    products = [of(p.title, f"{p.title} {schema.searched_text(p.fields)}") for p in found.products]
-    queries = [of(str(event.query), str(event.query)) for event in found.test]
+    return [_terms(p.title, f"{p.title} {schema.searched_text(p.fields)}") for p in found.products]
+
+
+def bm25s(found: DataSet) -> AbstractContextManager[Peer]:
+    """It is handed our terms ready made, where our timings include making them."""
+
+    def named(packed: bytes) -> list[str]:
+        return [f"{term:x}" for term in np.frombuffer(packed, terms.TERM).tolist()]
+
+    queries = [named(_terms(str(event.query), str(event.query))) for event in found.test]
+    products = list(map(named, product_terms(found)))
     return _started({"peer": "bm25s", "products": products, "queries": queries})
 
 

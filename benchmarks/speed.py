@@ -1,5 +1,6 @@
 """`train` and queries, in turns with XR-Linear and bm25s. Queries use one thread."""
 
+import gc
 from collections.abc import Callable
 from functools import partial
 
@@ -41,6 +42,7 @@ def queries(name: str, found: DataSet, store: Store, xr: Peer) -> None:
 
 
 def run(name: str, found: DataSet) -> None:
+    gc.freeze()  # The data set is not ours to pay for.
     with data.scratch(found.products) as (store, _), rivals.xr_linear(found) as xr:
         store.add_events(found.train)
         store.warm_up()

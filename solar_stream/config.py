@@ -49,7 +49,7 @@ class TrainingSettings:
     negatives: int = _number(128, 1, 2**20)
     embedding_rate: float = _number(0.3, 1e-6, 10.0)
     output_rate: float = _number(0.06, 1e-6, 10.0)
-    replays: int = _number(4, 0, 100)
+    replays: int = _number(3, 0, 100)
     replay_capacity: int = _number(100_000, 1, 10**8)
     title_share: float = _number(0.0, 0.0, 0.5)
     checkpoint_seconds: float = _number(10.0, 0.05, 86_400.0)
@@ -160,6 +160,8 @@ def _sizing(products: int) -> dict[str, object]:
     """B runs from 1,024 for 10,000 products to about the paper's 30,000 for 1.67 million."""
     buckets = 2 ** round(math.log2(1_024 * (products / 10_000) ** (2 / 3)))
     large = products > 500_000
+    # A long tail of products has a long tail of queries, which are forgotten unless they are kept.
+    long_tail = {"training.replays": 2, "training.replay_capacity": min(4 * products, 1_000_000)}
     return {
         "model.chunks": 16 if large else 8,
         "model.buckets": min(max(buckets, 256), 65_536),
@@ -167,7 +169,7 @@ def _sizing(products: int) -> dict[str, object]:
         "model.hidden": 128 if products >= 2_000 else 64,
         "training.checkpoint_seconds": 60.0 if large else 10.0,
         "clicks.products": min(max(1_000_000, 4 * products), 10**10),
-    }
+    } | (long_tail if products > 150_000 else {})
 
 
 def _chunk_seed(seed: int, chunk: int) -> int:

@@ -21,7 +21,7 @@ def buckets(ids: Iterable[str], seed: int, count: int) -> list[int]:
 
 def key(name: str | bytes) -> int:
     """64 bits that stand for an id or a query in every chunk and on every host."""
-    return mmh3.hash64(name, signed=False)[0]
+    return mmh3.mmh3_x64_128_utupledigest(name.encode() if isinstance(name, str) else name)[0]
 
 
 def mix(feature: Bits, seed: np.uint64) -> Bits:

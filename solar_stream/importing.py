@@ -15,7 +15,7 @@ from solar_stream.progress import Progress
 
 _logger = logging.getLogger(__name__)
 
-_BATCH_BYTES = 2 * 2**20
+_BATCH_BYTES = 4 * 2**20
 _WARNINGS = 20
 
 
@@ -47,10 +47,10 @@ def in_batches(
     progress: Progress,
 ) -> int:
     """Spool the messages first, so that a bad one anywhere stops them all, in bounded memory."""
-    total = done = 0
+    total, done, pack = 0, 0, msgpack.Packer().pack
     with tempfile.SpooledTemporaryFile(_BATCH_BYTES, dir=str(home.path)) as spool:
         for message in messages:
-            spool.write(msgpack.packb(message))
+            spool.write(pack(message))
             total += 1
         spool.seek(0)
         for batch in _batches(msgpack.Unpacker(spool)):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, Self, TypeAlias
 
@@ -53,7 +54,9 @@ class Product:
     fields: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        _assign(self, id=parse_id(self.id), title=_title(self.title), fields=_fields(self.fields))
+        object.__setattr__(self, "id", parse_id(self.id))
+        object.__setattr__(self, "title", _title(self.title))
+        object.__setattr__(self, "fields", _fields(self.fields))
 
     @classmethod
     def from_record(cls, record: object) -> Self:
@@ -134,6 +137,8 @@ class Event:
 
 def parse_id(value: object, what: str = "the id") -> str:
     """An id as text. The number 123 is the id "123"."""
+    if type(value) is str and len(value) <= limits.ID_BYTES and value.isascii() and value.strip():
+        return value
     if not isinstance(value, str):
         if isinstance(value, bool) or not isinstance(value, Integral):
             raise InputError(f"{what} must be text or a whole number, not {shown(value)}.")
@@ -175,7 +180,7 @@ def _assign(frozen: object, **values: object) -> None:
 
 
 def _object(record: object, *required: str) -> Mapping[str, Any]:
-    if not isinstance(record, dict | Mapping):
+    if not isinstance(record, (dict, Mapping)):
         raise InputError(f"a record must be an object, not {shown(record)}.")
     for key in required:
         if record.get(key) is None:
@@ -185,7 +190,7 @@ def _object(record: object, *required: str) -> Mapping[str, Any]:
 
 
 def _items(what: str, value: Any) -> Sequence[Any]:
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return value
     if getattr(value, "ndim", None) == 1:  # A numpy array.
         return list(value.tolist())
@@ -206,7 +211,7 @@ def _integer(what: str, value: object, high: int) -> int:
 
 
 def _number(what: str, value: Any, low: float, high: float) -> float:
-    real = isinstance(value, float | Real) and not isinstance(value, bool)
+    real = type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
     if not real or not low <= value <= high:
         raise InputError(f"{what} must be a number from {low:,} to {high:,}, not {shown(value)}.")
     return float(value)
@@ -237,6 +242,8 @@ def _time(value: object) -> float | None:
 
 
 def _title(value: object) -> str:
+    if type(value) is str and len(value) <= limits.TITLE_CHARACTERS and value.isascii():
+        return value
     if value is None:
         return ""
     if isinstance(value, int) and not isinstance(value, bool):  # A book may be called 1984.
@@ -249,15 +256,26 @@ def _title(value: object) -> str:
 
 
 def _fields(fields: object) -> dict[str, Any]:
-    if not isinstance(fields, dict | Mapping):
+    if not isinstance(fields, (dict, Mapping)):
         raise InputError(f"fields must map names to values, not {shown(fields)}.")
+    if not fields:
+        return {}
     limits.at_most("the product", len(fields), limits.FIELDS, "fields")
-    for name in fields:
-        if not isinstance(name, str) or name in ("", "id", "title"):
-            raise InputError(f"a field cannot be called {shown(name)}.")
-        size = _utf8_size("a field's name", name)
-        limits.at_most("a field's name", size, limits.FIELD_NAME_BYTES, "bytes")
-    return {name: _json_value(name, value, 1) for name, value in fields.items()}
+    return {
+        _field_name(name): value
+        if type(value) is str and value.isascii()
+        else _json_value(name, value, 1)
+        for name, value in fields.items()
+    }
+
+
+@lru_cache(maxsize=4_096)
+def _field_name(name: object) -> str:
+    if not isinstance(name, str) or name in ("", "id", "title"):
+        raise InputError(f"a field cannot be called {shown(name)}.")
+    size = _utf8_size("a field's name", name)
+    limits.at_most("a field's name", size, limits.FIELD_NAME_BYTES, "bytes")
+    return name
 
 
 def _json_value(name: str, value: object, depth: int) -> Any:
@@ -268,15 +286,20 @@ def _json_value(name: str, value: object, depth: int) -> Any:
         return value
     if value is None or isinstance(value, bool):
         return value
-    if isinstance(value, int | Integral):
+    if type(value) is list and depth <= limits.NESTING:  # First, as the checks below are slow.
+        return [
+            item if type(item) is str and item.isascii() else _json_value(name, item, depth + 1)
+            for item in value
+        ]
+    if type(value) is not float and isinstance(value, (int, Integral)):
         if -(2**63) <= int(value) < 2**63:
             return int(value)
-    elif isinstance(value, float | Real):
+    elif isinstance(value, (float, Real)):
         if math.isfinite(value):
             return float(value)
     elif depth > limits.NESTING:
         raise InputError(f"the field {name!r} is nested too deeply; the limit is {limits.NESTING}.")
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, (list, tuple)):
         return [_json_value(name, item, depth + 1) for item in value]
     elif isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         return {

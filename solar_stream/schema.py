@@ -5,7 +5,7 @@ A field's type is that of the first value seen, unless a user sets it. A list ha
 
 import difflib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -22,6 +22,7 @@ _NUMBER = re.compile(r"[-+]?((0|[1-9]\d{0,15})(\.\d{1,20})?|\.\d{1,20})", re.ASC
 # In these fields even a first value of "59.90" means a number. Elsewhere "1.10" may be a version.
 _QUANTITY = re.compile(r"price|cost|stock|quantity|qty|rating", re.IGNORECASE)
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_PLAIN: dict[str, set[type]] = {"text": {str}, "number": {float}, "boolean": {bool}}  # These fit.
 _FLAGS = ("searched", "filtered", "returned")
 
 
@@ -107,10 +108,11 @@ class Schema:
 
     def searched_text(self, fields: Mapping[str, Any]) -> str:
         """In order of name, so that equal products give equal text."""
-        searched = sorted(
-            name for name in fields if name in self.fields and self.fields[name].searched
-        )
-        return " ".join([str(item) for name in searched for item in scalars(fields[name])])
+        known, items = self.fields, []
+        for name in sorted(fields):
+            if name in known and known[name].searched:
+                items += scalars(fields[name])
+        return " ".join(map(str, items))
 
     def filtered_value(self, name: str, fields: Mapping[str, Any]) -> Any:
         field = self.fields.get(name)
@@ -125,16 +127,14 @@ class Schema:
         }
 
 
-def scalars(value: Any) -> Iterator[Any]:
+def scalars(value: Any) -> list[Any]:
     """The text, numbers and booleans in a value, however it is nested."""
-    if isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            if isinstance(item, str):
-                yield item
-            else:
-                yield from scalars(item)
-    elif value is not None:
-        yield value
+    if not isinstance(value, (list, dict)):
+        return [] if value is None else [value]
+    if isinstance(value, list) and _PLAIN["text"].issuperset(map(type, value)):
+        return value
+    items = value.values() if isinstance(value, dict) else value
+    return [scalar for item in items for scalar in scalars(item)]
 
 
 def as_number(text: str) -> int | float | None:
@@ -160,10 +160,10 @@ def convert(kind: FieldType, value: Any) -> Any:
 
 
 def fits(kind: FieldType, value: Any) -> bool:
-    if kind == "object":
+    if kind == "object" or type(value) in _PLAIN[kind]:
         return True
     if isinstance(value, list):
-        return all(fits(kind, item) for item in value)
+        return _PLAIN[kind].issuperset(map(type, value)) or all(fits(kind, each) for each in value)
     if kind == "text":
         return not isinstance(value, dict)
     converted = convert(kind, value)

@@ -20,7 +20,7 @@ _PIECES = re.compile(r"[a-z]+|\d+|[^a-z\d]+")
 
 
 def _hash(term: str, seed: int, channel: int) -> int:
-    return mmh3.hash64(term, seed, signed=False)[0] & 2**38 - 2 | channel
+    return mmh3.mmh3_x64_128_utupledigest(term.encode(), seed)[0] & 2**38 - 2 | channel
 
 
 def _packed(hashes: list[int]) -> bytes:
@@ -35,6 +35,11 @@ def text_word(word: str) -> int:
     return _hash(word, 3, TEXT)
 
 
+@lru_cache(maxsize=1 << 16)
+def _gram(gram: str) -> int:
+    return _hash(gram, 2, TITLE)
+
+
 def _forms(words: list[str]) -> list[str]:
     """The words of one token, and also joined and in pieces: 54-OR3230 is 54or3230, or and 3230."""
     forms = [*words, "".join(words)] if len(words) > 1 else [*words]
@@ -47,7 +52,7 @@ def _forms(words: list[str]) -> list[str]:
 @lru_cache(maxsize=1 << 16)
 def _title_token(token: str) -> bytes:
     words = text.words(token)
-    grams = [_hash(gram, 2, TITLE) for word in words for gram in text.grams(word)]
+    grams = [_gram(gram) for word in words for gram in text.grams(word)]
     return _packed([*map(title_word, _forms(words)), *grams])
 
 
@@ -56,6 +61,8 @@ def _text_token(token: str) -> bytes:
     if token.startswith(("http://", "https://")):
         return b""
     words = text.words(token)
+    if len(words) == 1 and words[0].isalpha() and token.isascii():  # Most are, and this is quicker.
+        return text_word(words[0]).to_bytes(8, "little")
     forms = _forms(words)
     if not token.isascii():  # Scripts without spaces have only their short n-grams for words.
         forms += [gram for word in words for gram in text.grams(word) if len(gram) < 3]

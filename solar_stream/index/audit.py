@@ -12,7 +12,7 @@ from solar_stream import hashing
 from solar_stream.config import Config
 from solar_stream.database import Transaction
 from solar_stream.index import columns, lexicon
-from solar_stream.index.catalog import Catalog
+from solar_stream.index.catalog import Catalog, Version
 from solar_stream.index.postings import head_key
 
 
@@ -23,7 +23,7 @@ def problems(catalog: Catalog, txn: Transaction, config: Config) -> Iterator[str
     first_slots = np.arange(config.model.chunks) * config.model.buckets
     balance: Counter[str] = Counter()
     lengths = np.array(catalog.lexicon.lengths(txn))
-    records = catalog.records(txn)
+    records = ((number, Version.of(stored)) for number, stored in catalog.records(txn))
     while products := dict(islice(records, 4_096)):
         numbers, ids = np.array(list(products)), [product.id for product in products.values()]
         expected = catalog.buckets.hash(ids)

@@ -39,11 +39,23 @@ class Stored(NamedTuple):
         fields: dict[str, Any] = msgpack.unpackb(self.packed_fields)
         return fields
 
+
+class Version(NamedTuple):
+    """A product, unpacked once for all the indexes."""
+
+    id: str
+    title: str
+    fields: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, stored: Stored) -> "Version":
+        return cls(stored.id, stored.title, stored.fields)
+
     def document(self, schema: Schema) -> Document:
         return Document(self.title, schema.searched_text(self.fields))
 
 
-_Versions: TypeAlias = Mapping[int, tuple[Stored | None, Stored | None]]
+_Versions: TypeAlias = Mapping[int, tuple[Version | None, Version | None]]
 """For each number, the product before a change and after it."""
 
 
@@ -51,6 +63,7 @@ class Catalog(View):
     """`numbers` maps id to number, for good. `records` maps number to product, while it exists."""
 
     topic = "products"
+    batch = 8_192  # Each one rewrites the lists of most common terms, so larger is cheaper.
 
     def __init__(self, folder: Path, config: Config) -> None:
         tables = ["numbers", RECORDS, "keys", "added", "rejected", columns.TABLE]
@@ -164,7 +177,8 @@ class Catalog(View):
             and (name in before.fields or name in after.overrides)
         }
         if treated_anew:
-            affected = ((n, (p, p)) for n, p in self.records(txn) if treated_anew & p.fields.keys())
+            products = ((number, Version.of(stored)) for number, stored in self.records(txn))
+            affected = ((n, (p, p)) for n, p in products if treated_anew & p.fields.keys())
             while versions := dict(islice(affected, 4_096)):
                 self._index(txn, versions, before, after)
 
@@ -173,19 +187,22 @@ class Catalog(View):
     ) -> _Versions:
         first = self.numbered(txn)
         numbered: list[str] = []
-        versions = {}
+        versions, pack = {}, msgpack.Packer().pack
+        known = dict(txn.cursor(self._numbers).getmulti([id_.encode() for id_ in changes]))
         for id_, product in changes.items():
-            number = self.number(txn, id_)
-            if number is None:
-                if product is None:
-                    continue
-                number = first + len(numbered)
+            if key := known.get(id_.encode()):
+                number = int.from_bytes(key)
+                old = Version.of(stored) if (stored := self.record(txn, number)) else None
+            elif product:
+                number, old = first + len(numbered), None
                 numbered.append(id_)
                 txn.put(id_.encode(), number.to_bytes(8), db=self._numbers)
-            new = Stored(id_, product.title, msgpack.packb(product.fields)) if product else None
-            versions[number] = self.record(txn, number), new
-            if new:
-                txn.put(number.to_bytes(8), msgpack.packb(new), db=self._records)
+            else:
+                continue
+            versions[number] = old, Version(id_, product.title, product.fields) if product else None
+            if product:
+                record = pack((id_, product.title, pack(product.fields)))
+                txn.put(number.to_bytes(8), record, db=self._records)
             else:
                 txn.delete(number.to_bytes(8), db=self._records)
         self.keys.append(txn, first, np.array([hashing.key(id_) for id_ in numbered], np.uint64))

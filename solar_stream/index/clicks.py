@@ -1,9 +1,10 @@
 """The view of the events topic: which products each query led to, and how popular each one is."""
 
+import math
 import re
 import struct
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +25,7 @@ _FORMAT = 1
 PRODUCTS = "products"
 _POPULARITY = struct.Struct("<ddQ")
 """A weighted count, the time as of which it is faded, and a plain total of events."""
+_UNCLICKED = bytes(_POPULARITY.size)
 
 _SIGNS = re.compile(r"(?<=\w)[+#]+(?!\w)")  # C, C++ and C# are three queries.
 _PRODUCTS_A_QUERY = 100
@@ -87,7 +89,7 @@ class Clicks(View):
         return float(self.db.get(txn, "midpoint", (0.0, 0.0, 0.0))[0])
 
     def fade(self, seconds: float) -> float:
-        return float(0.5 ** (max(seconds, 0.0) / self.half_life))
+        return math.exp2(-seconds / self.half_life) if seconds > 0 else 1.0
 
     def queries(self, txn: Transaction) -> int:
         return txn.stat(self._queries)["entries"]
@@ -128,8 +130,7 @@ class Clicks(View):
         self.db.put(txn, "clock", clock)
         for query, clicks in by_query.items():
             self._count_query(txn, query_key(query), clicks)
-        for id_, clicks in by_product.items():
-            self._count_product(txn, _key(id_), clicks)
+        self._count_products(txn, {_key(id_): clicks for id_, clicks in by_product.items()})
         self._bound(txn, clock)
         self._move_midpoint(txn, [entry.time for entry, _ in accepted])
         return rejections
@@ -158,15 +159,20 @@ class Clicks(View):
             counts |= named
         txn.put(key, msgpack.packb((time, counts)), db=self._queries)
 
-    def _count_product(self, txn: Transaction, key: bytes, clicks: Sequence[Click]) -> None:
-        row = txn.get(key, bytes(_POPULARITY.size), self._products)
-        count, time, events = _POPULARITY.unpack(row)
-        newest = max(time, *(click.time for click in clicks))
-        count *= self.fade(newest - time)
-        count += sum(click.event.weight * self.fade(newest - click.time) for click in clicks)
-        txn.put(key, _POPULARITY.pack(count, newest, events + len(clicks)), db=self._products)
-        if isinstance(lead := clicks[-1].event.query, str):
-            txn.put(key, lead[:_LEAD_CHARACTERS].encode(), db=self._leads)
+    def _count_products(self, txn: Transaction, clicked: Mapping[bytes, Sequence[Click]]) -> None:
+        products, keys = txn.cursor(self._products), sorted(clicked)
+        known, rows, leads = dict(products.getmulti(keys)), [], []
+        for key in keys:
+            count, newest, events = _POPULARITY.unpack(known.get(key, _UNCLICKED))
+            for time, event in clicked[key]:
+                if time > newest:
+                    count, newest = count * self.fade(time - newest), time
+                count += event.weight if time == newest else event.weight * self.fade(newest - time)
+            rows.append((key, _POPULARITY.pack(count, newest, events + len(clicked[key]))))
+            if isinstance(lead := event.query, str):
+                leads.append((key, lead[:_LEAD_CHARACTERS].encode()))
+        products.putmulti(rows)
+        txn.cursor(self._leads).putmulti(leads)
 
     def _bound(self, txn: Transaction, clock: float) -> None:
         def of_query(packed: bytes) -> float:

@@ -26,13 +26,14 @@ def bits(value: str | float | bool) -> int:
 
     So equality compares bits, and a range compares floats, which no text passes.
     """
-    if isinstance(value, bool) or (isinstance(value, int) and abs(value) > EXACT):
+    if not isinstance(value, str):
+        if not isinstance(value, bool) and not (isinstance(value, int) and abs(value) > EXACT):
+            return int.from_bytes(struct.pack(">d", value + 0.0))  # + 0.0 turns -0 into 0.
         value = str(value)
-    if isinstance(value, str):
-        if (number := as_number(value)) is None:
-            return _NAN | mmh3.hash64(value.strip().casefold(), signed=False)[0] >> 13
-        value = number
-    return int.from_bytes(struct.pack("<d", float(value) + 0.0), "little")  # + 0.0 turns -0 into 0.
+    value = value.strip()
+    if value[-1:].isdigit() and (number := as_number(value)) is not None:
+        return bits(number)
+    return _NAN | mmh3.mmh3_x64_128_utupledigest(value.casefold().encode())[0] >> 13
 
 
 def all_bits(value: Any) -> list[int]:

@@ -15,7 +15,6 @@ from solar_stream.log.interface import Batch, Log, Position, Reader, Topic, lag
 from solar_stream.progress import Progress, silent
 from solar_stream.waiting import Patience
 
-_BATCH = 2_048  # Keeps each write transaction short.
 _KEPT_REJECTIONS = 1_000
 _KEPT_BYTES = 16_384
 _NUMBER = struct.Struct(">Q")
@@ -39,6 +38,8 @@ class View(ABC):
     """State derived from one topic, stored in one transaction with its position there."""
 
     topic: ClassVar[Topic]
+    batch: ClassVar[int] = 2_048
+    """Records in one write transaction, at most."""
 
     def __init__(self, db: Database) -> None:
         self.db = db
@@ -57,7 +58,7 @@ class View(ABC):
     def advance(self, reader: Reader, wait: float) -> Sequence[Rejection]:
         """Apply the next batch, and return its bad records. Many processes may do so at once."""
         start = self.position()
-        batch = reader.read(start, _BATCH, wait)
+        batch = reader.read(start, self.batch, wait)
         if batch.position == start:
             return []
         with self.db.write() as txn:

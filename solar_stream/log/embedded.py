@@ -14,6 +14,7 @@ from solar_stream.log.interface import Batch, Entry, Message, Position, Topic
 
 _FORMAT = 1
 _OFFSET = struct.Struct(">Q")
+_BATCH_BYTES = 32 * 2**20
 _POLL_SECONDS = 0.05
 
 
@@ -25,9 +26,9 @@ class EmbeddedLog:
 
     def append(self, topic: Topic, messages: Sequence[Message]) -> Position:
         with self._db.write() as txn:
-            start, now = _end(self._db, txn, topic), time.time()
+            start, now, pack = _end(self._db, txn, topic), time.time(), msgpack.Packer().pack
             rows = [
-                (_OFFSET.pack(offset), msgpack.packb((now, *message)))
+                (_OFFSET.pack(offset), pack((now, *message)))
                 for offset, message in enumerate(messages, start)
             ]
             txn.cursor(self._db.tables[topic]).putmulti(rows, append=True)
@@ -70,10 +71,12 @@ class _Reader:
         with self._db.read() as txn:
             cursor = txn.cursor(self._db.tables[self._topic])
             if cursor.set_range(_OFFSET.pack(start)):
-                return [
-                    Entry(0, _OFFSET.unpack(key)[0], *msgpack.unpackb(value))
-                    for key, value in islice(cursor, limit)
-                ]
+                entries, size = [], 0
+                for key, value in islice(cursor, limit):
+                    entries.append(Entry(0, int.from_bytes(key), *msgpack.unpackb(value)))
+                    if (size := size + len(value)) >= _BATCH_BYTES:
+                        break
+                return entries
             if start > (end := _end(self._db, txn, self._topic)):
                 raise StoreError(
                     f"the {self._topic} log ends at offset {end:,}, but a view has read to "

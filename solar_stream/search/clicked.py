@@ -54,8 +54,9 @@ def history(context: Context, numbers: Numbers, without: Sequence[Click] = ()) -
         context.clicks.half_life,
     )
     for click in without:
-        own = context.catalog.present(context.txn, click.event.products)
-        rows[np.isin(numbers, list(own.values()))] -= (_faded(context, click), 1, 0)
+        own = set(context.catalog.present(context.txn, click.event.products).values())
+        places = [place for place, number in enumerate(numbers.tolist()) if number in own]
+        rows[places] -= (_faded(context, click), 1, 0)
         rows[rows[:, 1] <= 0, 0] = 0
     return rows.clip(min=0) if without else rows
 

@@ -72,6 +72,25 @@ class Model(nn.Module):
         return joint - joint.logsumexp(-1, keepdim=True)
 
 
+class _AdamW:
+    """torch's own imports its compiler, which takes as long as the whole fit."""
+
+    def __init__(self, parameters: Sequence[Tensor]) -> None:
+        self._parameters, self._steps = parameters, 0
+        self._moments = [(torch.zeros_like(each), torch.zeros_like(each)) for each in parameters]
+
+    def step(self, loss: Tensor, rate: float) -> None:
+        self._steps += 1
+        gradients = torch.autograd.grad(loss, self._parameters)
+        for each, gradient, (mean, square) in zip(
+            self._parameters, gradients, self._moments, strict=True
+        ):
+            mean.lerp_(gradient, 0.1)
+            spread = (square.lerp_(gradient**2, 0.001) / (1 - 0.999**self._steps)).sqrt_()
+            each.data.mul_(1 - rate * _DECAY)
+            each.data.addcdiv_(mean, spread.add_(1e-8), value=-rate / (1 - 0.9**self._steps))
+
+
 def fit(examples: Sequence[Example]) -> Weights:
     """The weights that do best on an eighth of the examples, which may be no correction at all."""
     if len(examples) < FEWEST:
@@ -88,19 +107,15 @@ def fit(examples: Sequence[Example]) -> Weights:
         scores: Tensor = model(rows[events].float(), present[events])
         return -(scores * targets[events]).sum(-1).mean()
 
-    optimiser = torch.optim.AdamW(model.parameters(), _RATE, weight_decay=_DECAY)
+    optimiser = _AdamW(list(model.parameters()))
     best_loss, best = float("inf"), model
     for step in range(_STEPS + 1):
         if step % _CHECK_EVERY == 0:
             with torch.no_grad():
                 if (current := loss(validation).item()) < best_loss:
                     best_loss, best = current, copy.deepcopy(model)
-        optimiser.param_groups[0]["lr"] = _RATE * min(1.0, 2 * (1 - step / _STEPS))
-        optimiser.zero_grad()
-        torch.autograd.backward(
-            loss(training[torch.randint(len(training), (_BATCH,), generator=generator)])
-        )
-        optimiser.step()
+        events = training[torch.randint(len(training), (_BATCH,), generator=generator)]
+        optimiser.step(loss(events), _RATE * min(1.0, 2 * (1 - step / _STEPS)))
     return Weights(*(tensor.detach().numpy() for tensor in best.weights()))
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from solar_stream import hashing
 from solar_stream.checkpoints.series import Checkpoint
@@ -12,7 +13,7 @@ from solar_stream.index.clicks import Click
 from solar_stream.log.cursor import Accepted, Cursor
 from solar_stream.search import ranker
 from solar_stream.search.context import Contexts
-from solar_stream.search.matcher import DEPTH
+from solar_stream.search.matcher import DEPTH, Numbers
 from solar_stream.search.matching import Matching
 from solar_stream.search.models import Models
 from solar_stream.search.request import Request
@@ -29,6 +30,11 @@ def by_query(events: Iterable[Accepted]) -> list[list[Accepted]]:
         if each.event.weight:
             grouped[each.event.query].append(each)
     return list(grouped.values())
+
+
+def _among(numbers: Numbers, others: Iterable[int]) -> NDArray[np.bool_]:
+    """`np.isin`, which is slow on so few."""
+    return np.array(list(map(set(others).__contains__, numbers.tolist())), np.bool_)
 
 
 class RankerLearner:
@@ -54,7 +60,7 @@ class RankerLearner:
             matching = Matching(context, without=[Click.of(each) for each in events])
             numbers, _ = matching.candidates(DEPTH)
             signals = matching.signals(numbers)
-            by_words = np.isin(numbers, matching.matches["lexical"].candidates(DEPTH))
+            by_words = _among(numbers, matching.matches["lexical"].candidates(DEPTH).tolist())
             answers = list(context.catalog.present(context.txn, event.products).values())
         # Left alone, it would learn that a product with no history is never right. So some
         # candidates are made to look new, which also means that only their words can find them.
@@ -62,7 +68,7 @@ class RankerLearner:
         new = rng.random(len(numbers)) < _HIDDEN_SHARE
         signals["history"][new], signals["clicks"][new] = (0, 0, 1), 0
         kept = by_words | ~new
-        clicked = np.isin(numbers[kept], answers)
+        clicked = _among(numbers[kept], answers)
         if not clicked.any():
             return None
         rows = ranker.features(*(each[kept] for each in signals.values()))

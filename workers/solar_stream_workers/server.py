@@ -1,5 +1,6 @@
 """`serve`: answers gRPC calls until told to stop."""
 
+import gc
 import socket
 import threading
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ def run(store: Store, listen: str, stop: threading.Event, *, share_port: bool = 
     from solar_stream.server.server import Server
 
     with closing(Server(store, listen, share_port=share_port)) as server:
+        gc.freeze()  # Or else a full collection would go over all of numba, and stall a search.
         lifecycle.announce(f"Listening on {server.address}")
         stop.wait()
 
