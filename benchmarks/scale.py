@@ -27,7 +27,7 @@ from solar_stream.server.client import Client
 _BUCKETS = {167_000: 8_192, 1_670_000: 30_000}
 
 
-def _disk(folder: Path) -> int:
+def disk(folder: Path) -> int:
     return sum(file.stat().st_blocks * 512 for file in folder.rglob("*") if file.is_file())
 
 
@@ -56,7 +56,7 @@ def describe(name: str, path: Path, store: Store, events: Sequence[Event]) -> No
             name, "server: private, PSS", f"{private_bytes(pid) / 1e6:,.0f} MB, {pss / 1e6:,.0f} MB"
         )
     for part in ("index/catalog", "index/clicks", "log", "checkpoints"):
-        data.row(name, f"disk: `{part}`", f"{_disk(path / part) / 1e6:,.0f} MB")
+        data.row(name, f"disk: `{part}`", f"{disk(path / part) / 1e6:,.0f} MB")
 
 
 def bandwidth(name: str, path: Path, events: Sequence[Event]) -> None:
@@ -65,8 +65,8 @@ def bandwidth(name: str, path: Path, events: Sequence[Event]) -> None:
         models = ModelLoader(home).refresh()
         assert models.nets
         with Contexts(home).open(models, events[0].query, Request()) as context:
-            probe = partial(solar.SolarMatch(context)._run, solar._PROBED, solar._LEAST_M)
-            layers = [models.nets[i].output.view(np.int64) for i in range(solar._PROBED)]
+            probe = partial(solar.SolarMatch(context)._run, solar.probed(16), 40)
+            layers = [models.nets[i].output.view(np.int64) for i in range(solar.probed(16))]
             ours, limit = in_turns(
                 lambda: median_seconds(lambda _: probe(), events),
                 lambda: median_seconds(

@@ -3,23 +3,26 @@
 import gc
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import torch  # noqa: F401  Loaded before the clock starts, as the peers' libraries are.
 
-from benchmarks import data, rivals
+from benchmarks import chart, data, rivals
 from benchmarks.data import DataSet
 from benchmarks.rivals import Peer, in_turns, median_seconds, seconds
 from solar_stream import Store
 
 
-def _compare(name: str, work: str, ours: Callable[[], float], peer: Callable[[], float]) -> float:
+def _compare(
+    name: str, work: str, ours: Callable[[], float], peer: Callable[[], float]
+) -> list[float]:
     ours(), peer()  # Both compile and fill their caches.
-    mine, theirs = in_turns(ours, peer)
-    data.row(name, work, f"{mine * 1e6:,.0f} µs", f"{theirs * 1e6:,.0f} µs", f"{mine / theirs:.2f}")
-    return mine
+    mine, theirs = times = in_turns(ours, peer, rounds=5)
+    data.row(name, work, *(f"{each * 1e6:,.0f} µs" for each in times), f"{mine / theirs:.2f}")
+    return times
 
 
-def queries(name: str, found: DataSet, store: Store, xr: Peer) -> None:
+def queries(name: str, found: DataSet, store: Store, xr: Peer) -> chart.Points:
     """Like the peers we return no fields. Unlike them, we return ids and titles."""
     texts = [event.query for event in found.test]
 
@@ -28,20 +31,34 @@ def queries(name: str, found: DataSet, store: Store, xr: Peer) -> None:
         return lambda: median_seconds(search, texts)
 
     def batch() -> float:
-        return seconds(partial(store.search_batch, texts, matchers=["solar"], fields=())) / len(
-            texts
-        )
+        search = partial(store.search_batch, texts, matchers=["solar"], fields=())
+        return seconds(search) / len(texts)
 
-    _compare(name, "one query, SOLAR", one("solar"), lambda: xr("one"))
-    _compare(name, "one query, whole search", one(), lambda: xr("one"))
+    def quality(work: str, theirs: list[list[str]], *matchers: str) -> list[float]:
+        rankings = data.ranked(store, found.test, *matchers), theirs
+        scores = [data.measure("nDCG@10", each, found.test) for each in rankings]
+        data.row(name, f"nDCG@10, {work}", *scores, "")
+        return scores
+
+    solar = _compare(name, "one query, SOLAR", one("solar"), lambda: xr("one"))
+    whole = _compare(name, "one query, whole search", one(), lambda: xr("one"))
     _compare(name, "the same, returning every field", one(fields=None), lambda: xr("one"))
     _compare(name, "batches, SOLAR", batch, lambda: xr("batch"))
     with rivals.bm25s(found) as bm25s:
         bm25s("index")
-        _compare(name, "one query, lexical (bm25s)", one("lexical"), lambda: bm25s("one"))
+        lexical = _compare(name, "one query, lexical (bm25s)", one("lexical"), lambda: bm25s("one"))
+        by_bm25s = [[found.products[number].id for number in each] for each in bm25s("rankings")]
+    by_xr = xr("rankings")
+    solar_quality, xr_quality = quality("SOLAR", by_xr, "solar")
+    return {
+        "solar-stream": (whole[0], quality("whole search", by_xr)[0]),
+        "its SOLAR matcher alone": (solar[0], solar_quality),
+        "PECOS XR-Linear": (whole[1], xr_quality),
+        "bm25s": (lexical[1], quality("lexical (bm25s)", by_bm25s, "lexical")[1]),
+    }
 
 
-def run(name: str, found: DataSet) -> None:
+def run(name: str, found: DataSet) -> chart.Points:
     gc.freeze()  # The data set is not ours to pay for.
     with data.scratch(found.products) as (store, _), rivals.xr_linear(found) as xr:
         store.add_events(found.train)
@@ -49,20 +66,18 @@ def run(name: str, found: DataSet) -> None:
         ours, theirs = seconds(partial(store.train, device="cpu")), xr("train")
         data.row(name, "`train`", f"{ours:.1f} s", f"{theirs:.1f} s", f"{ours / theirs:.2f}")
         xr("load")
-        peer = data.measure("nDCG@10", xr("rankings"), found.test)
-        for work, matchers in (("SOLAR", ["solar"]), ("whole search", [])):
-            mine = data.measure("nDCG@10", data.ranked(store, found.test, *matchers), found.test)
-            data.row(name, f"nDCG@10, {work}", mine, peer, "")
-        queries(name, found, store, xr)
+        return queries(name, found, store, xr)
 
 
 def main() -> None:
     parser = data.parser(__doc__)
-    parser.add_argument("--sets", nargs="+", default=["movies", "packages", "beauty", "places"])
+    parser.add_argument("--sets", nargs="+", default=["movies", "packages", "beauty"])
+    parser.add_argument("--chart", type=Path, help="where to draw quality against latency")
     arguments = parser.parse_args()
     data.header("Set", "Work", "Ours", "XR-Linear", "Ratio")
-    for name in arguments.sets:
-        run(name, data.load(arguments.data / name))
+    points = {name: run(name, data.load(arguments.data / name)) for name in arguments.sets}
+    if arguments.chart:
+        chart.draw(points, arguments.chart)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ is answered with a line of JSON.
 
 import json
 import os
+import re
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -16,6 +17,7 @@ from typing import Any
 import numpy as np
 from peers import Job, K, rows
 
+_WORD = re.compile(r"\w+")
 # The features that did best in `peers.py`: words, word pairs and character trigrams.
 _FEATURES = {
     "base_vect_configs": [
@@ -24,6 +26,11 @@ _FEATURES = {
     ],
     "norm_p": 2,
 }
+
+
+def _cleaned(text: str) -> str:
+    """PECOS's vectoriser only splits at spaces, and punctuation would cost it relevance."""
+    return " ".join(_WORD.findall(text.lower()))
 
 
 def _seconds(work: Callable[..., object], *arguments: object) -> float:
@@ -50,8 +57,8 @@ class XRLinear:
         numbers = {id_: number for number, id_ in enumerate(self._job["products"])}
         answers = [[numbers[id_] for id_ in event["products"]] for event in self._job["train"]]
         labels = rows(answers, [[1] * len(each) for each in answers], len(numbers))
-        texts = [event["query"].lower() for event in self._job["train"]]
         started = time.perf_counter()
+        texts = [_cleaned(event["query"]) for event in self._job["train"]]
         vectoriser = Tfidf.train(texts, _FEATURES)
         features = vectoriser.predict(texts)
         tree = Indexer.gen(LabelEmbeddingFactory.create(labels, features, method="pifa"))
@@ -70,7 +77,7 @@ class XRLinear:
         self._model = XLinearModel.load(str(self._folder / "model"), is_predict_only=True)
 
     def _search(self, texts: Sequence[str]) -> Any:
-        features = self._vectoriser.predict([text.lower() for text in texts], threads=1)
+        features = self._vectoriser.predict(list(map(_cleaned, texts)), threads=1)
         return self._model.predict(features, beam_size=10, only_topk=K, threads=1)
 
     def rankings(self) -> list[list[str]]:
@@ -95,6 +102,10 @@ class BM25:
 
         self._engine = bm25s.BM25(backend="numba")
         return _seconds(lambda: self._engine.index(self._job["products"], show_progress=False))
+
+    def rankings(self) -> list[list[int]]:
+        queries = [terms or ["none"] for terms in self._job["queries"]]
+        return list(self._engine.retrieve(queries, k=K, show_progress=False).documents.tolist())
 
     def one(self) -> float:
         return _median(

@@ -6,8 +6,8 @@ from solar_stream.config import Config
 
 _RUNTIME_TRAINER = 600 * 2**20  # Python and torch.
 _RUNTIME_SERVER = 200 * 2**20  # Python, numba and gRPC.
-_REPLAYED_IN_MEMORY, _REPLAYED_ON_DISK = 600, 250  # A query of a few words, and its buckets.
-_RECORD = 500  # A typical product, with LMDB's overhead.
+_REPLAYED_IN_MEMORY, _REPLAYED_ON_DISK = 400, 200  # A query of a few words, and its buckets.
+_INDEXED = 700  # A product with a short title and two fields, with its terms and LMDB's overhead.
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ def estimate(config: Config) -> Footprint:
     snapshot = rows * (model.hidden + 16)
     chunk = floats + training.replay_capacity * _REPLAYED_IN_MEMORY
     checkpoint = floats + snapshot + training.replay_capacity * _REPLAYED_ON_DISK
-    codes_and_postings = config.products * model.chunks * 8
+    by_number = config.products * (16 + 2 * model.chunks)
     return Footprint(
         chunk_memory=chunk,
         trainer_memory=_RUNTIME_TRAINER + model.chunks * chunk,
-        server_memory=_RUNTIME_SERVER + model.chunks * snapshot + codes_and_postings,
+        server_memory=_RUNTIME_SERVER + model.chunks * (snapshot + 16 * model.inputs) + by_number,
         checkpoint_disk=model.chunks * training.checkpoints_kept * checkpoint,
-        index_disk=codes_and_postings + config.products * _RECORD,
+        index_disk=config.products * (_INDEXED + 8 * model.chunks),
     )

@@ -27,11 +27,11 @@ Listen = Annotated[
 Matchers = Annotated[
     str | None, typer.Option(help="Any of solar,lexical,clicks. Default: all, under the ranker.")
 ]
-M = Annotated[int | None, typer.Option("-m", help="Buckets from each chunk. Default: follows k.")]
+M = Annotated[int | None, typer.Option("-m", help="Probe every chunk, for this many buckets.")]
 Scoring = Annotated[
     Literal["log", "paper"], typer.Option(help="Sum log-probabilities, or use the paper's sum.")
 ]
-Exhaustive = Annotated[bool, typer.Option("--exhaustive", help="Have SOLAR score every product.")]
+Exhaustive = Annotated[bool, typer.Option("--exhaustive", help="Take no shortcut in matching.")]
 
 _BOUNDS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
 

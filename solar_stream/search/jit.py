@@ -1,20 +1,25 @@
 """How kernels are compiled."""
 
 import hashlib
+import logging
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
 
 from solar_stream import hashing
 from solar_stream.index import postings
 
+_logger = logging.getLogger(__name__)
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SEARCH = "solar_stream.search."
 _PACKAGE = Path(__file__).parents[1]
 _CONSTANTS = "hashing terms checkpoints/snapshot index/buckets index/lexicon index/postings"
 
@@ -22,7 +27,7 @@ _CONSTANTS = "hashing terms checkpoints/snapshot index/buckets index/lexicon ind
 def _stamp() -> str:
     """Of every file that goes into a kernel."""
     sources = [path.read_bytes() for path in sorted(_PACKAGE.glob("search/*.py"))]
-    sources = [each for each in sources if b"@kernel" in each or b"intrinsic" in each]
+    sources = [each for each in sources if re.search(rb"(?m)^@kernel|^from llvm", each)]
     sources += [(_PACKAGE / f"{name}.py").read_bytes() for name in _CONSTANTS.split()]
     return hashlib.sha256(b"".join(sources)).hexdigest()
 
@@ -31,6 +36,23 @@ _STAMP = _stamp()
 
 for _function in (hashing.mix, hashing.row, hashing.signature, postings.head_key):
     register_jitable(_function)
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Says once why the first search is slow."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith(_SEARCH):
+            self.given = True
+            _logger.warning("Compiling the search kernels. It takes half a minute, and only once.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 def kernel(function: _F, **options: object) -> _F:

@@ -102,7 +102,7 @@ def _accumulate(
     found = first = 0
     for run in range(len(runs)):
         segment, term, address = runs[run, 0], runs[run, 1], runs[run, 2]
-        _fetch_ahead(runs, run + 2)
+        lists.fetch(runs, run + 2)
         channel, idf = np.int64(terms[term] & np.uint64(1)), idfs[term]
         fixed, per_term = _damping(channel, averages)
         length = runs[run, 3]
@@ -123,13 +123,6 @@ def _accumulate(
                 both[offset, 0] = 0
             first = found
     return numbers[:found], sums
-
-
-@kernel
-def _fetch_ahead(runs: lists.Runs, run: int) -> None:
-    if run < len(runs):
-        for offset in range(0, min(4 * runs[run, 3], 512), 64):
-            prefetch(runs[run, 2] + offset)
 
 
 @kernel

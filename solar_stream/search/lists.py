@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from solar_stream.index import postings
 from solar_stream.search.btree import Tree, find
 from solar_stream.search.jit import kernel
-from solar_stream.search.memory import u32
+from solar_stream.search.memory import prefetch, u32
 
 Runs: TypeAlias = NDArray[np.int64]
 """A row for each run of entries: its segment, the index of its name, its address and its length."""
@@ -57,3 +57,11 @@ def whole(tree: Tree, names: NDArray[np.uint64], found: Runs, wanted: NDArray[np
     for at in range(blocks):
         runs[rows[at], 2], runs[rows[at], 3] = addresses[at], sizes[at] // 4
     return runs[:count]
+
+
+@kernel
+def fetch(runs: Runs, run: int) -> None:
+    """Start to load a run that will be read soon, if there is one."""
+    if run < len(runs):
+        for offset in range(0, min(4 * runs[run, 3] + 64, 1_024), 64):
+            prefetch(runs[run, 2] + offset)

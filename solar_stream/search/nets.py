@@ -153,6 +153,8 @@ def all_logits(net: Net, hidden: NDArray[np.int16], scale: np.float32, logits: F
     matrix, vector = np.int64(weights.ctypes.data), np.int64(hidden.ctypes.data)
     if width == 128:  # The default, unrolled.
         for bucket in range(len(logits)):
+            prefetch(matrix + bucket * 128 + 2_048)  # The hardware's own stops at each page.
+            prefetch(matrix + bucket * 128 + 2_112)
             logits[bucket] = dot64(matrix + bucket * 128, vector, 2)
     else:
         for bucket in range(len(logits)):

@@ -30,11 +30,11 @@ class SearchOptions(TypedDict, total=False):
     matchers: Sequence[str]
     """Any of solar, lexical and clicks. One alone gives its own scores, with no ranker."""
     m: int | None
-    """How many buckets SOLAR takes from each chunk. The default follows k."""
+    """Have SOLAR take this many buckets from every chunk. By default it probes only a few."""
     scoring: Literal["log", "paper"]
     """Sum log-probabilities over all chunks, or probabilities over the top m, as the paper does."""
     exhaustive: bool
-    """Have SOLAR score every product, not only those in the top m buckets."""
+    """Take no shortcut: SOLAR scores every product, and the lexical matcher walks every term."""
 
 
 @dataclass(slots=True)

@@ -15,11 +15,15 @@ from solar_stream.vectors import vectorise
 
 SIGNALS = ("score", "weakest chunk", "answered")
 
-_PROBED = 3
-_LEAST_M = 80
-_LEAST_SIFTED = 240
+_BUCKETS = 240  # At least, shared among the probed chunks.
+_SIFTED, _SIFTED_A_CHUNK = 240, 30  # At least.
 _LEAST_SCORED = 16  # Sifting is not exact, so a few more than a page are kept.
 _FEW = 5_000  # A filter that passes no more than this is quicker to score whole.
+
+
+def probed(chunks: int) -> int:
+    """Three in eight. A model with more chunks leans less on each, so it needs more of them."""
+    return min(chunks, max(3, -(-3 * chunks // 8)))
 
 
 class SolarMatch:
@@ -48,7 +52,7 @@ class SolarMatch:
         products = context.products
         index = products.buckets, context.catalog.buckets.span, products.count
         while True:
-            probe = self._run(self.chunks if self._thorough else min(_PROBED, self.chunks), m)
+            probe = self._run(self.chunks if self._thorough else probed(self.chunks), m)
             numbers = solar_kernels.posted(index, probe[2], context.allowed)
             if len(numbers) >= depth or m == self._buckets or context.request.m:
                 return self._best(probe, numbers, depth)
@@ -58,7 +62,7 @@ class SolarMatch:
         request = self._context.request
         if request.exhaustive:
             return self._buckets
-        return min(self._buckets, request.m or max(_LEAST_M, depth))
+        return min(self._buckets, request.m or max(_BUCKETS // probed(self.chunks), depth))
 
     def _run(self, probed: int, m: int) -> solar_kernels.Probe:
         self._probe = solar_kernels.probe(self._nets, self._activation, probed, m)
@@ -67,7 +71,8 @@ class SolarMatch:
     def _best(self, probe: solar_kernels.Probe, numbers: Numbers, depth: int) -> Numbers:
         if self._thorough:
             return numbers[highest(self.signals(numbers)[:, 0].copy(), depth)]
-        codes, first = self._context.products.codes, max(_LEAST_SIFTED, 4 * depth)
+        codes = self._context.products.codes
+        first = max(_SIFTED, _SIFTED_A_CHUNK * self.chunks, 4 * depth)
         return solar_kernels.sift(
             self._nets, self._activation, probe, numbers, codes, first, max(depth, _LEAST_SCORED)
         )

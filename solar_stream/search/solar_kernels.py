@@ -58,11 +58,9 @@ def posted(
         members[used - 1] |= 1 << slot % SHARED
     heads, lengths = lists.heads(tree, names[:used], -(-count // span))
     runs = lists.whole(tree, names, heads, np.ones(used, np.bool_))
-    for run in range(len(runs)):
-        for offset in range(0, min(4 * runs[run, 3], 512), 64):
-            prefetch(runs[run, 2] + offset)
     numbers, found, bits = np.empty(lengths.sum() + 1, np.uint32), 0, int(math.log2(span))
     for run in range(len(runs)):
+        lists.fetch(runs, run + 4)
         first, wanted, address = runs[run, 0] * span, members[runs[run, 1]], runs[run, 2]
         for at in range(runs[run, 3]):
             entry = u32(address + 4 * at)
@@ -128,6 +126,8 @@ def _logits(
     buckets, logits = np.empty(len(numbers), np.uint32), np.empty(len(numbers), np.float32)
     chunk = np.uint32(net.chunk)
     for at in range(len(numbers)):
+        if i == 0 and at + 32 < len(numbers):
+            prefetch(np.int64(codes.ctypes.data) + codes.strides[0] * numbers[at + 32])
         buckets[at] = codes[numbers[at], chunk]
     if i < len(known):
         for at in range(len(numbers)):

@@ -238,7 +238,7 @@ class SearchRequest(_message.Message):
     """How many buckets to take from each chunk. 0 lets it follow k."""
     scoring: Global___Scoring.ValueType
     exhaustive: _builtins.bool
-    """Score every product, not only those in the top m buckets."""
+    """Take no shortcut: SOLAR scores every product, and the lexical matcher walks every term."""
     page_token: _builtins.str
     """The next_page_token of the page before. No hit is repeated or skipped, whatever is learnt
     between the pages.
