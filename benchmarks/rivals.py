@@ -1,6 +1,5 @@
 """Starts the peers of `timed_peers.py`, and takes turns with them."""
 
-import hashlib
 import json
 import subprocess
 import time
@@ -19,6 +18,9 @@ from solar_stream.schema import Schema
 Peer: TypeAlias = Callable[[str], Any]
 """Runs the peer's method of that name."""
 
+TIMED = 1_000
+"""Test queries in one turn."""
+
 _SCRIPT = Path(__file__).with_name("timed_peers.py")
 
 
@@ -35,19 +37,19 @@ def _started(job: dict[str, Any]) -> Iterator[Peer]:
             requests.flush()
             return json.loads(answers.readline())
 
-        requests.write(json.dumps(job).encode() + b"\n")
+        requests.write(json.dumps(job | {"timed": TIMED}).encode() + b"\n")
         yield ask
 
 
 def xr_linear(found: DataSet) -> AbstractContextManager[Peer]:
-    """Its model is kept between runs, so only the training benchmark waits for it."""
-    job = {
-        "peer": "XR-Linear",
-        "products": [product.id for product in found.products],
-        "train": [event.to_record() for event in found.train],
-    }
-    folder = CACHE / "models" / hashlib.sha256(json.dumps(job).encode()).hexdigest()
-    return _started(job | {"folder": str(folder), "queries": [e.query for e in found.test]})
+    return _started(
+        {
+            "peer": "XR-Linear",
+            "products": [product.id for product in found.products],
+            "train": [event.to_record() for event in found.train],
+            "queries": [event.query for event in found.test],
+        }
+    )
 
 
 def _terms(title: str, text: str) -> bytes:

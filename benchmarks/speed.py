@@ -9,7 +9,7 @@ import torch  # noqa: F401  Loaded before the clock starts, as the peers' librar
 
 from benchmarks import chart, data, rivals
 from benchmarks.data import DataSet
-from benchmarks.rivals import Peer, in_turns, median_seconds, seconds
+from benchmarks.rivals import TIMED, Peer, in_turns, median_seconds, seconds
 from solar_stream import Store
 
 
@@ -24,7 +24,7 @@ def _compare(
 
 def queries(name: str, found: DataSet, store: Store, xr: Peer) -> chart.Points:
     """Like the peers we return no fields. Unlike them, we return ids and titles."""
-    texts = [event.query for event in found.test]
+    texts = [event.query for event in found.test[:TIMED]]
 
     def one(*matchers: str, **options: None) -> Callable[[], float]:
         search = partial(store.search, matchers=matchers, **({"fields": ()} | options))
@@ -65,7 +65,6 @@ def run(name: str, found: DataSet) -> chart.Points:
         store.warm_up()
         ours, theirs = seconds(partial(store.train, device="cpu")), xr("train")
         data.row(name, "`train`", f"{ours:.1f} s", f"{theirs:.1f} s", f"{ours / theirs:.2f}")
-        xr("load")
         return queries(name, found, store, xr)
 
 

@@ -8,9 +8,9 @@ import json
 import os
 import re
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -44,10 +44,11 @@ def _median(work: Callable[[Any], object], items: Sequence[object]) -> float:
 
 
 class XRLinear:
-    """The job has "products" (ids), "train", "queries", and a "folder" that keeps the model."""
+    """The job has "products" (ids), "train", "queries", and how many of those are "timed"."""
 
     def __init__(self, job: Job) -> None:
-        self._job, self._folder = job, Path(job["folder"])
+        self._job = job
+        self._timed = job["queries"][: job["timed"]]
 
     def train(self) -> float:
         from pecos.utils.featurization.text.vectorizers import Tfidf
@@ -63,18 +64,12 @@ class XRLinear:
         features = vectoriser.predict(texts)
         tree = Indexer.gen(LabelEmbeddingFactory.create(labels, features, method="pifa"))
         model = XLinearModel.train(features, labels, C=tree)
-        vectoriser.save(str(self._folder / "vectoriser"))
-        model.save(str(self._folder / "model"))
-        return time.perf_counter() - started
-
-    def load(self) -> None:
-        from pecos.utils.featurization.text.vectorizers import Tfidf
-        from pecos.xmc.xlinear.model import XLinearModel
-
-        if not (self._folder / "model").exists():
-            self.train()
-        self._vectoriser = Tfidf.load(str(self._folder / "vectoriser"))
-        self._model = XLinearModel.load(str(self._folder / "model"), is_predict_only=True)
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(folder)
+            taken = time.perf_counter() - started
+            self._model = XLinearModel.load(folder, is_predict_only=True)
+        self._vectoriser = vectoriser
+        return taken
 
     def _search(self, texts: Sequence[str]) -> Any:
         features = self._vectoriser.predict(list(map(_cleaned, texts)), threads=1)
@@ -85,10 +80,10 @@ class XRLinear:
         return [[ids[number] for number in row.indices[np.argsort(-row.data)]] for row in found]
 
     def one(self) -> float:
-        return _median(self._search, [[query] for query in self._job["queries"]])
+        return _median(self._search, [[query] for query in self._timed])
 
     def batch(self) -> float:
-        return _seconds(self._search, self._job["queries"]) / len(self._job["queries"])
+        return _seconds(self._search, self._timed) / len(self._timed)
 
 
 class BM25:
@@ -110,7 +105,7 @@ class BM25:
     def one(self) -> float:
         return _median(
             lambda terms: self._engine.retrieve([terms], k=K, show_progress=False),
-            [terms for terms in self._job["queries"] if terms],
+            [terms for terms in self._job["queries"][: self._job["timed"]] if terms],
         )
 
 
