@@ -28,6 +28,8 @@ class Products(NamedTuple):
     version: int
     count: int  # type: ignore[assignment]
     """How many numbers are in use."""
+    size: int
+    """How many products there are. Unlike `count`, it is the same on every host."""
     schema: Schema
     keys: NDArray[np.uint64]
     added: NDArray[np.float64]
@@ -96,7 +98,7 @@ class Contexts:
                 self._products = products = self._read_products(txn)
             if history is None or history.version != clicks_txn.id():
                 self._history = history = self._read_history(clicks_txn)
-            allowed, passing = _EVERYTHING, products.count
+            allowed, passing = _EVERYTHING, products.size
             if request.filters:
                 allowed = filters.passing(self._catalog, txn, request.filters)
                 passing = int(np.count_nonzero(allowed))
@@ -127,6 +129,7 @@ class Contexts:
         return Products(
             txn.id(),
             count,
+            size,
             catalog.schema(txn),
             catalog.keys.read(txn, count),
             catalog.added.read(txn, count),

@@ -29,14 +29,14 @@ class LexicalMatch:
 
     def _walk(self, depth: int) -> None:
         """Walk again if this depth calls for more postings than were walked."""
-        context, count = self._context, self._context.products.count
-        budget = max(min(count // 12, _MOST_BUDGET), _PER_CANDIDATE * max(depth, DEPTH))
+        context, products, size = self._context, self._context.products, self._context.products.size
+        budget = max(min(size // 12, _MOST_BUDGET), _PER_CANDIDATE * max(depth, DEPTH))
         # Under a filter, it takes more postings to meet as many products that pass.
-        budget = budget * (count + 1) // (context.passing + 1)
+        budget = budget * (size + 1) // (context.passing + 1)
         budget = _ALL if context.request.exhaustive else min(budget, _ALL)
         if budget > self._budget:
             self._walked, whole = lexical_kernels.walk(
-                context.products.lexicon, self._terms, budget
+                products.lexicon, products.keys, self._terms, budget
             )
             self._budget = _ALL if whole else budget
 

@@ -35,7 +35,9 @@ from the terms that were walked; and the product that leads in each channel."""
 
 
 @kernel
-def walk(lexicon: Lexicon, query: NDArray[np.uint64], budget: int) -> tuple[Walk, bool]:
+def walk(
+    lexicon: Lexicon, keys: NDArray[np.uint64], query: NDArray[np.uint64], budget: int
+) -> tuple[Walk, bool]:
     """Walk the postings of the rarest terms, up to about `budget`. True if that was all."""
     tree, _, count, size, averages = lexicon
     terms = distinct(query)
@@ -52,9 +54,12 @@ def walk(lexicon: Lexicon, query: NDArray[np.uint64], budget: int) -> tuple[Walk
     for channel in range(len(leaders)):
         peak, leader = np.float32(0), 0
         for i in range(len(numbers)):
-            if sums[channel, i] > peak:
-                peak, leader = sums[channel, i], i
-        leaders[channel] = numbers[leader]
+            score = sums[channel, i]
+            if score > peak or (
+                peak and score == peak and keys[numbers[i]] > keys[numbers[leader]]
+            ):
+                peak, leader = score, i
+        leaders[channel] = numbers[leader] if peak else count  # No product has that number.
         best[channel] = max(peak, WEAKEST_BEST[channel] * totals[channel])
     scores = np.empty(len(numbers), np.float32)
     for i in range(len(numbers)):

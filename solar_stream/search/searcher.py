@@ -87,3 +87,4 @@ class Searcher:
     def close(self) -> None:
         self._closing.set()
         self._watcher.join()
+        del self._contexts  # Its mappings are large, and a closed store may be kept for long.

@@ -48,7 +48,7 @@ class SolarMatch:
             if context.passing <= _FEW:
                 passing = np.flatnonzero(context.allowed).astype(np.uint32)
                 return self._best(self._run(self.chunks, m), passing, depth)
-            m = min(self._buckets, m * context.products.count // context.passing)
+            m = min(self._buckets, m * context.products.size // context.passing)
         products = context.products
         index = products.buckets, context.catalog.buckets.span, products.count
         while True:

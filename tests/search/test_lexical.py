@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from solar_stream import Product, terms
+from solar_stream import Product, Store, terms
 from solar_stream.search import lexical_kernels as lexical
 from solar_stream.search.context import Contexts
 from solar_stream.search.models import Models
@@ -134,7 +134,9 @@ def test_a_common_word_is_not_walked_but_still_counts(store, path):
     query, options = f"{brands[7]} shoe item", {"matchers": ["lexical"], "explain": True}
     with opened(path) as home, Contexts(home).open(Models(), query, Request()) as view:
         found = np.frombuffer(terms.of_title(query) + terms.of_text(query), terms.TERM)
-        (_, _, met, _, _), whole = lexical.walk(view.products.lexicon, found, 2_000)
+        (_, _, met, _, _), whole = lexical.walk(
+            view.products.lexicon, view.products.keys, found, 2_000
+        )
     assert not whole
     assert len(met) < 3_000
     hits = store.search(query, **options).hits
@@ -144,3 +146,15 @@ def test_a_common_word_is_not_walked_but_still_counts(store, path):
     # With nothing but common words, or too few products with the rare ones, the walk goes on.
     assert len(store.search("item", 1_000, **options).hits) == 1_000
     assert len(store.search(f"{brands[7]} item", 50, **options).hits) == 50
+
+
+def test_scores_do_not_depend_on_the_order_of_adding(tmp_path):
+    """The first two tie on the terms that are walked, and differ on the common word."""
+    rivals = [Product("a", "acme shirt"), Product("b", "acme socks")]
+    rest = [Product("c", "acme long title"), *(Product(str(n), "shirt") for n in range(2_100))]
+    scores = []
+    for name, products in (("one", [*rivals, *rest]), ("other", [*rivals[::-1], *rest])):
+        with Store.create(tmp_path / name) as store:
+            store.add_products(products)
+            scores += [store.search("acme shirt", ids=["c"], matchers=["lexical"]).hits[0].score]
+    assert scores[0] == scores[1] > 0

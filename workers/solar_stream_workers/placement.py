@@ -11,7 +11,8 @@ def gpus() -> int:
         ctypes.CDLL("libcuda.so.1")
     except OSError:
         return 0
-    command = [sys.executable, "-P", "-c", "import torch; print(torch.cuda.device_count())"]
+    program = "from torch import cuda; print(cuda.device_count() * cuda.is_available())"
+    command = [sys.executable, "-P", "-c", program]
     return int(subprocess.run(command, capture_output=True, text=True).stdout.strip() or 0)
 
 

@@ -4,7 +4,7 @@ import gc
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from solar_stream import Store
@@ -29,7 +29,8 @@ def run_several(store: Path, listen: str, processes: int, stop: threading.Event)
         servers = {f"server {number + 1}": arguments for number in range(processes)}
         with closing(Supervisor(store, servers)) as supervisor:
             supervisor.wait_until_ready(stop)
-            lifecycle.announce(f"Listening on {reserved}")
+            if not stop.is_set():
+                lifecycle.announce(f"Listening on {reserved}")
             supervisor.run(stop)
 
 
@@ -44,10 +45,13 @@ def _reserved(listen: str) -> Iterator[str]:
     except (OSError, UnicodeError):
         raise address.unusable(listen) from None
     with socket.socket(family, kind) as holder:
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            holder.bind(place)
-        except OSError:
-            raise address.unusable(listen) from None
+        # Reuse gets past an old server's closing connections, but would let in a second holder.
+        for reuse in (0, 1):
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, reuse)
+            with suppress(OSError):
+                holder.bind(place)
+                break
+        else:
+            raise address.unusable(listen)
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
         yield f"{host}:{holder.getsockname()[1]}"
