@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 PEERS := .cache/peers
 
-.PHONY: install demo test test-slow test-full lint format benchmark stubs
+.PHONY: install demo test test-slow test-full chaos lint format benchmark stubs
 
 install: $(READY)
 
@@ -27,6 +27,11 @@ test-slow: $(READY)
 	$(BIN)/pytest -m slow
 
 test-full: test test-slow
+
+KILLS ?= 200
+SEED ?= $(shell date +%s)
+chaos: $(READY)
+	CHAOS_KILLS=$(KILLS) CHAOS_SEED=$(SEED) $(BIN)/pytest -s tests/faults/test_chaos.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,15 +1,13 @@
 """Examples a second through one chunk at the paper's size: 100,000 x 4,096 x 30,000."""
 
 import argparse
-import tempfile
-from pathlib import Path
+from contextlib import closing
 
 import torch
 
 from benchmarks import data, generated
 from benchmarks.rivals import seconds
-from solar_stream.checkpoints.series import Series
-from solar_stream.config import Config
+from solar_stream.home import Home
 from solar_stream.log.cursor import Accepted, Cursor
 from solar_stream.log.interface import Entry
 from solar_stream.training import devices
@@ -27,9 +25,9 @@ def main() -> None:
     events = list(generated.Catalog(generated.FAMILY * arguments.events).train())
     data.header("Device", "Buckets a step", "New events a second", "Examples a second")
     for negatives in (128, 30_000):
-        config = Config.sized_for(100_000, _PAPER | {"training.negatives": negatives})
-        with tempfile.TemporaryDirectory() as folder:
-            learner = Learner(config, 0, Series(Path(folder), config, "chunk"), device)
+        settings = _PAPER | {"training.negatives": negatives}
+        with data.scratch([], settings) as (_, path), closing(Home(path)) as home:
+            config, learner = home.config, Learner(home.config, 0, home.model.chunks[0], device)
 
         def learn(count: int, learner: Learner = learner) -> None:
             learner.learn(lesson_of([Accepted(entry, each) for each in events[:count]]), Cursor())

@@ -24,7 +24,7 @@ class Reference:
             np.array(hashing.buckets(self.ids, s, config.model.buckets)) for s in config.seeds
         ]
         self._chunks = []
-        for series in home.chunks:
+        for series in home.model.chunks:
             checkpoint = series.latest()
             assert checkpoint, f"{series.name} is not trained"
             snapshot = checkpoint.arrays("snapshot")

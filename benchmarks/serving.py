@@ -20,6 +20,7 @@ from benchmarks import data
 from benchmarks.data import COMMAND
 from benchmarks.rivals import in_turns, median_seconds, seconds
 from solar_stream import Store
+from solar_stream.checkpoints.publishing import Publisher
 from solar_stream.home import Home
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
@@ -56,8 +57,8 @@ def _write(path: Path, ids: Sequence[str], started: Any, stop: Any, done: Any) -
     os.nice(10)  # It shares the client's core, and must not delay the client's clock.
     with Store(path) as store:
         home, rng = Home(path), random.Random(0)
-        newest = [(series, series.latest()) for series in home.chunks]
-        latest = [(series, old, old.arrays("snapshot")) for series, old in newest if old]
+        newest = [(Publisher(each, home.config), each.latest()) for each in home.model.chunks]
+        latest = [(writer, old, old.arrays("snapshot")) for writer, old in newest if old]
         every = round(_UPDATES * home.config.training.checkpoint_seconds / len(latest))
         chunks, start = cycle(latest), time.monotonic()
         started.set()
@@ -65,9 +66,8 @@ def _write(path: Path, ids: Sequence[str], started: Any, stop: Any, done: Any) -
             # Any that fell due during the last call go together, so that the rate holds.
             due = range(done.value, int((time.monotonic() - start) * _UPDATES))
             store.update_products({"id": rng.choice(ids), "price": rng.random()} for _ in due)
-            for series, old, snapshot in (next(chunks) for n in due if n % every == 0):
-                generation = series.generations()[0] + 1
-                series.publish(generation, old.cursor, old.info, {"snapshot": snapshot})
+            for writer, old, snapshot in (next(chunks) for n in due if n % every == 0):
+                writer.publish(old.cursor, old.info, {"snapshot": snapshot})
             done.value += len(due)
             time.sleep(max(0.0, (done.value + 1) / _UPDATES - (time.monotonic() - start)))
 

@@ -5,6 +5,7 @@ The names in `__all__` are the public API. Every submodule is private and may ch
 
 from solar_stream.errors import (
     ConflictError,
+    GapError,
     InputError,
     NotFoundError,
     SolarStreamError,
@@ -30,6 +31,7 @@ __all__ = [
     "Evaluation",
     "Event",
     "Field",
+    "GapError",
     "Hit",
     "Imported",
     "InputError",

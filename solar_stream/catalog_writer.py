@@ -1,14 +1,16 @@
 """Catalog changes: checked against the schema, appended to the log, and applied to the index."""
 
+import itertools
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from solar_stream import files, importing
+from solar_stream import files, hashing, importing
 from solar_stream.database import Transaction
 from solar_stream.errors import InputError, NotFoundError, shown
 from solar_stream.home import Home
+from solar_stream.index import resync, revisions
 from solar_stream.log import codec
 from solar_stream.log.interface import Message
 from solar_stream.progress import Progress, silent
@@ -26,19 +28,23 @@ class CatalogWriter:
 
     @contextmanager
     def _turn(self, progress: Progress = silent) -> Iterator[None]:
+        # Asked before queueing, so that in an outage the writers time out together. Those ahead
+        # of us leave their own changes in the index.
+        end = self._home.log.end("products")
         with files.lock(self._home.path / "locks/catalog"):
-            self._catalog.read_until(self._reader, self._home.log.end("products"), progress)
+            self._catalog.read_until(self._reader, end, progress)
             yield
 
     def catch_up(self, progress: Progress = silent) -> None:
         with self._turn(progress):
-            pass
+            resync.if_needed(self._catalog, self._home.log, progress)
 
     def _append(self, messages: list[Message]) -> None:
         if messages:
             self._catalog.read_until(self._reader, self._home.log.append("products", messages))
 
     def checker(self, *, merge: bool, must_exist: bool = False) -> "Checker":
+        self._home.check_declared()
         with self._turn(), self._catalog.db.read() as txn:
             return Checker(self._home, self._catalog.schema(txn).copy(), merge, must_exist)
 
@@ -50,6 +56,10 @@ class CatalogWriter:
                 with self._catalog.db.read() as txn:
                     changes = list(self._changes(txn, batch, merge))
                 self._append(changes)
+                while merge and changes:
+                    with self._catalog.db.read() as txn:
+                        changes = list(self._repairs(txn, changes))
+                    self._append(changes)
 
         return importing.in_batches(self._home, checked, write_batch, progress)
 
@@ -60,13 +70,52 @@ class CatalogWriter:
                 current = codec.unpack(earlier.value)
             else:
                 current = _current(self._home, txn, (message.key or b"").decode())
+            change = codec.unpack(message.value)
             if merge:
-                message = codec.encode_product(_merged(current, codec.unpack(message.value)))
-            if current is None or not _same(current, codec.unpack(message.value)):
+                message = codec.encode_product(_merged(current, change))
+            if current is None or not _same(
+                current, codec.unpack(message.value) if merge else change
+            ):
                 written[message.key] = message
-                yield message
+                racing = merge and current is not None
+                yield self._as_patch(txn, message, change.keys() - {"id"}) if racing else message
+
+    def _as_patch(self, txn: Transaction, message: Message, names: Iterable[str]) -> Message:
+        if not self._home.config.kafka.servers:  # There is no other host to race with.
+            return message
+        after = revisions.stamp_of(self._catalog.position_in(txn))
+        return codec.with_patch(message, codec.Patch(after, sorted(names)))
+
+    def _repairs(self, txn: Transaction, written: list[Message]) -> Iterator[Message]:
+        """Where the index had to merge our update with another host's, log the result, as
+        compaction will keep only the last record."""
+        for id_ in {(message.key or b"").decode() for message in written}:
+            number = self._catalog.number(txn, id_)
+            if number is not None and self._catalog.revisions.get(txn, number).merged:
+                if current := _current(self._home, txn, id_):
+                    yield self._as_patch(txn, codec.encode_product(current), [])
+                else:
+                    yield codec.encode_removal(id_)
+
+    def log_again(self, progress: Progress = silent) -> int:
+        """Append the products and field settings that the log has lost, and count them."""
+        with self._turn(progress):
+            logged = resync.logged_keys(self._home.log, self._home.log.end("products"), progress)
+
+            def lost() -> Iterator[Message]:
+                with self._catalog.db.read() as txn:
+                    overrides = self._catalog.schema(txn).overrides.items()
+                    for message in itertools.starmap(codec.encode_override, overrides):
+                        if hashing.key(message.key or b"") not in logged:
+                            yield message
+                    for _, found in self._catalog.records(txn):
+                        if hashing.key(found.id) not in logged:
+                            yield codec.encode_product(Product(found.id, found.title, found.fields))
+
+            return importing.in_batches(self._home, lost(), self._append, progress)
 
     def remove(self, ids: Iterable[str]) -> int:
+        self._home.check_declared()
         with self._turn():
             with self._catalog.db.read() as txn:
                 present = self._catalog.present(txn, list(ids))
@@ -75,6 +124,7 @@ class CatalogWriter:
 
     def set_field(self, name: str, change: dict[str, Any]) -> Field:
         check_override(name, change)
+        self._home.check_declared()
         with self._turn():
             with self._catalog.db.read() as txn:
                 schema = self._catalog.schema(txn)

@@ -7,9 +7,9 @@ import math
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import Field, asdict, dataclass, field, fields
+from dataclasses import Field, asdict, dataclass, field, fields, replace
 from functools import cached_property
-from pathlib import Path
+from operator import attrgetter
 from typing import Any, Self
 
 from solar_stream import limits
@@ -22,6 +22,7 @@ DEFAULT_PRODUCTS = 100_000
 _KAFKA_NAME = r"[A-Za-z0-9_-][A-Za-z0-9._-]{0,199}", "a name of letters, digits and ._-"
 _ADDRESS = r"[\w.:\[\]-]+:\d{1,5}"
 _SERVERS = rf"({_ADDRESS}(,{_ADDRESS})*)?", "HOST:PORT, or several with commas between"
+_LOCATION = r"|/.+|s3://[\w.-]+(/[\w.=-]+)*/?", "s3://BUCKET/PREFIX, or a folder's full path"
 
 
 def _number(default: float, low: float, high: float) -> Any:
@@ -32,9 +33,13 @@ def _text(default: str, form: tuple[str, str]) -> Any:
     return field(default=default, metadata={"form": form})
 
 
+def _choice(*choices: str) -> Any:
+    return _text(choices[0], ("|".join(choices), f"one of {', '.join(choices)}"))
+
+
 @dataclass(frozen=True)
 class ModelSettings:
-    """The shape of the networks. Fixed once the store is made."""
+    """The shape of the networks. Only a rebuild changes it."""
 
     chunks: int = _number(8, 1, 64)
     buckets: int = _number(4_096, 2, 2**20)
@@ -87,6 +92,19 @@ class KafkaSettings:
     partitions: int = _number(4, 1, 10_000)
     replication: int = _number(0, 0, 100)
     timeout_seconds: float = _number(10.0, 1.0, 600.0)
+    security: str = _choice("PLAINTEXT", "SSL", "SASL_SSL", "SASL_PLAINTEXT")
+    sasl_mechanism: str = _choice("SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN")
+
+
+@dataclass(frozen=True)
+class CheckpointSettings:
+    """With no location, they are kept in the store's own folder."""
+
+    location: str = _text("", _LOCATION)
+    days: int = _number(2, 0, 1_000)
+    clicks_seconds: float = _number(3_600.0, 0.05, 1e9)
+    lease_seconds: float = _number(30.0, 1.0, 3_600.0)
+    timeout_seconds: float = _number(10.0, 1.0, 600.0)
 
 
 _SECTIONS: dict[str, type] = {
@@ -96,7 +114,9 @@ _SECTIONS: dict[str, type] = {
     "ranker": RankerSettings,
     "search": SearchSettings,
     "kafka": KafkaSettings,
+    "checkpoints": CheckpointSettings,
 }
+_REBUILT = ("model", "training", "clicks")
 _SETTINGS = {f"{name}.{f.name}": f for name, kind in _SECTIONS.items() for f in fields(kind)}
 
 
@@ -113,6 +133,7 @@ class Config:
     ranker: RankerSettings
     search: SearchSettings
     kafka: KafkaSettings
+    checkpoints: CheckpointSettings
 
     @cached_property
     def model_id(self) -> str:
@@ -131,16 +152,41 @@ class Config:
         seeds = tuple(_chunk_seed(model.seed, chunk) for chunk in range(model.chunks))
         return cls(os.urandom(16).hex(), products, seeds, **sections)
 
+    def changed(self, settings: Mapping[str, object]) -> Self:
+        """With other values for settings that leave the model as it is."""
+        if fixed := [name for name in settings if name.startswith("model.")]:
+            raise InputError(f"only `solar-stream rebuild` can change {fixed[0]}.")
+        return replace(self, **_sections(self._settings() | dict(settings)))
+
+    def resized(self, products: int, settings: Mapping[str, object]) -> Self:
+        """The same store with a new model. What a user had chosen stays, other than K and B."""
+        if local := [name for name in settings if not name.startswith(_REBUILT)]:
+            raise InputError(f"a rebuild does not change {shown(local[0])}; edit config.json.")
+        before = {name: f.default for name, f in _SETTINGS.items()} | _sizing(self.products)
+        chosen = {name: v for name, v in self._settings().items() if v != before[name]}
+        for name in ("model.chunks", "model.buckets"):
+            chosen.pop(name, None)
+        chosen["model.seed"] = (self.model.seed + 1) % 2**32  # So that the model's id is new.
+        return replace(self.sized_for(products, chosen | dict(settings)), store_id=self.store_id)
+
+    def following(self, rebuilt: "Config") -> Self:
+        """A host's own config, with the model that a rebuild has switched to."""
+        names = ("products", "seeds", *_REBUILT)
+        return replace(self, **{name: getattr(rebuilt, name) for name in names})
+
+    def _settings(self) -> dict[str, object]:
+        return {name: attrgetter(name)(self) for name in _SETTINGS}
+
     def to_json(self) -> str:
         versions = {"format": FORMAT, "text_analysis": ANALYSIS_VERSION}
         return json.dumps(versions | asdict(self), indent=2) + "\n"
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def from_json(cls, text: str | bytes, where: str) -> Self:
         try:
-            stored = json.loads(path.read_bytes())
-            check_format(str(path), stored.pop("format"), FORMAT)
-            check_format(f"{path}'s text analysis", stored.pop("text_analysis"), ANALYSIS_VERSION)
+            stored = json.loads(text)
+            check_format(where, stored.pop("format"), FORMAT)
+            check_format(f"{where}'s text analysis", stored.pop("text_analysis"), ANALYSIS_VERSION)
             identity = stored.pop("store_id"), stored.pop("products")
             seeds = tuple(
                 limits.whole_number("a seed", s, 0, 2**32 - 1) for s in stored.pop("seeds")
@@ -148,11 +194,11 @@ class Config:
             flat = {f"{s}.{name}": v for s, values in stored.items() for name, v in values.items()}
             config = cls(*identity, seeds, **_sections(flat))
         except KeyError as error:
-            raise StoreError(f"{path} is damaged: {error} is missing.") from None
+            raise StoreError(f"{where} is damaged: {error} is missing.") from None
         except (ValueError, TypeError, AttributeError) as error:
-            raise StoreError(f"{path} is not valid: {error}") from None
+            raise StoreError(f"{where} is not valid: {error}") from None
         if len(seeds) != config.model.chunks:
-            raise StoreError(f"{path} has {len(seeds)} seeds for {config.model.chunks} chunks.")
+            raise StoreError(f"{where} has {len(seeds)} seeds for {config.model.chunks} chunks.")
         return config
 
 
@@ -189,6 +235,8 @@ def _sections(settings: Mapping[str, object]) -> dict[str, Any]:
     sections = {name: kind(**values[name]) for name, kind in _SECTIONS.items()}
     if sections["kafka"].products_topic == sections["kafka"].events_topic:
         raise InputError("the products topic and the events topic must differ.")
+    if sections["checkpoints"].location and not sections["kafka"].servers:
+        raise InputError("hosts that share checkpoints must share the log too. Give --kafka.")
     return sections
 
 
@@ -198,6 +246,8 @@ def _checked(name: str, setting: Field[Any], value: Any) -> object:
     if kind is str:
         pattern, form = setting.metadata["form"]
         if not isinstance(value, str) or not re.fullmatch(pattern, value):
+            if "@" in str(value):  # What comes before it may be a password, so it is not shown.
+                raise InputError(f"{name} must be {form}. Credentials go in the environment.")
             raise InputError(f"{name} must be {form}, not {shown(value)}.")
         return value
     low, high = setting.metadata["range"]

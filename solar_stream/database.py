@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 import lmdb
 import msgpack
 
-from solar_stream.errors import StoreError, check_format
+from solar_stream.errors import StoreError, UnavailableError, check_format
 
 if TYPE_CHECKING:
     Transaction: TypeAlias = lmdb.Transaction[bytes]
@@ -22,6 +24,14 @@ else:
 # Growing a map under other processes is fraught, and a large one is sparse, so it costs no disk.
 MAP_SIZE = 1 << 40
 _READERS = 2_048
+_NEARLY_FULL = 2**20
+
+
+def _reserve_slots(lock_file: Path) -> None:
+    """LMDB maps a sparse file of reader slots, where on a full disk a new slot would be SIGBUS."""
+    if not lock_file.exists():
+        with lock_file.open("ab") as file:
+            os.posix_fallocate(file.fileno(), 0, 128 + 64 * _READERS)
 
 
 class Database:
@@ -37,6 +47,7 @@ class Database:
         self.path = path
         self._users = 0
         with self._errors():
+            _reserve_slots(path / "lock.mdb")
             self._env = lmdb.open(
                 str(path),
                 map_size=MAP_SIZE,
@@ -93,9 +104,21 @@ class Database:
     def put(self, txn: Transaction, name: str, value: object) -> None:
         txn.put(name.encode(), msgpack.packb(value), db=self._meta)
 
+    def copy(self, folder: Path) -> None:
+        """Write a consistent, compact copy into a new folder, while others go on writing."""
+        folder.mkdir(parents=True)
+        with self._errors():
+            self._env.copy(str(folder), compact=True)
+
     @contextmanager
     def _errors(self) -> Iterator[None]:
         try:
             yield
         except lmdb.Error as error:
+            # LMDB reports a write that was cut short as an I/O error.
+            if (
+                isinstance(error, lmdb.DiskError)
+                or shutil.disk_usage(self.path).free < _NEARLY_FULL
+            ):
+                raise UnavailableError(f"cannot write {self.path}: the disk is full.") from error
             raise StoreError(f"cannot use {self.path}: {error}") from error

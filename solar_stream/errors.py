@@ -23,8 +23,12 @@ class StoreError(SolarStreamError):
     """Something stored is damaged, missing or from another store or a newer release."""
 
 
+class GapError(StoreError):
+    """The log has lost records that a view has yet to read, until an operator accepts that."""
+
+
 class UnavailableError(SolarStreamError):
-    """The log or a server did not answer in time. The call may be tried again."""
+    """A service did not answer in time, or a disk is full. The call may be tried again."""
 
 
 class ConflictError(SolarStreamError):

@@ -17,15 +17,39 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
+def make_folder(path: Path) -> None:
+    """Make the folder and its parents, durably."""
+    if not path.is_dir():
+        make_folder(path.absolute().parent)
+        path.mkdir(exist_ok=True)
+        sync(path.absolute().parent)
+
+
+@contextmanager
+def draft(path: Path) -> Iterator[Path]:
+    """A name beside the path that no rival would pick. Whatever is left there is deleted."""
+    drafted = path.with_name(f"{path.stem}-{os.urandom(4).hex()}.draft")
+    try:
+        yield drafted
+    finally:
+        drafted.unlink(missing_ok=True)
+
+
 def create_exclusively(path: Path, content: bytes) -> None:
     """Make the file whole or not at all. Raises FileExistsError if another writer was first."""
-    draft = path.with_name(f"{path.stem}-{os.urandom(4).hex()}.draft")
-    try:
-        draft.write_bytes(content)
-        sync(draft)
-        os.link(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with draft(path) as drafted:
+        drafted.write_bytes(content)
+        sync(drafted)
+        os.link(drafted, path)
+    sync(path.parent)
+
+
+def replace(path: Path, content: bytes) -> None:
+    """Leave the old content or the new, never a part."""
+    with draft(path) as drafted:
+        drafted.write_bytes(content)
+        sync(drafted)
+        drafted.replace(path)
     sync(path.parent)
 
 
@@ -40,6 +64,16 @@ def lock(path: Path) -> Iterator[None]:
     with _lock_file(path) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
+
+
+def is_locked(path: Path) -> bool:
+    """Asking holds the lock for an instant, so its owner must use `lock` and not `try_lock`."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (BlockingIOError, FileNotFoundError) as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def try_lock(path: Path) -> BinaryIO | None:

@@ -29,11 +29,12 @@ def estimate(config: Config) -> Footprint:
     snapshot = rows * (model.hidden + 16)
     chunk = floats + training.replay_capacity * _REPLAYED_IN_MEMORY
     checkpoint = floats + snapshot + training.replay_capacity * _REPLAYED_ON_DISK
+    kept = training.checkpoints_kept + config.checkpoints.days
     by_number = config.products * (16 + 2 * model.chunks)
     return Footprint(
         chunk_memory=chunk,
         trainer_memory=_RUNTIME_TRAINER + model.chunks * chunk,
         server_memory=_RUNTIME_SERVER + model.chunks * (snapshot + 16 * model.inputs) + by_number,
-        checkpoint_disk=model.chunks * training.checkpoints_kept * checkpoint,
+        checkpoint_disk=model.chunks * kept * checkpoint,
         index_disk=config.products * (_INDEXED + 8 * model.chunks),
     )

@@ -17,6 +17,10 @@ HITS = 1_000
 PAGED_HITS = 2_000
 FILTERS = 100
 BATCH = 10_000
+BATCH_HITS = 200_000
+WAITING_CALLS = 256
+REQUEST_BYTES = 32 * 2**20
+EXPANSION = 500  # Of a compressed file. Real data is below 50, and a run of one byte reaches 1,000.
 
 
 def at_most(what: str, size: int, limit: int, unit: str) -> None:

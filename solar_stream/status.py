@@ -1,12 +1,13 @@
-"""Where each view stands against the log."""
+"""Where each view stands against the log, and what an operator should know."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from solar_stream.checkpoints.series import Checkpoint
-from solar_stream.checkpoints.staleness import far_behind
+from solar_stream.errors import GapError, StoreError, UnavailableError
 from solar_stream.home import Home
 from solar_stream.log.cursor import Cursor
-from solar_stream.log.interface import Position, lag
+from solar_stream.log.interface import Position, Topic, furthest, lag
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,17 @@ class ChunkStatus:
     """Seconds since 1970, or 0."""
     serving: bool
     """False if Search leaves it out, as it has no checkpoint or is far behind."""
+    worker: str
+    """The host where its trainer runs. Empty if it has none."""
+    accuracy: float
+    """How often its top bucket was right for recent events, just before it learnt them."""
 
 
 @dataclass(frozen=True)
 class Status:
     products: int
     events: int
-    """In the log, less those that the indexer has found to be bad or repeated."""
+    """In the log, less those that the indexer has found to be bad, repeated or rolled back."""
     duplicate_events: int
     rejected_products: int
     rejected_events: int
@@ -45,43 +50,125 @@ class Status:
     ranker_examples: int
     """How many events the ranker was last fitted to. Below 100, Search uses its fixed blend."""
     chunks: list[ChunkStatus]
+    """Empty while the checkpoints are not available."""
+    sized_for: int
+    """The number of products that the model was chosen for."""
+    skipped_events: int
+    """Rolled back."""
+    missed_events: int
+    """Gone from the log before they were counted."""
+    log_available: bool
+    """If not, lags are measured against the view that has got furthest."""
+    checkpoints_available: bool
+    gap: bool
+    """Whether a view is held up by records that the log has lost."""
+    warnings: list[str]
+    """One line for each thing that needs an operator's attention."""
 
 
 def status_of(home: Home) -> Status:
     # Views are read before the log's end, so that none can seem to be past it.
-    checkpoints = [series.latest() for series in home.chunks]
+    warnings: list[str] = []
+    try:
+        checkpoints, chunks, ranker = _read_checkpoints(home)
+    except (UnavailableError, StoreError) as error:
+        checkpoints, chunks, ranker = [], [], None
+        warnings.append(str(error))
     with home.clicks.db.read() as txn:
         counted = home.clicks.cursor(txn)
     with home.catalog.db.read() as txn:
-        products = home.catalog.size(txn)
-    products_lag = lag(home.catalog.position(), home.log.end("products"))
-    end = home.log.end("events")
-    cursors = {chunk: found.cursor for chunk, found in enumerate(checkpoints) if found}
-    serving = cursors.keys() - far_behind(cursors, home.config.search.stale_seconds)
+        products, indexed = home.catalog.size(txn), home.catalog.position_in(txn)
+    learnt = [checkpoint.cursor.position if checkpoint else {} for checkpoint in checkpoints]
+    views: dict[Topic, list[Position]] = {
+        "products": [indexed],
+        "events": [counted.position, *learnt],
+    }
+    ends = {topic: furthest(positions) for topic, positions in views.items()}
+    available, gap = True, False
+    for topic, positions in views.items():
+        try:
+            start, ends[topic] = home.log.start(topic), home.log.end(topic)
+            for position in positions:
+                home.log.bridged(topic, position, start, ends[topic])
+        except (GapError, UnavailableError) as error:
+            warnings.append(str(error))
+            if isinstance(error, UnavailableError):
+                available = False
+                break
+            gap = True
+    events_lag = lag(counted.position, ends["events"])
+    chunks = [
+        replace(chunk, lag=chunk.lag + lag(position, ends["events"]))
+        for chunk, position in zip(chunks, learnt, strict=True)
+    ]
     return Status(
         products=products,
-        events=counted.events + lag(counted.position, end),
+        events=counted.events + events_lag,
         duplicate_events=counted.duplicates,
         rejected_products=home.catalog.rejected_count(),
         rejected_events=counted.rejected,
-        products_lag=products_lag,
-        events_lag=lag(counted.position, end),
+        products_lag=lag(indexed, ends["products"]),
+        events_lag=events_lag,
         log="kafka" if home.config.kafka.servers else "embedded",
         model=home.config.model_id,
-        ranker_examples=ranker.info["examples"] if (ranker := home.ranker.latest()) else 0,
-        chunks=[_chunk(c, found, end, c in serving) for c, found in enumerate(checkpoints)],
+        ranker_examples=ranker.info["examples"] if ranker else 0,
+        chunks=chunks,
+        sized_for=home.config.products,
+        skipped_events=counted.skipped,
+        missed_events=counted.missed,
+        log_available=available,
+        checkpoints_available=bool(chunks),
+        gap=gap,
+        warnings=[*dict.fromkeys(warnings), *_warnings(home, products, chunks)],
     )
 
 
-def _chunk(chunk: int, checkpoint: Checkpoint | None, end: Position, serving: bool) -> ChunkStatus:
-    cursor = checkpoint.cursor if checkpoint else Cursor()
-    withheld = checkpoint.info["withheld"] if checkpoint else 0
+def _read_checkpoints(
+    home: Home,
+) -> tuple[list[Checkpoint | None], list[ChunkStatus], Checkpoint | None]:
+    home.refresh(now=True)
+    model = home.model
+    checkpoints = [series.latest() for series in model.chunks]
+    cursors = {chunk: found.cursor for chunk, found in enumerate(checkpoints) if found}
+    serving = cursors.keys() - home.left_out(model, cursors)
+    chunks = [
+        _chunk(chunk, found, chunk in serving, home.claims.worker(model.chunks[chunk]))
+        for chunk, found in enumerate(checkpoints)
+    ]
+    return checkpoints, chunks, model.ranker.latest()
+
+
+def _chunk(chunk: int, checkpoint: Checkpoint | None, serving: bool, worker: str) -> ChunkStatus:
+    """Its lag lacks the part that is still in the log."""
+    cursor, info = (checkpoint.cursor, checkpoint.info) if checkpoint else (Cursor(), {})
     return ChunkStatus(
         chunk=chunk,
-        events_learnt=cursor.events - withheld,
-        lag=lag(cursor.position, end) + withheld,
-        replays_pending=checkpoint.info["owed"] if checkpoint else 0,
+        events_learnt=cursor.events - info.get("withheld", 0),
+        lag=info.get("withheld", 0),
+        replays_pending=info.get("owed", 0),
         generation=checkpoint.generation if checkpoint else 0,
         checkpoint_time=checkpoint.written if checkpoint else 0.0,
         serving=serving,
+        worker=worker,
+        accuracy=info.get("right", 0.0) / (info.get("tested") or 1),
     )
+
+
+def _warnings(home: Home, products: int, chunks: Sequence[ChunkStatus]) -> Iterator[str]:
+    try:
+        home.check_declared()
+    except StoreError as error:
+        yield str(error)
+    if products > home.config.products:
+        yield (
+            f"the catalog has outgrown the {home.config.products:,} products that the model was "
+            "sized for. `solar-stream rebuild` trains a larger one."
+        )
+    idle = [chunk for chunk in chunks if not chunk.worker]
+    if idle and (len(idle) < len(chunks) or any(chunk.lag for chunk in idle)):
+        numbers = ", ".join(str(chunk.chunk) for chunk in idle)
+        yield (
+            f"chunk {numbers} has no worker."
+            if len(idle) == 1
+            else f"chunks {numbers} have no worker."
+        )

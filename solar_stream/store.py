@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from solar_stream import home, importing, limits, verification
+from solar_stream import creation, home, importing, limits, upkeep, verification
 from solar_stream.catalog_writer import CatalogWriter
 from solar_stream.config import DEFAULT_PRODUCTS, Config
 from solar_stream.errors import numbered
@@ -54,7 +54,7 @@ class Store:
         settings: Mapping[str, object] | None = None,
     ) -> Self:
         """Make a store for about this many products. `settings` is like {"model.chunks": 16}."""
-        home.create(Path(path), Config.sized_for(products, settings or {}))
+        creation.create(Path(path), Config.sized_for(products, settings or {}))
         return cls(path)
 
     def add_products(self, products: Iterable[Product | Mapping[str, Any]]) -> int:
@@ -129,10 +129,16 @@ class Store:
         from solar_stream.training.trainer import Goal
 
         devices.choose(device)
+        self._home.check_declared()
+        self._home.refresh(now=True)
         goal = Goal.end_of(self._home)
+        upkeep.follow(self._home, progress)
         self._writer.catch_up(progress)
         self._home.clicks.catch_up(self._home.log, goal.events, progress)
         catch_up.train(self._home, goal, device, progress)
+        if self._home.config.kafka.servers:  # Its events may expire, and other hosts may join.
+            upkeep.checkpoint_clicks(self._home)
+        upkeep.drop_retired(self._home)
         if self._searcher:
             self._searcher.refresh()
 
@@ -185,6 +191,7 @@ class Store:
         return mean(judged(), cutoffs, History(*self._home.clicks.totals()))
 
     def status(self) -> Status:
+        """It answers even while the log or the checkpoints are away, and then says so."""
         return status_of(self._home)
 
     def rejected(self) -> list[RejectedRecord]:
@@ -205,6 +212,7 @@ class Store:
         self.close()
 
     def _append_events(self, messages: Iterable[Message], progress: Progress) -> int:
+        self._home.check_declared()
         append = partial(self._home.log.append, "events")
         return importing.in_batches(self._home, messages, append, progress)
 

@@ -1,13 +1,15 @@
 import os
 import shutil
 import uuid
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import settings
+from kafka import KafkaAdminClient
 
-from solar_stream import Store
-from tests.support import kafka, shop
-from tests.support.processes import Cli
+from solar_stream import Store, host
+from tests.support import kafka, s3, shop
+from tests.support.processes import Cli, unavailable
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100
@@ -15,27 +17,54 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session")
-def make_broker(tmp_path_factory):
+def clusters(tmp_path_factory):
     if missing := kafka.missing_tools():
-        reason = f"Apache Kafka needs {' and '.join(missing)}; or set SOLAR_STREAM_TEST_KAFKA"
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-    made = []
+        unavailable(f"Apache Kafka needs {' and '.join(missing)}; or set SOLAR_STREAM_TEST_KAFKA")
+    with ExitStack() as running:
 
-    def make():
-        made.append(kafka.Broker(tmp_path_factory.mktemp("kafka")))
-        made[-1].start()
-        return made[-1]
+        def make(count=1, **options):
+            brokers = kafka.cluster(tmp_path_factory.mktemp("kafka"), count, **options)
+            for broker in brokers:
+                running.callback(broker.stop)
+                broker.start()
+            for broker in brokers:
+                broker.wait()
+            return brokers
 
-    yield make
-    for broker in made:
-        broker.stop()
+        yield make
+
+
+make_cluster = pytest.fixture(clusters, name="make_cluster")
+lasting_cluster = pytest.fixture(clusters, scope="session", name="lasting_cluster")
+
+
+@pytest.fixture
+def s3_server(tmp_path_factory, monkeypatch):
+    """SeaweedFS, with the environment pointing at it and at nothing else."""
+    if not s3.program():
+        unavailable("the S3 tests need SeaweedFS's `weed`, or micromamba to install it")
+    server = s3.Server(tmp_path_factory.mktemp("s3"))
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)
+    try:
+        server.start()
+        yield server
+    finally:
+        server.stop()
 
 
 @pytest.fixture(scope="session")
 def kafka_servers(request):
     given = os.environ.get("SOLAR_STREAM_TEST_KAFKA")
-    return given or request.getfixturevalue("make_broker")().servers
+    return given or request.getfixturevalue("lasting_cluster")()[0].servers
+
+
+@pytest.fixture
+def admin(kafka_servers):
+    with closing(KafkaAdminClient(bootstrap_servers=kafka_servers)) as client:
+        yield client
 
 
 @pytest.fixture
@@ -82,6 +111,7 @@ def trained_template(tmp_path_factory):
 def trained(trained_template, path):
     """A store at `path` that has learnt the tiny shop, with one checkpoint of each chunk."""
     shutil.copytree(trained_template, path)
+    host.stamp(path)
     with Store(path) as copy:
         yield copy
 
@@ -89,5 +119,14 @@ def trained(trained_template, path):
 @pytest.fixture
 def cli(path, tmp_path):
     runner = Cli(path, tmp_path)
+    yield runner
+    runner.close()
+
+
+@pytest.fixture
+def other(tmp_path):
+    """The commands of a second host, or of a second store."""
+    (logs := tmp_path / "other-logs").mkdir()
+    runner = Cli(tmp_path / "other", logs)
     yield runner
     runner.close()

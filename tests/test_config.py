@@ -3,7 +3,7 @@ import json
 import pytest
 
 from solar_stream import InputError, Store, StoreError, footprint
-from solar_stream.config import Config
+from solar_stream.config import Config, ModelSettings
 from tests.support.processes import ROOT
 
 PAPER = {
@@ -22,10 +22,9 @@ def test_size_follows_the_catalog(products, chunks, buckets):
     assert (model.chunks, model.buckets) == (chunks, buckets)
 
 
-def test_the_papers_size_can_be_set_and_is_costed(tmp_path):
+def test_the_papers_size_can_be_set_and_is_costed():
     config = Config.sized_for(1_670_000, PAPER)
-    (tmp_path / "c").write_text(config.to_json())
-    assert Config.read(tmp_path / "c") == config
+    assert Config.from_json(config.to_json(), "it") == config
     assert len(set(config.seeds)) == 16
     weights = (100_000 + 30_000) * 4_096 * 4
     assert weights < footprint.estimate(config).chunk_memory < 1.25 * weights
@@ -51,6 +50,8 @@ def test_the_model_id_covers_the_shape_and_the_seeds_only():
         ({"replays": 3}, "Did you mean training.replays"),
         ({"kafka.servers": "nowhere"}, "HOST:PORT"),
         ({"kafka.events_topic": "solar-products"}, "must differ"),
+        ({"checkpoints.location": "/mnt/shared"}, "share the log too"),
+        ({"checkpoints.location": "s3://me:hunter2@bucket"}, r"^[^@]*Credentials go in"),
     ],
 )
 def test_bad_settings_make_no_store(path, settings, cause):
@@ -68,10 +69,10 @@ def test_bad_settings_make_no_store(path, settings, cause):
         ({"model": 3}, "not valid"),
     ],
 )
-def test_a_bad_config_file_is_refused(tmp_path, change, cause):
-    (tmp_path / "c").write_text(json.dumps(json.loads(Config.sized_for(9, {}).to_json()) | change))
+def test_a_bad_config_file_is_refused(change, cause):
+    text = json.dumps(json.loads(Config.sized_for(9, {}).to_json()) | change)
     with pytest.raises(StoreError, match=cause):
-        Config.read(tmp_path / "c")
+        Config.from_json(text, "config.json")
 
 
 def test_every_setting_is_documented():
@@ -81,3 +82,10 @@ def test_every_setting_is_documented():
         f"{s}.{name}" for s, values in stored.items() if type(values) is dict for name in values
     ]
     assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+def test_a_resized_config_keeps_what_a_user_chose():
+    before = Config.sized_for(100, {"training.replays": 7, "model.buckets": 99})
+    after = before.resized(1_000_000, {"model.inputs": 1_000})
+    assert (after.store_id, after.training.replays) == (before.store_id, 7)
+    assert after.model == ModelSettings(16, 16_384, 1_000, 128, seed=1)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import msgpack
 import pytest
 
+from solar_stream.checkpoints.publishing import Publisher
 from solar_stream.index.lexicon import Document
 from tests.support.shop import opened
 
@@ -18,7 +19,7 @@ def home(trained, path):
 
 def test_a_lost_posting(trained, home):
     with home.catalog.db.write() as txn:
-        home.catalog.buckets.remove(txn, {0: "sh0"})
+        home.catalog.buckets(txn, home.config.model_id).remove(txn, {0: "sh0"})
     assert "bucket postings" in trained.verify()[0]
 
 
@@ -38,14 +39,15 @@ def test_a_stray_term_and_a_wrong_price(trained, home):
     assert all(what in found for what in ("term postings", "term totals", "values of 'price'"))
 
 
-def test_a_damaged_blob(trained, home, cli):
-    next(home.chunks[1].folder.glob("*.replay.*")).write_bytes(b"x")
+def test_a_damaged_blob(trained, path, home, cli):
+    next(path.glob("checkpoints/*/chunk-01/*.replay.*")).write_bytes(b"x")
     assert "checksum" in cli.run("verify", code=1).stdout
 
 
 def test_an_event_counted_twice(trained, home):
-    latest = home.chunks[0].latest()
-    home.chunks[0].publish(9, replace(latest.cursor, events=121), latest.info, {})
+    series = home.model.chunks[0]
+    latest = series.latest()
+    Publisher(series, home.config).publish(replace(latest.cursor, events=121), latest.info, {})
     assert trained.verify() == [
-        "chunk-00 generation 9 has counted 121 events where the log has 120."
+        "chunk-00 generation 2 has counted 121 events where the log has 120."
     ]

@@ -15,7 +15,9 @@ from solar_stream_cli import (
     evaluating,
     fields,
     inspecting,
-    output,
+    keys,
+    logs,
+    operating,
     running,
     searching,
     setup,
@@ -27,7 +29,7 @@ app = typer.Typer(pretty_exceptions_enable=False, context_settings=_SETTINGS)
 _worker = typer.Typer(help="Run one worker, without end.")
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Start": [demo.demo, setup.init],
+    "Start": [demo.demo, setup.init, setup.join],
     "Catalog and events": [
         writing.add_product,
         writing.update_product,
@@ -41,6 +43,17 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Learn and serve": [running.train, running.up, running.serve],
     "Search": [searching.search, searching.related, evaluating.evaluate],
     "Inspect": [inspecting.status, inspecting.get_product, inspecting.rejected, inspecting.verify],
+    "Operate": [
+        keys.add_key,
+        keys.remove_key,
+        operating.backup,
+        operating.restore,
+        operating.declare,
+        operating.rebuild,
+        operating.rollback,
+        operating.accept_gap,
+        operating.trim,
+    ],
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
@@ -69,7 +82,7 @@ def main() -> NoReturn:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # We report its errors in our own words.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A title must not crash an ASCII terminal.
         sys.stdout.reconfigure(errors="backslashreplace")
-    output.start_logging()
+    logs.start()
     try:
         code = app(sys.argv[1:] or ["--help"], prog_name="solar-stream", standalone_mode=False)
     except typer.TyperException as error:
@@ -82,5 +95,5 @@ def main() -> NoReturn:
 
 
 def _fail(message: str, code: int) -> NoReturn:
-    print(f"error: {output.plain(message)}", file=sys.stderr)
+    logs.fatal(message)
     sys.exit(code)

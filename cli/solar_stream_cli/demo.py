@@ -14,10 +14,11 @@ import typer
 
 from solar_stream import Event, Product, Store, UnavailableError
 from solar_stream.evaluation import metrics
-from solar_stream_cli import output
+from solar_stream_cli import logs, output
 from solar_stream_cli.running import start_all
 from solar_stream_cli.shop import Shop
 from solar_stream_workers import lifecycle
+from solar_stream_workers.server import Serving
 
 if TYPE_CHECKING:
     from solar_stream.server.client import Client
@@ -36,7 +37,9 @@ def demo(seed: Annotated[int, typer.Option(help="Another seed makes another shop
     """
     from solar_stream.server.client import Client
 
-    os.environ.setdefault(output.LOG_LEVEL, "warning")  # For the workers, which inherit it.
+    os.environ.setdefault(logs.LEVEL, "warning")  # For the workers, which inherit it.
+    for name in ("KEYS", "TLS_CERT", "TLS_KEY", "METRICS"):  # Those are for a real store's server.
+        os.environ.pop(f"SOLAR_STREAM_{name}", None)
     stop, shop = lifecycle.stop_signal(), Shop(seed)
     output.say(
         f"This shop is made up: {len(shop.products)} products and their shoppers, from seed {seed}."
@@ -46,7 +49,7 @@ def demo(seed: Annotated[int, typer.Option(help="Another seed makes another shop
         with Store.create(folder, products=1_000, settings=settings) as store:
             store.add_products(shop.products)
         output.say("Starting the workers and the gRPC server; a first run also compiles kernels...")
-        with closing(start_all(Path(folder), "127.0.0.1:0", 1, 1, "cpu")) as supervisor:
+        with closing(start_all(Path(folder), Serving("127.0.0.1:0"), 1, "cpu")) as supervisor:
             announced = supervisor.wait_until_ready(stop)
             if stop.is_set():
                 raise typer.Exit(130)

@@ -11,7 +11,7 @@ from solar_stream_cli.options import DEFAULT_STORE, AsJson, StorePath
 
 
 def status(as_json: AsJson = False, store: StorePath = DEFAULT_STORE) -> None:
-    """Show how far the index and each chunk have come.
+    """Show how far the index and each chunk have come, and anything that needs attention.
 
     Example: solar-stream status --json
     """
@@ -26,15 +26,22 @@ def status(as_json: AsJson = False, store: StorePath = DEFAULT_STORE) -> None:
     output.say(f"Ranker    {output.count(found.ranker_examples, 'example')}")
     if bad := found.rejected_products + found.rejected_events:
         output.say(f"Rejected  {output.count(bad, 'bad record')}; see `solar-stream rejected`")
-    output.say()
-    headers = [">chunk", ">events learnt", ">lag", ">checkpoint", "in search"]
-    output.table(headers, map(_chunk_row, found.chunks))
+    for count, what in ((found.skipped_events, "Undone"), (found.missed_events, "Lost")):
+        if count:
+            output.say(f"{what:<10}{output.count(count, 'event')}")
+    for warning in found.warnings:
+        output.say(f"Warning   {warning}")
+    if found.chunks:
+        output.say()
+        headers = [">chunk", ">events learnt", ">lag", ">accuracy", ">checkpoint", "in search"]
+        output.table([*headers, "worker"], map(_chunk_row, found.chunks))
 
 
 def _chunk_row(chunk: ChunkStatus) -> list[str]:
-    serving = "yes" if chunk.serving else "no: far behind" if chunk.generation else "no: untrained"
+    serving = "yes" if chunk.serving else "no: behind" if chunk.generation else "no: untrained"
     age = _age(time.time() - chunk.checkpoint_time) if chunk.generation else "none"
-    return [str(chunk.chunk), f"{chunk.events_learnt:,}", f"{chunk.lag:,}", age, serving]
+    figures = [f"{chunk.events_learnt:,}", f"{chunk.lag:,}", f"{chunk.accuracy:.0%}"]
+    return [str(chunk.chunk), *figures, age, serving, chunk.worker or "none"]
 
 
 def _age(seconds: float) -> str:

@@ -1,7 +1,10 @@
 """Options that several commands share, and parsers for their values."""
 
+import os
 import re
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -33,6 +36,22 @@ Scoring = Annotated[
 ]
 Exhaustive = Annotated[bool, typer.Option("--exhaustive", help="Take no shortcut in matching.")]
 
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Any other setting. Can be repeated."),
+]
+Checkpoints = Annotated[
+    str | None,
+    typer.Option(metavar="FOLDER|s3://...", help="Keep checkpoints where other hosts can join."),
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would happen.")]
+Chunks = Annotated[int | None, typer.Option(help="K, the number of networks.")]
+Buckets = Annotated[int | None, typer.Option(help="B, the outputs of each.")]
+Inputs = Annotated[int | None, typer.Option(help="The rows that features hash to.")]
+Hidden = Annotated[int | None, typer.Option(help="The hidden units of each network.")]
+Seed = Annotated[int | None, typer.Option(help="Gives each chunk's own seed.")]
+
+_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
 _BOUNDS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
 
 
@@ -68,6 +87,37 @@ def pairs(flag: str, given: Sequence[str] | None) -> dict[str, str]:
             raise InputError(f"{flag} gives {shown(name)} twice.")
         found[name] = value
     return found
+
+
+def settings(
+    given: Sequence[str] | None,
+    *,
+    kafka: str | None = None,
+    checkpoints: str | None = None,
+    model: Mapping[str, int | None] | None = None,
+) -> dict[str, object]:
+    """From --set, and from the flags that stand for a setting."""
+    named = {"kafka.servers": kafka, "checkpoints.location": checkpoints and location(checkpoints)}
+    flags = {**named, **{f"model.{name}": value for name, value in (model or {}).items()}}
+    return {**pairs("--set", given), **{n: v for n, v in flags.items() if v is not None}}
+
+
+def location(given: str) -> str:
+    return given if "://" in given else os.path.abspath(given)
+
+
+def moment(flag: str, given: str) -> float:
+    """Seconds since 1970, from an age such as 90d, or from ISO 8601, in UTC unless it says."""
+    if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhd])", given):
+        return time.time() - float(age[1]) * _UNITS[age[2]]
+    try:
+        parsed = datetime.fromisoformat(given)
+        return (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
+    except ValueError:
+        raise InputError(
+            f"{flag} takes an age such as 45m, 6h or 90d, or a time such as "
+            f"2026-01-31T12:00:00Z, not {shown(given)}."
+        ) from None
 
 
 def names(given: str | None) -> list[str]:

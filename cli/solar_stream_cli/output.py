@@ -1,16 +1,12 @@
 """Printing. Users' text is never read as markup or as the terminal's escape codes."""
 
 import json
-import logging
-import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from solar_stream.progress import Progress, silent
-
-LOG_LEVEL = "SOLAR_STREAM_LOG_LEVEL"
 
 # Control characters, line separators, overrides of writing direction, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -80,29 +76,3 @@ def progress_bars() -> Iterator[Progress]:
             bars.update(tasks[stage], completed=done, total=total)
 
         yield report
-
-
-class _Handler(logging.Handler):
-    """Looks up stderr each time, so that lines land above a progress bar, not across it."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        record.msg, record.args = plain(record.getMessage()), None
-        record.levelname = record.levelname.lower()
-        try:
-            print(self.format(record), file=sys.stderr, flush=True)
-        except OSError:  # A worker whose terminal has gone must still write its checkpoint.
-            self.handleError(record)
-
-
-_HANDLER = _Handler()
-
-
-def start_logging(*, worker: str | None = None) -> None:
-    """Commands show only warnings. Workers also show their progress, with the time."""
-    prefix = f"%(asctime)s {worker} " if worker else ""
-    _HANDLER.setFormatter(logging.Formatter(f"{prefix}%(levelname)s: %(message)s", "%F %T"))
-    logging.basicConfig(handlers=[_HANDLER])
-    logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)  # Its errors reach us as exceptions.
-    chatty = worker and os.environ.get(LOG_LEVEL, "info").lower() != "warning"
-    for package in ("solar_stream", "solar_stream_workers"):
-        logging.getLogger(package).setLevel(logging.INFO if chatty else logging.WARNING)

@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,16 +12,44 @@ import typer
 from solar_stream import Store, limits
 from solar_stream.home import Home
 from solar_stream.server import address
-from solar_stream_cli import output
+from solar_stream_cli import logs, output
 from solar_stream_cli.options import DEFAULT_STORE, Device, Listen, StorePath, chunk_numbers
 from solar_stream_workers import indexer as indexer_worker
 from solar_stream_workers import lifecycle, placement, server
 from solar_stream_workers import ranker as ranker_worker
 from solar_stream_workers import trainer as trainer_worker
+from solar_stream_workers.server import Serving
 from solar_stream_workers.supervisor import Supervisor
 
 _Processes = Annotated[
     int, typer.Option(min=1, max=64, help="How many processes serve, as each can use one core.")
+]
+_Standby = Annotated[
+    bool, typer.Option("--standby", help="Take over what another worker has, once it stops.")
+]
+_Keys = Annotated[
+    Path | None,
+    typer.Option(
+        envvar="SOLAR_STREAM_KEYS", help="Require the API keys in this file; see add-key."
+    ),
+]
+_TlsCert = Annotated[
+    Path | None, typer.Option(envvar="SOLAR_STREAM_TLS_CERT", help="A PEM certificate chain.")
+]
+_TlsKey = Annotated[
+    Path | None, typer.Option(envvar="SOLAR_STREAM_TLS_KEY", help="Its private key.")
+]
+_AllowAnonymous = Annotated[
+    bool, typer.Option("--allow-anonymous", help="Listen beyond loopback even without keys.")
+]
+_Metrics = Annotated[
+    str | None,
+    typer.Option(
+        metavar="HOST:PORT", envvar="SOLAR_STREAM_METRICS", help="Serve /metrics for Prometheus."
+    ),
+]
+_MaxCalls = Annotated[
+    int, typer.Option(min=1, max=100_000, help="Calls of one kind that may wait in each process.")
 ]
 
 
@@ -34,7 +63,7 @@ def train(device: Device = "auto", store: StorePath = DEFAULT_STORE) -> None:
         with output.progress_bars() as progress:
             opened.train(device=device, progress=progress)
         status = opened.status()
-    learnt = output.count(min(chunk.events_learnt for chunk in status.chunks), "event")
+    learnt = output.count(min((chunk.events_learnt for chunk in status.chunks), default=0), "event")
     output.say(f"Up to date with {learnt}, in {time.monotonic() - started:,.1f} s")
     if bad := status.rejected_events + status.rejected_products:
         output.note(
@@ -47,6 +76,7 @@ def trainer(
         str, typer.Option(help="all, a list such as 0-3,6, or a share such as 1/2.")
     ] = "all",
     device: Device = "auto",
+    standby: _Standby = False,
     store: StorePath = DEFAULT_STORE,
 ) -> None:
     """Learn events as they arrive, for some or all of the chunks.
@@ -55,7 +85,7 @@ def trainer(
     """
     stop = _become("trainer")
     with closing(Home(store)) as home:
-        trainer_worker.run(home, chunk_numbers(chunks, len(home.chunks)), device, stop)
+        trainer_worker.run(home, partial(chunk_numbers, chunks), device, standby, stop)
 
 
 def indexer(store: StorePath = DEFAULT_STORE) -> None:
@@ -68,19 +98,25 @@ def indexer(store: StorePath = DEFAULT_STORE) -> None:
         indexer_worker.run(home, stop)
 
 
-def ranker(store: StorePath = DEFAULT_STORE) -> None:
+def ranker(standby: _Standby = False, store: StorePath = DEFAULT_STORE) -> None:
     """Keep the ranker fitted to recent events. It needs an indexer on this machine.
 
     Example: solar-stream worker ranker
     """
     stop = _become("ranker")
     with closing(Home(store)) as home:
-        ranker_worker.run(home, stop)
+        ranker_worker.run(home, standby, stop)
 
 
 def serve(
     listen: Listen = address.DEFAULT,
     processes: _Processes = 1,
+    keys: _Keys = None,
+    tls_cert: _TlsCert = None,
+    tls_key: _TlsKey = None,
+    allow_anonymous: _AllowAnonymous = False,
+    metrics: _Metrics = None,
+    max_calls: _MaxCalls = limits.WAITING_CALLS,
     share_port: Annotated[bool, typer.Option(hidden=True)] = False,
     store: StorePath = DEFAULT_STORE,
 ) -> None:
@@ -89,16 +125,25 @@ def serve(
     Example: solar-stream serve --listen 127.0.0.1:50051 --processes 4
     """
     stop = _become("server")
+    serving = Serving(
+        listen, processes, keys, tls_cert, tls_key, allow_anonymous, metrics, max_calls, share_port
+    )
     with Store(store) as opened:
         if processes > 1:
-            server.run_several(store, listen, processes, stop)
+            server.run_several(opened, store, serving, stop)
         else:
-            server.run(opened, listen, stop, share_port=share_port)
+            server.run(opened, serving, stop)
 
 
 def up(
     listen: Listen = address.DEFAULT,
     processes: _Processes = 1,
+    keys: _Keys = None,
+    tls_cert: _TlsCert = None,
+    tls_key: _TlsKey = None,
+    allow_anonymous: _AllowAnonymous = False,
+    metrics: _Metrics = None,
+    max_calls: _MaxCalls = limits.WAITING_CALLS,
     trainers: Annotated[
         int | None,
         typer.Option(help="How many processes share the chunks. Default: 1, or one for each GPU."),
@@ -111,29 +156,31 @@ def up(
     Example: solar-stream up --listen 127.0.0.1:50051
     """
     stop = _become("supervisor")
-    with closing(start_all(store, listen, processes, trainers, device)) as supervisor:
+    serving = Serving(
+        listen, processes, keys, tls_cert, tls_key, allow_anonymous, metrics, max_calls
+    )
+    with closing(start_all(store, serving, trainers, device)) as supervisor:
         for line in supervisor.wait_until_ready(stop).values():
             output.say(line)
         supervisor.run(stop)
 
 
-def start_all(
-    store: Path, listen: str, processes: int, trainers: int | None, device: str
-) -> Supervisor:
-    address.split(listen)
+def start_all(store: Path, serving: Serving, trainers: int | None, device: str) -> Supervisor:
+    serving.check()
     with closing(Home(store)) as home:
-        chunks = len(home.chunks)
+        home.check_declared()
+        chunks = home.config.model.chunks
     if trainers is not None:
         limits.whole_number("--trainers", trainers, 1, chunks)
     arguments = {
-        "server": ["serve", "--listen", listen, "--processes", str(processes)],
+        "server": serving.arguments(),
         "indexer": ["worker", "indexer"],
-        "ranker": ["worker", "ranker"],
+        "ranker": ["worker", "ranker", "--standby"],
     }
     gpus = placement.gpus() if device == "auto" else 0
     return Supervisor(store, arguments | placement.trainers(trainers, device, gpus, chunks))
 
 
 def _become(worker: str) -> threading.Event:
-    output.start_logging(worker=worker)
+    logs.start(worker=worker)
     return lifecycle.stop_signal()

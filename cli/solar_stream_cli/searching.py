@@ -1,6 +1,7 @@
 """Commands that search."""
 
 import json
+import os
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import asdict
@@ -31,7 +32,13 @@ _GroupBy = Annotated[str, typer.Option(help="One hit for each value of this fiel
 _PageToken = Annotated[str, typer.Option(help="The next_page_token of the page before.")]
 _Explain = Annotated[bool, typer.Option("--explain", help="Show each matcher's score.")]
 _Server = Annotated[
-    str | None, typer.Option(metavar="HOST:PORT", help="Ask a server instead of the store.")
+    str | None,
+    typer.Option(metavar="HOST:PORT", help="Ask a server, with any key in SOLAR_STREAM_API_KEY."),
+]
+_Tls = Annotated[bool, typer.Option("--tls", help="Reach the server over TLS.")]
+_TlsCa = Annotated[
+    Path | None,
+    typer.Option(envvar="SOLAR_STREAM_TLS_CA", help="The same, trusting only this authority."),
 ]
 
 
@@ -54,6 +61,8 @@ def search(
     scoring: options.Scoring = "log",
     exhaustive: options.Exhaustive = False,
     server: _Server = None,
+    tls: _Tls = False,
+    tls_ca: _TlsCa = None,
     as_json: AsJson = False,
     store: StorePath = DEFAULT_STORE,
 ) -> None:
@@ -69,7 +78,7 @@ def search(
         queries = list(RecordFile(file).read(_query_of, keep_unlabelled=True))
     chosen = _options(filters, fields, group_by, page_token, explain, matchers)
     chosen |= {"ids": ids or None, "m": m, "scoring": scoring, "exhaustive": exhaustive}
-    with closing(_engine(store, server)) as engine:
+    with closing(_engine(store, server, tls, tls_ca)) as engine:
         for each in queries:
             result = engine.search(each, k, **chosen)
             if file is not None and not as_json:
@@ -87,6 +96,8 @@ def related(
     explain: _Explain = False,
     matchers: options.Matchers = None,
     server: _Server = None,
+    tls: _Tls = False,
+    tls_ca: _TlsCa = None,
     as_json: AsJson = False,
     store: StorePath = DEFAULT_STORE,
 ) -> None:
@@ -95,7 +106,7 @@ def related(
     Example: solar-stream related 04433 -k 5
     """
     chosen = _options(filters, fields, group_by, page_token, explain, matchers)
-    with closing(_engine(store, server)) as engine:
+    with closing(_engine(store, server, tls, tls_ca)) as engine:
         _show(engine.related(id, k, **chosen), names(fields), as_json)
 
 
@@ -123,12 +134,12 @@ def _query_of(record: Mapping[str, Any]) -> Query:
     return parse_query(record["query"])
 
 
-def _engine(store: Path, server: str | None) -> "Store | Client":
+def _engine(store: Path, server: str | None, tls: bool, ca: Path | None) -> "Store | Client":
     if server is None:
         return Store(store)
     from solar_stream.server.client import Client
 
-    return Client(server)
+    return Client(server, key=os.environ.get("SOLAR_STREAM_API_KEY"), tls=tls, ca=ca)
 
 
 def _show(result: SearchResult, fields: list[str], as_json: bool) -> None:

@@ -1,55 +1,73 @@
-"""Making a store."""
+"""Making a store, and adding a host to one."""
 
+from contextlib import closing
 from typing import Annotated
 
 import typer
 
-from solar_stream import footprint, home
+from solar_stream import SolarStreamError, creation, footprint, upkeep
 from solar_stream.config import DEFAULT_PRODUCTS, Config
-from solar_stream_cli import output
-from solar_stream_cli.options import DEFAULT_STORE, StorePath, pairs
+from solar_stream.home import Home
+from solar_stream_cli import options, output
+from solar_stream_cli.options import DEFAULT_STORE, StorePath
 
 
 def init(
     products: Annotated[int, typer.Option(help="The expected catalog size.")] = DEFAULT_PRODUCTS,
-    chunks: Annotated[int | None, typer.Option(help="K, the number of networks.")] = None,
-    buckets: Annotated[int | None, typer.Option(help="B, the outputs of each.")] = None,
-    inputs: Annotated[int | None, typer.Option(help="The rows that features hash to.")] = None,
-    hidden: Annotated[int | None, typer.Option(help="The hidden units of each network.")] = None,
-    seed: Annotated[int | None, typer.Option(help="Gives each chunk's own seed.")] = None,
+    chunks: options.Chunks = None,
+    buckets: options.Buckets = None,
+    inputs: options.Inputs = None,
+    hidden: options.Hidden = None,
+    seed: options.Seed = None,
     kafka: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Keep the log on Kafka.")
     ] = None,
-    others: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="Any other setting. Can be repeated."),
-    ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the cost.")] = False,
+    checkpoints: options.Checkpoints = None,
+    others: options.Settings = None,
+    dry_run: options.DryRun = False,
     store: StorePath = DEFAULT_STORE,
 ) -> None:
     """Make a store, sized for your catalog.
 
     Example: solar-stream init --products 50000 --set training.checkpoint_seconds=5
     """
-    named = {
-        "model.chunks": chunks,
-        "model.buckets": buckets,
-        "model.inputs": inputs,
-        "model.hidden": hidden,
-        "model.seed": seed,
-        "kafka.servers": kafka,
-    }
-    given = {name: value for name, value in named.items() if value is not None}
-    config = Config.sized_for(products, {**pairs("--set", others), **given})
+    shape = {"chunks": chunks, "buckets": buckets, "inputs": inputs, "hidden": hidden, "seed": seed}
+    given = options.settings(others, kafka=kafka, checkpoints=checkpoints, model=shape)
+    config = Config.sized_for(products, given)
     if not dry_run:
-        home.create(store, config)
+        creation.create(store, config)
     output.say(
         f"{'Would make' if dry_run else 'Made'} a store for {products:,} products at {store}"
     )
-    _describe(config)
+    describe(config)
+    output.say("Those are the costs once full. A store starts small and grows as it learns.")
 
 
-def _describe(config: Config) -> None:
+def join(
+    checkpoints: Annotated[str, typer.Argument(help="What `init --checkpoints` was given.")],
+    others: options.Settings = None,
+    store: StorePath = DEFAULT_STORE,
+) -> None:
+    """Add this host to a store, and build its index from the log. It can then serve.
+
+    Example: solar-stream join s3://shop/search
+    """
+    creation.join(store, options.location(checkpoints), options.settings(others))
+    with closing(Home(store)) as home, output.progress_bars() as progress:
+        try:
+            upkeep.follow(home, progress)
+            for view in (home.catalog, home.clicks):
+                view.catch_up(home.log, home.log.end(view.topic), progress)
+        except SolarStreamError as error:
+            raise type(error)(
+                f"{error} This host has joined, and `up` will finish its index."
+            ) from None
+        with home.catalog.db.read() as txn:
+            products = output.count(home.catalog.size(txn), "product")
+    output.say(f"Joined at {store}, with {products} indexed. Next: solar-stream up")
+
+
+def describe(config: Config) -> None:
     model, kafka, cost = config.model, config.kafka, footprint.estimate(config)
     topics = f"Kafka at {kafka.servers}, topics {kafka.products_topic} and {kafka.events_topic}"
     lines = {
@@ -63,4 +81,3 @@ def _describe(config: Config) -> None:
     }
     for label, line in lines.items():
         output.say(f"  {label:<8}{line}")
-    output.say("Those are the costs once full. A store starts small and grows as it learns.")

@@ -1,1 +1,17 @@
-"""Checkpoints: immutable, checksummed blobs under a small manifest."""
+"""Checkpoints: immutable, checksummed blobs under a small manifest, in a folder or on S3."""
+
+from pathlib import Path
+
+from solar_stream.checkpoints.storage import Folder, Storage
+from solar_stream.config import CheckpointSettings
+
+
+def open_storage(store: Path, settings: CheckpointSettings) -> Storage:
+    """The shared place if one is set, or else a folder in the store's own."""
+    if settings.location.startswith("s3://"):
+        from solar_stream.checkpoints.s3 import S3
+
+        return S3(settings.location, store / "cache", settings.timeout_seconds)
+    if settings.location:
+        return Folder(Path(settings.location), store / "cache")
+    return Folder(store / "checkpoints")

@@ -8,7 +8,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 from solar_stream import limits
 from solar_stream.errors import InputError
@@ -18,6 +18,39 @@ Source: TypeAlias = str | os.PathLike[str]
 """A path, or "-" for standard input."""
 
 LONGEST = 8 * limits.RECORD_BYTES  # JSON's escapes can make a line longer than its record.
+_ALWAYS_ALLOWED = 32 * 2**20
+
+
+class _Counted:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.count = file, 0
+
+    def read(self, size: int = -1) -> bytes:
+        content = self._file.read(size)
+        self.count += len(content)
+        return content
+
+
+class _Unzipped(io.RawIOBase):
+    """Refuses a small file that would fill the disk, or keep us reading for hours."""
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        source: Any = _Counted(file)
+        self._source: _Counted = source
+        self._gzip, self._name, self._count = gzip.GzipFile(fileobj=source), name, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._gzip.readinto1(buffer)
+        self._count += count
+        if self._count > max(_ALWAYS_ALLOWED, limits.EXPANSION * self._source.count):
+            raise InputError(
+                f"{self._name} expands to over {limits.EXPANSION} times its size, which is the "
+                "limit. If it is genuine, unzip it first."
+            )
+        return count
 
 
 def name_of(source: Source) -> str:
@@ -37,7 +70,8 @@ def read_lines(source: Source, progress: Progress) -> Iterator[tuple[int, str]]:
                 sys.stdin.buffer if source == "-" else opened.enter_context(open(source, "rb"))
             )
             size = os.fstat(raw.fileno()).st_size if raw.seekable() else None
-            stream = opened.enter_context(gzip.open(raw)) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+            zipped = raw.peek(2)[:2] == b"\x1f\x8b"
+            stream = io.BufferedReader(_Unzipped(raw, name)) if zipped else raw
             wide = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
             text = io.TextIOWrapper(stream, "utf-16" if wide else "utf-8", "surrogateescape")
             opened.callback(text.detach)

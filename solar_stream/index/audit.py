@@ -2,37 +2,35 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream import hashing
-from solar_stream.config import Config
 from solar_stream.database import Transaction
 from solar_stream.index import columns, lexicon
 from solar_stream.index.catalog import Catalog, Version
 from solar_stream.index.postings import head_key
 
 
-def problems(catalog: Catalog, txn: Transaction, config: Config) -> Iterator[str]:
+def problems(catalog: Catalog, txn: Transaction) -> Iterator[str]:
     """Each index is compared by a sum of its entries' hashes, so memory stays bounded."""
     schema, count = catalog.schema(txn), catalog.numbered(txn)
-    codes, keys = catalog.buckets.codes.read(txn, count), catalog.keys.read(txn, count)
-    first_slots = np.arange(config.model.chunks) * config.model.buckets
+    keys = catalog.keys.read(txn, count)
+    indexes = [i for model in catalog.shelves.listed(txn) if (i := catalog.buckets(txn, model))]
     balance: Counter[str] = Counter()
     lengths = np.array(catalog.lexicon.lengths(txn))
     records = ((number, Version.of(stored)) for number, stored in catalog.records(txn))
     while products := dict(islice(records, 4_096)):
         numbers, ids = np.array(list(products)), [product.id for product in products.values()]
-        expected = catalog.buckets.hash(ids)
-        balance["product numbers"] += (
-            [catalog.number(txn, id_) for id_ in ids] != numbers.tolist()
-            or keys[numbers].tolist() != [hashing.key(id_) for id_ in ids]
-            or not np.array_equal(codes[numbers], expected)
-        )
-        balance["bucket postings"] += _digest(expected + first_slots, numbers[:, None])
+        known = [catalog.number(txn, id_) for id_ in ids], keys[numbers].tolist()
+        balance["product numbers"] += known != (numbers.tolist(), list(map(hashing.key, ids)))
+        for index in indexes:
+            codes, first_slots = index.hash(ids), np.arange(len(index.seeds)) * index.count
+            balance["codes"] += not np.array_equal(index.codes.read(txn, count)[numbers], codes)
+            balance["bucket postings"] += _digest(codes + first_slots, numbers[:, None])
         for each in lexicon.analyse({n: p.document(schema) for n, p in products.items()}):
             balance["term postings"] += _digest(head_key(each.segment, each.names), each.entries)
             balance["terms by product"] += _row_digest(each.forward)
@@ -42,7 +40,7 @@ def problems(catalog: Catalog, txn: Transaction, config: Config) -> Iterator[str
                 packed = columns.cells(number, schema.filtered_value(name, product.fields))
                 balance[f"values of {name!r}"] += _cell_digest(np.frombuffer(packed, columns.CELL))
 
-    for slots, posted in catalog.buckets.everything(txn):
+    for slots, posted in chain.from_iterable(index.everything(txn) for index in indexes):
         balance["bucket postings"] -= _digest(slots, posted)
     for segment, term, entries in catalog.lexicon.postings.everything(txn):
         balance["term postings"] -= _digest(head_key(segment, np.array([term], np.uint64)), entries)

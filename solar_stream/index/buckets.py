@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream import hashing
-from solar_stream.config import Config
 from solar_stream.database import Database, Transaction
 from solar_stream.index.pages import PagedTable
 from solar_stream.index.postings import Entries, Names, Postings
@@ -16,8 +15,8 @@ SHARED = 8
 """Neighbouring slots share a list, because LMDB's cost is by the key and a bucket is small."""
 
 
-def table_names(config: Config) -> tuple[str, str]:
-    return f"postings {config.model_id}", f"codes {config.model_id}"
+def table_names(shelf: int) -> tuple[str, str]:
+    return f"postings {shelf}", f"codes {shelf}"
 
 
 class BucketIndex:
@@ -26,19 +25,19 @@ class BucketIndex:
     A list's name is slot // SHARED. An entry is slot % SHARED * span + number % span.
     """
 
-    def __init__(self, db: Database, config: Config) -> None:
-        self.table, pages = table_names(config)
+    def __init__(self, db: Database, shelf: int, seeds: Sequence[int], buckets: int) -> None:
+        self.table, pages = table_names(shelf)
         self._postings = Postings(db.tables[self.table])
-        self._seeds = config.seeds
-        self.count = config.model.buckets
+        self.seeds = seeds
+        self.count = buckets
         self.span = 2**16 if self.count <= 4_096 else 2**18
         """How many numbers a segment has."""
         self._dtype = np.uint16 if self.count <= 2**16 else np.uint32
-        self.codes = PagedTable(db.tables[pages], self._dtype, len(self._seeds))
+        self.codes = PagedTable(db.tables[pages], self._dtype, len(self.seeds))
 
     def hash(self, ids: Sequence[str]) -> NDArray[Any]:
         """[ids, K] The code of each id."""
-        columns = [hashing.buckets(ids, seed, self.count) for seed in self._seeds]
+        columns = [hashing.buckets(ids, seed, self.count) for seed in self.seeds]
         return np.array(columns, self._dtype).T
 
     def add(self, txn: Transaction, ids: Mapping[int, str]) -> None:
@@ -52,7 +51,7 @@ class BucketIndex:
     def _by_segment(self, ids: Mapping[int, str]) -> Iterator[tuple[int, Names, Entries]]:
         if not ids:
             return
-        slots = self.hash(list(ids.values())) + np.arange(len(self._seeds)) * self.count
+        slots = self.hash(list(ids.values())) + np.arange(len(self.seeds)) * self.count
         segments, offsets = np.divmod(np.array(list(ids)), self.span)
         for segment in sorted(set(segments.tolist())):
             here = segments == segment

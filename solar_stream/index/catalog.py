@@ -1,5 +1,6 @@
 """The view of the products topic: each product, its number, and every index over them."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -11,19 +12,23 @@ import numpy as np
 from solar_stream import hashing
 from solar_stream.config import Config
 from solar_stream.database import Database, Transaction
-from solar_stream.errors import InputError, StoreError
-from solar_stream.index import buckets, columns, lexicon
+from solar_stream.errors import InputError
+from solar_stream.index import columns, lexicon, revisions, shelves
+from solar_stream.index.buckets import BucketIndex
 from solar_stream.index.lexicon import Document
 from solar_stream.index.pages import PagedTable
+from solar_stream.index.revisions import Revision
 from solar_stream.index.view import View
 from solar_stream.log import codec
 from solar_stream.log.cursor import Rejection
-from solar_stream.log.interface import Batch, Position
+from solar_stream.log.interface import Batch, Position, lag
+from solar_stream.progress import Progress, silent
 from solar_stream.records import Product
 from solar_stream.schema import Schema
 
 _FORMAT = 1
 RECORDS = "records"
+_COVERED_AT_ONCE = 16_384
 
 
 class Stored(NamedTuple):
@@ -66,27 +71,48 @@ class Catalog(View):
     batch = 8_192  # Each one rewrites the lists of most common terms, so larger is cheaper.
 
     def __init__(self, folder: Path, config: Config) -> None:
-        tables = ["numbers", RECORDS, "keys", "added", "rejected", columns.TABLE]
-        tables += [lexicon.POSTINGS, lexicon.FORWARD, *buckets.table_names(config)]
+        tables = ["numbers", RECORDS, "keys", "added", "first seen", "rejected", columns.TABLE]
+        tables += [lexicon.POSTINGS, lexicon.FORWARD, revisions.TABLE, *shelves.TABLES]
         super().__init__(Database.open(folder, tables, _FORMAT))
         self._numbers, self._records = self.db.tables["numbers"], self.db.tables[RECORDS]
         self.keys = PagedTable(self.db.tables["keys"], np.uint64)
         """Each number's `hashing.key`, by which the click counts know it."""
         self.added = PagedTable(self.db.tables["added"], np.float64)
         """The append time of each number's first record."""
-        self.buckets = buckets.BucketIndex(self.db, config)
+        self.shelves = shelves.Shelves(self.db, config)
+        self.revisions = revisions.Revisions(self.db)
         self.lexicon = lexicon.Lexicon(self.db)
         self.columns = columns.Columns(self.db)
         self._schema = (0, Schema({}, {}))
-        self._model_id = config.model_id
-        with self.db.read() as txn:
-            built_for = self.db.get(txn, "model", config.model_id)
-        if built_for != config.model_id:
-            self.close()
-            raise StoreError(
-                f"{folder} was built for the model {built_for}, but the config now describes "
-                f"{config.model_id}. Undo the change, or delete that folder and run `train`."
-            )
+
+    def buckets(self, txn: Transaction, model: str) -> BucketIndex | None:
+        """The model's bucket index, if it is complete."""
+        return self.shelves.complete(txn, model, self.numbered(txn))
+
+    def cover(self, config: Config, live: str, progress: Progress = silent) -> None:
+        """Complete the model's bucket index, in short transactions between other writers'."""
+        model = config.model_id
+        while True:
+            with self.db.read() as txn:
+                if self.buckets(txn, model):
+                    return
+            with self.db.write() as txn:
+                shelved, count = self.shelves.make_room(txn, config, live), self.numbered(txn)
+                numbers = range(shelved.covered, min(count, shelved.covered + _COVERED_AT_ONCE))
+                present = {n: found.id for n in numbers if (found := self.record(txn, n))}
+                ids = [present.get(n) or self.revisions.get(txn, n).removed_id for n in numbers]
+                self.shelves.number(txn, numbers.start, ids, only=model)
+                self.shelves.index(model, shelved).add(txn, present)
+            progress("Indexing buckets", numbers.stop, count)
+
+    def inherit_ages(self, keys: Sequence[int], times: Sequence[float]) -> None:
+        """Before its first product, take from another host when each was first added. Compaction
+        keeps only the last record, and would make every product with a new price look new."""
+        with self.db.write() as txn:
+            if not self.numbered(txn):
+                rows = sorted(zip(keys, map(msgpack.packb, times), strict=True))
+                table = txn.cursor(self.db.tables["first seen"])
+                table.putmulti((key.to_bytes(8), row) for key, row in rows)
 
     def size(self, txn: Transaction) -> int:
         """How many products there are."""
@@ -142,18 +168,26 @@ class Catalog(View):
         schema = before.copy()
         changes: dict[str, Product | None] = {}
         times: dict[str, float] = {}
+        revised: dict[str, Revision] = {}
         rejections = []
         for entry in batch.entries:
             try:
                 if override := codec.decode_override(entry):
                     schema = schema.overridden(*override)
                     continue
-                id_, product = codec.decode_product(entry)
+                id_, product, patch = codec.decode_product(entry)
             except InputError as error:
                 rejections.append(Rejection(entry, str(error)))
                 continue
+            logged = product
+            if patch and product and self._last_stamp(txn, id_, revised) >= patch.after:
+                current = changes[id_] if id_ in changes else self._product(txn, id_)
+                product = revisions.patched(current, product, patch.names)
             changes[id_] = product
             times.setdefault(id_, entry.time)
+            merged = product is not logged and product != logged
+            stamp = revisions.stamp(entry.partition, entry.offset)
+            revised[id_] = Revision(stamp, merged, "" if product else id_)
             # The product stays. Types are inferred in log order, which compaction changes, so
             # dropping it here would let two hosts hold different catalogs.
             if product and (misfits := schema.observe(product.fields)):
@@ -161,10 +195,40 @@ class Catalog(View):
                 rejections.append(Rejection(entry, reason))
         if (schema.inferred, schema.overrides) != (before.inferred, before.overrides):
             self._adopt(txn, before, schema)
-        self._index(txn, self._store(txn, changes, times), schema, schema)
+        self._index(txn, self._store(txn, changes, times, revised), schema, schema)
+        self._note_holes(txn, batch)
         self.db.put(txn, "position", batch.position)
-        self.db.put(txn, "model", self._model_id)
         return rejections
+
+    def _last_stamp(self, txn: Transaction, id_: str, revised: Mapping[str, Revision]) -> int:
+        if id_ in revised:
+            return revised[id_].stamp
+        number = self.number(txn, id_)
+        return -1 if number is None else self.revisions.get(txn, number).stamp
+
+    def _product(self, txn: Transaction, id_: str) -> Product | None:
+        found = self.find(txn, id_)
+        return found and Product(found.id, found.title, found.fields)
+
+    def _note_holes(self, txn: Transaction, batch: Batch) -> None:
+        """A hole may have been a tombstone. `resync` judges that by how stale the index was."""
+        now = time.time()
+        current_as_of = self.db.get(txn, "current as of", now)
+        if lag(self.position_in(txn), batch.position) > len(batch.entries):
+            staleness = max(now - current_as_of, self.db.get(txn, "stale for", 0))
+            self.db.put(txn, "stale for", staleness)
+        self.db.put(
+            txn, "current as of", max([current_as_of, *(e.time for e in batch.entries[-1:])])
+        )
+
+    def forget(self, txn: Transaction, numbers: Mapping[int, str]) -> None:
+        """Remove products whose tombstones it has missed."""
+        revised = {
+            id_: Revision(self.revisions.get(txn, n).stamp, False, id_)
+            for n, id_ in numbers.items()
+        }
+        schema = self.schema(txn)
+        self._index(txn, self._store(txn, dict.fromkeys(revised), {}, revised), schema, schema)
 
     def _adopt(self, txn: Transaction, before: Schema, after: Schema) -> None:
         """Store the schema, and index again any field whose treatment it changes."""
@@ -183,11 +247,15 @@ class Catalog(View):
                 self._index(txn, versions, before, after)
 
     def _store(
-        self, txn: Transaction, changes: Mapping[str, Product | None], times: Mapping[str, float]
+        self,
+        txn: Transaction,
+        changes: Mapping[str, Product | None],
+        times: Mapping[str, float],
+        revised: Mapping[str, Revision],
     ) -> _Versions:
         first = self.numbered(txn)
         numbered: list[str] = []
-        versions, pack = {}, msgpack.Packer().pack
+        versions, by_number, pack = {}, {}, msgpack.Packer().pack
         known = dict(txn.cursor(self._numbers).getmulti([id_.encode() for id_ in changes]))
         for id_, product in changes.items():
             if key := known.get(id_.encode()):
@@ -200,14 +268,22 @@ class Catalog(View):
             else:
                 continue
             versions[number] = old, Version(id_, product.title, product.fields) if product else None
+            by_number[number] = revised[id_]
             if product:
                 record = pack((id_, product.title, pack(product.fields)))
                 txn.put(number.to_bytes(8), record, db=self._records)
             else:
                 txn.delete(number.to_bytes(8), db=self._records)
-        self.keys.append(txn, first, np.array([hashing.key(id_) for id_ in numbered], np.uint64))
-        self.added.append(txn, first, np.array([times[id_] for id_ in numbered]))
-        self.buckets.codes.append(txn, first, self.buckets.hash(numbered))
+        keys, added = [hashing.key(id_) for id_ in numbered], [times[id_] for id_ in numbered]
+        if txn.stat(inherited := self.db.tables["first seen"])["entries"]:
+            for i, key_ in enumerate(keys):
+                if row := txn.pop(key_.to_bytes(8), inherited):
+                    added[i] = msgpack.unpackb(row)
+        self.keys.append(txn, first, np.array(keys, np.uint64))
+        self.added.append(txn, first, np.array(added))
+        if numbered:
+            self.shelves.number(txn, first, numbered)
+        self.revisions.put(txn, by_number)
         return versions
 
     def _index(self, txn: Transaction, versions: _Versions, before: Schema, after: Schema) -> None:
@@ -225,9 +301,10 @@ class Catalog(View):
                 # Compared as text, because to Python 1 equals True.
                 if not old or repr(value) != repr(before.filtered_value(name, old_fields)):
                     values[name, number] = value
-        self.buckets.add(txn, {n: new.id for n, (old, new) in versions.items() if new and not old})
-        self.buckets.remove(
-            txn, {n: old.id for n, (old, new) in versions.items() if old and not new}
+        self.shelves.change(
+            txn,
+            {n: new.id for n, (old, new) in versions.items() if new and not old},
+            {n: old.id for n, (old, new) in versions.items() if old and not new},
         )
         self.lexicon.change(txn, old_text, new_text)
         self.columns.change(txn, values)

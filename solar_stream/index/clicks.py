@@ -1,7 +1,6 @@
 """The view of the events topic: which products each query led to, and how popular each one is."""
 
 import math
-import re
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,14 +10,14 @@ from typing import NamedTuple
 
 import msgpack
 
-from solar_stream import hashing, text
+from solar_stream import hashing
 from solar_stream.config import ClickSettings
 from solar_stream.database import Database, Table, Transaction
 from solar_stream.index.view import View
 from solar_stream.log.cursor import Accepted, Cursor, Rejection
 from solar_stream.log.interface import Batch, Position
+from solar_stream.query_keys import query_key
 from solar_stream.records import Event, Query
-from solar_stream.vectors import vectorise
 
 _FORMAT = 1
 
@@ -27,7 +26,6 @@ _POPULARITY = struct.Struct("<ddQ")
 """A weighted count, the time as of which it is faded, and a plain total of events."""
 _UNCLICKED = bytes(_POPULARITY.size)
 
-_SIGNS = re.compile(r"(?<=\w)[+#]+(?!\w)")  # C, C++ and C# are three queries.
 _PRODUCTS_A_QUERY = 100
 _LEAD_CHARACTERS = 200
 # A busy query should follow its clicks sooner than the half-life would. So each event also takes
@@ -47,15 +45,7 @@ class Click(NamedTuple):
         return cls(entry.time if event.time is None else min(event.time, entry.time), event)
 
 
-def query_key(query: Query) -> bytes:
-    """The same for queries that differ only in case, accents or punctuation."""
-    if isinstance(query, str):
-        signs = _SIGNS.findall(query) if "+" in query or "#" in query else []
-        return _key(" ".join(text.words(query) + signs) or query.strip())
-    return _key(b"\xff".join(vectorise(query)))
-
-
-def _key(name: str | bytes) -> bytes:
+def _key(name: str) -> bytes:
     return hashing.key(name).to_bytes(8)
 
 
@@ -77,6 +67,9 @@ class Clicks(View):
 
     def cursor(self, txn: Transaction) -> Cursor:
         return Cursor.from_json(self.db.get(txn, "cursor", {}))
+
+    def set_cursor(self, txn: Transaction, cursor: Cursor) -> None:
+        self.db.put(txn, "cursor", cursor.to_json())
 
     def position_in(self, txn: Transaction) -> Position:
         return self.cursor(txn).position
@@ -117,19 +110,20 @@ class Clicks(View):
 
     def _apply(self, txn: Transaction, batch: Batch) -> Sequence[Rejection]:
         cursor, accepted, rejections = self.cursor(txn).advance(batch)
-        self.db.put(txn, "cursor", cursor.to_json())
-        by_query: dict[Query, list[Click]] = defaultdict(list)
+        self.set_cursor(txn, cursor)
+        by_query: dict[bytes, list[Click]] = defaultdict(list)
         by_product: dict[str, list[Click]] = defaultdict(list)
         clock = self.clock(txn)
+        keys = {query: query_key(query) for query in {event.query for _, event in accepted}}
         for click in map(Click.of, accepted):
             if click.event.weight:
                 clock = max(clock, click.time)
-                by_query[click.event.query].append(click)
+                by_query[keys[click.event.query]].append(click)
                 for id_ in click.event.products:
                     by_product[id_].append(click)
         self.db.put(txn, "clock", clock)
-        for query, clicks in by_query.items():
-            self._count_query(txn, query_key(query), clicks)
+        for key, clicks in by_query.items():
+            self._count_query(txn, key, clicks)
         self._count_products(txn, {_key(id_): clicks for id_, clicks in by_product.items()})
         self._bound(txn, clock)
         self._move_midpoint(txn, [entry.time for entry, _ in accepted])

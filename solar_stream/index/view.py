@@ -10,8 +10,9 @@ from typing import ClassVar
 import msgpack
 
 from solar_stream.database import Database, Transaction
+from solar_stream.log.continuity import ContinuousLog
 from solar_stream.log.cursor import Rejection
-from solar_stream.log.interface import Batch, Log, Position, Reader, Topic, lag
+from solar_stream.log.interface import Batch, Position, Reader, Topic, lag
 from solar_stream.progress import Progress, silent
 from solar_stream.waiting import Patience
 
@@ -68,7 +69,7 @@ class View(ABC):
             self._keep(txn, rejections)
         return rejections
 
-    def catch_up(self, log: Log, until: Position, progress: Progress = silent) -> None:
+    def catch_up(self, log: ContinuousLog, until: Position, progress: Progress = silent) -> None:
         with closing(log.reader(self.topic)) as reader:
             self.read_until(reader, until, progress)
 

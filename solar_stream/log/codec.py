@@ -1,25 +1,48 @@
 """Records as the log holds them. We write msgpack, and read msgpack or UTF-8 JSON."""
 
 import json
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import msgpack
 
 from solar_stream import limits
 from solar_stream.errors import InputError, shown
 from solar_stream.log.interface import Entry, Message
+from solar_stream.query_keys import query_key
 from solar_stream.records import Event, Product, parse_id
 from solar_stream.schema import check_override
 
 _MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 # Marks a field's settings in the products topic. No id can start with it, as it is not UTF-8.
 _OVERRIDE = b"\xff"
+_PATCH = ""  # No field can have this name.
+
+
+class Patch(NamedTuple):
+    """Goes with a whole product that was made by changing some fields of an earlier one."""
+
+    after: int
+    """The writer had read the topic up to this `revisions.stamp`."""
+    names: Sequence[str]
+
+
+class Change(NamedTuple):
+    id: str
+    product: Product | None
+    """None removes it."""
+    patch: Patch | None = None
 
 
 def encode_product(given: object) -> Message:
     """From a Product, or from a record, which is checked."""
     product = given if isinstance(given, Product) else Product.from_record(given)
     return Message(product.id.encode(), pack(product.to_record()))
+
+
+def with_patch(message: Message, patch: Patch) -> Message:
+    value = msgpack.packb(unpack(message.value) | {_PATCH: patch})
+    return message._replace(value=value) if len(value) <= limits.RECORD_BYTES else message
 
 
 def encode_removal(id_: str) -> Message:
@@ -41,23 +64,29 @@ def decode_override(entry: Entry) -> tuple[str, dict[str, Any]] | None:
 
 
 def encode_event(given: object) -> Message:
-    """The source is the key, which sends all of its events to one partition."""
+    """The key keeps a source's events in one order, or else a query's, on every host."""
     event = Event.of(given)
-    return Message(event.source.encode() if event.source else None, pack(event.to_record()))
+    key = event.source.encode() if event.source else query_key(event.query)
+    return Message(key, pack(event.to_record()))
 
 
-def decode_product(entry: Entry) -> tuple[str, Product | None]:
-    """The id that changes, and its new product, or None to remove it."""
+def decode_product(entry: Entry) -> Change:
     try:
         id_ = parse_id((entry.key or b"").decode(), "the key")
     except UnicodeDecodeError:
         raise InputError("the key is not UTF-8.") from None
     if entry.value is None:
-        return id_, None
-    product = Product.from_record(unpack(entry.value))
+        return Change(id_, None)
+    record, patch = unpack(entry.value), None
+    if isinstance(record, dict) and _PATCH in record:
+        match record[_PATCH]:
+            case [int(after), list(names)] if all(isinstance(name, str) for name in names):
+                patch = Patch(after, names)
+                del record[_PATCH]
+    product = Product.from_record(record)
     if product.id != id_:  # Compaction goes by key, and would drop the wrong product.
         raise InputError(f"the key {shown(id_)} differs from the id {shown(product.id)}.")
-    return id_, product
+    return Change(id_, product, patch)
 
 
 def decode_event(entry: Entry) -> Event:

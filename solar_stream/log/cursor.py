@@ -1,11 +1,12 @@
 """A view's place in the events, and the rules that make each event count exactly once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from solar_stream.errors import InputError
 from solar_stream.log import codec
-from solar_stream.log.interface import Batch, Entry, Position
+from solar_stream.log.interface import Batch, Entry, Position, position_from_json
 from solar_stream.records import Event
 
 _SOURCES = 10_000  # The source that has been silent for longest is forgotten first.
@@ -21,6 +22,26 @@ class Accepted(NamedTuple):
     event: Event
 
 
+class Spell(NamedTuple):
+    """A stretch of events that was rolled back."""
+
+    start: Position
+    end: Position
+
+    def covers(self, entry: Entry) -> bool:
+        return self.start.get(entry.partition, 0) <= entry.offset < self.end.get(entry.partition, 0)
+
+    def begun_by(self, position: Position) -> bool:
+        return any(
+            min(position.get(partition, 0), end) > self.start.get(partition, 0)
+            for partition, end in self.end.items()
+        )
+
+
+def spells_from_json(stored: Sequence[Any]) -> tuple[Spell, ...]:
+    return tuple(Spell(*map(position_from_json, spell)) for spell in stored)
+
+
 @dataclass(frozen=True)
 class Cursor:
     """Stored in the same atomic write as the state that it describes."""
@@ -29,6 +50,12 @@ class Cursor:
     events: int = 0
     rejected: int = 0
     duplicates: int = 0
+    skipped: int = 0
+    """Records in the spells."""
+    missed: int = 0
+    """Records that the log had lost."""
+    spells: tuple[Spell, ...] = ()
+    """Those that it skips. A store's list only grows, so this is the start of it."""
     time: float = 0.0
     """The append time of the newest entry in the last batch."""
     sources: dict[str, int] = field(default_factory=dict)
@@ -38,7 +65,10 @@ class Cursor:
     def advance(self, batch: Batch) -> tuple[Self, list[Accepted], list[Rejection]]:
         """The cursor past the batch, the events that count, and the records that are bad."""
         accepted, rejections, sources = [], [], dict(self.sources)
-        for entry in batch.entries:
+        entries = batch.entries
+        for spell in self.spells:
+            entries = [entry for entry in entries if not spell.covers(entry)]
+        for entry in entries:
             try:
                 event = codec.decode_event(entry)
             except InputError as error:
@@ -58,16 +88,26 @@ class Cursor:
             position=batch.position,
             events=self.events + len(accepted),
             rejected=self.rejected + len(rejections),
-            duplicates=self.duplicates + len(batch.entries) - len(accepted) - len(rejections),
+            duplicates=self.duplicates + len(entries) - len(accepted) - len(rejections),
+            skipped=self.skipped + len(batch.entries) - len(entries),
+            missed=self.missed + batch.missed,
             time=max((entry.time for entry in batch.entries), default=self.time),
             sources=sources,
         )
         return after, accepted, rejections
 
+    def tainted(self, spells: Sequence[Spell]) -> bool:
+        """Whether it has counted events that were rolled back since."""
+        return any(spell.begun_by(self.position) for spell in spells[len(self.spells) :])
+
+    def skipping(self, spells: tuple[Spell, ...]) -> Self:
+        return replace(self, spells=max(self.spells, spells, key=len))
+
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"position": {str(p): offset for p, offset in self.position.items()}}
+        return dict(vars(self))
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        position = {int(p): offset for p, offset in stored.get("position", {}).items()}
-        return replace(cls(**stored), position=position)
+        position = position_from_json(stored.get("position", {}))
+        spells = spells_from_json(stored.get("spells", ()))
+        return replace(cls(**stored), position=position, spells=spells)

@@ -1,7 +1,9 @@
 """The log in LMDB, for one machine with no services. Each topic has one partition."""
 
+import os
 import struct
 import time
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -9,13 +11,13 @@ from pathlib import Path
 import msgpack
 
 from solar_stream.database import Database, Transaction
-from solar_stream.errors import StoreError
-from solar_stream.log.interface import Batch, Entry, Message, Position, Topic
+from solar_stream.log.interface import Batch, Entry, Message, OutOfRangeError, Position, Topic
 
 _FORMAT = 1
 _OFFSET = struct.Struct(">Q")
 _BATCH_BYTES = 32 * 2**20
 _POLL_SECONDS = 0.05
+_TRIMMED_AT_ONCE = 20_000
 
 
 class EmbeddedLog:
@@ -23,6 +25,14 @@ class EmbeddedLog:
 
     def __init__(self, folder: Path) -> None:
         self._db = Database.open(folder, ("products", "events"), _FORMAT)
+        try:
+            with self._db.write() as txn:
+                if self._db.get(txn, "identity") is None:
+                    self._db.put(txn, "identity", os.urandom(16).hex())
+                self._identity: str = self._db.get(txn, "identity")
+        except BaseException:
+            self._db.close()
+            raise
 
     def append(self, topic: Topic, messages: Sequence[Message]) -> Position:
         with self._db.write() as txn:
@@ -39,6 +49,42 @@ class EmbeddedLog:
         with self._db.read() as txn:
             return {0: _end(self._db, txn, topic)}
 
+    def start(self, topic: Topic) -> Position:
+        with self._db.read() as txn:
+            return {0: _start(self._db, txn, topic)}
+
+    def position_at(self, topic: Topic, time: float) -> Position:
+        with self._db.read() as txn:
+
+            def time_of(offset: int) -> float:
+                row = txn.get(_OFFSET.pack(offset), db=self._db.tables[topic])
+                return float(msgpack.unpackb(row)[0])
+
+            offsets = range(_end(self._db, txn, topic))
+            return {0: bisect_left(offsets, time, _start(self._db, txn, topic), key=time_of)}
+
+    def identity(self, topic: Topic) -> str:
+        return self._identity
+
+    def tombstone_seconds(self) -> None:
+        """It is never compacted."""
+
+    def trim(self, before: int) -> int:
+        """Delete the events before an offset, and count them. Later appends reuse their pages."""
+        deleted = 0
+        while True:
+            with self._db.write() as txn:
+                start = _start(self._db, txn, "events")
+                if not (offsets := range(start, min(before, start + _TRIMMED_AT_ONCE))):
+                    return deleted
+                for offset in offsets:
+                    txn.delete(_OFFSET.pack(offset), db=self._db.tables["events"])
+                self._db.put(txn, "events start", offsets.stop)
+            deleted += len(offsets)
+
+    def copy(self, folder: Path) -> None:
+        self._db.copy(folder)
+
     def reader(self, topic: Topic) -> "_Reader":
         return _Reader(self._db, topic)
 
@@ -47,6 +93,10 @@ class EmbeddedLog:
 
     def close(self) -> None:
         self._db.close()
+
+
+def _start(db: Database, txn: Transaction, topic: Topic) -> int:
+    return int(db.get(txn, f"{topic} start", 0))
 
 
 def _end(db: Database, txn: Transaction, topic: Topic) -> int:
@@ -69,20 +119,14 @@ class _Reader:
 
     def _entries(self, start: int, limit: int) -> list[Entry]:
         with self._db.read() as txn:
-            cursor = txn.cursor(self._db.tables[self._topic])
-            if cursor.set_range(_OFFSET.pack(start)):
-                entries, size = [], 0
-                for key, value in islice(cursor, limit):
-                    entries.append(Entry(0, int.from_bytes(key), *msgpack.unpackb(value)))
-                    if (size := size + len(value)) >= _BATCH_BYTES:
-                        break
-                return entries
-            if start > (end := _end(self._db, txn, self._topic)):
-                raise StoreError(
-                    f"the {self._topic} log ends at offset {end:,}, but a view has read to "
-                    f"{start:,}. Restore {self._db.path}."
-                )
-            return []
+            if not _start(self._db, txn, self._topic) <= start <= _end(self._db, txn, self._topic):
+                raise OutOfRangeError(f"the {self._topic} log has no offset {start:,}.")
+            cursor, entries, size = txn.cursor(self._db.tables[self._topic]), [], 0
+            for key, value in islice(cursor, limit if cursor.set_range(_OFFSET.pack(start)) else 0):
+                entries.append(Entry(0, int.from_bytes(key), *msgpack.unpackb(value)))
+                if (size := size + len(value)) >= _BATCH_BYTES:
+                    break
+            return entries
 
     def close(self) -> None:
         """The log owns the database."""

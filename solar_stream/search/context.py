@@ -22,10 +22,20 @@ from solar_stream.search.request import Request
 _EVERYTHING: NDArray[np.bool_] = np.empty(0, np.bool_)
 
 
+class Buckets(NamedTuple):
+    """A model's bucket index as of one transaction."""
+
+    count: int  # type: ignore[assignment]
+    span: int
+    codes: NDArray[Any]
+    postings: Tree
+
+
 class Products(NamedTuple):
     """The catalog as of one transaction. The arrays have a row for each number."""
 
     version: int
+    model: str
     count: int  # type: ignore[assignment]
     """How many numbers are in use."""
     size: int
@@ -33,9 +43,9 @@ class Products(NamedTuple):
     schema: Schema
     keys: NDArray[np.uint64]
     added: NDArray[np.float64]
-    codes: NDArray[Any]
     records: Tree
-    buckets: Tree
+    buckets: Buckets | None
+    """None if the model has no complete index, so that its nets cannot be used."""
     lexicon: Lexicon
 
 
@@ -94,8 +104,8 @@ class Contexts:
         txn, clicks_txn = self._catalog.db.read(), self._clicks.db.read()
         try:
             products, history = self._products, self._history
-            if products is None or products.version != txn.id():
-                self._products = products = self._read_products(txn)
+            if products is None or products[:2] != (txn.id(), models.id):
+                self._products = products = self._read_products(txn, models.id)
             if history is None or history.version != clicks_txn.id():
                 self._history = history = self._read_history(clicks_txn)
             allowed, passing = _EVERYTHING, products.size
@@ -122,20 +132,24 @@ class Contexts:
             passing,
         )
 
-    def _read_products(self, txn: Transaction) -> Products:
+    def _read_products(self, txn: Transaction, model: str) -> Products:
         catalog, tree = self._catalog, self._catalog_file.tree
         count, size = catalog.numbered(txn), catalog.size(txn)
         title, text = (length / max(size, 1) for length in catalog.lexicon.lengths(txn))
+        buckets = None
+        if index := catalog.shelves.complete(txn, model, count):
+            codes = index.codes.read(txn, count)
+            buckets = Buckets(index.count, index.span, codes, tree(txn, index.table))
         return Products(
             txn.id(),
+            model,
             count,
             size,
             catalog.schema(txn),
             catalog.keys.read(txn, count),
             catalog.added.read(txn, count),
-            catalog.buckets.codes.read(txn, count),
             tree(txn, RECORDS),
-            tree(txn, catalog.buckets.table),
+            buckets,
             (tree(txn, lexicon.POSTINGS), tree(txn, lexicon.FORWARD), count, size, (title, text)),
         )
 

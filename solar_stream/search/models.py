@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,9 +12,9 @@ import numpy as np
 
 from solar_stream.checkpoints.series import Checkpoint, Series
 from solar_stream.checkpoints.snapshot import Snapshot
-from solar_stream.checkpoints.staleness import far_behind
-from solar_stream.errors import StoreError
-from solar_stream.home import Home
+from solar_stream.config import Config
+from solar_stream.errors import SolarStreamError, StoreError
+from solar_stream.home import Home, Model
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Position, furthest
 from solar_stream.search import ranker
@@ -26,6 +27,8 @@ _logger = logging.getLogger(__name__)
 class Models:
     """Immutable: a request keeps those it began with, and their files stay mapped until it ends."""
 
+    id: str = ""
+    """Of the model, whose bucket index the nets need."""
     nets: Sequence[Net] | None = None
     weights: ranker.Weights = ranker.NO_CORRECTION
     position: Position = field(default_factory=dict)
@@ -36,61 +39,92 @@ class ModelLoader:
     def __init__(self, home: Home) -> None:
         self.current = Models()
         self._home = home
-        self._listed: dict[Series, list[int]] = {}
-        self._nets: dict[int, tuple[Cursor, Net]] = {}
-        self._weights = ranker.NO_CORRECTION
+        self._loaded: _Loaded | None = None
         self._refreshing = threading.Lock()
+        self._failing, self._fresh_until = False, 0.0
+
+    def poll(self) -> Models:
+        """Refresh, but no more often than the storage should be asked."""
+        return self.refresh() if time.monotonic() >= self._fresh_until else self.current
 
     def refresh(self) -> Models:
-        """Load what is new. Whatever cannot be loaded stays as it is."""
+        """Load what is new. While that fails, the models stay as they are."""
         with self._refreshing:
-            changed = self._refresh(self._home.ranker, self._load_ranker)
-            for chunk, series in enumerate(self._home.chunks):
-                changed |= self._refresh(series, partial(self._load_chunk, chunk))
-            if changed:
-                self.current = self._assemble()
+            try:
+                self._refresh()
+            except (SolarStreamError, OSError) as error:
+                if not self._failing:
+                    _logger.warning("Cannot load new checkpoints: %s", error)
+                self._failing = True
+            else:
+                self._failing = False
+            self._fresh_until = time.monotonic() + self._home.storage.poll_seconds
             return self.current
 
-    def _refresh(self, series: Series, load: Callable[[Checkpoint], None]) -> bool:
-        try:
-            listed = series.generations()[:1]
-            if listed == self._listed.get(series, []):
-                return False
-            self._listed[series] = listed
-            series.newest(load)
-        except (StoreError, OSError) as error:
-            if isinstance(error, OSError):  # It may pass, so look again next time.
-                self._listed.pop(series, None)
-            _logger.warning("Cannot load %s: %s", series.name, error)
-            return False
-        return True
+    def _refresh(self) -> None:
+        """After a rebuild or a rollback, everything is loaded before anything is swapped."""
+        home = self._home
+        home.refresh(now=True)
+        model = home.model
+        home.catalog.cover(model.config, model.shared.config.model_id)
+        if self._loaded is None or self._loaded.model is not model:
+            self._loaded = _Loaded(model)
+        loaded = self._loaded
+        loaded.refresh()
+        cursors = {chunk: cursor for chunk, (cursor, _) in loaded.nets.items()}
+        used = sorted(cursors.keys() - home.left_out(model, cursors))
+        if used != loaded.used:
+            nets = typed_list([loaded.nets[chunk][1] for chunk in used]) if used else None
+            position = furthest(cursor.position for cursor in cursors.values())
+            self.current = Models(model.config.model_id, nets, loaded.weights, position)
+            loaded.used = used
+
+
+class _Loaded:
+    """The newest checkpoint of each series of one model."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.nets: dict[int, tuple[Cursor, Net]] = {}
+        self.weights = ranker.NO_CORRECTION
+        self.used: list[int] | None = None
+        """The chunks that were last assembled, or None if something has been loaded since."""
+        self._listed: dict[Series, list[int]] = {}
+
+    def refresh(self) -> None:
+        self._refresh(self.model.ranker, self._load_ranker)
+        for chunk, series in enumerate(self.model.chunks):
+            self._refresh(series, partial(self._load_chunk, chunk))
+
+    def _refresh(self, series: Series, load: Callable[[Checkpoint], None]) -> None:
+        if (listed := series.generations()[:1]) != self._listed.get(series, []):
+            try:
+                series.newest(load)
+            except StoreError as error:
+                _logger.warning("Cannot load %s: %s", series.name, error)
+            self._listed[series], self.used = listed, None
 
     def _load_ranker(self, checkpoint: Checkpoint) -> None:
         usable = tuple(checkpoint.info["features"]) == ranker.FEATURES
-        self._weights = (
+        self.weights = (
             ranker.Weights(**checkpoint.arrays("weights")) if usable else ranker.NO_CORRECTION
         )
 
     def _load_chunk(self, chunk: int, checkpoint: Checkpoint) -> None:
-        config = self._home.config
+        config = self.model.config
         snapshot = Snapshot(**checkpoint.arrays("snapshot"))
         net = prepare(snapshot, chunk, config.seeds[chunk], config.model.inputs)
-        self._nets[chunk] = checkpoint.cursor, net
-
-    def _assemble(self) -> Models:
-        cursors = {chunk: cursor for chunk, (cursor, _) in self._nets.items()}
-        used = sorted(cursors.keys() - far_behind(cursors, self._home.config.search.stale_seconds))
-        nets = typed_list([self._nets[chunk][1] for chunk in used]) if used else None
-        return Models(nets, self._weights, furthest(cursor.position for cursor in cursors.values()))
+        self.nets[chunk] = checkpoint.cursor, net
 
 
-def placeholder(buckets: int) -> Models:
+def placeholder(config: Config) -> Models:
     """One net of zeros that knows every feature, to compile the kernels before any checkpoint."""
 
     def filled(value: int, dtype: type, *shape: int) -> Any:
         """Read-only, like a mapped snapshot, because numba compiles those separately."""
         return np.frombuffer(np.full(shape, value, dtype).tobytes(), dtype).reshape(shape)
 
+    buckets = config.model.buckets
     snapshot = Snapshot(
         rows=filled(0, np.int32, 1),
         signatures=filled(2**64 - 1, np.uint64, 1),
@@ -101,4 +135,4 @@ def placeholder(buckets: int) -> Models:
         output_scale=filled(0, np.float32, buckets),
         output_bias=filled(0, np.float32, buckets),
     )
-    return Models(typed_list([prepare(snapshot, chunk=0, seed=0, inputs=1)]))
+    return Models(config.model_id, typed_list([prepare(snapshot, chunk=0, seed=0, inputs=1)]))

@@ -10,7 +10,7 @@ import numpy as np
 from solar_stream.errors import InputError
 from solar_stream.index import columns
 from solar_stream.index.catalog import Stored
-from solar_stream.index.clicks import query_key
+from solar_stream.query_keys import query_key
 from solar_stream.schema import Schema
 from solar_stream.search import lexical, paging, records
 from solar_stream.search.context import Context

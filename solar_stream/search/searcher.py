@@ -20,7 +20,7 @@ from solar_stream.search.request import Request, SearchResult
 
 _logger = logging.getLogger(__name__)
 
-_REFRESH_SECONDS = 0.25
+_REFRESH_SECONDS = 0.26  # A little more than a local folder's own interval.
 _TOGETHER = 32
 
 
@@ -65,7 +65,7 @@ class Searcher:
 
     def warm_up(self) -> None:
         """Run every kernel once, even in an empty store."""
-        models = placeholder(self._home.config.model.buckets)
+        models = placeholder(self._home.config)
         with self._contexts.open(models, "warm", Request()) as context:
             matching = Matching(context)
             matching.candidates(1)
@@ -80,7 +80,7 @@ class Searcher:
             os.nice(10)
         while not self._closing.wait(_REFRESH_SECONDS):
             try:
-                self.refresh()
+                self._loader.poll()
             except Exception:  # If this thread died, results would silently stop improving.
                 _logger.exception("Cannot load new checkpoints")
 

@@ -31,12 +31,12 @@ class SolarMatch:
         self._context, request = context, context.request
         self._paper = request.scoring == "paper"
         self.chunks = 0
-        if (loaded := context.models.nets) is not None:
+        if (loaded := context.models.nets) is not None and (index := context.products.buckets):
             query = context.query
             packed = (text.features(query), b"") if isinstance(query, str) else vectorise(query)
             features, values = np.frombuffer(packed[0], "<u4"), np.frombuffer(packed[1], "<f4")
             self._nets, self._activation = loaded, nets.activate(loaded, features, values)
-            self.chunks, self._buckets = len(self._activation[0]), context.catalog.buckets.count
+            self.chunks, self._index, self._buckets = len(self._activation[0]), index, index.count
             self._thorough = self._paper or request.exhaustive or request.m is not None
             self._probe: solar_kernels.Probe | None = None
 
@@ -49,8 +49,7 @@ class SolarMatch:
                 passing = np.flatnonzero(context.allowed).astype(np.uint32)
                 return self._best(self._run(self.chunks, m), passing, depth)
             m = min(self._buckets, m * context.products.size // context.passing)
-        products = context.products
-        index = products.buckets, context.catalog.buckets.span, products.count
+        index = self._index.postings, self._index.span, context.products.count
         while True:
             probe = self._run(self.chunks if self._thorough else probed(self.chunks), m)
             numbers = solar_kernels.posted(index, probe[2], context.allowed)
@@ -71,7 +70,7 @@ class SolarMatch:
     def _best(self, probe: solar_kernels.Probe, numbers: Numbers, depth: int) -> Numbers:
         if self._thorough:
             return numbers[highest(self.signals(numbers)[:, 0].copy(), depth)]
-        codes = self._context.products.codes
+        codes = self._index.codes
         first = max(_SIFTED, _SIFTED_A_CHUNK * self.chunks, 4 * depth)
         return solar_kernels.sift(
             self._nets, self._activation, probe, numbers, codes, first, max(depth, _LEAST_SCORED)
@@ -82,5 +81,5 @@ class SolarMatch:
             return np.zeros((len(numbers), len(SIGNALS)), np.float32)
         probe = self._probe or self._run(self.chunks * self._paper, self._m(len(numbers)))
         return solar_kernels.signals(
-            self._nets, self._activation, probe, numbers, self._context.products.codes, self._paper
+            self._nets, self._activation, probe, numbers, self._index.codes, self._paper
         )

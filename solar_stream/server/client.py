@@ -1,6 +1,8 @@
 """A client of the service, for `search --server` and the demo."""
 
+import re
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
 import grpc
@@ -21,11 +23,20 @@ _TIMEOUT_SECONDS = 30
 class Client:
     """Its methods mirror `Store`'s."""
 
-    def __init__(self, server: str) -> None:
+    def __init__(
+        self, server: str, *, key: str | None = None, tls: bool = False, ca: Path | None = None
+    ) -> None:
+        """With `tls` it trusts the system's authorities, and with `ca` only those in that file."""
         address.split(server)
-        self._server = server
+        if key and not re.fullmatch(r"[!-~]+", key := key.strip()):
+            raise InputError("the API key holds characters that no key has.")
+        self._server, self._metadata = server, [("authorization", f"Bearer {key}")] if key else []
         options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
-        self._channel = grpc.insecure_channel(server, options)
+        if tls or ca:
+            credentials = grpc.ssl_channel_credentials(ca.read_bytes() if ca else None)
+            self._channel = grpc.secure_channel(server, credentials, options)
+        else:
+            self._channel = grpc.insecure_channel(server, options)
         self._stub = SolarStreamStub(self._channel)
 
     def search(self, query: Query, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
@@ -49,14 +60,14 @@ class Client:
 
     def _call(self, method: Callable[..., _T], request: Any) -> _T:
         try:
-            return method(request, timeout=_TIMEOUT_SECONDS)
+            return method(request, timeout=_TIMEOUT_SECONDS, metadata=self._metadata)
         except grpc.RpcError as error:
             code, details = error.code(), error.details()
         if code == grpc.StatusCode.NOT_FOUND:
             raise NotFoundError(details)
         if code == grpc.StatusCode.INVALID_ARGUMENT:
             raise InputError(details)
-        if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
+        if code.name in ("UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED"):
             raise UnavailableError(f"the server at {self._server} is unavailable: {details}")
         raise SolarStreamError(f"the server at {self._server} answered {code.name}: {details}")
 

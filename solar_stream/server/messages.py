@@ -161,7 +161,9 @@ def _struct_bytes(packed: bytes) -> bytes:
 
 def read_status(message: pb.GetStatusResponse) -> Status:
     chunks = [ChunkStatus(**_same_names(ChunkStatus, chunk)) for chunk in message.chunks]
-    return replace(Status(**_same_names(Status, message)), chunks=chunks)
+    return replace(
+        Status(**_same_names(Status, message)), chunks=chunks, warnings=list(message.warnings)
+    )
 
 
 def write_status(status: Status) -> pb.GetStatusResponse:

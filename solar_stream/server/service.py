@@ -1,26 +1,15 @@
 """The gRPC calls, each a thin layer over the Python API."""
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
-
-import grpc
-from google.protobuf.message import DecodeError, Message
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
 
 from solar_stream import limits
-from solar_stream.errors import (
-    InputError,
-    NotFoundError,
-    StoreError,
-    UnavailableError,
-    numbered,
-    shown,
-)
+from solar_stream.errors import NotFoundError, numbered, shown
 from solar_stream.server import messages
+from solar_stream.server.keys import Key
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.store import Store
-
-_logger = logging.getLogger(__name__)
 
 SERVICE = pb.DESCRIPTOR.services_by_name["SolarStream"]
 
@@ -28,42 +17,13 @@ _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
 
-_CODES = {
-    NotFoundError: grpc.StatusCode.NOT_FOUND,
-    InputError: grpc.StatusCode.INVALID_ARGUMENT,
-    DecodeError: grpc.StatusCode.INVALID_ARGUMENT,
-    UnavailableError: grpc.StatusCode.UNAVAILABLE,
-    StoreError: grpc.StatusCode.FAILED_PRECONDITION,
-}
+class GoneError(Exception):
+    """The call was cancelled, or its deadline has passed."""
 
 
-def handler(store: Store) -> grpc.GenericRpcHandler:
-    """Routes each call in the .proto file to the method of the same name below."""
-    service = _Service(store)
-    calls = {
-        call.name: _guarded(getattr(service, call.name), getattr(pb, call.input_type.name))
-        for call in SERVICE.methods
-    }
-    return grpc.method_handlers_generic_handler(SERVICE.full_name, calls)
-
-
-def _guarded(method: Callable[[Any], Message], request_type: type[Message]) -> Any:
-    """Give each of our errors its status code, and keep any other's details in the server's log.
-
-    It parses the request itself, because gRPC would report bad bytes as an internal error.
-    """
-
-    def handle(request: bytes, context: grpc.ServicerContext) -> bytes:
-        try:
-            return method(request_type.FromString(request)).SerializeToString()
-        except Exception as error:
-            for kind, code in _CODES.items():
-                if isinstance(error, kind):
-                    context.abort(code, str(error))
-            _logger.exception("%s failed", method.__name__)
-            context.abort(grpc.StatusCode.INTERNAL, "internal error; see the server's log.")
-
-    return grpc.unary_unary_rpc_method_handler(handle)
+class Caller(NamedTuple):
+    key: Key
+    is_waiting: Callable[[], bool]
 
 
 def _each(noun: str, items: Sequence[_In], convert: Callable[[_In], _Out]) -> Iterator[_Out]:
@@ -71,41 +31,62 @@ def _each(noun: str, items: Sequence[_In], convert: Callable[[_In], _Out]) -> It
     return numbered(noun, items, convert)
 
 
-class _Service:
+class Service:
+    """A method for each call in the .proto file."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def Search(self, request: pb.SearchRequest) -> pb.SearchResponse:
+    def Search(self, request: pb.SearchRequest, caller: Caller) -> pb.SearchResponse:
         k, options = request.k or 10, messages.read_options(request)
         if request.HasField("related_to"):
             return messages.write_result(self._store.related(request.related_to, k, **options))
         return messages.write_result(self._store.search(messages.read_query(request), k, **options))
 
-    def BatchSearch(self, request: pb.BatchSearchRequest) -> pb.BatchSearchResponse:
-        return pb.BatchSearchResponse(
-            responses=list(_each("request", request.requests, self.Search))
-        )
+    def BatchSearch(self, request: pb.BatchSearchRequest, caller: Caller) -> pb.BatchSearchResponse:
+        def search(each: pb.SearchRequest) -> pb.SearchResponse:
+            if not caller.is_waiting():
+                raise GoneError
+            return self.Search(each, caller)
 
-    def UpsertProducts(self, request: pb.UpsertProductsRequest) -> pb.UpsertProductsResponse:
+        responses = _each("request", request.requests, search)
+        hits = sum(min(each.k, limits.HITS) if each.k > 0 else 10 for each in request.requests)
+        limits.at_most("the request", hits, limits.BATCH_HITS, "hits to find")
+        return pb.BatchSearchResponse(responses=list(responses))
+
+    def UpsertProducts(
+        self, request: pb.UpsertProductsRequest, caller: Caller
+    ) -> pb.UpsertProductsResponse:
         products = list(_each("product", request.products, messages.read_product))
         return pb.UpsertProductsResponse(upserted=self._store.add_products(products))
 
-    def UpdateProducts(self, request: pb.UpdateProductsRequest) -> pb.UpdateProductsResponse:
+    def UpdateProducts(
+        self, request: pb.UpdateProductsRequest, caller: Caller
+    ) -> pb.UpdateProductsResponse:
         changes = list(_each("product", request.products, messages.read_product))
         return pb.UpdateProductsResponse(updated=self._store.update_products(changes))
 
-    def RemoveProducts(self, request: pb.RemoveProductsRequest) -> pb.RemoveProductsResponse:
+    def RemoveProducts(
+        self, request: pb.RemoveProductsRequest, caller: Caller
+    ) -> pb.RemoveProductsResponse:
         ids = list(_each("id", request.ids, str))
         return pb.RemoveProductsResponse(removed=self._store.remove_products(ids))
 
-    def GetProduct(self, request: pb.GetProductRequest) -> pb.Product:
+    def GetProduct(self, request: pb.GetProductRequest, caller: Caller) -> pb.Product:
         if (product := self._store.get_product(request.id)) is None:
             raise NotFoundError(f"there is no product {shown(request.id)}.")
+        if "catalog" not in caller.key.rights:  # It may see no more than Search would show it.
+            returned = {field.name for field in self._store.fields() if field.returned}
+            product = replace(
+                product, fields={n: v for n, v in product.fields.items() if n in returned}
+            )
         return messages.write_product(product)
 
-    def RecordEvents(self, request: pb.RecordEventsRequest) -> pb.RecordEventsResponse:
+    def RecordEvents(
+        self, request: pb.RecordEventsRequest, caller: Caller
+    ) -> pb.RecordEventsResponse:
         events = list(_each("event", request.events, messages.read_event))
         return pb.RecordEventsResponse(recorded=self._store.add_events(events))
 
-    def GetStatus(self, request: pb.GetStatusRequest) -> pb.GetStatusResponse:
+    def GetStatus(self, request: pb.GetStatusRequest, caller: Caller) -> pb.GetStatusResponse:
         return messages.write_status(self._store.status())

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from solar_stream.checkpoints.series import Series
 from solar_stream.home import Home
-from solar_stream.log.interface import furthest, lag
+from solar_stream.log.interface import beyond, furthest, lag, position_from_json
 from solar_stream.progress import Progress
 from solar_stream.search.models import ModelLoader
 from solar_stream.training import devices
@@ -23,29 +23,35 @@ _CHECKPOINT_SECONDS = 60  # At least. Nobody waits for them, and they only bound
 def train(home: Home, goal: Goal, device: str, progress: Progress) -> None:
     """Train the chunks that have no worker, and wait for the others' checkpoints."""
     patience = Patience("a running trainer", 120 + 3 * home.config.training.checkpoint_seconds)
-    pending = list(range(len(home.chunks)))
+    model = home.model
+    pending = list(range(len(model.chunks)))
     while True:
+        home.refresh()
+        if home.model is not model:  # A rebuild or a rollback has overtaken us.
+            model, pending = home.model, list(range(home.config.model.chunks))
         # Claimed afresh each time, so that the chunks of a worker that died are taken over.
         with closing(Trainer(home, pending, device, skip_claimed=True)) as trainer:
             # A worker's chunk would learn the held-out events, so then the ranker is left alone.
-            if len(trainer.learners) == len(home.chunks) and (claim := home.claim(home.ranker)):
+            if len(trainer.learners) == len(model.chunks) and (claim := home.claim(model.ranker)):
                 with claim:
                     _fit_ranker(home, trainer, goal, progress)
             _run(trainer, goal, "Training", progress)
             trained = {learner.series for learner in trainer.learners}
-        left = {c: _left(home.chunks[c], goal) for c in pending if home.chunks[c] not in trained}
+        left = {c: _left(model.chunks[c], goal) for c in pending if model.chunks[c] not in trained}
         pending = [chunk for chunk in left if left[chunk]]
         if not pending:
             return
         patience.watch(sum(left.values()))
-        progress("Waiting for running trainers", len(home.chunks) - len(pending), len(home.chunks))
+        progress(
+            "Waiting for running trainers", len(model.chunks) - len(pending), len(model.chunks)
+        )
         time.sleep(_POLL_SECONDS)
 
 
 def _fit_ranker(home: Home, trainer: Trainer, goal: Goal, progress: Progress) -> None:
     """Train on all but a sample, and fit the ranker to how the matchers do on that sample."""
     learners = trainer.learners
-    start = furthest(learner.cursor.position for learner in learners)
+    start = furthest([home.log.start("events"), *(each.cursor.position for each in learners)])
     size = home.config.ranker.examples
     trainer.holdout = Holdout(home.clicks, start, goal.events, size, learners[0].withheld)
     _run(trainer, goal, "Training, with a sample held out", progress)
@@ -88,8 +94,9 @@ def _run(trainer: Trainer, goal: Goal, stage: str, progress: Progress) -> None:
 def _left(series: Series, goal: Goal) -> int:
     """The work between a worker's last checkpoint and the goal."""
     if (checkpoint := series.latest()) is None:
-        return lag({}, goal.events) + goal.titles
+        return lag({}, goal.events) + lag({}, goal.titles)
     position, info = checkpoint.cursor.position, checkpoint.info
-    unread = lag(position, goal.events) + max(0, goal.titles - info["titles"]) + info["withheld"]
+    titles = lag(position_from_json(info["titles"]), goal.titles)
+    unread = lag(position, goal.events) + titles + info["withheld"]
     # Once it has moved past the goal, it may never be without replays to do.
-    return int(unread + (0 if lag(goal.events, position) else info["owed"]))
+    return int(unread + (0 if beyond(position, goal.events) else info["owed"]))

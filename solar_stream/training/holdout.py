@@ -7,10 +7,11 @@ import numpy as np
 
 from solar_stream import hashing
 from solar_stream.checkpoints.blobs import Arrays
-from solar_stream.index.clicks import Clicks, query_key
+from solar_stream.index.clicks import Clicks
 from solar_stream.log import codec
 from solar_stream.log.cursor import Accepted
 from solar_stream.log.interface import Entry, Position, lag
+from solar_stream.query_keys import query_key
 from solar_stream.records import Query
 
 _MOST = 0.2

@@ -10,12 +10,13 @@ import numpy as np
 import torch
 
 from solar_stream import hashing
-from solar_stream.checkpoints.blobs import Arrays
+from solar_stream.checkpoints.publishing import Content, Publisher
 from solar_stream.checkpoints.series import Checkpoint, Series
 from solar_stream.checkpoints.snapshot import Snapshot, quantise
 from solar_stream.config import Config
 from solar_stream.errors import SolarStreamError
 from solar_stream.log.cursor import Accepted, Cursor
+from solar_stream.log.interface import Position, lag, position_from_json
 from solar_stream.records import Event
 from solar_stream.training import holdout
 from solar_stream.training.batch import Rows
@@ -26,6 +27,8 @@ from solar_stream.training.titles import Title, Titles
 from solar_stream.vectors import vectorise
 
 _TITLE_PASSES = 2
+_TESTED = 32  # Of each round's queries, before they are learnt.
+_TEST_MEMORY = 0.999  # What each tested query leaves of those before it.
 
 Lesson: TypeAlias = Mapping[PackedQuery, Sequence[Event]]
 """A batch of the log's events, grouped by query. Every chunk can learn from the same one."""
@@ -59,11 +62,14 @@ class Learner:
         self.owed = 0
         """Replays that are still to be done."""
         self._rounds = 0
-        # Read first: if a rival publishes in between, we lose the next race, as we should.
-        self._generation = max(series.generations(), default=0)
-        series.newest(self._restore)
+        self._right = self._tested = 0.0
+        self._publisher = Publisher(series, config)
+        restored = series.newest(self._restore)
+        self.cursor = self.cursor.skipping(series.shared.spells)
         self._saved_events = self.cursor.events
-        self._unsaved_since: float | None = None
+        # After a rollback or damage, what it has gone back to becomes a new generation.
+        gone_back = restored not in (None, self._publisher.generation)
+        self._unsaved_since = time.monotonic() if gone_back else None
 
     @property
     def overdue(self) -> bool:
@@ -77,9 +83,11 @@ class Learner:
             self._replay.add(query, [self._click(e.products, e.weight) for e in events], rng)
             for query, events in lesson.items()
         ]
-        examples = [examples[index] for index in rng.permutation(len(examples)).tolist()]
-        for start in range(0, len(examples), self._settings.batch):
-            self._step(examples[start : start + self._settings.batch], rng)
+        order, events = rng.permutation(len(examples)).tolist(), list(lesson.values())
+        for start in range(0, len(order), self._settings.batch):
+            part = order[start : start + self._settings.batch]
+            tested = [events[index][-1] for index in part[: 0 if start else _TESTED]]
+            self._step([examples[index] for index in part], rng, tested)
         self.owed += self._settings.replays * len(examples)
         self.cursor = after
         self.withheld += withheld
@@ -90,12 +98,12 @@ class Learner:
         self.learn(lesson_of(withheld), self.cursor)
 
     @property
-    def title_offset(self) -> int:
-        return self._titles.offset if self._titles else 0
+    def title_position(self) -> Position:
+        return self._titles.position if self._titles else {}
 
-    def learn_titles(self, titles: Sequence[Title], after: int) -> None:
+    def learn_titles(self, titles: Sequence[Title], after: Position) -> None:
         """Train on new titles, in batches that replayed events fill up, if there are any."""
-        if self._titles is None or after <= self._titles.offset:
+        if self._titles is None or not lag(self._titles.position, after):
             return
         rng, share = self._next_round(), self._settings.title_share
         examples = [
@@ -107,7 +115,7 @@ class Learner:
             part = examples[start : start + size]
             others = self._replay.draw(math.ceil(len(part) * (1 - share) / share), rng)
             self._train([*part, *others], rng)
-        self._titles.offset = after
+        self._titles.position = after
 
     def replay(self, most: int) -> None:
         rng = self._next_round()
@@ -119,16 +127,24 @@ class Learner:
     def _click(self, ids: Sequence[str], weight: float) -> Click:
         return hashing.buckets(ids, self._seed, self._buckets), weight
 
-    def _step(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
+    def _step(
+        self, examples: Sequence[Example], rng: np.random.Generator, tested: Sequence[Event] = ()
+    ) -> None:
         """Train on events, with titles mixed in up to their share."""
         share = self._settings.title_share
         count = int(len(examples) * share / (1 - share))
-        self._train(
-            [*examples, *(self._titles.buffer.draw(count, rng) if self._titles else ())], rng
-        )
+        titles = self._titles.buffer.draw(count, rng) if self._titles else ()
+        self._train([*examples, *titles], rng, tested)
 
-    def _train(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
+    def _train(
+        self, examples: Sequence[Example], rng: np.random.Generator, tested: Sequence[Event] = ()
+    ) -> None:
+        """`tested` are the events of the first examples, on which the network is scored first."""
         batch = self._rows.assemble(examples, self._buckets, self._settings.negatives, rng)
+        guesses = self._network.best_buckets(batch, len(tested)) if tested else []
+        for event, guess in zip(tested, guesses, strict=True):
+            self._right = self._right * _TEST_MEMORY + (guess in self._click(event.products, 1)[0])
+            self._tested = self._tested * _TEST_MEMORY + 1
         self._network.step(batch)
 
     def _next_round(self) -> np.random.Generator:
@@ -165,7 +181,7 @@ class Learner:
             *quantise(network["output"]),
             network["output_bias"].ravel(),
         )
-        contents: dict[str, Arrays] = {
+        contents: dict[str, Content] = {
             "snapshot": snapshot._asdict(),
             "network": network,
             "replay": self._replay.to_arrays(),
@@ -178,13 +194,14 @@ class Learner:
             "owed": self.owed,
             "rounds": self._rounds,
             "withheld": len(self.withheld),
-            "titles": self.title_offset,
+            "titles": self.title_position,
+            "right": self._right,
+            "tested": self._tested,
         }
-        self.series.publish(self._generation + 1, self.cursor, info, contents)
-        self._generation += 1
+        self._publisher.publish(self.cursor, info, contents)
         self._saved_events, self._unsaved_since = self.cursor.events, None
 
-    def _restore(self, checkpoint: Checkpoint) -> None:
+    def _restore(self, checkpoint: Checkpoint) -> int:
         # Every checksum is checked before anything changes, so that falling back is clean.
         blobs = {name: checkpoint.arrays(name) for name in checkpoint.blobs}
         self._rows.restore(blobs["snapshot"])
@@ -193,6 +210,8 @@ class Learner:
         if "withheld" in blobs:
             self.withheld = holdout.from_arrays(blobs["withheld"])
         if self._titles and "titles" in blobs:
-            self._titles.restore(blobs["titles"], checkpoint.info["titles"])
+            self._titles.restore(blobs["titles"], position_from_json(checkpoint.info["titles"]))
         self.cursor = checkpoint.cursor
         self.owed, self._rounds = checkpoint.info["owed"], checkpoint.info["rounds"]
+        self._right, self._tested = checkpoint.info["right"], checkpoint.info["tested"]
+        return checkpoint.generation

@@ -84,6 +84,16 @@ class Network:
             "output_bias": Gradient(buckets, by_bucket),
         }
 
+    def best_buckets(self, batch: Batch, count: int) -> list[int]:
+        """The likeliest bucket for each of the batch's first examples."""
+        weights = {name: layer.weights for name, layer in self.layers.items()}
+        end = batch.example_starts[count] if count < len(batch.example_starts) else None
+        places, values = self._sent(batch.places[:end]), self._sent(batch.values[:end])
+        starts = self._sent(batch.example_starts[:count])
+        inputs = Product(places, starts, values, weights["embedding"])
+        hidden = inputs.computed().add_(weights["hidden_bias"].T).clamp_(min=HIDDEN_FLOOR)
+        return torch.addmm(weights["output_bias"].T, hidden, weights["output"].T).argmax(1).tolist()
+
     def _sent(self, array: NDArray[Any]) -> Tensor:
         """From pinned memory the copy is only queued, like the step itself. So the CPU goes on to
         prepare the next batches while a GPU works."""

@@ -23,14 +23,18 @@ class RankerFollower:
         self.learner = RankerLearner(home)
         self._loader = ModelLoader(home)
         self._pinned = self._loader.refresh()
-        self._reader = home.log.reader("events")
+        self._reader = home.log.reader("events", lenient=True)
         self._first_unsaved: float | None = None
 
     def step(self) -> bool:
         """Take the next events. False if there were none to take."""
         if 2 * self.learner.unsaved >= self._settings.examples:
             return False
-        counted, newest = self._home.clicks.position(), self._loader.refresh()
+        with self._home.clicks.db.read() as txn:
+            cursor = self._home.clicks.cursor(txn)
+        if cursor.tainted(self.learner.model.shared.spells):  # The indexer has yet to roll back.
+            return False
+        counted, newest = cursor.position, self._loader.poll()
         # If the trainers have got to every event first, the old snapshots are the only fair ones.
         if (
             self._pinned.nets is None

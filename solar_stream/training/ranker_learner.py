@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream import hashing
+from solar_stream.checkpoints.publishing import Content, Publisher
 from solar_stream.checkpoints.series import Checkpoint
+from solar_stream.errors import SolarStreamError
 from solar_stream.home import Home
 from solar_stream.index.clicks import Click
 from solar_stream.log.cursor import Accepted, Cursor
@@ -39,13 +41,14 @@ def _among(numbers: Numbers, others: Iterable[int]) -> NDArray[np.bool_]:
 
 class RankerLearner:
     def __init__(self, home: Home) -> None:
-        self._home, self._contexts = home, Contexts(home)
+        self.model, self._contexts = home.model, Contexts(home)
         self.examples: deque[Example] = deque(maxlen=home.config.ranker.examples)
         self.cursor = Cursor()
         """It has taken no example from here on."""
         self.unsaved = 0
-        self._generation = max(home.ranker.generations(), default=0)
-        home.ranker.newest(self._restore)
+        self._publisher = Publisher(self.model.ranker, self.model.config)
+        self.model.ranker.newest(self._restore)
+        self.cursor = self.cursor.skipping(self.model.shared.spells)
 
     def observe(self, models: Models, events: Sequence[Accepted]) -> None:
         """Add one example from the events of one query. The models must not have learnt them,
@@ -82,10 +85,12 @@ class RankerLearner:
             "clicked": np.concatenate([example.clicked for example in examples]).view(np.uint8),
             "sizes": np.array([len(example.rows) for example in examples]),
         }
-        contents = {"weights": ranker_fit.fit(examples)._asdict(), "window": window}
+        weights = ranker_fit.fit(examples)._asdict()
+        if not all(np.isfinite(array).all() for array in weights.values()):
+            raise SolarStreamError("the ranker has diverged, so it was not published.")
+        contents: dict[str, Content] = {"weights": weights, "window": window}
         info = {"features": ranker.FEATURES, "examples": len(examples)}
-        self._home.ranker.publish(self._generation + 1, self.cursor, info, contents)
-        self._generation += 1
+        self._publisher.publish(self.cursor, info, contents)
         self.unsaved = 0
 
     def _restore(self, checkpoint: Checkpoint) -> None:

@@ -11,12 +11,13 @@ from solar_stream.checkpoints.blobs import Arrays
 from solar_stream.config import Config
 from solar_stream.errors import InputError
 from solar_stream.log import codec
-from solar_stream.log.interface import Batch
+from solar_stream.log.interface import Batch, Position
 from solar_stream.training.replay import ReplayBuffer
 from solar_stream.vectors import Vector, vectorise
 
 
 class Title(NamedTuple):
+    partition: int
     offset: int
     id: str
     vector: Vector
@@ -26,9 +27,9 @@ def titles_in(batch: Batch) -> list[Title]:
     titles = []
     for entry in batch.entries:
         with suppress(InputError):  # The indexer reports bad records.
-            id_, product = codec.decode_product(entry)
+            id_, product, _ = codec.decode_product(entry)
             if product and (vector := vectorise(product.title)).features:
-                titles.append(Title(entry.offset, id_, vector))
+                titles.append(Title(entry.partition, entry.offset, id_, vector))
     return titles
 
 
@@ -36,7 +37,7 @@ class Titles:
     """One chunk's place in the products topic, and a replay buffer of the titles before it."""
 
     def __init__(self, config: Config) -> None:
-        self.offset = 0
+        self.position: Position = {}
         self.buffer = ReplayBuffer(config.training.replay_capacity)
         # Prices change all day, and each change brings the title again. A fingerprint in a slot
         # chosen by the id says that it was learnt. A collision only has it learnt once more.
@@ -48,7 +49,8 @@ class Titles:
         for title in titles:
             slot = hashing.key(title.id) % len(self._learnt)
             fingerprint = 1 + hashing.key(title.id.encode() + title.vector.features) % 0xFFFF
-            if title.offset >= self.offset and self._learnt[slot] != fingerprint:
+            unread = title.offset >= self.position.get(title.partition, 0)
+            if unread and self._learnt[slot] != fingerprint:
                 self._learnt[slot] = fingerprint
                 found.append(title)
         return found
@@ -56,6 +58,6 @@ class Titles:
     def to_arrays(self) -> Arrays:
         return {**self.buffer.to_arrays(), "learnt": self._learnt}
 
-    def restore(self, arrays: Arrays, offset: int) -> None:
+    def restore(self, arrays: Arrays, position: Position) -> None:
         self.buffer.restore(arrays)
-        self._learnt, self.offset = arrays["learnt"].copy(), offset
+        self._learnt, self.position = arrays["learnt"].copy(), position

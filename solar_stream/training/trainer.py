@@ -1,9 +1,12 @@
 """Feeds the log to the chunks that one process hosts."""
 
+import concurrent.futures
+import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from solar_stream.errors import ConflictError
@@ -15,6 +18,8 @@ from solar_stream.training.holdout import Holdout
 from solar_stream.training.learner import Learner, lesson_of
 from solar_stream.training.titles import titles_in
 
+_logger = logging.getLogger(__name__)
+
 _ROUND = 4_096  # Events or replays in one step: about a second, so that signals are seen soon.
 
 
@@ -22,12 +27,12 @@ class Goal(NamedTuple):
     """How far to train."""
 
     events: Position
-    titles: int
-    """An offset in the products topic. 0 if titles are not learnt."""
+    titles: Position
+    """In the products topic. Empty if titles are not learnt."""
 
     @classmethod
     def end_of(cls, home: Home) -> "Goal":
-        titles = lag({}, home.log.end("products")) if home.config.training.title_share else 0
+        titles = home.log.end("products") if home.config.training.title_share else {}
         return cls(home.log.end("events"), titles)
 
 
@@ -46,35 +51,40 @@ class Trainer:
     def __init__(
         self, home: Home, chunks: Sequence[int], device: str, *, skip_claimed: bool = False
     ) -> None:
-        self._log, self._settings = home.log, home.config.training
+        self.model = model = home.model
+        self._log, self._settings = home.log, model.config.training
         self.holdout: Holdout | None = None
         """While it is set, the chunks keep its events unlearnt. Unset, they learn any they kept."""
         self.device = devices.choose(device)
         self.learners: list[Learner] = []
+        self._claims: dict[Learner, ExitStack] = {}
         with ExitStack() as held:
             for chunk in chunks:
-                if claim := home.claim(home.chunks[chunk]):
+                series = model.chunks[chunk]
+                if claim := home.claim(series):
                     held.enter_context(claim)
-                    self.learners.append(
-                        Learner(home.config, chunk, home.chunks[chunk], self.device)
-                    )
+                    self.learners.append(Learner(model.config, chunk, series, self.device))
+                    self._claims[self.learners[-1]] = claim
                 elif not skip_claimed:
-                    raise ConflictError(f"chunk {chunk} already has a trainer on this machine.")
+                    where = home.claims.worker(series) or "this host"
+                    raise ConflictError(f"chunk {chunk} already has a trainer, on {where}.")
             # Small matrices gain little from torch's threads, so cores go to chunks first.
             cores = devices.cores()
             threads = max(1, min(cores, len(self.learners)))
             held.enter_context(devices.threads(cores // threads))
             self._pool = held.enter_context(ThreadPoolExecutor(threads, "chunk"))
-            self._products = held.enter_context(closing(home.log.reader("products")))
+            self._products = held.enter_context(closing(home.log.reader("products", lenient=True)))
             self._held = held.pop_all()
-        self._cohorts = [_Cohort([each], home.log.reader("events")) for each in self.learners]
+        # A rebuild learns from whatever the log still holds.
+        reader = partial(home.log.reader, "events", lenient=home.rebuilding)
+        self._cohorts = [_Cohort([each], reader()) for each in self.learners]
 
     def work_left(self, goal: Goal) -> int:
         """Roughly how many examples lie between the chunks and the goal. 0 only at the goal."""
         return sum(
             (1 + self._settings.replays)
             * (lag(each.cursor.position, goal.events) + (0 if self.holdout else len(each.withheld)))
-            + max(0, goal.titles - each.title_offset)
+            + lag(each.title_position, goal.titles)
             + each.owed
             for each in self.learners
         )
@@ -116,19 +126,20 @@ class Trainer:
 
     def _read_titles(self, wait: float, goal: Goal | None) -> bool:
         """Learn the next titles. True if more are waiting, and `train` should take them first."""
-        offset = min(learner.title_offset for learner in self.learners)
-        if goal and offset >= goal.titles:
+        start = min((each.title_position for each in self.learners), key=lambda p: lag({}, p))
+        if goal and not lag(start, goal.titles):
             return False
-        batch = self._products.read({0: offset}, _ROUND // 4, wait)
-        if (after := batch.position[0]) > offset:
+        batch = self._products.read(start, _ROUND // 4, wait)
+        if batch.position != start:
             titles = titles_in(batch)
-            self._each(self.learners, lambda learner: learner.learn_titles(titles, after))
-        return goal is not None and after < goal.titles
+            self._each(self.learners, lambda learner: learner.learn_titles(titles, batch.position))
+        return goal is not None and lag(batch.position, goal.titles) > 0
 
     def _merge_cohorts(self) -> None:
-        merged: dict[frozenset[tuple[int, int]], _Cohort] = {}
+        merged: dict[object, _Cohort] = {}
         for cohort in self._cohorts:
-            first = merged.setdefault(frozenset(cohort.learners[0].cursor.position.items()), cohort)
+            cursor = cohort.learners[0].cursor  # After a gap, counts can differ at one position.
+            first = merged.setdefault((frozenset(cursor.position.items()), cursor.missed), cohort)
             if first is not cohort:
                 first.learners += cohort.learners
                 cohort.reader.close()
@@ -139,12 +150,41 @@ class Trainer:
         if not everything and not any(learner.checkpoint_due for learner in self.learners):
             return []
         unsaved = [learner for learner in self.learners if learner.unsaved]
-        self._each(unsaved, Learner.checkpoint)
-        self._each(unsaved, lambda each: self._log.announce(each.series.name, each.cursor.position))
-        return unsaved
+        lost: dict[Learner, ConflictError] = {}
+
+        def publish(learner: Learner) -> None:
+            try:
+                learner.checkpoint()
+            except ConflictError as error:
+                lost[learner] = error
+
+        self._each(unsaved, publish)
+        for learner, error in lost.items():
+            self._give_up(learner, error)
+        saved = [learner for learner in unsaved if learner not in lost]
+        for learner in saved:  # In turn, so that if Kafka is away only the first waits for it.
+            self._log.announce(learner.series.name, learner.cursor.position)
+        return saved
+
+    def _give_up(self, learner: Learner, error: ConflictError) -> None:
+        """Only that chunk, or else two rivals could each win one and both stop."""
+        self.learners.remove(learner)
+        self._claims.pop(learner).close()
+        if not self.learners:
+            raise error
+        _logger.warning("%s", error)
+        for cohort in list(self._cohorts):
+            cohort.learners = [each for each in cohort.learners if each is not learner]
+            if not cohort.learners:
+                cohort.reader.close()
+                self._cohorts.remove(cohort)
 
     def _each(self, learners: Sequence[Learner], work: Callable[[Learner], None]) -> None:
-        list(self._pool.map(work, learners))
+        """It raises only once all have finished, so that none is at work when it is tried again."""
+        futures = [self._pool.submit(work, learner) for learner in learners]
+        concurrent.futures.wait(futures)
+        for future in futures:
+            future.result()
 
     def close(self) -> None:
         for cohort in self._cohorts:

@@ -51,3 +51,9 @@ def test_a_truncated_archive_imports_nothing(store, tmp_path):
     with pytest.raises(InputError, match="cut short"):
         store.import_products(tmp_path / "f", skip_invalid=True)
     assert store.status().products_lag == 0
+
+
+def test_an_archive_that_expands_without_end_is_refused(store, tmp_path):
+    (tmp_path / "bomb.gz").write_bytes(gzip.compress(b" " * 2**27))
+    with pytest.raises(InputError, match="over 500 times"):
+        store.import_products(tmp_path / "bomb.gz", skip_invalid=True)

@@ -22,7 +22,7 @@ def posted(home, chunk, id_):
     slot = chunk * buckets + mmh3.hash(id_, home.config.seeds[chunk], signed=False) % buckets
     with home.catalog.db.read() as txn:
         number = home.catalog.number(txn, id_)
-        lists = home.catalog.buckets.everything(txn)
+        lists = home.catalog.buckets(txn, home.config.model_id).everything(txn)
         return sum(np.count_nonzero((slots == slot) & (held == number)) for slots, held in lists)
 
 

@@ -34,8 +34,8 @@ def test_events_round_trip_as_msgpack_and_as_json(query):
 
 def test_a_product_must_be_keyed_by_its_id():
     value = b'{"id": 12, "title": "T"}'
-    assert codec.decode_product(entry(value, b"12")) == ("12", Product("12", "T"))
-    assert codec.decode_product(entry(None, b"12")) == ("12", None)
+    assert codec.decode_product(entry(value, b"12")) == ("12", Product("12", "T"), None)
+    assert codec.decode_product(entry(None, b"12")) == ("12", None, None)
     for key, cause in [(b"13", "differs"), (None, "key is empty"), (b"\xff", "UTF-8")]:
         with pytest.raises(InputError, match=cause):
             codec.decode_product(entry(value, key))

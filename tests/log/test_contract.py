@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from solar_stream import Store, StoreError, limits
+from solar_stream import GapError, Store, limits
 from solar_stream.log.interface import Message, lag
 from tests.support.processes import wait_for
 from tests.support.shop import opened
@@ -90,6 +90,16 @@ def test_threads_append_at_once(log):
     assert len({(e.key, e.value) for e in read_all(log, "events")}) == 400
 
 
+def test_a_time_gives_a_position(log):
+    log.append("events", numbered(5))
+    between, newest = log.end("events"), max(e.time for e in read_all(log, "events"))
+    wait_for(lambda: time.time() > newest + 0.01, "the clock to move on")
+    log.append("events", numbered(5))
+    assert log.position_at("events", 0) == log.start("events")
+    assert log.position_at("events", newest + 0.005) == between
+    assert log.position_at("events", time.time() + 60) == log.end("events")
+
+
 def test_the_largest_record_fits(log):
     message = Message(b"k" * limits.ID_BYTES, b"v" * limits.RECORD_BYTES)
     log.append("products", [message])
@@ -98,5 +108,5 @@ def test_the_largest_record_fits(log):
 
 def test_a_position_past_the_end_is_an_error_and_not_a_silent_skip(log):
     log.append("products", numbered(2, b"k"))
-    with closing(log.reader("products")) as reader, pytest.raises(StoreError, match="offset"):
+    with closing(log.reader("products")) as reader, pytest.raises(GapError, match="offset"):
         wait_for(lambda: reader.read({0: 9}, 10, wait=1).entries, "the error")

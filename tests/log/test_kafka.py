@@ -4,19 +4,13 @@ import json
 from contextlib import closing
 
 import pytest
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource
 
 from solar_stream import Event, InputError, Product, Store, StoreError, UnavailableError
 from tests.support.kafka import free_ports
 from tests.support.processes import wait_for
 from tests.support.shop import SMALL, opened
-
-
-@pytest.fixture
-def admin(kafka_servers):
-    with closing(KafkaAdminClient(bootstrap_servers=kafka_servers)) as client:
-        yield client
 
 
 def test_init_creates_topics_that_keep_everything(path, on_kafka, admin, caplog):
@@ -125,3 +119,35 @@ def test_a_refused_commit_only_warns(path, on_kafka, admin, caplog):
     committed = admin.list_group_offsets(f"{prefix}.chunk-01")[f"{prefix}.chunk-01"]
     assert [offset.offset for offset in committed.values()] == [1]
     assert set(committed) <= {TopicPartition(topic, partition) for partition in range(3)}
+
+
+@pytest.mark.parametrize("compression", ["gzip", "snappy", "lz4", "zstd"])
+def test_limits_hold_for_records_that_come_compressed(path, on_kafka, compression):
+    options = {"compression_type": compression, "max_request_size": 2**23}
+    with (
+        Store.create(path, settings=SMALL | on_kafka) as store,
+        closing(KafkaProducer(bootstrap_servers=on_kafka["kafka.servers"], **options)) as producer,
+        opened(path) as home,
+    ):
+        for padding in (1_000, 3_000_000):
+            value = json.dumps({"query": "q", "products": ["a"], "more": " " * padding}).encode()
+            producer.send(on_kafka["kafka.events_topic"], value).get(30)
+        home.clicks.catch_up(home.log, home.log.end("events"))
+        assert store.status().events == 1
+        assert "the limit is 1,000,000" in store.rejected()[0].reason
+
+
+def test_a_producers_far_future_timestamp_fades_no_count(path, on_kafka, admin):
+    topic = on_kafka["kafka.events_topic"]
+    configs = {"message.timestamp.after.max.ms": str(2**62)}
+    admin.create_topics({topic: {"configs": configs}}, wait_for_metadata=True)
+    with (
+        Store.create(path, settings=SMALL | on_kafka) as store,
+        closing(KafkaProducer(bootstrap_servers=on_kafka["kafka.servers"])) as producer,
+        opened(path) as home,
+    ):
+        store.add_events([Event("tea", ["a"])])
+        producer.send(topic, b'{"query": "q", "products": ["a"]}', timestamp_ms=2**44).get(30)
+        home.clicks.catch_up(home.log, home.log.end("events"))
+        with home.clicks.db.read() as txn:
+            assert home.clicks.counts(txn, "tea") == {"a": pytest.approx(1, abs=0.01)}

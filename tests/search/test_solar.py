@@ -111,7 +111,7 @@ def test_missing_and_far_behind_chunks_are_left_out(trained, path):
     assert [chunk.serving for chunk in trained.status().chunks] == [True, True, True, False]
     trained.train(device="cpu")
     assert solar(trained, "red shoes").chunks_answered == 4
-    shutil.rmtree(home.chunks[0].folder)
+    shutil.rmtree(path / "checkpoints" / home.model.chunks[0].folder)
     with Store(path) as fresh:
         result = solar(fresh, "red shoes", 1)
     assert (result.chunks_answered, top(result)) == (3, ["sh0"])

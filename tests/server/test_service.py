@@ -108,6 +108,7 @@ GOOD_EVENT = {"query": "q", "products": ["a"]}
         ("Search", {"dense": {"values": [float("nan")]}}, "nan"),
         ("BatchSearch", {"requests": [{}, {"k": 5_000}]}, "request 2: k must"),
         ("BatchSearch", {"requests": [{}] * 10_001}, "the limit is 10,000"),
+        ("BatchSearch", {"requests": [{"k": 1_000}] * 201}, "the limit is 200,000"),
         (
             "UpsertProducts",
             {"products": [{"id": "ok"}, {"title": "T"}]},

@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import uuid
+from contextlib import closing, suppress
 from pathlib import Path
 
 from kafka import KafkaAdminClient
@@ -40,41 +41,60 @@ def free_ports(count):
     return ports
 
 
-class Broker:
-    """One KRaft node. It can be stopped and started again with its data."""
+def cluster(folder, count, settings=None, secured=None):
+    """KRaft nodes, each a broker and a controller. `secured` names the protocols of more ports."""
+    secured = secured or []
+    ports = iter(free_ports(count * (2 + len(secured))))
+    listeners = [
+        {name: f"127.0.0.1:{next(ports)}" for name in ("PLAINTEXT", "CONTROLLER", *secured)}
+        for _ in range(count)
+    ]
+    voters = ",".join(f"{n}@{each['CONTROLLER']}" for n, each in enumerate(listeners))
+    common = {
+        "process.roles": "broker,controller",
+        "controller.quorum.voters": voters,
+        "controller.listener.names": "CONTROLLER",
+        "offsets.topic.replication.factor": count,
+        "offsets.topic.num.partitions": 1,
+        "transaction.state.log.replication.factor": 1,
+        "transaction.state.log.min.isr": 1,
+        "transaction.state.log.num.partitions": 1,
+        "group.initial.rebalance.delay.ms": 0,
+        "log.cleaner.backoff.ms": 200,
+        "log.cleaner.dedupe.buffer.size": 2**21,
+    }
+    name = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+    return [
+        Broker(folder / str(node), node, name, each, common | (settings or {}))
+        for node, each in enumerate(listeners)
+    ]
 
-    def __init__(self, folder):
-        port, controller = free_ports(2)
-        self.servers = f"127.0.0.1:{port}"
-        self._folder = folder
-        self._config = folder / "server.properties"
-        settings = {
-            "process.roles": "broker,controller",
-            "node.id": 1,
-            "controller.quorum.bootstrap.servers": f"127.0.0.1:{controller}",
-            "listeners": f"PLAINTEXT://{self.servers},CONTROLLER://127.0.0.1:{controller}",
-            "controller.listener.names": "CONTROLLER",
+
+class Broker:
+    """It can be stopped and started again with its data."""
+
+    def __init__(self, folder, node, cluster, listeners, settings):
+        self.listeners, self.servers = listeners, listeners["PLAINTEXT"]
+        self._folder, self._config, self._process = folder, folder / "server.properties", None
+        settings = settings | {
+            "node.id": node,
+            "listeners": ",".join(f"{name}://{place}" for name, place in listeners.items()),
             "log.dirs": folder / "data",
-            "offsets.topic.replication.factor": 1,
-            "offsets.topic.num.partitions": 1,
-            "transaction.state.log.replication.factor": 1,
-            "transaction.state.log.min.isr": 1,
-            "transaction.state.log.num.partitions": 1,
-            "group.initial.rebalance.delay.ms": 0,
-            "log.cleaner.backoff.ms": 200,
-            "log.cleaner.dedupe.buffer.size": 2**21,
         }
+        folder.mkdir()
         self._config.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         self._java = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-cp", f"{jars()}/*"]
-        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        arguments = ["format", "--standalone", f"--cluster-id={cluster}", "-c", self._config]
+        arguments = ["format", f"--cluster-id={cluster}", "-c", self._config]
         command = [*self._java, "kafka.tools.StorageTool", *arguments]
-        subprocess.run(command, check=True, capture_output=True)
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
 
     def start(self):
         with (self._folder / "broker.log").open("ab") as log:
             command = [*self._java, "kafka.Kafka", self._config]
             self._process = subprocess.Popen(command, stdout=log, stderr=log)
+
+    def wait(self):
         wait_for(self._answers, "Kafka to start", timeout=120)
 
     def _answers(self):
@@ -83,11 +103,11 @@ class Broker:
             admin = KafkaAdminClient(bootstrap_servers=self.servers, bootstrap_timeout_ms=1000)
         except KafkaError:
             return False
-        try:
-            return admin.describe_cluster()["brokers"]
-        finally:
-            admin.close()
+        with closing(admin), suppress(KafkaError):
+            ports = [broker["port"] for broker in admin.describe_cluster()["brokers"]]
+            return int(self.servers.split(":")[1]) in ports
 
     def stop(self):
-        self._process.kill()
-        self._process.wait()
+        if self._process:
+            self._process.kill()
+            self._process.wait()

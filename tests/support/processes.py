@@ -1,13 +1,24 @@
 """Running the real command, and waiting on conditions."""
 
 import json
+import os
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parents[2]
 COMMAND = str(Path(sys.executable).with_name("solar-stream"))
+
+
+def unavailable(reason):
+    """Skip a test that lacks a tool, unless this is CI."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def wait_for(condition, what, timeout=90):
@@ -66,3 +77,21 @@ class Cli:
                 process.kill()
         for process in self._started:
             assert "Traceback" not in process.log.read_text(), process.log.read_text()
+
+
+@contextmanager
+def meanwhile(work):
+    """Call `work(count)` over and over in a thread during the block, and raise what it raised."""
+    done, results = threading.Event(), []
+
+    def repeat():
+        while not (results and done.wait(0.005)):
+            results.append(work(len(results)))
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(repeat)
+        try:
+            yield results
+        finally:
+            done.set()
+        running.result()

@@ -42,3 +42,36 @@ def write_lines(path, records):
 
 def opened(path):
     return closing(Home(path))
+
+
+def flags(settings):
+    return [f"--set={name}={value}" for name, value in settings.items()]
+
+
+def learnt(store):
+    """Of a store or a client."""
+    return [chunk.events_learnt for chunk in store.status().chunks]
+
+
+def settled(store):
+    """Whether every view has read the whole log, and has nothing left to do."""
+    status = store.status()
+    waiting = [status.products_lag, status.events_lag]
+    waiting += [chunk.lag + chunk.replays_pending for chunk in status.chunks]
+    return status.log_available and status.chunks and not status.gap and not any(waiting)
+
+
+def best(store, query, *matchers):
+    return top(store.search(query, 1, matchers=matchers))
+
+
+def answers(store):
+    """The score of each top hit for every query of the shop."""
+    hits = ((query, store.search(query, 3).hits) for query in ANSWERS)
+    return {(query, hit.id): hit.score for query, found in hits for hit in found}
+
+
+def stock(store):
+    store.add_products(PRODUCTS)
+    store.add_events(EVENTS)
+    store.train(device="cpu")

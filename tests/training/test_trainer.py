@@ -1,4 +1,5 @@
 from contextlib import closing
+from statistics import fmean
 
 import pytest
 
@@ -37,7 +38,7 @@ def test_a_chunk_learns_the_same_alone_and_across_a_restart(tmp_path):
                     trainer.checkpoint(everything=True)
             with closing(Trainer(home, chunks, "cpu")) as trainer:
                 finish(trainer)
-            results.append(checksums(home.chunks[2]))
+            results.append(checksums(home.model.chunks[2]))
     assert results[0] == results[1]
 
 
@@ -98,3 +99,13 @@ def test_a_diverged_network_is_not_published(trained, path):
         with pytest.raises(SolarStreamError, match="diverged"):
             finish(trainer)
     assert trained.status().chunks[0].generation == 1
+
+
+def test_accuracy_is_of_events_before_they_are_learnt(store):
+    def accuracy_after(events):
+        store.add_events(events)
+        store.train(device="cpu")
+        return fmean(chunk.accuracy for chunk in store.status().chunks)
+
+    assert accuracy_after(shop.EVENTS[:20]) < 0.1
+    assert 0.35 < accuracy_after(shop.EVENTS[:20]) < 0.6  # Now right, beside those it got wrong.

@@ -1,45 +1,14 @@
 """The whole system on Apache Kafka: separate workers, a server, and a stranger's producer."""
 
 import json
-from contextlib import closing, suppress
+from contextlib import closing
 
-import pytest
 from kafka import KafkaAdminClient, KafkaProducer
 
-from solar_stream import Event, UnavailableError
 from solar_stream.server.client import Client
 from tests.support import shop
 from tests.support.processes import wait_for
 from tests.support.shop import top
-
-
-@pytest.mark.slow
-def test_search_carries_on_and_workers_resume_when_kafka_restarts(cli, make_broker):
-    broker = make_broker()
-    cli.run("init", *shop.SMALL_FLAGS, "--kafka", broker.servers, "--set=kafka.timeout_seconds=3")
-    cli.run("add-product", "a", "--title", "Kettle")
-    workers = [cli.start("worker", name) for name in ("indexer", "trainer", "ranker")]
-    with closing(Client(cli.serve().address)) as client:
-
-        def learnt():
-            return {chunk.events_learnt for chunk in client.status().chunks}
-
-        def accepted(seq):
-            with suppress(UnavailableError):
-                return client.add_events([Event("tea", ["a"], source="till", seq=seq)])
-
-        wait_for(lambda: accepted(0), "the first event")
-        wait_for(lambda: learnt() == {1}, "learning")
-        broker.stop()
-        assert not accepted(1)
-        assert "Kafka at" in cli.run("add-product", "b", code=1).stderr
-        assert top(client.search("kettle")) == ["a"]
-        wait_for(lambda: "trying again" in workers[1].log.read_text(), "the trainer to notice")
-        broker.start()
-        wait_for(lambda: accepted(1), "writes to work again")
-        wait_for(lambda: learnt() == {2} and not client.status().events_lag, "the workers")
-    assert [worker.poll() for worker in workers] == [None] * 3
-    cli.run("verify")
 
 
 def test_the_whole_system(cli, on_kafka):

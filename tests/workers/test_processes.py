@@ -1,5 +1,6 @@
 """Workers as real processes, on the embedded log."""
 
+import json
 import os
 import signal
 import subprocess
@@ -11,6 +12,7 @@ import psutil
 import pytest
 
 from solar_stream import Event, Product, Store, UnavailableError
+from solar_stream.log.interface import Message
 from solar_stream.server.client import Client
 from solar_stream.server.v1.solar_stream_pb2 import SearchRequest
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
@@ -18,11 +20,7 @@ from solar_stream_workers import placement
 from tests.support import shop
 from tests.support.kafka import free_ports
 from tests.support.processes import COMMAND, ROOT, wait_for
-from tests.support.shop import top
-
-
-def learnt(store):
-    return [chunk.events_learnt for chunk in store.status().chunks]
+from tests.support.shop import learnt, top
 
 
 def gone(process):
@@ -73,7 +71,6 @@ def test_a_server_sees_catalog_changes_at_once_and_loads_no_torch(cli, trained):
 def test_up_restarts_a_dead_child_and_leaves_no_orphan(cli, trained, ending):
     up = cli.serve("up")
     supervisor = psutil.Process(up.pid)
-    wait_for(lambda: (cli.store / "locks").exists(), "the trainer")
     trained.add_events(shop.EVENTS[:1])
     wait_for(lambda: learnt(trained) == [121] * 4, "the first event")
     next(child for child in supervisor.children() if "trainer" in child.cmdline()).kill()
@@ -166,3 +163,32 @@ def test_honcho_runs_the_procfile(trained, path, tmp_path):
     assert (tmp_path / "honcho.log").read_text().count("(rc=0)") == len(
         (ROOT / "Procfile").read_text().splitlines()
     )
+
+
+def test_with_one_trainer_stopped_the_others_learning_reaches_search(cli, trained):
+    _, stopped = (cli.start("worker", "trainer", "--chunks", share) for share in ("1/2", "2/2"))
+    assert trained.status().warnings == []
+    stopped.kill()
+    stopped.wait()
+    # The stopped chunks know this query's old answer, and would veto its new one.
+    trained.add_events([Event("red shoes", ["te3"])] * 60)
+    with closing(Client(cli.serve().address)) as client:
+        wait_for(lambda: shop.best(client, "red shoes", "solar") == ["te3"], "the new answer")
+        assert client.search("red shoes").chunks_answered == 2
+    assert "chunks 2, 3 have no worker" in cli.run("status").stdout
+    cli.run("verify")
+
+
+def test_logs_can_be_json_and_users_text_stays_inside_a_line(cli, trained, path, monkeypatch):
+    with shop.opened(path) as home:
+        home.log.append("events", [Message(None, b'{"query": "q", "products": "\\u001b[2J\\n"}')])
+    monkeypatch.setenv("SOLAR_STREAM_LOG_FORMAT", "json")
+    indexer = cli.start("worker", "indexer")
+    wait_for(lambda: "Passed over" in indexer.log.read_text(), "the warning")
+    indexer.terminate()
+    assert indexer.wait() == 0
+    assert "\x1b" not in indexer.log.read_text()
+    lines = [json.loads(line) for line in indexer.log.read_text().splitlines()]
+    (warning,) = [line for line in lines if line["level"] == "warning"]
+    assert (warning["worker"], warning["topic"], warning["rejected"]) == ("indexer", "events", 1)
+    assert json.loads(cli.run("get-product", "none", code=2).stderr)["level"] == "error"

@@ -5,15 +5,18 @@ import os
 import signal
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
-from solar_stream.errors import UnavailableError
+from solar_stream.errors import ConflictError, GapError, UnavailableError
+from solar_stream.home import Home
 
 _logger = logging.getLogger(__name__)
 
 SUPERVISED = "SOLAR_STREAM_SUPERVISED"
 """Set for a supervisor's children. Their standard input closes when it dies, however it dies."""
 
-_LONGEST_PAUSE = 10.0
+_LONGEST_PAUSE = 5.0
+_announced = threading.Event()
 
 
 def stop_signal() -> threading.Event:
@@ -39,19 +42,49 @@ def stop_signal() -> threading.Event:
 
 
 def announce(message: str) -> None:
-    """A worker's one line of standard output says that it is ready."""
-    print(message, flush=True)
+    """A worker's one line of standard output says that it is ready. Later ones go to its log."""
+    if _announced.is_set():
+        _logger.info("%s", message)
+        return
+    _announced.set()
+    with suppress(BrokenPipeError):  # Its supervisor has died, and it is about to stop.
+        print(message, flush=True)
 
 
-def repeat(step: Callable[[], None], stop: threading.Event) -> None:
-    """Run the step until told to stop, pausing for longer and longer while the log is away."""
+def repeat(step: Callable[[], bool | None], stop: threading.Event) -> None:
+    """Run the step until it returns True or we are told to stop. While a service is away, a disk is
+    full or a gap awaits the operator, it pauses for longer and longer."""
     pause = 0.0
     while not stop.is_set():
         try:
-            step()
-        except UnavailableError as error:
+            if step():
+                return
+        except (UnavailableError, GapError) as error:
             pause = min(2 * pause or 0.5, _LONGEST_PAUSE)
-            _logger.warning("%s; trying again in %.1f s", str(error).rstrip("."), pause)
+            if not _announced.is_set():
+                announce("Waiting to start")
+            level = logging.ERROR if isinstance(error, GapError) else logging.WARNING
+            _logger.log(level, "%s; trying again in %.1f s", str(error).rstrip("."), pause)
             stop.wait(pause)
         else:
             pause = 0.0
+
+
+def terms(home: Home, term: Callable[[bool], None], standby: bool, stop: threading.Event) -> None:
+    """Run a checkpointing worker for one term after another. A term ends when an operator has
+    decided something, and is told whether to wait for work that another worker has."""
+    waits = standby
+
+    def step() -> None:
+        nonlocal waits
+        home.refresh(now=True)
+        try:
+            term(waits)
+        except ConflictError as error:
+            if not standby:
+                raise
+            _logger.warning("%s Standing by", error)
+            stop.wait(home.config.checkpoints.lease_seconds)  # For the winner to renew its lease.
+        waits = True
+
+    repeat(step, stop)

@@ -22,6 +22,6 @@ def trainers(count: int | None, device: str, gpus: int, chunks: int) -> dict[str
     count = count or min(len(devices), chunks)
     shares = {f"{part + 1}/{count}": devices[part % len(devices)] for part in range(count)}
     return {
-        f"trainer {share}": ["worker", "trainer", "--chunks", share, "--device", on]
+        f"trainer {share}": ["worker", "trainer", "--chunks", share, "--device", on, "--standby"]
         for share, on in shares.items()
     }

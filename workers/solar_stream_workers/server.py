@@ -1,37 +1,124 @@
 """`serve`: answers gRPC calls until told to stop."""
 
 import gc
+import os
 import socket
+import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from solar_stream import Store
+from solar_stream import Store, limits
 from solar_stream.server import address
 from solar_stream_workers import lifecycle
 from solar_stream_workers.supervisor import Supervisor
 
+if TYPE_CHECKING:
+    from prometheus_client import CollectorRegistry
 
-def run(store: Store, listen: str, stop: threading.Event, *, share_port: bool = False) -> None:
+    from solar_stream.server.access import Access
+
+_SHARED_METRICS = "PROMETHEUS_MULTIPROC_DIR"  # Read by prometheus_client as it is imported.
+
+
+@dataclass(frozen=True)
+class Serving:
+    """The flags of `serve`, each under its own name."""
+
+    listen: str
+    processes: int = 1
+    keys: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    allow_anonymous: bool = False
+    metrics: str | None = None
+    max_calls: int = limits.WAITING_CALLS
+    share_port: bool = False
+
+    def arguments(self) -> list[str]:
+        given = {name.replace("_", "-"): value for name, value in vars(self).items() if value}
+        return ["serve", *(f"--{n}" if v is True else f"--{n}={v}" for n, v in given.items())]
+
+    def access(self) -> "Access":
+        from solar_stream.server.access import Access
+
+        return Access(self.keys, self.tls_cert, self.tls_key, self.allow_anonymous)
+
+    def check(self) -> None:
+        """So that a supervisor refuses bad flags itself, before it starts anything."""
+        from solar_stream.server.keys import Keys
+
+        for listen in filter(None, (self.listen, self.metrics)):
+            self.access().check(listen)
+        if self.keys:
+            Keys(self.keys)
+
+
+def run(store: Store, serving: Serving, stop: threading.Event) -> None:
+    from prometheus_client import CollectorRegistry
+
+    from solar_stream.server.metrics import CallMetrics
     from solar_stream.server.server import Server
 
-    with closing(Server(store, listen, share_port=share_port)) as server:
+    serving.check()
+    serving.access().warn(serving.listen)
+    registry = CollectorRegistry()
+    # One of several leaves its figures in files, for its parent to serve.
+    counted = _SHARED_METRICS in os.environ if serving.share_port else serving.metrics
+    with ExitStack() as opened:
+        server = Server(
+            store,
+            serving.listen,
+            serving.access(),
+            max_calls=serving.max_calls,
+            metrics=CallMetrics(registry) if counted else None,
+            share_port=serving.share_port,
+        )
+        opened.callback(server.close)
+        also = "" if serving.share_port else _serve_metrics(store, serving, registry, opened)
         gc.freeze()  # Or else a full collection would go over all of numba, and stall a search.
-        lifecycle.announce(f"Listening on {server.address}")
+        lifecycle.announce(f"Listening{also} on {server.address}")
         stop.wait()
 
 
-def run_several(store: Path, listen: str, processes: int, stop: threading.Event) -> None:
+def run_several(store: Store, path: Path, serving: Serving, stop: threading.Event) -> None:
     """They share one port, and the kernel deals each new connection to one of them."""
-    with _reserved(listen) as reserved:
-        arguments = ["serve", "--listen", reserved, "--share-port"]
-        servers = {f"server {number + 1}": arguments for number in range(processes)}
-        with closing(Supervisor(store, servers)) as supervisor:
-            supervisor.wait_until_ready(stop)
-            if not stop.is_set():
-                lifecycle.announce(f"Listening on {reserved}")
-            supervisor.run(stop)
+    from prometheus_client import CollectorRegistry, multiprocess
+
+    serving.check()
+    with ExitStack() as opened:
+        reserved, registry = opened.enter_context(_reserved(serving.listen)), CollectorRegistry()
+        if serving.metrics:
+            folder = opened.enter_context(tempfile.TemporaryDirectory(prefix="solar-metrics-"))
+            os.environ[_SHARED_METRICS] = folder
+            multiprocess.MultiProcessCollector(registry, folder)  # type: ignore[no-untyped-call]
+        also = _serve_metrics(store, serving, registry, opened)
+        arguments = replace(serving, listen=reserved, processes=1, share_port=True).arguments()
+        servers = {f"server {number + 1}": arguments for number in range(serving.processes)}
+        supervisor = opened.enter_context(closing(Supervisor(path, servers)))
+        supervisor.wait_until_ready(stop)
+        if not stop.is_set():
+            lifecycle.announce(f"Listening{also} on {reserved}")
+        supervisor.run(stop)
+
+
+def _serve_metrics(
+    store: Store, serving: Serving, registry: "CollectorRegistry", opened: ExitStack
+) -> str:
+    """Returns what the announcement should say of it."""
+    from solar_stream.server.metrics import StatusMetrics
+    from solar_stream.server.scraping import MetricsServer
+
+    if not serving.metrics:
+        return ""
+    registry.register(StatusMetrics(store.status))
+    server = opened.enter_context(
+        closing(MetricsServer(registry, serving.metrics, serving.access()))
+    )
+    return f" (metrics at {server.url})"
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import logging
 import os
 import selectors
+import signal
 import subprocess
 import sys
 import threading
@@ -28,9 +29,9 @@ class _Child:
         self._command = command
         self._pause = 0.0
         self._restart_at: float | None = None
-        self._start()
+        self.start()
 
-    def _start(self) -> None:
+    def start(self) -> None:
         # In a session of its own, a Ctrl-C reaches it only through us, and only once.
         self.process = subprocess.Popen(
             self._command,
@@ -49,7 +50,7 @@ class _Child:
         if self._restart_at is not None:
             if now >= self._restart_at:
                 self._restart_at = None
-                self._start()
+                self.start()
         elif (code := self.process.poll()) is not None:
             self.reap()
             lasted = now - self._started > _HEALTHY_AFTER
@@ -89,8 +90,15 @@ class Supervisor:
                     child = key.data
                     selector.unregister(child.output)
                     announced[child.name] = child.output.readline().strip()
-                    if not announced[child.name]:
+                    if announced[child.name]:
+                        continue
+                    if (
+                        child.process.wait() != -signal.SIGKILL
+                    ):  # That would be no fault of its own.
                         raise SolarStreamError(f"the {child.name} could not start.")
+                    child.reap()
+                    child.start()
+                    selector.register(child.output, selectors.EVENT_READ, child)
         return announced
 
     def run(self, stop: threading.Event) -> None:

@@ -2,31 +2,64 @@
 
 import logging
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 
 from solar_stream.home import Home
 from solar_stream_workers import lifecycle
 
 _logger = logging.getLogger(__name__)
 
+Chunks = Callable[[int], Sequence[int]]
+"""Chooses among that many, which a rebuild may change."""
 
-def run(home: Home, chunks: Sequence[int], device: str, stop: threading.Event) -> None:
+
+def run(home: Home, chunks: Chunks, device: str, standby: bool, stop: threading.Event) -> None:
+    lifecycle.terms(home, partial(_term, home, chunks, device, stop), standby, stop)
+
+
+def _term(home: Home, chunks: Chunks, device: str, stop: threading.Event, waits: bool) -> None:
     # torch takes seconds to load. By now a signal will stop the worker cleanly, not kill it.
     from solar_stream.training.trainer import Trainer
 
-    with closing(Trainer(home, chunks, device)) as trainer:
+    wanted = chunks(home.config.model.chunks)
+    with closing(Trainer(home, wanted, device, skip_claimed=waits)) as trainer:
+        model, look_again = trainer.model, 0.0
+
+        def held() -> list[int]:
+            series = [learner.series for learner in trainer.learners]
+            return [chunk for chunk in wanted if model.chunks[chunk] in series]
 
         def checkpoint(*, everything: bool = False) -> None:
             if saved := trainer.checkpoint(everything=everything):
                 names = ", ".join(learner.series.name.removeprefix("chunk-") for learner in saved)
                 events = min(learner.cursor.events for learner in saved)
-                _logger.info("Checkpointed chunks %s at %d events", names, events)
+                facts = {"facts": {"chunks": names, "events": events}}
+                _logger.info("Checkpointed chunks %s at %d events", names, events, extra=facts)
 
-        def step() -> None:
+        def step() -> bool:
+            nonlocal look_again
+            if home.refresh() is not model.shared:
+                return True
+            if waits and time.monotonic() >= look_again:
+                look_again = time.monotonic() + home.storage.poll_seconds
+                others = (model.chunks[chunk] for chunk in {*wanted} - {*held()})
+                if not all(map(home.claims.worker, others)):
+                    return True
             checkpoint()  # First, so that what was learnt is published even if the log is away.
-            trainer.step(wait=min(0.5, home.config.training.checkpoint_seconds))
+            if trainer.learners:
+                trainer.step(wait=min(0.5, model.config.training.checkpoint_seconds))
+            else:
+                stop.wait(0.5)
+            return False
 
-        lifecycle.announce(f"Training chunks {','.join(map(str, chunks))} on {trainer.device}")
+        lifecycle.announce(
+            f"Training chunks {','.join(map(str, held()))} on {trainer.device}"
+            if trainer.learners
+            else f"Standing by for chunks {','.join(map(str, wanted))}"
+        )
         lifecycle.repeat(step, stop)
-        checkpoint(everything=True)
+        if not model.overtaken_by(home.shared):
+            checkpoint(everything=True)

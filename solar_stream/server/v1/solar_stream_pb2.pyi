@@ -736,6 +736,8 @@ class ChunkStatus(_message.Message):
     GENERATION_FIELD_NUMBER: _builtins.int
     CHECKPOINT_TIME_FIELD_NUMBER: _builtins.int
     SERVING_FIELD_NUMBER: _builtins.int
+    WORKER_FIELD_NUMBER: _builtins.int
+    ACCURACY_FIELD_NUMBER: _builtins.int
     chunk: _builtins.int
     events_learnt: _builtins.int
     """Each event counts once, however often it was replayed."""
@@ -748,6 +750,10 @@ class ChunkStatus(_message.Message):
     """Seconds since 1970, or 0."""
     serving: _builtins.bool
     """False if Search leaves it out, as it has no checkpoint or is far behind."""
+    worker: _builtins.str
+    """The host where its trainer runs. Empty if it has none."""
+    accuracy: _builtins.float
+    """How often its top bucket was right for recent events, just before it learnt them."""
     def __init__(
         self,
         *,
@@ -758,10 +764,12 @@ class ChunkStatus(_message.Message):
         generation: _builtins.int = ...,
         checkpoint_time: _builtins.float = ...,
         serving: _builtins.bool = ...,
+        worker: _builtins.str = ...,
+        accuracy: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint_time", b"checkpoint_time", "chunk", b"chunk", "events_learnt", b"events_learnt", "generation", b"generation", "lag", b"lag", "replays_pending", b"replays_pending", "serving", b"serving"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accuracy", b"accuracy", "checkpoint_time", b"checkpoint_time", "chunk", b"chunk", "events_learnt", b"events_learnt", "generation", b"generation", "lag", b"lag", "replays_pending", b"replays_pending", "serving", b"serving", "worker", b"worker"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -782,9 +790,16 @@ class GetStatusResponse(_message.Message):
     LOG_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     RANKER_EXAMPLES_FIELD_NUMBER: _builtins.int
+    SIZED_FOR_FIELD_NUMBER: _builtins.int
+    SKIPPED_EVENTS_FIELD_NUMBER: _builtins.int
+    MISSED_EVENTS_FIELD_NUMBER: _builtins.int
+    LOG_AVAILABLE_FIELD_NUMBER: _builtins.int
+    CHECKPOINTS_AVAILABLE_FIELD_NUMBER: _builtins.int
+    GAP_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     products: _builtins.int
     events: _builtins.int
-    """In the log, less those that the indexer has found to be bad or repeated."""
+    """In the log, less those that the indexer has found to be bad, repeated or rolled back."""
     duplicate_events: _builtins.int
     rejected_products: _builtins.int
     """Bad records that were passed over. `solar-stream rejected` shows them."""
@@ -799,8 +814,25 @@ class GetStatusResponse(_message.Message):
     """Names K, B, the seeds and the text analysis."""
     ranker_examples: _builtins.int
     """How many events the ranker was last fitted to. Below 100, Search uses its fixed blend."""
+    sized_for: _builtins.int
+    """The number of products that the model was chosen for."""
+    skipped_events: _builtins.int
+    """Rolled back."""
+    missed_events: _builtins.int
+    """Gone from the log before they were counted."""
+    log_available: _builtins.bool
+    """If not, lags are measured against the view that has got furthest."""
+    checkpoints_available: _builtins.bool
+    gap: _builtins.bool
+    """Whether a view is held up by records that the log has lost."""
     @_builtins.property
-    def chunks(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChunkStatus]: ...
+    def chunks(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChunkStatus]:
+        """Empty while the checkpoints are not available."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """One line for each thing that needs an operator's attention."""
+
     def __init__(
         self,
         *,
@@ -815,10 +847,17 @@ class GetStatusResponse(_message.Message):
         log: _builtins.str = ...,
         model: _builtins.str = ...,
         ranker_examples: _builtins.int = ...,
+        sized_for: _builtins.int = ...,
+        skipped_events: _builtins.int = ...,
+        missed_events: _builtins.int = ...,
+        log_available: _builtins.bool = ...,
+        checkpoints_available: _builtins.bool = ...,
+        gap: _builtins.bool = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunks", b"chunks", "duplicate_events", b"duplicate_events", "events", b"events", "events_lag", b"events_lag", "log", b"log", "model", b"model", "products", b"products", "products_lag", b"products_lag", "ranker_examples", b"ranker_examples", "rejected_events", b"rejected_events", "rejected_products", b"rejected_products"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoints_available", b"checkpoints_available", "chunks", b"chunks", "duplicate_events", b"duplicate_events", "events", b"events", "events_lag", b"events_lag", "gap", b"gap", "log", b"log", "log_available", b"log_available", "missed_events", b"missed_events", "model", b"model", "products", b"products", "products_lag", b"products_lag", "ranker_examples", b"ranker_examples", "rejected_events", b"rejected_events", "rejected_products", b"rejected_products", "sized_for", b"sized_for", "skipped_events", b"skipped_events", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -29,7 +29,12 @@ class SolarStreamStub:
     """Product search that learns from clicks as they happen.
 
     A bad request gets INVALID_ARGUMENT and changes nothing. A call that needs the log gets
-    UNAVAILABLE while the log is down; Search and GetProduct never need it.
+    UNAVAILABLE while the log is down; Search and GetProduct never need it. An overloaded server
+    answers RESOURCE_EXHAUSTED.
+
+    A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
+    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
+    GetProduct), events (RecordEvents) and catalog (the calls on products). Any key may GetStatus.
     """
 
     def __init__(self, channel):
@@ -84,7 +89,12 @@ class SolarStreamServicer:
     """Product search that learns from clicks as they happen.
 
     A bad request gets INVALID_ARGUMENT and changes nothing. A call that needs the log gets
-    UNAVAILABLE while the log is down; Search and GetProduct never need it.
+    UNAVAILABLE while the log is down; Search and GetProduct never need it. An overloaded server
+    answers RESOURCE_EXHAUSTED.
+
+    A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
+    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
+    GetProduct), events (RecordEvents) and catalog (the calls on products). Any key may GetStatus.
     """
 
     def Search(self, request, context):
@@ -124,7 +134,7 @@ class SolarStreamServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetProduct(self, request, context):
-        """One product, or NOT_FOUND.
+        """One product, or NOT_FOUND. Without the catalog right, it has only the fields that Search returns.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -199,7 +209,12 @@ class SolarStream:
     """Product search that learns from clicks as they happen.
 
     A bad request gets INVALID_ARGUMENT and changes nothing. A call that needs the log gets
-    UNAVAILABLE while the log is down; Search and GetProduct never need it.
+    UNAVAILABLE while the log is down; Search and GetProduct never need it. An overloaded server
+    answers RESOURCE_EXHAUSTED.
+
+    A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
+    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
+    GetProduct), events (RecordEvents) and catalog (the calls on products). Any key may GetStatus.
     """
 
     @staticmethod

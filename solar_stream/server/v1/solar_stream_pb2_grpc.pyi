@@ -30,7 +30,12 @@ class SolarStreamStub:
     """Product search that learns from clicks as they happen.
 
     A bad request gets INVALID_ARGUMENT and changes nothing. A call that needs the log gets
-    UNAVAILABLE while the log is down; Search and GetProduct never need it.
+    UNAVAILABLE while the log is down; Search and GetProduct never need it. An overloaded server
+    answers RESOURCE_EXHAUSTED.
+
+    A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
+    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
+    GetProduct), events (RecordEvents) and catalog (the calls on products). Any key may GetStatus.
     """
 
     @_typing.overload
@@ -50,7 +55,7 @@ class SolarStreamStub:
     RemoveProducts: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.RemoveProductsRequest, _solar_stream_pb2.RemoveProductsResponse]
     """Removes products. An unknown id is not an error."""
     GetProduct: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.GetProductRequest, _solar_stream_pb2.Product]
-    """One product, or NOT_FOUND."""
+    """One product, or NOT_FOUND. Without the catalog right, it has only the fields that Search returns."""
     RecordEvents: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.RecordEventsRequest, _solar_stream_pb2.RecordEventsResponse]
     """Appends events. On return they are in the log, for the workers to learn."""
     GetStatus: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.GetStatusRequest, _solar_stream_pb2.GetStatusResponse]
@@ -61,7 +66,12 @@ class SolarStreamAsyncStub(SolarStreamStub):
     """Product search that learns from clicks as they happen.
 
     A bad request gets INVALID_ARGUMENT and changes nothing. A call that needs the log gets
-    UNAVAILABLE while the log is down; Search and GetProduct never need it.
+    UNAVAILABLE while the log is down; Search and GetProduct never need it. An overloaded server
+    answers RESOURCE_EXHAUSTED.
+
+    A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
+    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
+    GetProduct), events (RecordEvents) and catalog (the calls on products). Any key may GetStatus.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -78,7 +88,7 @@ class SolarStreamAsyncStub(SolarStreamStub):
     RemoveProducts: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.RemoveProductsRequest, _solar_stream_pb2.RemoveProductsResponse]  # type: ignore[assignment]
     """Removes products. An unknown id is not an error."""
     GetProduct: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.GetProductRequest, _solar_stream_pb2.Product]  # type: ignore[assignment]
-    """One product, or NOT_FOUND."""
+    """One product, or NOT_FOUND. Without the catalog right, it has only the fields that Search returns."""
     RecordEvents: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.RecordEventsRequest, _solar_stream_pb2.RecordEventsResponse]  # type: ignore[assignment]
     """Appends events. On return they are in the log, for the workers to learn."""
     GetStatus: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.GetStatusRequest, _solar_stream_pb2.GetStatusResponse]  # type: ignore[assignment]
@@ -88,7 +98,12 @@ class SolarStreamServicer(metaclass=_abc_1.ABCMeta):
     """Product search that learns from clicks as they happen.
 
     A bad request gets INVALID_ARGUMENT and changes nothing. A call that needs the log gets
-    UNAVAILABLE while the log is down; Search and GetProduct never need it.
+    UNAVAILABLE while the log is down; Search and GetProduct never need it. An overloaded server
+    answers RESOURCE_EXHAUSTED.
+
+    A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
+    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
+    GetProduct), events (RecordEvents) and catalog (the calls on products). Any key may GetStatus.
     """
 
     @_abc_1.abstractmethod
@@ -139,7 +154,7 @@ class SolarStreamServicer(metaclass=_abc_1.ABCMeta):
         request: _solar_stream_pb2.GetProductRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_solar_stream_pb2.Product, _abc.Awaitable[_solar_stream_pb2.Product]]:
-        """One product, or NOT_FOUND."""
+        """One product, or NOT_FOUND. Without the catalog right, it has only the fields that Search returns."""
 
     @_abc_1.abstractmethod
     def RecordEvents(

@@ -1,0 +1,74 @@
+"""Which worker has which series: locks on this host, and leases between hosts.
+
+They keep a second worker from starting. Safety does not rest on them, nor on the hosts' clocks:
+of two workers that do run, exclusive manifests let only one publish.
+"""
+
+import json
+import os
+import threading
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from solar_stream import files
+from solar_stream.checkpoints.series import Series
+from solar_stream.errors import UnavailableError
+
+
+class Claims:
+    def __init__(self, locks: Path, host_id: str, lease_seconds: float) -> None:
+        self._locks, self._host_id, self._lease = locks, host_id, lease_seconds
+
+    def take(self, series: Series) -> ExitStack | None:
+        """The right to write a series, until it is closed. None if another worker has it."""
+        with ExitStack() as held:
+            if (lock := files.try_lock(self._lock(series))) is None:
+                return None
+            held.enter_context(lock)
+            if self._elsewhere(series):
+                return None
+            held.enter_context(files.lock(self._lock(series, ".held")))
+            if series.storage.cache:
+                self._hold_lease(series, held)
+            return held.pop_all()
+
+    def worker(self, series: Series) -> str:
+        """The name of the host where its worker runs, or "" if it has none."""
+        if files.is_locked(self._lock(series, ".held")):
+            return os.uname().nodename
+        return self._elsewhere(series)
+
+    def _lock(self, series: Series, suffix: str = "") -> Path:
+        return self._locks / (series.folder.replace("/", ".") + suffix)
+
+    def _elsewhere(self, series: Series) -> str:
+        """A lease of this host's own counts for nothing, as its lock says more, and at once."""
+        if series.storage.cache:
+            with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+                lease = json.loads(series.storage.read(series.path("lease")))
+                if lease["id"] != self._host_id and time.time() < lease["until"]:
+                    return str(lease["host"])
+        return ""
+
+    def _hold_lease(self, series: Series, held: ExitStack) -> None:
+        released = threading.Event()
+
+        def renew() -> None:
+            until = time.time() + self._lease
+            lease = {"id": self._host_id, "host": os.uname().nodename, "until": until}
+            series.storage.write(series.path("lease"), json.dumps(lease).encode())
+
+        def keep() -> None:
+            while not released.wait(self._lease / 4):
+                with suppress(UnavailableError, FileNotFoundError):
+                    renew()
+            with suppress(UnavailableError):
+                if not self._elsewhere(series):
+                    series.storage.delete(series.path("lease"))
+
+        renew()
+        keeper = threading.Thread(target=keep, name="lease", daemon=True)
+        keeper.start()
+        held.callback(keeper.join, 2)  # If the storage is away, the lease runs out by itself.
+        held.callback(released.set)

@@ -1,0 +1,130 @@
+"""Writes checkpoints: one writer for each series, each generation whole or not at all."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from solar_stream.checkpoints import blobs, sealing
+from solar_stream.checkpoints.blobs import Arrays
+from solar_stream.checkpoints.series import FORMAT, Checkpoint, Series
+from solar_stream.checkpoints.storage import Storage
+from solar_stream.config import Config
+from solar_stream.errors import ConflictError, StoreError, UnavailableError
+from solar_stream.log.cursor import Cursor
+
+Content: TypeAlias = Arrays | Callable[[Path], None]
+"""A blob's arrays, or a function that writes it as msgpack."""
+
+_OURS = re.compile(r"(\d+)[-.]")
+
+
+class Publisher:
+    """Make it before loading the series. If a rival publishes in between, it rightly loses."""
+
+    def __init__(self, series: Series, config: Config) -> None:
+        self._series, self._storage = series, series.storage
+        self._recent, self._days = config.training.checkpoints_kept, config.checkpoints.days
+        self._writer = os.urandom(8).hex()
+        self.generation = max(series.generations(), default=0)
+
+    def publish(
+        self, cursor: Cursor, info: Mapping[str, Any], contents: Mapping[str, Content]
+    ) -> None:
+        """Raises ConflictError if another writer has published since. After any other error it
+        may be called again."""
+        self._check_for_rivals()
+        generation = self.generation + 1
+        # 1. Write the blobs, under names that no rival would pick. Nothing refers to them yet.
+        stem = f"{generation:08d}-{os.urandom(4).hex()}"
+        names = {
+            blob: f"{stem}.{blob}.{'msgpack' if callable(content) else 'safetensors'}"
+            for blob, content in contents.items()
+        }
+        try:
+            stored = {blob: self._store(names[blob], contents[blob]) for blob in contents}
+            # 2. A rival far ahead has pruned our number, so step 3 alone would not stop us.
+            self._check_for_rivals()
+        except BaseException as error:
+            self._discard(list(names.values()))
+            if isinstance(error, FileNotFoundError):  # The winner may have pruned our files.
+                self._check_for_rivals()
+            raise
+        # 3. Creating the manifest is the commit. If that fails it may still have happened, so the
+        # blobs are left for the next pruning.
+        manifest = {"written": time.time(), "writer": self._writer, "cursor": cursor.to_json()}
+        sealed = sealing.seal(
+            FORMAT, self._series.owner | manifest | {"info": info, "blobs": stored}
+        )
+        try:
+            self._storage.create(self._series.path(sealing.name_of(generation)), sealed)
+        except (FileExistsError, FileNotFoundError):  # The winner may have pruned our draft.
+            if not self._is_ours(generation):
+                self._discard(list(names.values()))
+                raise self._lost() from None
+        self.generation = generation
+        # 4. Drop old generations, with whatever a killed writer left among them.
+        self._prune()
+
+    def _store(self, file: str, content: Content) -> dict[str, str]:
+        with self._storage.staged(self._series.path(file)) as path:
+            content(path) if callable(content) else blobs.write(path, content)
+            return {"file": file, "xxh3_128": blobs.checksum_of(path)}
+
+    def _check_for_rivals(self) -> None:
+        if (newest := max(self._series.generations(), default=0)) > self.generation:
+            if not self._is_ours(newest):
+                raise self._lost()
+            self.generation = newest
+
+    def _is_ours(self, generation: int) -> bool:
+        with suppress(StoreError, FileNotFoundError):
+            return self._series.read(generation).writer == self._writer
+        return False
+
+    def _lost(self) -> ConflictError:
+        return ConflictError(
+            f"another worker has published a newer checkpoint of {self._series.name}, "
+            "so this one gives way."
+        )
+
+    def _discard(self, names: Sequence[str]) -> None:
+        with suppress(UnavailableError):
+            for name in names:
+                self._storage.delete(self._series.path(name))
+
+    def _prune(self) -> None:
+        kept = retained(self._series.usable(), self._recent, self._days)
+        needed = {sealing.name_of(each.generation) for each in kept}
+        needed |= {blob["file"] for each in kept for blob in each.blobs.values()}
+        # safetensors writes through a temporary file, named .tmpXXXXXX.
+        names = [
+            name
+            for name in set(self._storage.names(self._series.folder)) - needed
+            if name.startswith(".tmp")
+            or ((numbered := _OURS.match(name)) and int(numbered[1]) <= self.generation)
+        ]
+        # Manifests go first, so that none is ever left without its blobs.
+        for name in sorted(names, key=lambda name: not name.endswith(".json")):
+            self._storage.delete(self._series.path(name))
+
+
+def retained(newest_first: Sequence[Checkpoint], recent: int, days: int) -> list[Checkpoint]:
+    """The newest few, to fall back on, and the first of each of the last days, to roll back to."""
+    first_of_day = {each.written // 86_400: each for each in newest_first}
+    return [*newest_first[:recent], *list(first_of_day.values())[:days]]
+
+
+def copy(checkpoint: Checkpoint, target: Storage) -> None:
+    """Copy it as it is, checking every checksum on the way."""
+    series = checkpoint.series
+    manifest = series.path(sealing.name_of(checkpoint.generation))
+    sealed = series.storage.read(manifest)
+    contents = {blob["file"]: checkpoint.content(name) for name, blob in checkpoint.blobs.items()}
+    for file, content in contents.items():
+        with target.staged(series.path(file)) as path:
+            path.write_bytes(content)
+    target.write(manifest, sealed)

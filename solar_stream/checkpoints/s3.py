@@ -1,0 +1,80 @@
+"""Checkpoints on S3, through fsspec. The endpoint and credentials are found as by AWS's tools."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import s3fs
+from aiohttp import ClientError as TransportError
+from botocore.exceptions import BotoCoreError, ClientError
+
+from solar_stream.checkpoints.storage import Storage
+from solar_stream.errors import UnavailableError
+
+
+class S3(Storage):
+    def __init__(self, url: str, cache: Path, timeout: float) -> None:
+        super().__init__(url, cache)
+        self._fs = s3fs.S3FileSystem(
+            use_listings_cache=False,
+            skip_instance_cache=True,
+            config_kwargs={
+                "connect_timeout": timeout,
+                "read_timeout": timeout,
+                "retries": {"total_max_attempts": 2, "mode": "standard"},
+            },
+        )
+        self._fs.retries = 1  # Its own retries would multiply botocore's.
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, FileExistsError):
+            raise
+        except (OSError, BotoCoreError, ClientError, TransportError) as error:
+            # S3's own messages can quote the access key, so only its code is shown.
+            refusal = error if isinstance(error, ClientError) else error.__cause__
+            if isinstance(refusal, ClientError):
+                cause = refusal.response["Error"].get("Code")
+                if cause == "PreconditionFailed":
+                    raise FileExistsError(errno.EEXIST, cause) from None
+            else:
+                cause = " ".join(str(error).split()) or type(error).__name__
+            raise UnavailableError(f"cannot use {self.location}: {cause}") from None
+
+    def names(self, folder: str) -> list[str]:
+        with suppress(FileNotFoundError), self._errors():
+            listed = self._fs.ls(self.where(folder), detail=False)
+            return [os.path.basename(name) for name in listed if not name.endswith("/")]
+        return []
+
+    def read(self, name: str) -> bytes:
+        with self._errors():
+            return bytes(self._fs.cat_file(self.where(name)))
+
+    def write(self, name: str, content: bytes) -> None:
+        with self._errors():
+            self._fs.pipe_file(self.where(name), content)
+
+    def create(self, name: str, content: bytes) -> None:
+        with self._errors():
+            self._fs.pipe_file(self.where(name), content, mode="create")  # If-None-Match: *
+
+    def delete(self, name: str) -> None:
+        with suppress(FileNotFoundError), self._errors():
+            self._fs.rm_file(self.where(name))
+
+    def delete_folder(self, folder: str) -> None:
+        with suppress(FileNotFoundError), self._errors():
+            self._fs.rm(self.where(folder), recursive=True)
+
+    def download(self, name: str, path: Path) -> None:
+        with self._errors():
+            self._fs.get_file(self.where(name), str(path))
+
+    def upload(self, path: Path, name: str) -> None:
+        with self._errors():
+            self._fs.put_file(str(path), self.where(name))

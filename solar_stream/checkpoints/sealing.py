@@ -1,0 +1,48 @@
+"""Small JSON documents that carry their format version and their own checksum."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from solar_stream.errors import StoreError, check_format
+
+_NUMBERED = re.compile(r"(\d+)\.json")
+
+
+class ForeignError(StoreError):
+    """Whole, but not ours to read. Unlike damage, it is never passed over."""
+
+
+def seal(version: int, content: Mapping[str, Any]) -> bytes:
+    document = json.loads(json.dumps({"format": version, **content}))  # As it will be read.
+    return json.dumps(document | {"sha256": _checksum(document)}).encode()
+
+
+def unseal(version: int, sealed: bytes, where: str) -> dict[str, Any]:
+    try:
+        document: dict[str, Any] = json.loads(sealed)
+        whole = document.pop("sha256") == _checksum(document)
+    except (ValueError, KeyError, AttributeError, TypeError):
+        whole = False
+    if not whole:
+        raise StoreError(f"{where} is damaged: its checksum is wrong.")
+    try:
+        check_format(where, document.pop("format"), version)
+    except StoreError as error:
+        raise ForeignError(str(error)) from None
+    return document
+
+
+def _checksum(document: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
+
+
+def name_of(generation: int) -> str:
+    return f"{generation:08d}.json"
+
+
+def generations(names: Iterable[str]) -> list[int]:
+    """Newest first."""
+    return sorted((int(m[1]) for name in names if (m := _NUMBERED.fullmatch(name))), reverse=True)

@@ -1,0 +1,44 @@
+"""The click counts as a checkpoint's blob: a stream of msgpack, read and written in bounded memory.
+
+The first item maps the names of the small values to them. Each later one is a table's name and
+some of its rows, in order of key.
+"""
+
+import io
+import mmap
+from itertools import islice
+from pathlib import Path
+
+import msgpack
+
+from solar_stream.database import Database, Transaction
+
+_VALUES = {
+    "clock": 0.0,
+    "midpoint": (0.0, 0.0, 0.0),
+    "rejected": 0,
+    "queries hand": b"",
+    "products hand": b"",
+}
+_ROWS = 1_024
+
+
+def write(db: Database, txn: Transaction, path: Path) -> None:
+    with path.open("wb") as file:
+        msgpack.pack({name: db.get(txn, name, empty) for name, empty in _VALUES.items()}, file)
+        for name, table in db.tables.items():
+            rows = iter(txn.cursor(table))
+            while part := list(islice(rows, _ROWS)):
+                msgpack.pack((name, part), file)
+
+
+def restore(db: Database, txn: Transaction, content: mmap.mmap | bytes = b"") -> None:
+    """Replace everything but the cursor. With no content, the counts are emptied."""
+    source = io.BytesIO(content) if isinstance(content, bytes) else content
+    items = msgpack.Unpacker(source, use_list=False)
+    for name, value in next(items, _VALUES).items():
+        db.put(txn, name, value)
+    for table in db.tables.values():
+        txn.drop(table, delete=False)
+    for name, rows in items:
+        txn.cursor(db.tables[name]).putmulti(rows, append=True)

@@ -1,0 +1,64 @@
+"""Where in the log each product last changed, and what that settles between racing updates.
+
+An update logs the whole product, so that compaction may keep it alone. Two hosts that update one
+product at once would then undo each other's fields. So an update also names its fields and how far
+its writer had read, and if the product has changed since, every view applies only those fields.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from solar_stream.database import Database, Transaction
+from solar_stream.errors import InputError
+from solar_stream.log.continuity import PARTITIONS
+from solar_stream.log.interface import Position
+from solar_stream.records import Product
+
+TABLE = "revisions"
+_OFFSETS = 2**48
+
+
+def stamp(partition: int, offset: int) -> int:
+    """One number that rises through the products topic, and from one incarnation to the next."""
+    return partition // PARTITIONS * _OFFSETS + offset
+
+
+def stamp_of(position: Position) -> int:
+    return stamp(*max(position.items(), default=(0, 0)))
+
+
+class Revision(NamedTuple):
+    stamp: int
+    merged: bool = False
+    """The product differs from its last record, until a writer logs it again."""
+    removed_id: str = ""
+    """Once the product is gone, nothing else leads from its number to its id."""
+
+
+class Revisions:
+    def __init__(self, db: Database) -> None:
+        self._table = db.tables[TABLE]
+
+    def get(self, txn: Transaction, number: int) -> Revision:
+        row = txn.get(number.to_bytes(4), b"", self._table)
+        packed = int.from_bytes(row[:8])
+        return Revision(packed >> 1, bool(packed & 1), row[8:].decode())
+
+    def put(self, txn: Transaction, revisions: Mapping[int, Revision]) -> None:
+        rows = [
+            (number.to_bytes(4), (stamp << 1 | merged).to_bytes(8) + removed_id.encode())
+            for number, (stamp, merged, removed_id) in revisions.items()
+        ]
+        txn.cursor(self._table).putmulti(rows)
+
+
+def patched(current: Product | None, logged: Product, names: Sequence[str]) -> Product | None:
+    """The current product, with those fields as they were logged. A removed one stays removed."""
+    if current is None:
+        return None
+    record = {name: value for name, value in current.to_record().items() if name not in names}
+    record |= {name: value for name, value in logged.to_record().items() if name in names}
+    try:
+        return Product.from_record(record)
+    except InputError:  # Together they are past a limit.
+        return logged

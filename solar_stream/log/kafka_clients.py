@@ -1,0 +1,121 @@
+"""Connections to Kafka: their options, their credentials and their errors."""
+
+import os
+import ssl
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaProducer
+from kafka.errors import KafkaError, KafkaTimeoutError
+
+from solar_stream.config import KafkaSettings
+from solar_stream.errors import InputError, UnavailableError
+
+METADATA_SECONDS = 5
+_VARIABLE = "SOLAR_STREAM_KAFKA_"
+_FAIL_FAST_SECONDS = 0.4  # Less than a worker's first pause.
+
+
+def _credentials(settings: KafkaSettings) -> dict[str, Any]:
+    """From the environment alone, so that none can reach a config or a backup."""
+
+    def given(name: str) -> str | None:
+        return os.environ.get(_VARIABLE + name) or None
+
+    options: dict[str, Any] = {"security_protocol": settings.security}
+    if settings.security.endswith("SSL"):
+        try:
+            options["ssl_context"] = context = ssl.create_default_context(cafile=given("CA"))
+            if certificate := given("CERT"):
+                context.load_cert_chain(certificate, given("KEY"), given("KEY_PASSWORD") or "")
+        except OSError as error:
+            raise InputError(
+                f"cannot load the files in {_VARIABLE}CA, _CERT and _KEY: {error.strerror}."
+            ) from None
+    if settings.security.startswith("SASL"):
+        if not (given("USERNAME") and given("PASSWORD")):
+            raise InputError(f"{settings.security} needs {_VARIABLE}USERNAME and _PASSWORD set.")
+        options["sasl_mechanism"] = settings.sasl_mechanism
+        options["sasl_plain_username"] = given("USERNAME")
+        options["sasl_plain_password"] = given("PASSWORD")
+    return options
+
+
+class Clients:
+    """Connects on first use, so that a server can start and search while Kafka is down."""
+
+    def __init__(self, settings: KafkaSettings) -> None:
+        self.settings = settings
+        self._connecting = threading.Lock()
+        self._clients: dict[type, Any] = {}
+        self._failure = 0.0, ""
+
+    def options(self) -> dict[str, Any]:
+        timeout = int(self.settings.timeout_seconds * 1000)
+        return _credentials(self.settings) | {
+            "bootstrap_servers": self.settings.servers.split(","),
+            "client_id": "solar-stream",
+            "bootstrap_timeout_ms": timeout,
+            "request_timeout_ms": timeout,
+            "reconnect_backoff_max_ms": 2_000,
+            "metadata_max_age_ms": METADATA_SECONDS * 1000,
+        }
+
+    @contextmanager
+    def errors(self, doing: str) -> Iterator[None]:
+        """Calls that queued up behind one that timed out fail at once, and not one by one."""
+        until, message = self._failure
+        if time.monotonic() < until:
+            raise UnavailableError(message)
+        try:
+            yield
+        except (KafkaError, OSError) as error:
+            cause = " ".join(str(error).split())
+            message = f"cannot {doing} Kafka at {self.settings.servers}: {cause}"
+            if isinstance(error, KafkaTimeoutError):
+                self._failure = time.monotonic() + _FAIL_FAST_SECONDS, message
+            raise UnavailableError(message) from error
+
+    def admin(self) -> Any:
+        return self._client(KafkaAdminClient)
+
+    @contextmanager
+    def producer(self) -> Iterator[Any]:
+        """One that has failed is replaced, as its sequence numbers may be refused from then on."""
+        timeout = int(self.settings.timeout_seconds * 1000)
+        producer = self._client(
+            KafkaProducer,
+            max_block_ms=timeout,
+            delivery_timeout_ms=timeout + 100,
+            batch_size=1 << 18,
+            linger_ms=2,
+        )
+        close = producer.close
+        try:
+            yield producer
+        except KafkaError:
+            with self._connecting:
+                if self._clients.get(KafkaProducer) is producer:
+                    del self._clients[KafkaProducer]
+                    # Later, when the other threads that are using it have finished.
+                    closer = threading.Timer(2 * self.settings.timeout_seconds, close, [0])
+                    closer.daemon = True
+                    closer.start()
+            raise
+
+    def _client(self, kind: type, **options: Any) -> Any:
+        if (kept := self._clients.get(kind)) is None:
+            # Connecting can take the whole timeout, so callers don't queue up behind a lock for it.
+            client = kind(**self.options(), **options)
+            with self._connecting:
+                kept = self._clients.setdefault(kind, client)
+            if kept is not client:
+                client.close()
+        return kept
+
+    def close(self) -> None:
+        while self._clients:
+            self._clients.popitem()[1].close()

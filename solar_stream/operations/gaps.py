@@ -1,0 +1,61 @@
+"""Accepts that the log has lost records, so that the views go on without them."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+
+from solar_stream import creation, upkeep
+from solar_stream.catalog_writer import CatalogWriter
+from solar_stream.home import Home
+from solar_stream.log.continuity import PARTITIONS, History
+from solar_stream.log.interface import TOPICS, Position, Topic, lag
+from solar_stream.progress import Progress
+
+
+def accept(home: Home, progress: Progress) -> Iterator[str]:
+    """Says what it has accepted. Losses after this are gaps again. It is safe to run twice."""
+    home.check_declared()
+    basis = home.refresh(now=True)
+    creation.prepare_log(home.config.kafka)
+    upkeep.follow(home, progress)  # A checkpoint of the click counts may close their gap.
+    latest = [series.latest() for series in home.model.chunks]
+    views = {
+        "products": [home.catalog.position()],
+        "events": [home.clicks.position(), *(c.cursor.position if c else {} for c in latest)],
+    }
+    topics, losses = {}, list[str]()
+    for topic in TOPICS:
+        topics[topic] = _accepted(home, topic, basis.topics[topic], views[topic], losses)
+    if topics != basis.topics:
+        home.decide(basis, topics=topics)
+    yield from losses
+    with closing(CatalogWriter(home)) as writer:
+        writer.catch_up(progress)
+        lossy = topics["products"]
+        if (len(lossy.identities) > 1 or lossy.cuts or lag({}, lossy.lost_before)) and (
+            count := writer.log_again(progress)
+        ):
+            yield f"Wrote {count:,} catalog records from this host's index to the log again"
+
+
+def _accepted(
+    home: Home, topic: Topic, history: History, views: list[Position], losses: list[str]
+) -> History:
+    raw = home.log.raw
+    if (identity := raw.identity(topic)) not in history.identities:
+        history = replace(history, identities=[*history.identities, identity])
+        losses.append(f"Accepted that the {topic} log was made again; views read it from its start")
+    first = history.identities.index(identity) * PARTITIONS
+    start = {first + partition: offset for partition, offset in raw.start(topic).items()}
+    if lag(history.lost_before, start):
+        history = replace(history, lost_before={**history.lost_before, **start})
+        missed = max(lag(position, start) for position in views)
+        losses.append(
+            f"Accepted that old {topic} have expired; views miss up to {missed:,} records"
+        )
+    for partition, end in raw.end(topic).items():
+        furthest = max(position.get(first + partition, 0) for position in views)
+        if furthest > end and history.resume(first + partition, furthest, 0, end) is None:
+            history = replace(history, cuts=[*history.cuts, [first + partition, end, furthest]])
+            losses.append(f"Accepted that the {topic} log lost its last {furthest - end:,} records")
+    return history

@@ -1,0 +1,106 @@
+"""Prometheus metrics: of the calls that a process answers, and of the store's status."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Counter, Histogram
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from solar_stream.server.v1 import solar_stream_pb2 as pb
+from solar_stream.status import Status
+
+_SECONDS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 15.0)
+_STATUS_WAIT = 2.0
+
+
+class CallMetrics:
+    def __init__(self, registry: CollectorRegistry | None) -> None:
+        common: dict[str, Any] = {"namespace": "solar", "registry": registry}
+        self._seconds = Histogram(
+            "call_seconds", "From arrival to reply.", ["call"], buckets=_SECONDS, **common
+        )
+        self._failures = Counter("failed_calls", "By gRPC status.", ["call", "code"], **common)
+        self._searches = Counter("searches", "Answered, alone or in a batch.", **common)
+        self._empty = Counter("empty_searches", "Those that had no hit.", **common)
+
+    def answered(self, call: str, reply: object, seconds: float) -> None:
+        self._seconds.labels(call).observe(seconds)
+        for each in reply.responses if isinstance(reply, pb.BatchSearchResponse) else [reply]:
+            if isinstance(each, pb.SearchResponse):
+                self._searches.inc()
+                if not each.hits:
+                    self._empty.inc()
+
+    def failed(self, call: str, code: str) -> None:
+        self._failures.labels(call, code).inc()
+
+
+class StatusMetrics(Collector):
+    """In an outage a status takes longer than a scrape may, so the last one is given meanwhile."""
+
+    def __init__(self, status: Callable[[], Status]) -> None:
+        self._status = status
+        self._last: tuple[Status, float] | None = None
+        self._asking: threading.Thread | None = None
+        self._starting = threading.Lock()
+
+    def describe(self) -> list[Metric]:
+        return []
+
+    def _ask(self) -> None:
+        self._last = self._status(), time.time()
+
+    def collect(self) -> Iterator[Metric]:
+        with self._starting:
+            if not (self._asking and self._asking.is_alive()):
+                self._asking = threading.Thread(target=self._ask, name="status", daemon=True)
+                self._asking.start()
+        self._asking.join(_STATUS_WAIT)
+        if self._last:
+            yield from _families(*self._last)
+
+
+def _families(status: Status, taken: float) -> Iterator[Metric]:
+    def family(name: str, meaning: str, label: str, values: dict[Any, float]) -> Metric:
+        kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+        made = kind(f"solar_{name}", meaning, labels=[label])
+        for key, value in values.items():
+            made.add_metric([str(key)], value)
+        return made
+
+    now, chunks = time.time(), status.chunks
+    for name, meaning, value in (
+        ("status_age_seconds", "How old these figures are.", now - taken),
+        ("products", "In this host's index.", status.products),
+        ("sized_for_products", "The catalog size that the model was chosen for.", status.sized_for),
+        ("log_available", "1 if the log answers.", status.log_available),
+        ("checkpoints_available", "1 if they can be read.", status.checkpoints_available),
+        ("gap", "1 if a view is held up by records that the log has lost.", status.gap),
+        ("ranker_examples", "Events that the ranker was last fitted to.", status.ranker_examples),
+    ):
+        yield GaugeMetricFamily(f"solar_{name}", meaning, value)
+    lags = {"catalog": status.products_lag, "clicks": status.events_lag}
+    lags |= {f"chunk-{chunk.chunk:02d}": chunk.lag for chunk in chunks}
+    yield family("lag_records", "In the log, and not yet in the view.", "view", {**lags})
+    rejected = {"products": status.rejected_products, "events": status.rejected_events}
+    yield family("rejected_records_total", "Bad records passed over.", "topic", {**rejected})
+    uncounted = {
+        "duplicate": status.duplicate_events,
+        "rolled back": status.skipped_events,
+        "lost": status.missed_events,
+    }
+    yield family("uncounted_events_total", "Other events left out.", "reason", {**uncounted})
+    ages = {chunk.chunk: now - chunk.checkpoint_time for chunk in chunks if chunk.generation}
+    yield family("checkpoint_age_seconds", "Since its newest checkpoint.", "chunk", ages)
+    for name, meaning, attribute in (
+        ("events_learnt", "As of its newest checkpoint.", "events_learnt"),
+        ("accuracy", "Of its top bucket, on recent events before it learnt them.", "accuracy"),
+        ("serving", "1 if Search uses it.", "serving"),
+    ):
+        values = {chunk.chunk: float(getattr(chunk, attribute)) for chunk in chunks}
+        yield family(f"chunk_{name}", meaning, "chunk", values)
+    workers = {chunk.chunk: float(bool(chunk.worker)) for chunk in chunks}
+    yield family("chunk_has_worker", "1 if a trainer has it.", "chunk", workers)

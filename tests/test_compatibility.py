@@ -1,0 +1,61 @@
+"""Stores written by earlier releases open whole, and those of later ones are refused."""
+
+import json
+import shutil
+import tarfile
+
+import pytest
+
+from solar_stream import Event, Store
+from solar_stream.checkpoints import sealing
+from solar_stream.operations import backups, declaring
+from solar_stream.progress import silent
+from tests.fixtures.record import results
+from tests.support.processes import ROOT
+from tests.support.shop import learnt, opened
+
+
+@pytest.mark.parametrize("name", ["format-1"])
+@pytest.mark.parametrize("how", ["as it is", "from its log", "from its backup"])
+def test_an_earlier_store_gives_its_recorded_results_and_goes_on(tmp_path, name, how):
+    with tarfile.open(ROOT / f"tests/fixtures/{name}.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    path, recorded = tmp_path / "store", json.loads((tmp_path / "recorded.json").read_text())
+    if how == "from its backup":
+        backups.restore(tmp_path / "backup", path := tmp_path / "restored", silent)
+    elif how == "from its log":
+        shutil.rmtree(path / "index")
+    declaring.replica(path, {}, silent)
+    with Store(path) as store:
+        if how == "from its log":
+            store.train(device="cpu")
+        found, expected = results(store, recorded["queries"]), recorded["results"]
+        assert len(expected["hits"]) > 80
+        expected["hits"] = [
+            [*hit, pytest.approx(score, abs=1e-3)] for *hit, score in expected["hits"]
+        ]
+        assert found == expected
+        assert store.status().ranker_examples >= 100
+        store.add_events([Event("tea", ["a"])])
+        store.train(device="cpu")
+        assert learnt(store) == [count + 1 for count in expected["learnt"]]
+        assert store.verify() == []
+
+
+@pytest.mark.parametrize("part", ["config", "shared", "checkpoint", "log", "catalog", "clicks"])
+def test_a_newer_format_is_refused(cli, trained, path, part):
+    if part == "config":
+        config = path / "config.json"
+        config.write_text(config.read_text().replace('"format": 1', '"format": 2'))
+    elif part in ("shared", "checkpoint"):
+        (folder,) = path.glob(
+            "checkpoints/config" if part == "shared" else "checkpoints/*/chunk-00"
+        )
+        (folder / "00000009.json").write_bytes(sealing.seal(2, {}))
+    else:
+        with opened(path) as home:
+            db = home.log.raw._db if part == "log" else getattr(home, part).db
+            with db.write() as txn:
+                db.put(txn, "format", 2)
+    said = cli.run("train", code=1).stderr
+    assert "has format 2, and this release reads format 1. Upgrade solar-stream." in said
