@@ -30,7 +30,7 @@ class CatalogWriter:
     def _turn(self, progress: Progress = silent) -> Iterator[None]:
         # Asked before queueing, so that in an outage the writers time out together. Those ahead
         # of us leave their own changes in the index.
-        end = self._home.log.end("products")
+        end = self._home.log.checked_end("products", self._catalog.position())
         with files.lock(self._home.path / "locks/catalog"):
             self._catalog.read_until(self._reader, end, progress)
             yield

@@ -131,6 +131,7 @@ class Store:
         devices.choose(device)
         self._home.check_declared()
         self._home.refresh(now=True)
+        self._home.log.checked_end("events", self._home.clicks.position())
         goal = Goal.end_of(self._home)
         upkeep.follow(self._home, progress)
         self._writer.catch_up(progress)
@@ -213,6 +214,8 @@ class Store:
 
     def _append_events(self, messages: Iterable[Message], progress: Progress) -> int:
         self._home.check_declared()
+        if not self._home.config.kafka.servers:  # Here it costs nothing.
+            self._home.log.checked_end("events", self._home.clicks.position())
         append = partial(self._home.log.append, "events")
         return importing.in_batches(self._home, messages, append, progress)
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from solar_stream.checkpoints.series import Series
+from solar_stream.checkpoints.shared import Shared
 from solar_stream.errors import GapError, InputError, StoreError
 from solar_stream.home import Home
 from solar_stream.index import audit
 from solar_stream.log import codec
 from solar_stream.log.continuity import ContinuousLog
-from solar_stream.log.cursor import Cursor, Spell
+from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Position, beyond, lag
 from solar_stream.progress import Progress
 
@@ -27,7 +28,7 @@ def problems(home: Home, progress: Progress) -> list[str]:
     found += _checkpoint_problems(model.ranker, {})  # It samples the events, so it has no count.
     try:
         found += _catalog_problems(home, progress)
-        found += _count_problems(home.log, cursors, model.shared.spells, progress)
+        found += _count_problems(home.log, cursors, model.shared, progress)
     except GapError as error:
         found.append(str(error))
     return found
@@ -90,14 +91,14 @@ def _checkpoint_problems(series: Series, cursors: dict[str, Cursor]) -> Iterator
 
 
 def _count_problems(
-    log: ContinuousLog, cursors: Mapping[str, Cursor], spells: tuple[Spell, ...], progress: Progress
+    log: ContinuousLog, cursors: Mapping[str, Cursor], state: Shared, progress: Progress
 ) -> Iterator[str]:
     """Each view must have counted each event before its position exactly once.
 
     Where the log has lost its start, the views that lost the same records are recounted from the
     earliest of them that it still reaches.
     """
-    start, end = log.start("events"), log.end("events")
+    start, end, spells = log.start("events"), log.end("events"), state.spells
     groups: dict[object, dict[str, Cursor]] = defaultdict(dict)
     for name, cursor in cursors.items():
         if beyond(cursor.position, end):
@@ -106,7 +107,7 @@ def _count_problems(
             earlier = frozenset(item for item in cursor.position.items() if item[0] not in end)
             groups[earlier, cursor.missed][name] = cursor
     for key, group in groups.items():
-        whole = key == (frozenset(), 0) and not lag({}, start)
+        whole = key == (frozenset(), 0) and not (lag({}, start) or state.topics["events"].cuts)
         base = Cursor() if whole else min(group.values(), key=lambda c: lag({}, c.position))
         after = {name: c for name, c in group.items() if not lag(c.position, base.position)}
         yield from _recount(log, base.skipping(spells), after, end, progress)
@@ -123,7 +124,7 @@ def _recount(
     positions = {frozenset(cursor.position.items()): cursor.position for cursor in cursors.values()}
     recount = base
     for batch in log.scan("events", base.position, end, progress):
-        if batch.missed:  # They have expired under us.
+        if batch.missed:  # Some are gone, so no count can be known.
             return
         recount, accepted, _ = recount.advance(batch)
         for key, position in positions.items():

@@ -145,7 +145,7 @@ def trim(
     with closing(Home(store)) as home:
         trimmed = trimming.trim(home, before)
     output.say(f"Deleted {output.count(trimmed.deleted, 'event')}")
-    if trimmed.spared > 0:
+    if trimmed.spared:
         output.note(
             f"Kept {trimmed.spared:,} more, which {trimmed.needed_by} has yet to read, or would "
             "read again from its oldest checkpoint."

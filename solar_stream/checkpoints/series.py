@@ -51,7 +51,7 @@ class Series:
         self.storage, self.shared, self.name = storage, shared, name
         self.folder = f"{model}/{name}" if model else name
         self.owner = {"store": shared.config.store_id, "model": model, "view": name}
-        self._warned: set[int] = set()
+        self._damaged: set[int] = set()
 
     def path(self, file: str) -> str:
         return f"{self.folder}/{file}"
@@ -92,8 +92,8 @@ class Series:
             except (StoreError, FileNotFoundError) as error:
                 if generation not in self.generations():  # Pruned while we read it.
                     return self.newest(load)
-                if generation not in self._warned:
-                    self._warned.add(generation)
+                if generation not in self._damaged:
+                    self._damaged.add(generation)
                     _logger.warning("Passing over a checkpoint: %s", error)
         return None
 
@@ -101,9 +101,9 @@ class Series:
         return self.newest(lambda checkpoint: checkpoint)
 
     def usable(self) -> list[Checkpoint]:
-        """Newest first, all that `newest` might try. Their blobs are not checked."""
+        """Newest first, all that are not known to be damaged or undone. No blob is read."""
         found: list[Checkpoint] = []
-        for generation in self.generations():
+        for generation in sorted({*self.generations()} - self._damaged, reverse=True):
             try:
                 found.append(self.read(generation))
             except ForeignError:

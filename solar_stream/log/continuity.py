@@ -1,24 +1,28 @@
 """The log as views read it: with positions that outlive a topic, and no gap passed in silence.
 
 A topic that is made again starts at offset 0. So each *incarnation* has partition numbers of its
-own, and a position in an old one can never be taken for a position in the new.
+own, and a position in an old one can never be taken for a position in the new. Likewise a partition
+that has lost its tail uses its last offsets again, so ours step over them, and never go back.
 """
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from solar_stream.errors import GapError, UnavailableError
 from solar_stream.log.interface import (
     Batch,
+    Entry,
     Log,
     Message,
     OutOfRangeError,
     Position,
     Reader,
     Topic,
+    beyond,
+    furthest,
     lag,
     position_from_json,
 )
@@ -39,20 +43,37 @@ class History:
     identities: Sequence[str]
     lost_before: Position = field(default_factory=dict)
     cuts: Sequence[Sequence[int]] = ()
-    """A partition that lost its tail, its end afterwards, and its end before."""
+    """A partition that lost its tail, its end afterwards, and its end before, oldest first."""
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         return cls(stored["identities"], position_from_json(stored["lost_before"]), stored["cuts"])
 
-    def resume(self, partition: int, offset: int, start: int, end: int) -> int | None:
-        """Where a reader at this offset goes on, or None if that would hide a loss."""
-        if offset < start:
-            return start if start <= self.lost_before.get(partition, 0) else None
-        if offset > end:
-            ends = (to for p, to, was in reversed(self.cuts) if p == partition and offset <= was)
-            return next(ends, None)
-        return offset
+    def numbering(self, identity: str) -> "Numbering":
+        return Numbering(self.identities.index(identity) * PARTITIONS, self.cuts)
+
+
+class Numbering(NamedTuple):
+    """Between a topic's own partitions and offsets, which are *raw*, and ours."""
+
+    first: int
+    cuts: Sequence[Sequence[int]]
+
+    def place(self, partition: int, offset: int) -> tuple[int, int]:
+        for cut, after, before in self.cuts:
+            if cut == self.first + partition and offset >= after:
+                offset += before - after
+        return self.first + partition, offset
+
+    def ours(self, raw: Position) -> Position:
+        return dict(self.place(*each) for each in raw.items())
+
+    def raw(self, ours: Position) -> Position:
+        within = {p: offset for p, offset in ours.items() if 0 <= p - self.first < PARTITIONS}
+        for cut, after, before in reversed(self.cuts):
+            if within.get(cut, 0) > after:
+                within[cut] = max(after, within[cut] - (before - after))
+        return {partition - self.first: offset for partition, offset in within.items()}
 
 
 class ContinuousLog:
@@ -61,26 +82,34 @@ class ContinuousLog:
     def __init__(self, raw: Log, histories: Callable[[bool], Mapping[Topic, History]]) -> None:
         self.raw, self._histories = raw, histories
 
-    def first_partition(self, topic: Topic) -> int:
-        """The number of partition 0 in the topic as it is now."""
+    def numbering(self, topic: Topic) -> Numbering:
+        """Of the topic as it is now."""
         identity = self.raw.identity(topic)
         for fresh in (False, True):
-            if identity in (known := self._histories(fresh)[topic].identities):
-                return known.index(identity) * PARTITIONS
+            if identity in (history := self._histories(fresh)[topic]).identities:
+                return history.numbering(identity)
         raise GapError(f"the {topic} log was deleted and made again. {_REMEDY}")
 
     def append(self, topic: Topic, messages: Sequence[Message]) -> Position:
         """Events are taken even during a gap, and read once it has been accepted."""
-        return _shifted(self.raw.append(topic, messages), self._last_known(topic))
+        return self._last_known(topic).ours(self.raw.append(topic, messages))
 
     def start(self, topic: Topic) -> Position:
-        return _shifted(self.raw.start(topic), self.first_partition(topic))
+        return self.numbering(topic).ours(self.raw.start(topic))
 
     def end(self, topic: Topic) -> Position:
-        return _shifted(self.raw.end(topic), self.first_partition(topic))
+        return self.numbering(topic).ours(self.raw.end(topic))
 
     def position_at(self, topic: Topic, time: float) -> Position:
-        return _shifted(self.raw.position_at(topic, time), self.first_partition(topic))
+        return self.numbering(topic).ours(self.raw.position_at(topic, time))
+
+    def checked_end(self, topic: Topic, position: Position) -> Position:
+        """The end, checked against a position that a view had reached before this call. Records
+        appended to a log that has become shorter than that would never be read."""
+        if beyond(position, end := self.end(topic)):
+            self._histories(True)
+            self.bridged(topic, position, {}, end := self.end(topic))
+        return end
 
     def reader(self, topic: Topic, *, lenient: bool = False) -> Reader:
         """A lenient one needs no operator's leave to pass over records that are gone."""
@@ -105,34 +134,25 @@ class ContinuousLog:
             offset, first = position.get(partition, 0), start.get(partition, 0)
             if first <= offset <= last:
                 continue
-            resume = self._histories(True)[topic].resume(partition, offset, first, last)
-            if resume is None and offset < first and self._compacted(topic):
-                resume = first
-            if resume is None:
+            accepted = first <= self._histories(True)[topic].lost_before.get(partition, 0)
+            if offset > last or not (accepted or self._compacted(topic)):
                 what = f"starts at offset {first:,}" if offset < first else f"ends at {last:,}"
                 raise GapError(
                     f"partition {partition % PARTITIONS} of the {topic} log {what}, but a view "
                     f"needs offset {offset:,}: records have expired or were lost. {_REMEDY}"
                 )
-            moved[partition] = resume
+            moved[partition] = first
         return moved
 
     def _compacted(self, topic: Topic) -> bool:
         return topic == "products" and self.raw.tombstone_seconds() is not None
 
     def announce(self, group: str, position: Position) -> None:
-        self.raw.announce(group, _within(position, self._last_known("events")))
+        self.raw.announce(group, self._last_known("events").raw(position))
 
-    def _last_known(self, topic: Topic) -> int:
-        return (len(self._histories(False)[topic].identities) - 1) * PARTITIONS
-
-
-def _shifted(position: Position, first: int) -> Position:
-    return {first + partition: offset for partition, offset in position.items()}
-
-
-def _within(position: Position, first: int) -> Position:
-    return {p - first: offset for p, offset in position.items() if 0 <= p - first < PARTITIONS}
+    def _last_known(self, topic: Topic) -> Numbering:
+        history = self._histories(False)[topic]
+        return history.numbering(history.identities[-1])
 
 
 class _Reader:
@@ -140,48 +160,46 @@ class _Reader:
         self._log, self._lenient = log, lenient
         self._topic: Topic = topic
         self._raw = log.raw.reader(topic)
-        self._first: int | None = None
+        self._numbering: Numbering | None = None
         self._check_again = 0.0
 
     def read(self, position: Position, limit: int, wait: float) -> Batch:
-        if self._first is None or time.monotonic() >= self._check_again:
-            self._moved()
-        first = self._first or 0
+        if time.monotonic() >= self._check_again:
+            self._renumbered()
+        assert self._numbering is not None
+        numbering = self._numbering
         try:
-            batch = self._raw.read(within := _within(position, first), limit, wait)
+            batch = self._raw.read(start := numbering.raw(position), limit, wait)
         except OutOfRangeError as error:
-            return Batch([], position) if self._moved() else self._bridge(position, error)
+            return Batch([], position) if self._renumbered() else self._bridge(position, error)
+        after, entries = {**position, **numbering.ours(batch.position)}, batch.entries
         # Checked after the read, so that no record of a new topic is ever taken for an old one.
-        if batch.position == within or self._moved():
+        if after == position or self._renumbered():
             return Batch([], position)
-        if not first:
-            return Batch(batch.entries, {**position, **batch.position})
-        entries = [entry._replace(partition=first + entry.partition) for entry in batch.entries]
-        return Batch(entries, {**position, **_shifted(batch.position, first)})
+        if numbering.first or numbering.cuts:
+            entries = [Entry(*numbering.place(*entry[:2]), *entry[2:]) for entry in entries]
+        return Batch(entries, after, missed=lag(position, after) - lag(start, batch.position))
 
-    def _moved(self) -> bool:
-        """Whether the topic is another incarnation than before."""
-        before, self._first = self._first, self._log.first_partition(self._topic)
+    def _renumbered(self) -> bool:
+        before, self._numbering = self._numbering, self._log.numbering(self._topic)
         self._check_again = time.monotonic() + _CHECK_SECONDS
-        if before in (None, self._first):
+        if before in (None, self._numbering):
             return False
+        self._reconnect()
+        return True
+
+    def _reconnect(self) -> None:
         self._raw.close()
         self._raw = self._log.raw.reader(self._topic)
-        return True
 
     def _bridge(self, position: Position, error: OutOfRangeError) -> Batch:
         start, end = self._log.start(self._topic), self._log.end(self._topic)
         if self._lenient:
-            clamped = {p: min(max(position.get(p, 0), start.get(p, 0)), end[p]) for p in end}
-            moved: Position = {
-                **position,
-                **{p: o for p, o in clamped.items() if o or p in position},
-            }
+            moved = furthest([position, {p: offset for p, offset in start.items() if offset}])
         else:
             moved = self._log.bridged(self._topic, position, start, end)
         if moved == position:  # A new leader may take a moment to learn where its log ends.
-            self._raw.close()
-            self._raw = self._log.raw.reader(self._topic)
+            self._reconnect()
             raise UnavailableError(str(error))
         return Batch([], moved, missed=lag(position, moved))
 

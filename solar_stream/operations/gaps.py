@@ -7,7 +7,7 @@ from dataclasses import replace
 from solar_stream import creation, upkeep
 from solar_stream.catalog_writer import CatalogWriter
 from solar_stream.home import Home
-from solar_stream.log.continuity import PARTITIONS, History
+from solar_stream.log.continuity import History
 from solar_stream.log.interface import TOPICS, Position, Topic, lag
 from solar_stream.progress import Progress
 
@@ -45,17 +45,16 @@ def _accepted(
     if (identity := raw.identity(topic)) not in history.identities:
         history = replace(history, identities=[*history.identities, identity])
         losses.append(f"Accepted that the {topic} log was made again; views read it from its start")
-    first = history.identities.index(identity) * PARTITIONS
-    start = {first + partition: offset for partition, offset in raw.start(topic).items()}
+    numbering = history.numbering(identity)
+    start = numbering.ours(raw.start(topic))
     if lag(history.lost_before, start):
         history = replace(history, lost_before={**history.lost_before, **start})
         missed = max(lag(position, start) for position in views)
         losses.append(
             f"Accepted that old {topic} have expired; views miss up to {missed:,} records"
         )
-    for partition, end in raw.end(topic).items():
-        furthest = max(position.get(first + partition, 0) for position in views)
-        if furthest > end and history.resume(first + partition, furthest, 0, end) is None:
-            history = replace(history, cuts=[*history.cuts, [first + partition, end, furthest]])
+    for partition, end in numbering.ours(raw.end(topic)).items():
+        if (furthest := max(position.get(partition, 0) for position in views)) > end:
+            history = replace(history, cuts=[*history.cuts, [partition, end, furthest]])
             losses.append(f"Accepted that the {topic} log lost its last {furthest - end:,} records")
     return history

@@ -30,5 +30,5 @@ def trim(home: Home, before: float) -> Trimmed:
             offsets = [each.cursor.position.get(partition, 0) for each in series.usable()]
             needs[series.name] = min(offsets, default=0)
         slowest = min(needs, key=needs.__getitem__)
-        deleted = log.trim(min(wanted, needs[slowest]))
-        return Trimmed(deleted, wanted - log.start("events")[0], slowest)
+        limit = home.log.numbering("events").raw({partition: min(wanted, needs[slowest])})
+        return Trimmed(log.trim(limit[0]), max(0, wanted - needs[slowest]), slowest)

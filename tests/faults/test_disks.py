@@ -32,9 +32,10 @@ def test_a_full_disk(small_disk, cli, path):
         with suppress(OSError), (path / "filler").open("wb", buffering=0) as filler:
             while True:
                 filler.write(bytes(4_096))
+        os.truncate(path / "filler", (path / "filler").stat().st_size - 100_000)
         events = products = 0
         with pytest.raises(UnavailableError, match="disk is full"):  # noqa: PT012
-            while True:  # For a while they fit in pages that LMDB has freed.
+            while True:  # There is room for some, but for no checkpoint.
                 events += client.add_events([Event(f"query {events}", ["sh0"])])
         with pytest.raises(UnavailableError, match="disk is full"):  # noqa: PT012
             while True:

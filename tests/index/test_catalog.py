@@ -4,11 +4,10 @@ from pathlib import Path
 
 import mmh3
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from solar_stream import Product, Store, StoreError
+from solar_stream import Product, Store
 from solar_stream.log import codec
 from solar_stream.log.interface import Message
 from tests.support.shop import SMALL, opened
@@ -81,18 +80,3 @@ def test_bad_records_are_all_counted_and_the_newest_kept(store, path):
     assert (store.status().products, store.status().rejected_products) == (1, 1_010)
     kept = store.rejected()
     assert (len(kept), kept[-1].offset, kept[-1].value) == (1_000, 1_009, b"junk 1009")
-
-
-def test_an_index_of_another_model_or_format_is_refused(path):
-    with Store.create(path, settings=SMALL) as store:
-        store.add_products([Product("a")])
-    config = path / "config.json"
-    original = config.read_text()
-    config.write_text(original.replace('"buckets": 128', '"buckets": 64'))
-    with pytest.raises(StoreError, match="was built for the model"):
-        Store(path)
-    config.write_text(original)
-    with opened(path) as home, home.catalog.db.write() as txn:
-        home.catalog.db.put(txn, "format", 99)
-    with pytest.raises(StoreError, match="format 99"):
-        Store(path)

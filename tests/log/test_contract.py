@@ -38,7 +38,7 @@ def numbered(count, key=None):
 def test_a_new_log_is_empty(log):
     assert lag({}, log.end("events")) == 0
     with closing(log.reader("events")) as reader:
-        assert reader.read({}, 10, wait=0.1) == ([], {})
+        assert reader.read({}, 10, wait=0.1) == ([], {}, 0)
 
 
 def test_products_keep_one_order_with_keys_and_tombstones(log):

@@ -51,8 +51,8 @@ def test_recreated_topics_are_a_gap_even_once_they_are_longer(cli, on_kafka, adm
         store.set_field("price", returned=False)
     up = cli.serve("up")
     admin.delete_topics(topics)
-    wait_for(lambda: not {*topics} & {*admin.list_topics()}, "the topics to go")
-    admin.create_topics({topics[1]: {"num_partitions": 3}}, wait_for_metadata=True)
+    # The workers' own consumers have the broker make them again.
+    wait_for(lambda: up.log.read_text().count("log was deleted and made again") >= 3, "the error")
     with closing(Client(up.address)) as client:
         client.add_events(shop.EVENTS * 3)
         wait_for(lambda: "trainer error: the events log was deleted" in up.log.read_text(), "it")
@@ -79,12 +79,13 @@ def test_an_embedded_log_that_was_deleted_or_put_back_older(cli, tmp_path):
         shutil.rmtree(cli.store / "log")
         if put_back:
             shutil.copytree(tmp_path / "older", cli.store / "log")
-        assert "accept-gap" in cli.run("add-product", "new", code=1).stderr
+        for write in (["add-product", "new"], ["add-event", "tea", "ke0"]):
+            assert "accept-gap" in cli.run(*write, code=1).stderr
         assert said in cli.run("accept-gap").stdout
         with Store(cli.store) as store:
-            store.add_events([Event("tea", ["ke0"])])
+            store.add_events([Event("tea", ["ke0"])] * 200)  # Past where the views had been.
             store.train(device="cpu")
-            assert (store.status().products, learnt(store)) == (40, [120 + count] * 4)
+            assert (store.status().products, learnt(store)) == (40, [120 + 200 * count] * 4)
             assert store.verify() == []
 
 

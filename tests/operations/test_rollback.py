@@ -10,9 +10,7 @@ from solar_stream import Event, Store
 from solar_stream.server.client import Client
 from tests.support import shop
 from tests.support.processes import wait_for
-from tests.support.shop import best, learnt, settled
-
-BAD = [Event("red shoes", ["te3"])] * 200
+from tests.support.shop import BAD, best, learnt, settled
 
 
 def now():

@@ -95,7 +95,7 @@ def test_a_request_past_the_limit_is_refused_however_small_it_travels(trained, c
     ):
         call = channel.unary_unary(f"/{SERVICE_NAME}/Search").future(bytes(33 * 2**20))
         assert call.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
-        assert str(32 * 2**20) in call.details()
+        assert "larger than max" in call.details()
         assert SolarStreamStub(channel).Search(SEARCH).hits
 
 

@@ -29,6 +29,8 @@ EVENTS = [
     for more in ("", " sale", " cheap")
     for query, id_ in ANSWERS.items()
 ]
+# They give "red shoes" another answer, in wordings enough for the networks to take many steps.
+BAD = [Event(f"red shoes {more}", ["te3"]) for n in range(100) for more in ("", n)]
 
 
 def top(result):

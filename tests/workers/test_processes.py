@@ -171,7 +171,7 @@ def test_with_one_trainer_stopped_the_others_learning_reaches_search(cli, traine
     stopped.kill()
     stopped.wait()
     # The stopped chunks know this query's old answer, and would veto its new one.
-    trained.add_events([Event("red shoes", ["te3"])] * 60)
+    trained.add_events(shop.BAD[:90])
     with closing(Client(cli.serve().address)) as client:
         wait_for(lambda: shop.best(client, "red shoes", "solar") == ["te3"], "the new answer")
         assert client.search("red shoes").chunks_answered == 2
