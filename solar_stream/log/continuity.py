@@ -177,7 +177,10 @@ class _Reader:
         if after == position or self._renumbered():
             return Batch([], position)
         if numbering.first or numbering.cuts:
-            entries = [Entry(*numbering.place(*entry[:2]), *entry[2:]) for entry in entries]
+            entries = [
+                Entry(*numbering.place(e.partition, e.offset), e.time, e.key, e.value)
+                for e in entries
+            ]
         return Batch(entries, after, missed=lag(position, after) - lag(start, batch.position))
 
     def _renumbered(self) -> bool:
