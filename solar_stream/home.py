@@ -147,11 +147,15 @@ class Home:
 
     def _known(self) -> Shared:
         try:
-            return Shared.unsealed((self.path / KNOWN).read_bytes(), str(self.path / KNOWN))
+            known = Shared.unsealed((self.path / KNOWN).read_bytes(), str(self.path / KNOWN))
         except (FileNotFoundError, StoreError):
-            if found := shared.newest(self.storage):
-                return found
-            raise StoreError(f"{self.path / KNOWN} is missing or damaged.") from None
+            known = None
+        if known and self.config.model_id in (known.config.model_id, *known.retired):
+            return known
+        # A process that followed a rebuild may have written the config, and died before the copy.
+        if found := shared.newest(self.storage, known) or known:
+            return found
+        raise StoreError(f"{self.path / KNOWN} is missing or damaged.")
 
     def _follow(self, state: Shared) -> None:
         ours, live = self.config, state.config

@@ -45,7 +45,8 @@ def start(*, worker: str | None = None) -> None:
     logging.basicConfig(handlers=[_HANDLER])
     # Their errors reach us as exceptions, and their own lines might quote credentials.
     for library in ("kafka", "botocore", "aiobotocore", "s3fs", "asyncio"):
-        logging.getLogger(library).setLevel(logging.CRITICAL + 1)
+        logging.getLogger(library).handlers = [logging.NullHandler()]
+        logging.getLogger(library).propagate = False
     chatty = worker and os.environ.get(LEVEL, "info").lower() != "warning"
     for package in ("solar_stream", "solar_stream_workers"):
         logging.getLogger(package).setLevel(logging.INFO if chatty else logging.WARNING)

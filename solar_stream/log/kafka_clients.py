@@ -1,5 +1,6 @@
 """Connections to Kafka: their options, their credentials and their errors."""
 
+import logging
 import os
 import ssl
 import threading
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaProducer
-from kafka.errors import KafkaError, KafkaTimeoutError
+from kafka.errors import KafkaError, KafkaTimeoutError, RequestTimedOutError
 
 from solar_stream.config import KafkaSettings
 from solar_stream.errors import InputError, UnavailableError
@@ -17,6 +18,23 @@ from solar_stream.errors import InputError, UnavailableError
 METADATA_SECONDS = 5
 _VARIABLE = "SOLAR_STREAM_KAFKA_"
 _FAIL_FAST_SECONDS = 0.4  # Less than a worker's first pause.
+
+
+class _Refusals(logging.Filter):
+    """kafka-python only logs why it cannot connect, and then raises a bare timeout."""
+
+    last = 0.0, ""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if str(record.msg).startswith("Bootstrap connection to") and isinstance(record.args, tuple):
+            cause = record.args[1]
+            if not isinstance(cause, KafkaTimeoutError | RequestTimedOutError):
+                self.last = time.monotonic(), str(cause)
+        return True
+
+
+_REFUSALS = _Refusals()
+logging.getLogger("kafka.net.manager").addFilter(_REFUSALS)
 
 
 def _credentials(settings: KafkaSettings) -> dict[str, Any]:
@@ -68,12 +86,15 @@ class Clients:
     def errors(self, doing: str) -> Iterator[None]:
         """Calls that queued up behind one that timed out fail at once, and not one by one."""
         until, message = self._failure
-        if time.monotonic() < until:
+        if (started := time.monotonic()) < until:
             raise UnavailableError(message)
         try:
             yield
         except (KafkaError, OSError) as error:
-            cause = " ".join(str(error).split())
+            when, refusal = _REFUSALS.last
+            cause = " ".join((refusal if when > started else str(error)).split())
+            if when > started and "disconnected" in cause:  # Over TLS, its reason is lost.
+                cause += f". Check kafka.security, and the credentials in {_VARIABLE}*."
             message = f"cannot {doing} Kafka at {self.settings.servers}: {cause}"
             if isinstance(error, KafkaTimeoutError):
                 self._failure = time.monotonic() + _FAIL_FAST_SECONDS, message

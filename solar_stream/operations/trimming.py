@@ -23,6 +23,7 @@ def trim(home: Home, before: float) -> Trimmed:
     with files.lock(home.path / "locks/history"):
         home.refresh(now=True)
         upkeep.follow(home)
+        home.clicks.catch_up(home.log, home.log.end("events"))
         upkeep.checkpoint_clicks(home, now=True)  # So that the index can still be made again.
         ((partition, wanted),) = home.log.position_at("events", before).items()
         needs = {"the click index": home.clicks.position().get(partition, 0)}

@@ -121,7 +121,7 @@ def test_tls_and_sasl(cli, other, make_cluster, tmp_path, monkeypatch):
     assert "certificate verify failed" in said[-1]
     given(PASSWORD=f"{password}-mistyped", CA=ca)
     said.append(cli.run(*init("SASL_SSL"), code=1).stderr)
-    assert "Authentication" in said[-1]
+    assert "Authentication" in said[-1] or "the credentials" in said[-1]
 
     given(PASSWORD=password)
     cli.run(*init("SASL_SSL"), "--checkpoints", tmp_path / "shared")

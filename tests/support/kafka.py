@@ -79,6 +79,9 @@ class Broker:
         settings = settings | {
             "node.id": node,
             "listeners": ",".join(f"{name}://{place}" for name, place in listeners.items()),
+            "listener.security.protocol.map": ",".join(
+                f"{name}:{name.replace('CONTROLLER', 'PLAINTEXT')}" for name in listeners
+            ),
             "log.dirs": folder / "data",
         }
         folder.mkdir()

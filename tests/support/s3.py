@@ -70,12 +70,13 @@ class Server:
 
     def _stores(self):
         assert self._process.poll() is None, (self._folder / "weed.log").read_text()
-        once = Config(retries={"total_max_attempts": 1})
+        once = Config(retries={"total_max_attempts": 1}, read_timeout=2)
         client = botocore.session.get_session().create_client("s3", config=once)
         with suppress(BotoCoreError, ClientError):
             client.create_bucket(Bucket="shop")
         with suppress(BotoCoreError, ClientError):
-            return client.put_object(Bucket="shop", Key="ready", Body=bytes(100_000))
+            # A first write can get through well before it has made its volumes.
+            return [client.put_object(Bucket="shop", Key="ready", Body=b"?") for _ in range(5)]
 
     def stop(self):
         if self._process:

@@ -12,7 +12,7 @@ from tests.support.shop import top
 def batches(monkeypatch):
     seen, train = [], Learner._train
     monkeypatch.setattr(
-        Learner, "_train", lambda self, e, rng: (seen.append(e), train(self, e, rng))
+        Learner, "_train", lambda self, e, *rest: (seen.append(e), train(self, e, *rest))
     )
     return seen
 
