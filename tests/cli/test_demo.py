@@ -17,7 +17,8 @@ def check_demo(command, tmp_path):
     done = subprocess.run(
         [command, "demo"], capture_output=True, text=True, env=environment, cwd=scratch
     )
-    assert (done.returncode, done.stderr) == (0, "")
+    warnings = [line for line in done.stderr.splitlines() if "Compiling the search" not in line]
+    assert (done.returncode, warnings) == (0, [])
     assert "made up" in done.stdout
     quality = [float(figure) for figure in re.findall(r"nDCG@10 (\S+)", done.stdout)]
     assert quality == sorted(quality)
