@@ -12,7 +12,9 @@ from statistics import fmean
 from solar_stream import Event, Product, Store
 from solar_stream.config import DEFAULT_PRODUCTS
 from solar_stream.evaluation.metrics import of_query
-from solar_stream.formats.records import RecordFile
+from solar_stream.formats.events import EventReader
+from solar_stream.formats.products import ProductReader
+from solar_stream.formats.reading import Reading
 
 COMMAND = str(Path(sys.executable).with_name("solar-stream"))
 CACHE = Path(__file__).parents[1] / ".cache"
@@ -29,21 +31,20 @@ class DataSet:
 
 
 def load(folder: Path) -> DataSet:
-    def files(stem: str) -> list[RecordFile]:
-        return [RecordFile(path) for path in folder.glob(f"{stem}.*")]
-
     def products(stem: str) -> list[Product]:
-        return [each for file in files(stem) for each in file.read(Product.from_record)]
+        with Reading(list(folder.glob(f"{stem}.*"))) as reading:
+            return list(ProductReader(reading, {}, lambda _: None).read(Product.from_record))
 
-    def events(sources: list[RecordFile]) -> list[Event]:
-        return [each for file in sources for each in file.read(Event.from_record)]
+    def events(stem: str) -> tuple[list[Event], int]:
+        with Reading(list(folder.glob(f"{stem}.*"))) as reading:
+            return list((reader := EventReader(reading)).read(Event.of)), reader.labels
 
-    if not (training := files("train")):
+    train, labels = events("train")
+    if not train:
         raise SystemExit(f"{folder} has no train file. docs/benchmarks.md describes the folder.")
-    train = events(training)
-    catalog = products("products") or [Product(str(n)) for n in range(training[0].labels)]
+    catalog = products("products") or [Product(str(n)) for n in range(labels)]
     return DataSet(
-        catalog, products("new-products"), train, events(files("test")), events(files("test-new"))
+        catalog, products("new-products"), train, events("test")[0], events("test-new")[0]
     )
 
 

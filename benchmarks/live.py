@@ -11,7 +11,7 @@ from statistics import median
 from benchmarks import data
 from benchmarks.data import COMMAND, DataSet
 from solar_stream import Event, Store
-from solar_stream.server.client import Client
+from solar_stream.client import Client
 
 _RATE, _CALL = 200, 20  # Events a second, and in one call: slow enough for the workers to keep up.
 _FIRST = ["Velvet", "Copper", "Silent", "Paper", "Winter"]

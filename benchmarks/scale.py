@@ -17,12 +17,12 @@ from benchmarks.importing import measured, private_bytes
 from benchmarks.rivals import in_turns, median_seconds
 from benchmarks.serving import serving
 from solar_stream import Event, Store
+from solar_stream.client import Client
 from solar_stream.home import Home
 from solar_stream.search import solar
 from solar_stream.search.context import Contexts
 from solar_stream.search.models import ModelLoader
 from solar_stream.search.request import Request
-from solar_stream.server.client import Client
 
 _BUCKETS = {167_000: 8_192, 1_670_000: 30_000}
 

@@ -1,6 +1,7 @@
 """A product search engine that learns from clicks as they happen.
 
-The names in `__all__` are the public API. Every submodule is private and may change.
+The public API is the names in `__all__`, and `solar_stream.client.Client`. Every other submodule is
+private and may change.
 """
 
 from solar_stream.errors import (
@@ -13,6 +14,7 @@ from solar_stream.errors import (
     UnavailableError,
 )
 from solar_stream.evaluation.metrics import Evaluation
+from solar_stream.formats.layout import Layout
 from solar_stream.importing import Imported
 from solar_stream.index.view import RejectedRecord
 from solar_stream.records import DenseVector, Event, Product, SparseVector
@@ -35,6 +37,7 @@ __all__ = [
     "Hit",
     "Imported",
     "InputError",
+    "Layout",
     "NotFoundError",
     "Product",
     "Range",

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -49,7 +49,10 @@ class CatalogWriter:
             return Checker(self._home, self._catalog.schema(txn).copy(), merge, must_exist)
 
     def write(self, checked: Iterable[Message], *, merge: bool, progress: Progress = silent) -> int:
-        """Write what a `Checker` made, leaving out whatever would change nothing."""
+        return importing.in_batches(self._home, checked, self.batch_writer(merge=merge), progress)
+
+    def batch_writer(self, *, merge: bool) -> Callable[[list[Message]], None]:
+        """Writes what a `Checker` made, leaving out whatever would change nothing."""
 
         def write_batch(batch: list[Message]) -> None:
             with self._turn():
@@ -61,7 +64,7 @@ class CatalogWriter:
                         changes = list(self._repairs(txn, changes))
                     self._append(changes)
 
-        return importing.in_batches(self._home, checked, write_batch, progress)
+        return write_batch
 
     def _changes(self, txn: Transaction, batch: list[Message], merge: bool) -> Iterator[Message]:
         written: dict[bytes | None, Message] = {}
@@ -149,8 +152,11 @@ class Checker:
         self._home, self._schema = home, schema
         self._merge, self._must_exist = merge, must_exist
 
+    def fields(self) -> dict[str, Field]:
+        return dict(self._schema.fields)
+
     def __call__(self, given: object) -> Message:
-        product = given if isinstance(given, Product) else Product.from_record(given)
+        product = Product.of(given)
         if misfits := self._schema.observe(product.fields):
             raise InputError(misfits[0])
         record = product.to_record()

@@ -6,7 +6,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import Field, asdict, dataclass, field, fields, replace
 from functools import cached_property
 from operator import attrgetter
@@ -157,6 +157,18 @@ class Config:
         if fixed := [name for name in settings if name.startswith("model.")]:
             raise InputError(f"only `solar-stream rebuild` can change {fixed[0]}.")
         return replace(self, **_sections(self._settings() | dict(settings)))
+
+    def foreign_kafka(self, settings: Mapping[str, object], topics: Sequence[str]) -> KafkaSettings:
+        """For reading others' topics: on the store's own brokers, unless the settings name some."""
+        if other := [name for name in settings if not name.startswith("kafka.")]:
+            raise InputError(f"only kafka settings apply here, not {shown(other[0])}.")
+        for topic in topics:
+            _checked("a topic", _SETTINGS["kafka.events_topic"], topic)
+        own = settings.get("kafka.servers", self.kafka.servers) == self.kafka.servers
+        base = self if own else replace(self, kafka=KafkaSettings())
+        if not (kafka := base.changed(settings).kafka).servers:
+            raise InputError("this store's log is not on Kafka, so give --kafka HOST:PORT.")
+        return kafka
 
     def resized(self, products: int, settings: Mapping[str, object]) -> Self:
         """The same store with a new model. What a user had chosen stays, other than K and B."""

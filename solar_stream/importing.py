@@ -1,43 +1,58 @@
 """Bulk writes to the log that check everything before they write anything."""
 
-import logging
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
 
 import msgpack
 
-from solar_stream.errors import InputError, UnavailableError
+from solar_stream.errors import UnavailableError
 from solar_stream.home import Home
 from solar_stream.log.interface import Message
 from solar_stream.progress import Progress
 
-_logger = logging.getLogger(__name__)
-
 _BATCH_BYTES = 4 * 2**20
-_WARNINGS = 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Imported:
+    """What an import did, or with `dry_run` would do."""
+
     records: int
     skipped: int
+    """Bad rows."""
+    mappings: Sequence[str]
+    """For each file, its format and which column was taken for what."""
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """Valid rows that gave no record, by what they are, such as drafts or impressions."""
+    repeated: int = 0
+    """Of the records: products whose id came earlier too, or events that were imported before."""
+    unknown: int = 0
+    """Events that name no product in the catalog."""
+    removed: int = 0
+    """Products that the files no longer have."""
 
 
-class Skipper:
-    """Decides what a bad line does to an import, and counts those that are passed over."""
+class Spool:
+    """Holds checked messages on disk, so that a bad one anywhere stops them all."""
 
-    def __init__(self, skip_invalid: bool) -> None:
-        self._skip_invalid = skip_invalid
-        self.skipped = 0
+    def __init__(self, home: Home) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_BATCH_BYTES, dir=str(home.path))  # noqa: SIM115
+        self.count = 0
 
-    def __call__(self, error: InputError) -> None:
-        if not self._skip_invalid:
-            raise InputError(f"{error} Nothing was imported; fix it, or pass --skip-invalid.")
-        self.skipped += 1
-        if self.skipped <= _WARNINGS:
-            _logger.warning("Skipped %s", error)
+    def extend(self, messages: Iterable[Message]) -> None:
+        pack = msgpack.Packer().pack
+        for message in messages:
+            self._file.write(pack(message))
+            self.count += 1
+
+    def __iter__(self) -> Iterator[Message]:
+        self._file.seek(0)
+        return map(Message._make, msgpack.Unpacker(self._file))
+
+    def close(self) -> None:
+        self._file.close()
 
 
 def in_batches(
@@ -46,30 +61,36 @@ def in_batches(
     write: Callable[[list[Message]], object],
     progress: Progress,
 ) -> int:
-    """Spool the messages first, so that a bad one anywhere stops them all, in bounded memory."""
-    total, done, pack = 0, 0, msgpack.Packer().pack
-    with tempfile.SpooledTemporaryFile(_BATCH_BYTES, dir=str(home.path)) as spool:
-        for message in messages:
-            spool.write(pack(message))
-            total += 1
-        spool.seek(0)
-        for batch in _batches(msgpack.Unpacker(spool)):
-            try:
-                write(batch)
-            except UnavailableError as error:
-                if not done:
-                    raise
-                raise UnavailableError(f"{error} ({done:,} of {total:,} were written)") from error
-            done += len(batch)
-            progress("Writing", done, total)
-    return total
+    """Spool the messages, and then write them."""
+    with closing(Spool(home)) as spool:
+        spool.extend(messages)
+        write_all(spool, spool.count, write, progress)
+    return spool.count
 
 
-def _batches(rows: Iterable[Any]) -> Iterator[list[Message]]:
+def write_all(
+    messages: Iterable[Message],
+    total: int,
+    write: Callable[[list[Message]], object],
+    progress: Progress,
+) -> None:
+    done = 0
+    for batch in _batches(messages):
+        try:
+            write(batch)
+        except UnavailableError as error:
+            if not done:
+                raise
+            raise UnavailableError(f"{error} ({done:,} of {total:,} were written)") from error
+        done += len(batch)
+        progress("Writing", done, total)
+
+
+def _batches(messages: Iterable[Message]) -> Iterator[list[Message]]:
     batch, size = [], 0
-    for key, value in rows:
-        batch.append(Message(key, value))
-        size += 100 + len(value or b"")
+    for message in messages:
+        batch.append(message)
+        size += 100 + len(message.value or b"")
         if size >= _BATCH_BYTES:
             yield batch
             batch, size = [], 0

@@ -64,6 +64,10 @@ class Product:
         fields = dict(_object(record, "id"))
         return cls(fields.pop("id"), fields.pop("title", ""), fields)
 
+    @classmethod
+    def of(cls, given: object) -> Self:
+        return given if isinstance(given, cls) else cls.from_record(given)
+
     def to_record(self) -> dict[str, Any]:
         return {"id": self.id, **({"title": self.title} if self.title else {}), **self.fields}
 
@@ -97,7 +101,7 @@ class Event:
             query=query,
             products=tuple(dict.fromkeys(map(parse_id, products))),
             weight=_number("the weight", self.weight, 0, limits.WEIGHT),
-            time=_time(self.time),
+            time=parse_time(self.time),
         )
         if (self.source is None) != (self.seq is None):
             raise InputError("source and seq go together: give both or neither.")
@@ -125,7 +129,7 @@ class Event:
         return given if isinstance(given, cls) else cls.from_record(given)
 
     def to_record(self) -> dict[str, Any]:
-        record: dict[str, Any] = {"query": _query_record(self.query), "products": self.products}
+        record: dict[str, Any] = {"query": query_record(self.query), "products": self.products}
         if self.weight != 1:
             record["weight"] = self.weight
         if self.time is not None:
@@ -168,7 +172,7 @@ def parse_query(value: object) -> Query:
     )
 
 
-def _query_record(query: Query) -> object:
+def query_record(query: Query) -> object:
     if isinstance(query, SparseVector):
         return {"indices": query.indices, "values": query.values}
     return {"dense": query.values} if isinstance(query, DenseVector) else query
@@ -223,7 +227,7 @@ def _vector_values(values: object) -> tuple[float, ...]:
     return tuple(_number("a vector's value", v, -_FLOAT32_MAX, _FLOAT32_MAX) for v in items)
 
 
-def _time(value: object) -> float | None:
+def parse_time(value: object) -> float | None:
     if value is None:
         return None
     moment = value

@@ -62,6 +62,10 @@ class Status:
     checkpoints_available: bool
     gap: bool
     """Whether a view is held up by records that the log has lost."""
+    sampled_events: int
+    """Up to 1,000 recent events that the indexer has counted."""
+    unknown_share: float
+    """The share of those that name no product in the catalog."""
     warnings: list[str]
     """One line for each thing that needs an operator's attention."""
 
@@ -75,9 +79,10 @@ def status_of(home: Home) -> Status:
         checkpoints, chunks, ranker = [], [], None
         warnings.append(str(error))
     with home.clicks.db.read() as txn:
-        counted = home.clicks.cursor(txn)
+        counted, sample = home.clicks.cursor(txn), home.clicks.sample(txn)
     with home.catalog.db.read() as txn:
         products, indexed = home.catalog.size(txn), home.catalog.position_in(txn)
+        known = home.catalog.present(txn, list({id_ for ids in sample for id_ in ids})).keys()
     learnt = [checkpoint.cursor.position if checkpoint else {} for checkpoint in checkpoints]
     views: dict[Topic, list[Position]] = {
         "products": [indexed],
@@ -119,6 +124,8 @@ def status_of(home: Home) -> Status:
         log_available=available,
         checkpoints_available=bool(chunks),
         gap=gap,
+        sampled_events=len(sample),
+        unknown_share=sum(map(known.isdisjoint, sample)) / max(len(sample), 1),
         warnings=[*dict.fromkeys(warnings), *_warnings(home, products, chunks)],
     )
 

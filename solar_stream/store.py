@@ -4,22 +4,17 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from solar_stream import creation, home, importing, limits, upkeep, verification
+from solar_stream import creation, event_writer, home, limits, upkeep, verification
 from solar_stream.catalog_writer import CatalogWriter
 from solar_stream.config import DEFAULT_PRODUCTS, Config
 from solar_stream.errors import numbered
-from solar_stream.evaluation.history import History
-from solar_stream.evaluation.metrics import CUTOFFS, Evaluation, mean
-from solar_stream.formats.lines import Source
-from solar_stream.formats.records import RecordFile
-from solar_stream.importing import Imported, Skipper
+from solar_stream.evaluation.metrics import CUTOFFS, Evaluation
+from solar_stream.formats.layout import Layout, Sources
+from solar_stream.importing import Imported
 from solar_stream.index.view import RejectedRecord
-from solar_stream.log import codec
-from solar_stream.log.interface import Message
 from solar_stream.progress import Progress, silent
 from solar_stream.records import Event, Product, Query, parse_id, parse_query
 from solar_stream.schema import Field, FieldType
@@ -74,6 +69,10 @@ class Store:
     def get_product(self, id: str) -> Product | None:
         return self._home.catalog.get(parse_id(id))
 
+    def products(self) -> Iterator[Product]:
+        """The catalog, oldest first. It is read a page at a time, so it may show later changes."""
+        return self._home.catalog.products()
+
     def fields(self) -> list[Field]:
         """The schema, in order of name."""
         with self._home.catalog.db.read() as txn:
@@ -94,34 +93,61 @@ class Store:
 
     def add_events(self, events: Iterable[Event | Mapping[str, Any]]) -> int:
         """Append events to the log, for the workers or `train` to learn."""
-        return self._append_events(numbered("event", events, codec.encode_event), silent)
+        return event_writer.add(self._home, events)
 
     def import_products(
         self,
-        file: Source,
+        files: Sources,
         *,
+        layout: Layout | None = None,
         merge: bool = False,
+        replace: bool = False,
+        allow_removals: bool = False,
         skip_invalid: bool = False,
+        dry_run: bool = False,
         progress: Progress = silent,
     ) -> Imported:
-        """Add the products in a file, or "-". With `merge`, known ones keep their other fields."""
-        skipper = Skipper(skip_invalid)
-        checked = RecordFile(file, progress).read(self._writer.checker(merge=merge), skipper)
-        return Imported(
-            self._writer.write(checked, merge=merge, progress=progress), skipper.skipped
+        """Add the products in files, folders or "-". With `merge`, known ones keep their other
+        fields. `replace` removes the others, but over a tenth only with `allow_removals`."""
+        from solar_stream.imports import products
+
+        return products.run(
+            self._home,
+            self._writer,
+            files,
+            layout,
+            merge=merge,
+            replace=replace,
+            allow_removals=allow_removals,
+            skip_invalid=skip_invalid,
+            dry_run=dry_run,
+            progress=progress,
         )
 
     def import_events(
-        self, file: Source, *, skip_invalid: bool = False, progress: Progress = silent
+        self,
+        files: Sources,
+        *,
+        layout: Layout | None = None,
+        again: bool = False,
+        skip_invalid: bool = False,
+        dry_run: bool = False,
+        progress: Progress = silent,
     ) -> Imported:
-        """Append the events in a file, or "-". An Extreme Classification file's labels are added
-        to the catalog too."""
-        skipper, records = Skipper(skip_invalid), RecordFile(file, progress)
-        count = self._append_events(records.read(codec.encode_event, skipper), progress)
-        if records.labels:
-            labels = (codec.encode_product(Product(str(label))) for label in range(records.labels))
-            self._writer.write(labels, merge=True, progress=progress)
-        return Imported(count, skipper.skipped + records.unlabelled)
+        """Append and count the events in files, folders or "-". A file that was imported before
+        counts only with `again`."""
+        from solar_stream.imports import events
+
+        return events.run(
+            self._home,
+            self._writer,
+            files,
+            layout,
+            again=again,
+            skip_invalid=skip_invalid,
+            dry_run=dry_run,
+            progress=progress,
+        )
 
     def train(self, *, device: str = "auto", progress: Progress = silent) -> None:
         """Bring every view up to the present end of the log. It waits for running trainers."""
@@ -166,8 +192,9 @@ class Store:
 
     def evaluate(
         self,
-        events: Source | Iterable[Event | Mapping[str, Any]],
+        events: Sources | Iterable[Event | Mapping[str, Any]],
         *,
+        layout: Layout | None = None,
         at: Sequence[int] = CUTOFFS,
         progress: Progress = silent,
         **options: Unpack[SearchOptions],
@@ -176,20 +203,16 @@ class Store:
 
         Variants are not grouped unless `group_by` is given, as the events name single products.
         """
+        from solar_stream import evaluating
+
         cutoffs = sorted({limits.whole_number("a cutoff", k, 1, limits.HITS) for k in at})
-        usual: SearchOptions = {"group_by": None, "fields": ()}
-        request = Request(max(cutoffs, default=0), **(usual | options))
-        if isinstance(events, str | os.PathLike):
-            events = RecordFile(events).read(Event.from_record)
-        held_out = list(numbered("event", events, Event.of))
+        request = Request(max(cutoffs, default=0), **(evaluating.USUAL | options))
+        held_out = evaluating.held_out(self._home, events, layout, progress)
 
-        def judged() -> Iterator[tuple[list[str], Sequence[str]]]:
-            for done, event in enumerate(held_out, 1):
-                hits = self._search().search(event.query, request).hits
-                progress("Searching", done, len(held_out))
-                yield [hit.id for hit in hits], event.products
+        def rank(query: Query) -> list[str]:
+            return [hit.id for hit in self._search().search(query, request).hits]
 
-        return mean(judged(), cutoffs, History(*self._home.clicks.totals()))
+        return evaluating.evaluate(self._home, held_out, rank, cutoffs, progress)
 
     def status(self) -> Status:
         """It answers even while the log or the checkpoints are away, and then says so."""
@@ -211,13 +234,6 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _append_events(self, messages: Iterable[Message], progress: Progress) -> int:
-        self._home.check_declared()
-        if not self._home.config.kafka.servers:  # Here it costs nothing.
-            self._home.log.checked_end("events", self._home.clicks.position())
-        append = partial(self._home.log.append, "events")
-        return importing.in_batches(self._home, messages, append, progress)
 
     def _search(self) -> "Searcher":
         """Started on first use, so that a process that only writes never loads numba."""

@@ -41,8 +41,6 @@ lasting_cluster = pytest.fixture(clusters, scope="session", name="lasting_cluste
 @pytest.fixture
 def s3_server(tmp_path_factory, monkeypatch):
     """SeaweedFS, with the environment pointing at it and at nothing else."""
-    if not s3.program():
-        unavailable("the S3 tests need SeaweedFS's `weed`, or micromamba to install it")
     server = s3.Server(tmp_path_factory.mktemp("s3"))
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         monkeypatch.delenv(name)
@@ -130,3 +128,20 @@ def other(tmp_path):
     runner = Cli(tmp_path / "other", logs)
     yield runner
     runner.close()
+
+
+@pytest.fixture
+def page():
+    """In headless Chromium. The test fails if a script does, or if a page asks another host."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        unavailable("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        opened, problems = playwright.chromium.launch(executable_path=chromium).new_page(), []
+        opened.set_default_timeout(60_000)
+        opened.on("pageerror", lambda error: problems.append(error))
+        opened.on("dialog", lambda dialog: problems.append(dialog))
+        opened.on("request", lambda r: "//127.0.0.1:" in r.url or problems.append(r.url))
+        yield opened
+    assert problems == []

@@ -11,11 +11,15 @@ from tests.support.processes import COMMAND, ROOT
 LAYERS = [
     "solar_stream_cli",
     "solar_stream_workers",
+    "solar_stream.client",
     "solar_stream.server",
     "solar_stream.__init__",
+    "solar_stream.comparing",
     "solar_stream.store",
-    "solar_stream.operations",
+    "solar_stream.operations solar_stream.evaluating",
+    "solar_stream.imports",
     "solar_stream.verification solar_stream.status solar_stream.catalog_writer",
+    "solar_stream.event_writer",
     "solar_stream.creation solar_stream.upkeep",
     "solar_stream.importing",
     "solar_stream.training",
@@ -70,7 +74,7 @@ def test_add_product_loads_nothing_heavy(store, path):
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     loaded = {line.split("|")[-1].strip().split(".")[0] for line in lines}
     assert "lmdb" in loaded
-    assert not loaded & {"torch", "numba", "grpc", "kafka", "s3fs"}
+    assert not loaded & {"torch", "numba", "grpc", "kafka", "s3fs", "pyarrow", "sqlite3"}
 
 
 def test_kernels_are_cached_between_runs(trained, path):

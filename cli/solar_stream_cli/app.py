@@ -3,64 +3,57 @@
 import io
 import os
 import sys
-from collections.abc import Callable
+from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
 import solar_stream
 from solar_stream import InputError, SolarStreamError
-from solar_stream_cli import (
-    demo,
-    evaluating,
-    fields,
-    inspecting,
-    keys,
-    logs,
-    operating,
-    running,
-    searching,
-    setup,
-    writing,
-)
+from solar_stream_cli import logs
 
-_SETTINGS = {"help_option_names": ["-h", "--help"]}
-app = typer.Typer(pretty_exceptions_enable=False, context_settings=_SETTINGS)
-_worker = typer.Typer(help="Run one worker, without end.")
-
-_PANELS: dict[str, list[Callable[..., None]]] = {
-    "Start": [demo.demo, setup.init, setup.join],
-    "Catalog and events": [
-        writing.add_product,
-        writing.update_product,
-        writing.remove_product,
-        writing.add_event,
-        writing.import_products,
-        writing.import_events,
-        fields.fields,
-        fields.set_field,
-    ],
-    "Learn and serve": [running.train, running.up, running.serve],
-    "Search": [searching.search, searching.related, evaluating.evaluate],
-    "Inspect": [inspecting.status, inspecting.get_product, inspecting.rejected, inspecting.verify],
-    "Operate": [
-        keys.add_key,
-        keys.remove_key,
-        operating.backup,
-        operating.restore,
-        operating.declare,
-        operating.rebuild,
-        operating.rollback,
-        operating.accept_gap,
-        operating.trim,
-    ],
+# For each panel of the help, its modules and their commands.
+_PANELS = {
+    "Start": {"demo": "demo", "setup": "init join"},
+    "Catalog and events": {
+        "importing": "import-products import-events export-products",
+        "writing": "add-product update-product remove-product add-event",
+        "fields": "fields set-field",
+    },
+    "Learn and serve": {"running": "train up serve worker"},
+    "Search": {"searching": "search related", "evaluating": "evaluate"},
+    "Inspect": {"inspecting": "status get-product rejected verify"},
+    "Operate": {
+        "keys": "add-key remove-key",
+        "operating": "backup restore declare rebuild rollback accept-gap trim",
+    },
 }
-for _panel, _commands in _PANELS.items():
-    for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
-for _command in (running.trainer, running.indexer, running.ranker):
-    _worker.command()(_command)
-app.add_typer(_worker, name="worker", rich_help_panel="Learn and serve")
+_WORKERS = ("trainer", "indexer", "ranker", "bridge")
+_COMMANDS = {
+    name: (panel, module)
+    for panel, modules in _PANELS.items()
+    for module, names in modules.items()
+    for name in names.split()
+}
+
+
+def build(wanted: str = "") -> typer.Typer:
+    """With every command, unless one is wanted: loading them all would slow a short one down."""
+    settings = {"help_option_names": ["-h", "--help"]}
+    app = typer.Typer(pretty_exceptions_enable=False, context_settings=settings)
+    app.callback()(_options)
+    for name in [wanted] if wanted in _COMMANDS else _COMMANDS:
+        panel, module = _COMMANDS[name][0], import_module(f"solar_stream_cli.{_COMMANDS[name][1]}")
+        if name == "worker":
+            workers = typer.Typer(
+                help="Run one worker, without end.\n\nExample: solar-stream worker indexer"
+            )
+            for worker in _WORKERS:
+                workers.command()(getattr(module, worker))
+            app.add_typer(workers, name=name, rich_help_panel=panel)
+        else:
+            app.command(name, rich_help_panel=panel)(getattr(module, name.replace("-", "_")))
+    return app
 
 
 def _version(wanted: bool) -> None:
@@ -69,7 +62,6 @@ def _version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
@@ -83,8 +75,9 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A title must not crash an ASCII terminal.
         sys.stdout.reconfigure(errors="backslashreplace")
     logs.start()
+    arguments = sys.argv[1:] or ["--help"]
     try:
-        code = app(sys.argv[1:] or ["--help"], prog_name="solar-stream", standalone_mode=False)
+        code = build(arguments[0])(arguments, prog_name="solar-stream", standalone_mode=False)
     except typer.TyperException as error:
         _fail(error.format_message(), error.exit_code)
     except SolarStreamError as error:

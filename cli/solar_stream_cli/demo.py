@@ -1,6 +1,7 @@
 """`demo`: a whole small shop, live, in a temporary store."""
 
 import os
+import re
 import tempfile
 import threading
 import time
@@ -21,7 +22,7 @@ from solar_stream_workers import lifecycle
 from solar_stream_workers.server import Serving
 
 if TYPE_CHECKING:
-    from solar_stream.server.client import Client
+    from solar_stream.client import Client
 
 _ROUNDS = (100, 400, 1_500, 4_000)
 _EXAMPLE = "red rain jacket"
@@ -30,12 +31,17 @@ _NEW_QUERY = "inflatable boat"
 _PATIENCE = 120
 
 
-def demo(seed: Annotated[int, typer.Option(help="Another seed makes another shop.")] = 7) -> None:
+def demo(
+    seed: Annotated[int, typer.Option(help="Another seed makes another shop.")] = 7,
+    console: Annotated[
+        bool, typer.Option("--console", help="Stay up with the web console, until Ctrl-C.")
+    ] = False,
+) -> None:
     """Watch a made-up shop's search learn from clicks. It takes about a minute.
 
-    Example: solar-stream demo
+    Example: solar-stream demo --console
     """
-    from solar_stream.server.client import Client
+    from solar_stream.client import Client
 
     os.environ.setdefault(logs.LEVEL, "warning")  # For the workers, which inherit it.
     for name in ("KEYS", "TLS_CERT", "TLS_KEY", "METRICS"):  # Those are for a real store's server.
@@ -49,15 +55,20 @@ def demo(seed: Annotated[int, typer.Option(help="Another seed makes another shop
         with Store.create(folder, products=1_000, settings=settings) as store:
             store.add_products(shop.products)
         output.say("Starting the workers and the gRPC server; a first run also compiles kernels...")
-        with closing(start_all(Path(folder), Serving("127.0.0.1:0"), 1, "cpu")) as supervisor:
+        serving = Serving("127.0.0.1:0", console="127.0.0.1:0" if console else None)
+        with closing(start_all(Path(folder), serving, 1, "cpu")) as supervisor:
             announced = supervisor.wait_until_ready(stop)
             if stop.is_set():
                 raise typer.Exit(130)
             for line in announced.values():
                 output.say(f"  {line}")
-            with closing(Client(announced["server"].split()[-1])) as client:
+            with Client(announced["server"].split()[-1]) as client:
                 _stream_clicks(client, shop, stop)
                 _add_product(client, stop)
+                if url := re.search(r"http://\S+/", announced["server"]):
+                    _heading(f"Shoppers keep coming. Try it at {url[0]} and stop with Ctrl-C")
+                    while not stop.wait(1):
+                        client.add_events(shop.clicks(5))
     output.say()
     output.say(
         "Every process has stopped, and the store is deleted. Next: solar-stream init --help"

@@ -23,6 +23,9 @@ def status(as_json: AsJson = False, store: StorePath = DEFAULT_STORE) -> None:
     output.say(f"Model     {found.model}, on the {found.log} log")
     output.say(f"Products  {found.products:,}, with {found.products_lag:,} changes to index")
     output.say(f"Events    {found.events:,}, with {found.events_lag:,} to index")
+    if found.sampled_events:
+        sample = output.count(found.sampled_events, "sampled event")
+        output.say(f"Unknown   {found.unknown_share:.1%} of {sample} name no known product")
     output.say(f"Ranker    {output.count(found.ranker_examples, 'example')}")
     if bad := found.rejected_products + found.rejected_events:
         output.say(f"Rejected  {output.count(bad, 'bad record')}; see `solar-stream rejected`")

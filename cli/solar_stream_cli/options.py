@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from solar_stream.errors import InputError, shown
+from solar_stream.records import parse_time
 from solar_stream.schema import as_number
 from solar_stream.search.filters import Condition, Range
 
@@ -20,6 +21,16 @@ StorePath = Annotated[
     Path, typer.Option("--store", envvar="SOLAR_STREAM_STORE", help="The store's folder.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+Files = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="FILE",
+        help="CSV, TSV, JSON, JSON Lines, Parquet, xlsx or XML, plain or gzipped; a folder; or -.",
+    ),
+]
+SkipInvalid = Annotated[
+    bool, typer.Option("--skip-invalid", help="Pass over bad rows instead of stopping.")
+]
 Device = Annotated[str, typer.Option(help="Where to train: auto, cpu or cuda:N.")]
 Listen = Annotated[
     str,
@@ -106,10 +117,17 @@ def location(given: str) -> str:
     return given if "://" in given else os.path.abspath(given)
 
 
+def duration(given: str) -> float | None:
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhd])", given)
+    return float(found[1]) * _UNITS[found[2]] if found else None
+
+
 def moment(flag: str, given: str) -> float:
-    """Seconds since 1970, from an age such as 90d, or from ISO 8601, in UTC unless it says."""
-    if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhd])", given):
-        return time.time() - float(age[1]) * _UNITS[age[2]]
+    """Seconds since 1970, from those, an age such as 90d, or ISO 8601, in UTC unless it says."""
+    if (age := duration(given)) is not None:
+        return time.time() - age
+    if re.fullmatch(r"[0-9]{9,13}(\.[0-9]+)?", given):
+        return parse_time(float(given)) or 0.0
     try:
         parsed = datetime.fromisoformat(given)
         return (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()

@@ -9,10 +9,11 @@ from typing import Annotated
 
 import typer
 
-from solar_stream import Store, limits
+from solar_stream import Layout, Store, limits
 from solar_stream.home import Home
 from solar_stream.server import address
-from solar_stream_cli import logs, output
+from solar_stream_cli import logs, options, output
+from solar_stream_cli.layouts import with_layout
 from solar_stream_cli.options import DEFAULT_STORE, Device, Listen, StorePath, chunk_numbers
 from solar_stream_workers import indexer as indexer_worker
 from solar_stream_workers import lifecycle, placement, server
@@ -47,6 +48,13 @@ _Metrics = Annotated[
     typer.Option(
         metavar="HOST:PORT", envvar="SOLAR_STREAM_METRICS", help="Serve /metrics for Prometheus."
     ),
+]
+_Console = Annotated[
+    bool, typer.Option("--console", help="Also serve a web page, and the calls as HTTP and JSON.")
+]
+_ConsoleListen = Annotated[
+    str | None,
+    typer.Option(metavar="HOST:PORT", help=f"Where, if not on {address.CONSOLE}."),
 ]
 _MaxCalls = Annotated[
     int, typer.Option(min=1, max=100_000, help="Calls of one kind that may wait in each process.")
@@ -108,6 +116,38 @@ def ranker(standby: _Standby = False, store: StorePath = DEFAULT_STORE) -> None:
         ranker_worker.run(home, standby, stop)
 
 
+@with_layout(files=False)
+def bridge(
+    topics: Annotated[list[str], typer.Argument(metavar="TOPIC", help="Of JSON or msgpack.")],
+    layout: Layout,
+    kafka: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Their brokers. Default: the store's.")
+    ] = None,
+    others: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="As in kafka.security=SSL, for them."),
+    ] = None,
+    from_end: Annotated[
+        bool, typer.Option("--from-end", help="The first time, pass over what is already there.")
+    ] = False,
+    accept_gap: Annotated[
+        bool, typer.Option("--accept-gap", help="Go on without records that they have lost.")
+    ] = False,
+    store: StorePath = DEFAULT_STORE,
+) -> None:
+    """Copy the clicks in topics that someone else owns to this store's log.
+
+    Example: solar-stream worker bridge ubi_queries ubi_events --kafka localhost:9092
+    """
+    from solar_stream.imports.bridge import Upstream
+    from solar_stream_workers import bridge as bridge_worker
+
+    stop = _become("bridge")
+    with closing(Home(store)) as home:
+        settings = home.config.foreign_kafka(options.settings(others, kafka=kafka), topics)
+        bridge_worker.run(home, Upstream(settings, topics, from_end, accept_gap), layout, stop)
+
+
 def serve(
     listen: Listen = address.DEFAULT,
     processes: _Processes = 1,
@@ -117,6 +157,8 @@ def serve(
     allow_anonymous: _AllowAnonymous = False,
     metrics: _Metrics = None,
     max_calls: _MaxCalls = limits.WAITING_CALLS,
+    console: _Console = False,
+    console_listen: _ConsoleListen = None,
     share_port: Annotated[bool, typer.Option(hidden=True)] = False,
     store: StorePath = DEFAULT_STORE,
 ) -> None:
@@ -125,9 +167,9 @@ def serve(
     Example: solar-stream serve --listen 127.0.0.1:50051 --processes 4
     """
     stop = _become("server")
-    serving = Serving(
-        listen, processes, keys, tls_cert, tls_key, allow_anonymous, metrics, max_calls, share_port
-    )
+    access = keys, tls_cert, tls_key, allow_anonymous
+    web = console_listen or (address.CONSOLE if console else None)
+    serving = Serving(listen, processes, *access, metrics, max_calls, web, share_port)
     with Store(store) as opened:
         if processes > 1:
             server.run_several(opened, store, serving, stop)
@@ -144,6 +186,8 @@ def up(
     allow_anonymous: _AllowAnonymous = False,
     metrics: _Metrics = None,
     max_calls: _MaxCalls = limits.WAITING_CALLS,
+    console: _Console = False,
+    console_listen: _ConsoleListen = None,
     trainers: Annotated[
         int | None,
         typer.Option(help="How many processes share the chunks. Default: 1, or one for each GPU."),
@@ -153,12 +197,12 @@ def up(
 ) -> None:
     """Run the workers and the server, and restart any that dies.
 
-    Example: solar-stream up --listen 127.0.0.1:50051
+    Example: solar-stream up --console
     """
     stop = _become("supervisor")
-    serving = Serving(
-        listen, processes, keys, tls_cert, tls_key, allow_anonymous, metrics, max_calls
-    )
+    access = keys, tls_cert, tls_key, allow_anonymous
+    web = console_listen or (address.CONSOLE if console else None)
+    serving = Serving(listen, processes, *access, metrics, max_calls, web)
     with closing(start_all(store, serving, trainers, device)) as supervisor:
         for line in supervisor.wait_until_ready(stop).values():
             output.say(line)

@@ -2,23 +2,24 @@
 
 import json
 import os
-from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from solar_stream import InputError, SearchOptions, SearchResult, Store
+from solar_stream import InputError, Layout, SearchOptions, SearchResult, Store
 from solar_stream.errors import shown
-from solar_stream.formats.records import RecordFile
-from solar_stream.records import Query, parse_query
+from solar_stream.formats import events
+from solar_stream.formats.reading import Reading
+from solar_stream.records import parse_query, query_record
 from solar_stream_cli import options, output
+from solar_stream_cli.layouts import with_layout
 from solar_stream_cli.options import DEFAULT_STORE, AsJson, StorePath, conditions, names
 
 if TYPE_CHECKING:
-    from solar_stream.server.client import Client
+    from solar_stream.client import Client
 
 _K = Annotated[int, typer.Option("-k", help="How many hits.")]
 _Filters = Annotated[
@@ -42,7 +43,9 @@ _TlsCa = Annotated[
 ]
 
 
+@with_layout(events=False)
 def search(
+    layout: Layout,
     query: Annotated[str | None, typer.Argument(help="What a shopper typed.")] = None,
     k: _K = 10,
     file: Annotated[
@@ -75,13 +78,17 @@ def search(
     if file is None:
         queries = [parse_query(query)]
     else:
-        queries = list(RecordFile(file).read(_query_of, keep_unlabelled=True))
+        with Reading(file, layout) as reading:
+            queries = list(events.queries(reading))
     chosen = _options(filters, fields, group_by, page_token, explain, matchers)
     chosen |= {"ids": ids or None, "m": m, "scoring": scoring, "exhaustive": exhaustive}
     with closing(_engine(store, server, tls, tls_ca)) as engine:
         for each in queries:
             result = engine.search(each, k, **chosen)
-            if file is not None and not as_json:
+            if file is not None and as_json:
+                output.say_json({"query": query_record(each), **asdict(result)})
+                continue
+            if file is not None:
                 output.say(shown(each))
             _show(result, names(fields), as_json)
 
@@ -128,16 +135,10 @@ def _options(
     )
 
 
-def _query_of(record: Mapping[str, Any]) -> Query:
-    if "query" not in record:
-        raise InputError('the record has no "query".')
-    return parse_query(record["query"])
-
-
 def _engine(store: Path, server: str | None, tls: bool, ca: Path | None) -> "Store | Client":
     if server is None:
         return Store(store)
-    from solar_stream.server.client import Client
+    from solar_stream.client import Client
 
     return Client(server, key=os.environ.get("SOLAR_STREAM_API_KEY"), tls=tls, ca=ca)
 

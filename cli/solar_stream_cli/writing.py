@@ -1,20 +1,16 @@
-"""Commands that write to the log."""
+"""Commands that write one record to the log."""
 
 from typing import Annotated, Any
 
 import typer
 
-from solar_stream import Event, Imported, InputError, Product, Store
+from solar_stream import Event, InputError, Product, Store
 from solar_stream.errors import shown
 from solar_stream.log.codec import parse_json
 from solar_stream.schema import as_number
 from solar_stream_cli import output
 from solar_stream_cli.options import DEFAULT_STORE, StorePath, pairs
 
-_File = Annotated[str, typer.Argument(help="JSON Lines, plain or gzipped; - for standard input.")]
-_SkipInvalid = Annotated[
-    bool, typer.Option("--skip-invalid", help="Pass over bad lines instead of importing nothing.")
-]
 _Fields = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=VALUE", help="VALUE is read as JSON if it can be, or as text."),
@@ -84,7 +80,7 @@ def remove_product(id: str, store: StorePath = DEFAULT_STORE) -> None:
 
 def add_event(
     query: str,
-    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="The products clicked.")],
+    ids: Annotated[list[str], typer.Argument(metavar="ID", help="The products clicked.")],
     weight: Annotated[float, typer.Option(help="How much it counts beside other events.")] = 1.0,
     store: StorePath = DEFAULT_STORE,
 ) -> None:
@@ -96,41 +92,3 @@ def add_event(
     with Store(store) as opened:
         opened.add_events([event])
     output.say("Recorded 1 event")
-
-
-def import_products(
-    file: _File,
-    merge: Annotated[
-        bool, typer.Option("--merge", help="Change only the fields that the file names.")
-    ] = False,
-    skip_invalid: _SkipInvalid = False,
-    store: StorePath = DEFAULT_STORE,
-) -> None:
-    """Add or replace the products in a file.
-
-    Example: solar-stream import-products products.jsonl.gz
-    """
-    with Store(store) as opened, output.progress_bars() as progress:
-        imported = opened.import_products(
-            file, merge=merge, skip_invalid=skip_invalid, progress=progress
-        )
-    _report(imported, "product")
-
-
-def import_events(
-    file: _File, skip_invalid: _SkipInvalid = False, store: StorePath = DEFAULT_STORE
-) -> None:
-    """Append the events in a file, for `train` or the workers to learn.
-
-    It also reads the Extreme Classification Repository's format, and adds its labels as products.
-
-    Example: solar-stream import-events clicks.jsonl.gz
-    """
-    with Store(store) as opened, output.progress_bars() as progress:
-        imported = opened.import_events(file, skip_invalid=skip_invalid, progress=progress)
-    _report(imported, "event")
-
-
-def _report(imported: Imported, noun: str) -> None:
-    skipped = f", and skipped {output.count(imported.skipped, 'bad line')}"
-    output.say(f"Imported {output.count(imported.records, noun)}{skipped * bool(imported.skipped)}")

@@ -5,9 +5,13 @@ which become product ids, and then a sparse vector.
 """
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from solar_stream.errors import InputError, shown
+from solar_stream.formats.rows import Row, Table
+from solar_stream.formats.sources import Input, check_line
 
 _HEADER = re.compile(r"(\d{1,10})\s+(\d{1,10})\s+(\d{1,8})", re.ASCII)
 
@@ -23,7 +27,19 @@ def parse_header(line: str) -> Header | None:
     return Header(*map(int, match.groups())) if match else None
 
 
-def parse_row(line: str, header: Header) -> dict[str, Any]:
+def table(file: Input, header: Header) -> Table:
+    def read() -> Iterator[Row]:
+        for number, line in islice((each for each in file.lines() if each[1].strip()), 1, None):
+            try:
+                check_line(line)
+                yield number, _parse_row(line.strip(), header)
+            except InputError as error:
+                yield number, error
+
+    return Table(file.name, "Extreme Classification", read, labels=header.labels)
+
+
+def _parse_row(line: str, header: Header) -> dict[str, Any]:
     tokens = line.split()
     try:
         labels = [] if ":" in tokens[0] else [int(label) for label in tokens.pop(0).split(",")]

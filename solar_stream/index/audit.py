@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from solar_stream import hashing
 from solar_stream.database import Transaction
-from solar_stream.index import columns, lexicon
+from solar_stream.index import aliases, columns, lexicon
 from solar_stream.index.catalog import Catalog, Version
 from solar_stream.index.postings import head_key
 
@@ -36,6 +36,8 @@ def problems(catalog: Catalog, txn: Transaction) -> Iterator[str]:
             balance["terms by product"] += _row_digest(each.forward)
             lengths -= each.lengths
         for number, product in products.items():
+            skus = aliases.of(product.fields)
+            balance["SKUs"] += sum(hashing.key(aliases.key(sku, product.id)) for sku in skus)
             for name in product.fields:
                 packed = columns.cells(number, schema.filtered_value(name, product.fields))
                 balance[f"values of {name!r}"] += _cell_digest(np.frombuffer(packed, columns.CELL))
@@ -45,6 +47,7 @@ def problems(catalog: Catalog, txn: Transaction) -> Iterator[str]:
     for segment, term, entries in catalog.lexicon.postings.everything(txn):
         balance["term postings"] -= _digest(head_key(segment, np.array([term], np.uint64)), entries)
     balance["terms by product"] -= _row_digest(catalog.lexicon.forward(txn))
+    balance["SKUs"] -= _row_digest(txn.cursor(catalog.db.tables[aliases.TABLE]))
     balance["term totals"] = int(lengths.any())
     for name in schema.fields:
         balance[f"values of {name!r}"] -= _cell_digest(catalog.columns.read(txn, name, count))

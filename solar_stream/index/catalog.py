@@ -13,7 +13,7 @@ from solar_stream import hashing
 from solar_stream.config import Config
 from solar_stream.database import Database, Transaction
 from solar_stream.errors import InputError
-from solar_stream.index import columns, lexicon, revisions, shelves
+from solar_stream.index import aliases, columns, lexicon, revisions, shelves
 from solar_stream.index.buckets import BucketIndex
 from solar_stream.index.lexicon import Document
 from solar_stream.index.pages import PagedTable
@@ -72,7 +72,8 @@ class Catalog(View):
 
     def __init__(self, folder: Path, config: Config) -> None:
         tables = ["numbers", RECORDS, "keys", "added", "first seen", "rejected", columns.TABLE]
-        tables += [lexicon.POSTINGS, lexicon.FORWARD, revisions.TABLE, *shelves.TABLES]
+        tables += [lexicon.POSTINGS, lexicon.FORWARD, revisions.TABLE, aliases.TABLE]
+        tables += shelves.TABLES
         super().__init__(Database.open(folder, tables, _FORMAT))
         self._numbers, self._records = self.db.tables["numbers"], self.db.tables[RECORDS]
         self.keys = PagedTable(self.db.tables["keys"], np.uint64)
@@ -83,6 +84,7 @@ class Catalog(View):
         self.revisions = revisions.Revisions(self.db)
         self.lexicon = lexicon.Lexicon(self.db)
         self.columns = columns.Columns(self.db)
+        self.aliases = aliases.Aliases(self.db)
         self._schema = (0, Schema({}, {}))
 
     def buckets(self, txn: Transaction, model: str) -> BucketIndex | None:
@@ -135,6 +137,14 @@ class Catalog(View):
         records = txn.cursor(self._records)
         return {id_.decode(): int.from_bytes(key) for id_, key in numbered if records.set_key(key)}
 
+    def owners(self, txn: Transaction, ids: Sequence[str]) -> dict[str, str]:
+        """The product that each id stands for, itself or as a SKU. Unknown ids are left out."""
+        found = {id_: id_ for id_ in self.present(txn, ids)}
+        if len(found) < len(ids) and self.aliases.any(txn):
+            others = ((id_, self.aliases.owner(txn, id_)) for id_ in ids if id_ not in found)
+            found |= {id_: owner for id_, owner in others if owner}
+        return found
+
     def record(self, txn: Transaction, number: int) -> Stored | None:
         packed = txn.get(number.to_bytes(8), db=self._records)
         return None if packed is None else Stored(*msgpack.unpackb(packed))
@@ -143,9 +153,21 @@ class Catalog(View):
         number = self.number(txn, id_)
         return None if number is None else self.record(txn, number)
 
-    def records(self, txn: Transaction) -> Iterator[tuple[int, Stored]]:
-        for key, packed in txn.cursor(self._records):
+    def records(self, txn: Transaction, start: int = 0) -> Iterator[tuple[int, Stored]]:
+        cursor = txn.cursor(self._records)
+        for key, packed in cursor if cursor.set_range(start.to_bytes(8)) else ():
             yield int.from_bytes(key), Stored(*msgpack.unpackb(packed))
+
+    def products(self) -> Iterator[Product]:
+        """A page at a time, so that a slow caller holds no transaction open."""
+        start = 0
+        while True:
+            with self.db.read() as txn:
+                page, schema = list(islice(self.records(txn, start), 1_024)), self.schema(txn)
+            if not page:
+                return
+            yield from (Product(p.id, p.title, schema.converted(p.fields)) for _, p in page)
+            start = page[-1][0] + 1
 
     def get(self, id_: str) -> Product | None:
         with self.db.read() as txn:
@@ -296,6 +318,8 @@ class Catalog(View):
             if now and was != now:
                 new_text[number] = now
             old_fields, new_fields = old.fields if old else {}, new.fields if new else {}
+            if product := old or new:
+                self.aliases.change(txn, product.id, aliases.of(old_fields), aliases.of(new_fields))
             for name in old_fields.keys() | new_fields.keys():
                 value = after.filtered_value(name, new_fields)
                 # Compared as text, because to Python 1 equals True.

@@ -28,6 +28,7 @@ _UNCLICKED = bytes(_POPULARITY.size)
 
 _PRODUCTS_A_QUERY = 100
 _LEAD_CHARACTERS = 200
+_SAMPLE, _SAMPLED_FROM, _SAMPLED_IDS = 1_000, 100_000, 20
 # A busy query should follow its clicks sooner than the half-life would. So each event also takes
 # 1% off the query's counts, but no faster than halving them in ten minutes, so that neither a
 # burst nor the import of a sorted file can wipe out its history.
@@ -60,7 +61,7 @@ class Clicks(View):
 
     def __init__(self, folder: Path, settings: ClickSettings) -> None:
         names = ("queries", PRODUCTS, "leads")
-        super().__init__(Database.open(folder, (*names, "rejected"), _FORMAT))
+        super().__init__(Database.open(folder, (*names, "sample", "rejected"), _FORMAT))
         self._queries, self._products, self._leads = (self.db.tables[name] for name in names)
         self._settings = settings
         self.half_life = settings.half_life_days * 86_400
@@ -100,6 +101,10 @@ class Clicks(View):
             totals = {int.from_bytes(key): _POPULARITY.unpack(row)[2] for key, row in rows}
             return self.cursor(txn).events, totals
 
+    def sample(self, txn: Transaction) -> list[list[str]]:
+        """The first products of some events: a fair sample of about the last 100,000."""
+        return [msgpack.unpackb(row) for _, row in txn.cursor(self.db.tables["sample"])]
+
     def lead(self, txn: Transaction, id_: str) -> str:
         return txn.get(_key(id_), b"", self._leads).decode()
 
@@ -126,8 +131,16 @@ class Clicks(View):
             self._count_query(txn, key, clicks)
         self._count_products(txn, {_key(id_): clicks for id_, clicks in by_product.items()})
         self._bound(txn, clock)
+        self._keep_sample(txn, cursor.events - len(accepted), accepted)
         self._move_midpoint(txn, [entry.time for entry, _ in accepted])
         return rejections
+
+    def _keep_sample(self, txn: Transaction, first: int, accepted: Sequence[Accepted]) -> None:
+        for count, (_, event) in enumerate(accepted, first):
+            drawn = hashing.key(count.to_bytes(8)) % min(count + 1, _SAMPLED_FROM)
+            if (slot := count if count < _SAMPLE else drawn) < _SAMPLE:
+                ids = msgpack.packb(event.products[:_SAMPLED_IDS])
+                txn.put(slot.to_bytes(2), ids, db=self.db.tables["sample"])
 
     def _move_midpoint(self, txn: Transaction, times: Sequence[float]) -> None:
         if times:

@@ -36,7 +36,7 @@ class Change(NamedTuple):
 
 def encode_product(given: object) -> Message:
     """From a Product, or from a record, which is checked."""
-    product = given if isinstance(given, Product) else Product.from_record(given)
+    product = Product.of(given)
     return Message(product.id.encode(), pack(product.to_record()))
 
 
@@ -63,11 +63,20 @@ def decode_override(entry: Entry) -> tuple[str, dict[str, Any]] | None:
     return record["field"], check_override(record["field"], record.get("settings"))
 
 
-def encode_event(given: object) -> Message:
-    """The key keeps a source's events in one order, or else a query's, on every host."""
+def encode_event(given: object, *, leave_room: bool = False) -> Message:
+    """The key keeps a source's events in one order, or else a query's, on every host.
+
+    `leave_room` is for a source that is added later.
+    """
     event = Event.of(given)
     key = event.source.encode() if event.source else query_key(event.query)
-    return Message(key, pack(event.to_record()))
+    value = pack(event.to_record())
+    limits.at_most("the record", len(value) + 100 * leave_room, limits.RECORD_BYTES, "bytes")
+    return Message(key, value)
+
+
+def with_source(message: Message, source: str, seq: int) -> Message:
+    return Message(source.encode(), pack(unpack(message.value) | {"source": source, "seq": seq}))
 
 
 def decode_product(entry: Entry) -> Change:

@@ -13,7 +13,7 @@ from solar_stream.config import KafkaSettings
 from solar_stream.errors import GapError, UnavailableError
 from solar_stream.log import kafka_topics
 from solar_stream.log.interface import Batch, Entry, Message, OutOfRangeError, Position, Topic
-from solar_stream.log.kafka_clients import METADATA_SECONDS, Clients
+from solar_stream.log.kafka_clients import METADATA_SECONDS, VARIABLES, Clients
 
 _logger = logging.getLogger(__name__)
 
@@ -22,9 +22,9 @@ _CLOCK_SKEW = 300.0
 
 
 class KafkaLog:
-    def __init__(self, settings: KafkaSettings) -> None:
+    def __init__(self, settings: KafkaSettings, variables: str = VARIABLES) -> None:
         self.settings = settings
-        self.clients = Clients(settings)
+        self.clients = Clients(settings, variables)
         self._names = {"products": settings.products_topic, "events": settings.events_topic}
         self._checked: set[Topic] = set()
 
@@ -112,6 +112,13 @@ class KafkaLog:
                 group,
                 ", ".join(sorted(refusals)),
             )
+
+    def announced(self, group: str) -> Position:
+        """What `announce` last showed. Only a bridge reads it back."""
+        group, wanted = f"{self.settings.group_prefix}.{group}", self.partitions("events")
+        with self.clients.errors("reach"):
+            found = self.clients.admin().list_group_offsets({group: wanted})[group]
+        return {each.partition: at.offset for each, at in found.items() if at.offset >= 0}
 
     def close(self) -> None:
         self.clients.close()

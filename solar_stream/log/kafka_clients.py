@@ -16,7 +16,7 @@ from solar_stream.config import KafkaSettings
 from solar_stream.errors import InputError, UnavailableError
 
 METADATA_SECONDS = 5
-_VARIABLE = "SOLAR_STREAM_KAFKA_"
+VARIABLES = "SOLAR_STREAM_KAFKA_"
 _FAIL_FAST_SECONDS = 0.4  # Less than a worker's first pause.
 
 
@@ -37,11 +37,11 @@ _REFUSALS = _Refusals()
 logging.getLogger("kafka.net.manager").addFilter(_REFUSALS)
 
 
-def _credentials(settings: KafkaSettings) -> dict[str, Any]:
+def _credentials(settings: KafkaSettings, prefix: str) -> dict[str, Any]:
     """From the environment alone, so that none can reach a config or a backup."""
 
     def given(name: str) -> str | None:
-        return os.environ.get(_VARIABLE + name) or None
+        return os.environ.get(prefix + name) or None
 
     options: dict[str, Any] = {"security_protocol": settings.security}
     if settings.security.endswith("SSL"):
@@ -51,11 +51,11 @@ def _credentials(settings: KafkaSettings) -> dict[str, Any]:
                 context.load_cert_chain(certificate, given("KEY"), given("KEY_PASSWORD") or "")
         except OSError as error:
             raise InputError(
-                f"cannot load the files in {_VARIABLE}CA, _CERT and _KEY: {error.strerror}."
+                f"cannot load the files in {prefix}CA, _CERT and _KEY: {error.strerror}."
             ) from None
     if settings.security.startswith("SASL"):
         if not (given("USERNAME") and given("PASSWORD")):
-            raise InputError(f"{settings.security} needs {_VARIABLE}USERNAME and _PASSWORD set.")
+            raise InputError(f"{settings.security} needs {prefix}USERNAME and _PASSWORD set.")
         options["sasl_mechanism"] = settings.sasl_mechanism
         options["sasl_plain_username"] = given("USERNAME")
         options["sasl_plain_password"] = given("PASSWORD")
@@ -65,15 +65,15 @@ def _credentials(settings: KafkaSettings) -> dict[str, Any]:
 class Clients:
     """Connects on first use, so that a server can start and search while Kafka is down."""
 
-    def __init__(self, settings: KafkaSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: KafkaSettings, variables: str = VARIABLES) -> None:
+        self.settings, self._variables = settings, variables
         self._connecting = threading.Lock()
         self._clients: dict[type, Any] = {}
         self._failure = 0.0, ""
 
     def options(self) -> dict[str, Any]:
         timeout = int(self.settings.timeout_seconds * 1000)
-        return _credentials(self.settings) | {
+        return _credentials(self.settings, self._variables) | {
             "bootstrap_servers": self.settings.servers.split(","),
             "client_id": "solar-stream",
             "bootstrap_timeout_ms": timeout,
@@ -94,7 +94,7 @@ class Clients:
             when, refusal = _REFUSALS.last
             cause = " ".join((refusal if when > started else str(error)).split())
             if when > started and "disconnected" in cause:  # Over TLS, its reason is lost.
-                cause += f". Check kafka.security, and the credentials in {_VARIABLE}*."
+                cause += f". Check kafka.security, and the credentials in {self._variables}*."
             message = f"cannot {doing} Kafka at {self.settings.servers}: {cause}"
             if isinstance(error, KafkaTimeoutError):
                 self._failure = time.monotonic() + _FAIL_FAST_SECONDS, message

@@ -9,6 +9,7 @@ from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.checkpoints.storage import Folder, Storage
 from solar_stream.errors import ConflictError, InputError, StoreError
 from solar_stream.home import CONFIG, KNOWN, Home, Model
+from solar_stream.imports import bridge_state
 from solar_stream.log.embedded import EmbeddedLog
 from solar_stream.progress import Progress
 
@@ -42,6 +43,7 @@ def back_up(home: Home, folder: Path, progress: Progress) -> int:
         model, target = home.model, Folder(folder / "checkpoints")
         # Views come before the log, so that none can be ahead of it.
         copy_checkpoints(model, target, progress)
+        bridge_state.copy_all(home.path, folder)
         home.catalog.db.copy(folder / "index/catalog")
         home.clicks.db.copy(folder / "index/clicks")
         if isinstance(home.log.raw, EmbeddedLog):

@@ -5,6 +5,7 @@ import re
 from solar_stream.errors import InputError, SolarStreamError, shown
 
 DEFAULT = "127.0.0.1:50051"
+CONSOLE = "127.0.0.1:8080"
 
 
 def split(address: str) -> tuple[str, int]:

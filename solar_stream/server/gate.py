@@ -64,7 +64,15 @@ def _on(lane: _Lane, behaviour: Any) -> Any:
     return behaviour
 
 
+class RefusedError(Exception):
+    def __init__(self, code: grpc.StatusCode, details: str) -> None:
+        super().__init__(details)
+        self.code = code
+
+
 class Gate(grpc.GenericRpcHandler):
+    """The same for gRPC, which calls `service`, and for HTTP, which calls `admit` and `answer`."""
+
     def __init__(
         self, service: Service, keys: Keys | None, max_calls: int, metrics: CallMetrics | None
     ) -> None:
@@ -76,56 +84,72 @@ class Gate(grpc.GenericRpcHandler):
     def service(self, details: Any) -> Any:
         if (call := self._calls.get(details.method)) is None:
             return None
-        lane, needed = _CALLS[call.name]
-        key: Key | None = ANYONE
-        if self._keys:
-            key = self._keys.find(dict(details.invocation_metadata).get("authorization", ""))
-        if key is None:
-            refusal = grpc.StatusCode.UNAUTHENTICATED, 'send a valid "authorization: Bearer KEY".'
-        elif needed.isdisjoint(key.rights):
-            rights = " or ".join(sorted(needed))
-            refusal = (
-                grpc.StatusCode.PERMISSION_DENIED,
-                f"the key {key.name} lacks the right {rights}.",
-            )
-        elif self._lanes[lane].pending >= self._max_calls:
-            waiting = (
-                f"{self._max_calls:,} {lane} calls are waiting, which is the limit. Try later."
-            )
-            refusal = grpc.StatusCode.RESOURCE_EXHAUSTED, waiting
-        else:
-            run = partial(self._run, call, key, time.perf_counter())
-            return grpc.unary_unary_rpc_method_handler(_on(self._lanes[lane], run))
-        # As a stream, it is answered without waiting for a request that may never come.
-        refuse = partial(self._refuse, call.name, *refusal)
-        return grpc.stream_unary_rpc_method_handler(_on(self._lanes["refusals"], refuse))
+        header = dict(details.invocation_metadata).get("authorization", "") if self._keys else ""
+        try:
+            key = self.admit(call.name, header)
+        except RefusedError as refusal:
+            # As a stream, it is answered without waiting for a request that may never come.
+            refuse = partial(_abort, refusal)
+            return grpc.stream_unary_rpc_method_handler(_on(self._lanes["refusals"], refuse))
+        run = partial(self._run_for_grpc, call, key, time.perf_counter())
+        return grpc.unary_unary_rpc_method_handler(_on(self._lanes[_CALLS[call.name][0]], run))
 
-    def _run(
+    def admit(self, name: str, authorization: str) -> Key:
+        lane, needed = _CALLS[name]
+        if (key := self._keys.find(authorization) if self._keys else ANYONE) is None:
+            cause = 'send a valid "authorization: Bearer KEY".'
+            raise self._refusal(name, grpc.StatusCode.UNAUTHENTICATED, cause)
+        if needed.isdisjoint(key.rights):
+            cause = f"the key {key.name} lacks the right {' or '.join(sorted(needed))}."
+            raise self._refusal(name, grpc.StatusCode.PERMISSION_DENIED, cause)
+        if self._lanes[lane].pending >= self._max_calls:
+            cause = f"{self._max_calls:,} {lane} calls are waiting, which is the limit. Try later."
+            raise self._refusal(name, grpc.StatusCode.RESOURCE_EXHAUSTED, cause)
+        return key
+
+    def answer(self, name: str, parse: Callable[[], Any], caller: Caller) -> Any:
+        """Run an admitted call on its lane, and wait for the reply."""
+        try:
+            lane = self._lanes[_CALLS[name][0]]
+            running = lane.submit(self._run, name, parse, caller, time.perf_counter())
+        except RuntimeError:
+            raise RefusedError(grpc.StatusCode.UNAVAILABLE, "the server is stopping.") from None
+        return running.result()
+
+    def _run_for_grpc(
         self, call: Any, key: Key, arrived: float, request: bytes, context: grpc.ServicerContext
     ) -> bytes:
         """It parses the request itself, as gRPC would report bad bytes as an internal error."""
+        parse = partial(getattr(pb, call.input_type.name).FromString, request)
         try:
-            parsed = getattr(pb, call.input_type.name).FromString(request)
-            reply = getattr(self._service, call.name)(parsed, Caller(key, context.is_active))
+            reply = self._run(call.name, parse, Caller(key, context.is_active), arrived)
+        except RefusedError as refusal:
+            _abort(refusal, None, context)
+        return bytes(reply.SerializeToString())
+
+    def _run(self, name: str, parse: Callable[[], Any], caller: Caller, arrived: float) -> Any:
+        try:
+            reply = getattr(self._service, name)(parse(), caller)
         except Exception as error:
             for kind, code in _CODES.items():
                 if isinstance(error, kind):
-                    self._refuse(call.name, code, str(error), None, context)
-            _logger.exception("%s failed", call.name)
-            details = "internal error; see the server's log."
-            self._refuse(call.name, grpc.StatusCode.INTERNAL, details, None, context)
-        serialised: bytes = reply.SerializeToString()
+                    raise self._refusal(name, code, str(error)) from None
+            _logger.exception("%s failed", name)
+            cause = "internal error; see the server's log."
+            raise self._refusal(name, grpc.StatusCode.INTERNAL, cause) from None
         if self._metrics:
-            self._metrics.answered(call.name, reply, time.perf_counter() - arrived)
-        return serialised
+            self._metrics.answered(name, reply, time.perf_counter() - arrived)
+        return reply
 
-    def _refuse(
-        self, name: str, code: grpc.StatusCode, details: str, _: Any, context: grpc.ServicerContext
-    ) -> NoReturn:
+    def _refusal(self, name: str, code: grpc.StatusCode, details: str) -> RefusedError:
         if self._metrics:
             self._metrics.failed(name, code.name)
-        context.abort(code, details)
+        return RefusedError(code, details)
 
     def close(self) -> None:
         for lane in self._lanes.values():
             lane.shutdown()
+
+
+def _abort(refusal: RefusedError, _: Any, context: grpc.ServicerContext) -> NoReturn:
+    context.abort(refusal.code, str(refusal))

@@ -10,6 +10,7 @@ from google.protobuf.struct_pb2 import ListValue, Struct, Value
 
 from solar_stream.errors import InputError, shown
 from solar_stream.records import DenseVector, Event, Product, Query, SparseVector
+from solar_stream.schema import EXACT
 from solar_stream.search.filters import Condition, Range, values_of
 from solar_stream.search.request import Hit, Request, SearchOptions, SearchResult
 from solar_stream.server.v1 import solar_stream_pb2 as pb
@@ -24,8 +25,17 @@ def read_product(message: pb.Product) -> Product:
 
 def write_product(product: Product) -> pb.Product:
     message = pb.Product(id=product.id, title=product.title)
-    message.fields.update(product.fields)
+    message.fields.update(_exact(product.fields))
     return message
+
+
+def _exact(value: Any) -> Any:
+    """A Struct's numbers are doubles, so a code that one would round goes as text."""
+    if isinstance(value, dict):
+        return {name: _exact(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_exact, value))
+    return str(value) if isinstance(value, int) and abs(value) > EXACT else value
 
 
 def read_event(message: pb.Event) -> Event:
@@ -155,7 +165,7 @@ def write_result(result: SearchResult) -> pb.SearchResponse:
 def _struct_bytes(packed: bytes) -> bytes:
     """protobuf fills a Struct in Python, which for ten hits takes longer than finding them."""
     struct = Struct()
-    struct.update(msgpack.unpackb(packed))
+    struct.update(_exact(msgpack.unpackb(packed)))
     return struct.SerializeToString()
 
 

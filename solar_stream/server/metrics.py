@@ -79,6 +79,7 @@ def _families(status: Status, taken: float) -> Iterator[Metric]:
         ("log_available", "1 if the log answers.", status.log_available),
         ("checkpoints_available", "1 if they can be read.", status.checkpoints_available),
         ("gap", "1 if a view is held up by records that the log has lost.", status.gap),
+        ("unknown_share", "Of recent events, naming no known product.", status.unknown_share),
         ("ranker_examples", "Events that the ranker was last fitted to.", status.ranker_examples),
     ):
         yield GaugeMetricFamily(f"solar_{name}", meaning, value)

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 import pytest
 
 from solar_stream import Event, Product, Store, UnavailableError
-from solar_stream.server.client import Client
+from solar_stream.client import Client
 from tests.support import shop
 from tests.support.processes import wait_for
 from tests.support.shop import best, learnt, settled

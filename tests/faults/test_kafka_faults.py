@@ -10,7 +10,7 @@ from kafka import KafkaAdminClient
 from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 
 from solar_stream import Event, Product, UnavailableError
-from solar_stream.server.client import Client
+from solar_stream.client import Client
 from tests.support import shop
 from tests.support.processes import meanwhile, wait_for
 from tests.support.shop import best, learnt, settled

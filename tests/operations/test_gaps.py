@@ -8,7 +8,7 @@ import pytest
 from kafka import TopicPartition
 
 from solar_stream import Event, GapError, Product, Store
-from solar_stream.server.client import Client
+from solar_stream.client import Client
 from tests.support import shop
 from tests.support.processes import wait_for
 from tests.support.shop import best, learnt, opened, settled

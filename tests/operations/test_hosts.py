@@ -8,8 +8,8 @@ import pytest
 
 from solar_stream import Event, Product, Store
 from solar_stream.catalog_writer import CatalogWriter
+from solar_stream.client import Client
 from solar_stream.log import codec
-from solar_stream.server.client import Client
 from tests.support import s3, shop
 from tests.support.processes import wait_for
 from tests.support.shop import answers, best, learnt, settled

@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from solar_stream import Event, Product, Store, StoreError, upkeep
-from solar_stream.server.client import Client
+from solar_stream.client import Client
 from tests.support import shop
 from tests.support.processes import meanwhile, wait_for
 from tests.support.shop import best, learnt, opened, settled

@@ -9,17 +9,17 @@ from contextlib import closing, suppress
 
 import grpc
 import pytest
-import trustme
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from solar_stream import InputError, SolarStreamError
+from solar_stream.client import Client
 from solar_stream.server import keys
 from solar_stream.server.access import Access
-from solar_stream.server.client import Client
 from solar_stream.server.server import Server
 from solar_stream.server.service import SERVICE
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
+from tests.support.certificates import certify
 from tests.support.processes import COMMAND, wait_for
 
 ALLOWED = {
@@ -56,15 +56,6 @@ def test_each_right_opens_only_its_calls(trained, tmp_path):
         assert (
             health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest()).status == 1
         )
-
-
-def certify(folder):
-    """Write a new authority, and a certificate from it."""
-    authority = trustme.CA()
-    issued = authority.issue_cert("127.0.0.1")
-    authority.cert_pem.write_to_path(folder / "ca.pem")
-    issued.private_key_pem.write_to_path(folder / "key.pem")
-    issued.cert_chain_pems[0].write_to_path(folder / "cert.pem")
 
 
 @pytest.mark.parametrize("processes", [1, 2])

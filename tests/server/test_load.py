@@ -6,7 +6,6 @@ import urllib.request
 from contextlib import ExitStack, closing
 
 import grpc
-import psutil
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
@@ -17,7 +16,7 @@ from solar_stream.log.interface import Message
 from solar_stream.server.server import SERVICE_NAME, Server
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
-from tests.support.processes import ROOT, wait_for
+from tests.support.processes import ROOT, wait_for, waiting_for_lock
 from tests.support.shop import opened
 
 SEARCH = pb.SearchRequest(query="red shoes")
@@ -48,11 +47,6 @@ def test_stuck_writes_are_bounded_expire_and_hold_up_no_search(cli, trained, pat
         assert [call.result().upserted for call in running] == [1] * 16
         stub.UpsertProducts(upsert("after"))
     assert (trained.status().products, trained.get_product("late")) == (57, None)
-
-
-def waiting_for_lock(server):
-    opened = psutil.Process(server.pid).open_files()
-    return sum(file.path.endswith("locks/catalog") for file in opened)
 
 
 def test_sigterm_lets_calls_finish(cli, trained, path):

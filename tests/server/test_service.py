@@ -10,8 +10,8 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 from solar_stream import Event, Product, Range, SolarStreamError, SparseVector
+from solar_stream.client import Client
 from solar_stream.server import messages
-from solar_stream.server.client import Client
 from solar_stream.server.server import SERVICE_NAME, Server
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub

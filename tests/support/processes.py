@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -10,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -27,6 +29,22 @@ def wait_for(condition, what, timeout=90):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.05)
     return value
+
+
+def waiting_for_lock(server):
+    opened = psutil.Process(server.pid).open_files()
+    return sum(file.path.endswith("locks/catalog") for file in opened)
+
+
+def from_conda_forge(package, program):
+    """From the path, or else installed with micromamba."""
+    installed = ROOT / ".cache" / package / "bin" / program
+    if found := shutil.which(program):
+        return found
+    if not installed.exists() and shutil.which("micromamba"):
+        command = ["micromamba", "create", "-qy", "-p", installed.parents[1], "-c", "conda-forge"]
+        subprocess.run([*command, package], check=True)
+    return installed if installed.exists() else unavailable(f"needs {program}, or micromamba")
 
 
 class Cli:

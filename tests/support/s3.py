@@ -1,7 +1,6 @@
 """A real S3 server on loopback: SeaweedFS, from the path or installed from conda-forge."""
 
 import json
-import shutil
 import subprocess
 from contextlib import suppress
 
@@ -10,22 +9,12 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from tests.support.kafka import free_ports
-from tests.support.processes import ROOT, wait_for
+from tests.support.processes import from_conda_forge, wait_for
 
 KEY, SECRET = "test-access-key-id", "test-secret-that-must-not-leak"
 PORTS = [
     f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
 ]
-
-
-def program():
-    installed = ROOT / ".cache/seaweedfs/bin/weed"
-    if found := shutil.which("weed"):
-        return found
-    if not installed.exists() and shutil.which("micromamba"):
-        command = ["micromamba", "create", "-qy", "-p", installed.parents[1], "-c", "conda-forge"]
-        subprocess.run([*command, "seaweedfs"], check=True)
-    return installed if installed.exists() else None
 
 
 class Server:
@@ -63,7 +52,11 @@ class Server:
             "s3.config": self._folder / "s3.json",
             "s3.port.iceberg": 0,
         }
-        command = [program(), "server", *(f"-{name}={value}" for name, value in flags.items())]
+        command = [
+            from_conda_forge("seaweedfs", "weed"),
+            "server",
+            *(f"-{name}={value}" for name, value in flags.items()),
+        ]
         with (self._folder / "weed.log").open("ab") as log:
             self._process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self._folder)
         wait_for(self._stores, "SeaweedFS to start", timeout=120)

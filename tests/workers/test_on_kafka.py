@@ -5,7 +5,7 @@ from contextlib import closing
 
 from kafka import KafkaAdminClient, KafkaProducer
 
-from solar_stream.server.client import Client
+from solar_stream.client import Client
 from tests.support import shop
 from tests.support.processes import wait_for
 from tests.support.shop import top

@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from solar_stream import Event, Product, Store, UnavailableError
+from solar_stream.client import Client
 from solar_stream.log.interface import Message
-from solar_stream.server.client import Client
 from solar_stream.server.v1.solar_stream_pb2 import SearchRequest
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
 from solar_stream_workers import placement

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
 
     from solar_stream.server.access import Access
+    from solar_stream.server.metrics import CallMetrics
 
 _SHARED_METRICS = "PROMETHEUS_MULTIPROC_DIR"  # Read by prometheus_client as it is imported.
 
@@ -36,10 +38,13 @@ class Serving:
     allow_anonymous: bool = False
     metrics: str | None = None
     max_calls: int = limits.WAITING_CALLS
+    console: str | None = None
     share_port: bool = False
 
     def arguments(self) -> list[str]:
         given = {name.replace("_", "-"): value for name, value in vars(self).items() if value}
+        if "console" in given:
+            given |= {"console": True, "console-listen": self.console}
         return ["serve", *(f"--{n}" if v is True else f"--{n}={v}" for n, v in given.items())]
 
     def access(self) -> "Access":
@@ -51,7 +56,7 @@ class Serving:
         """So that a supervisor refuses bad flags itself, before it starts anything."""
         from solar_stream.server.keys import Keys
 
-        for listen in filter(None, (self.listen, self.metrics)):
+        for listen in filter(None, (self.listen, self.metrics, self.console)):
             self.access().check(listen)
         if self.keys:
             Keys(self.keys)
@@ -68,17 +73,18 @@ def run(store: Store, serving: Serving, stop: threading.Event) -> None:
     registry = CollectorRegistry()
     # One of several leaves its figures in files, for its parent to serve.
     counted = _SHARED_METRICS in os.environ if serving.share_port else serving.metrics
+    calls = CallMetrics(registry) if counted else None
     with ExitStack() as opened:
         server = Server(
             store,
             serving.listen,
             serving.access(),
             max_calls=serving.max_calls,
-            metrics=CallMetrics(registry) if counted else None,
+            metrics=calls,
             share_port=serving.share_port,
         )
         opened.callback(server.close)
-        also = "" if serving.share_port else _serve_metrics(store, serving, registry, opened)
+        also = "" if serving.share_port else _serve_http(store, serving, registry, calls, opened)
         gc.freeze()  # Or else a full collection would go over all of numba, and stall a search.
         lifecycle.announce(f"Listening{also} on {server.address}")
         stop.wait()
@@ -95,7 +101,7 @@ def run_several(store: Store, path: Path, serving: Serving, stop: threading.Even
             folder = opened.enter_context(tempfile.TemporaryDirectory(prefix="solar-metrics-"))
             os.environ[_SHARED_METRICS] = folder
             multiprocess.MultiProcessCollector(registry, folder)  # type: ignore[no-untyped-call]
-        also = _serve_metrics(store, serving, registry, opened)
+        also = _serve_http(store, serving, registry, None, opened)
         arguments = replace(serving, listen=reserved, processes=1, share_port=True).arguments()
         servers = {f"server {number + 1}": arguments for number in range(serving.processes)}
         supervisor = opened.enter_context(closing(Supervisor(path, servers)))
@@ -105,20 +111,35 @@ def run_several(store: Store, path: Path, serving: Serving, stop: threading.Even
         supervisor.run(stop)
 
 
-def _serve_metrics(
-    store: Store, serving: Serving, registry: "CollectorRegistry", opened: ExitStack
+def _serve_http(
+    store: Store,
+    serving: Serving,
+    registry: "CollectorRegistry",
+    calls: "CallMetrics | None",
+    opened: ExitStack,
 ) -> str:
-    """Returns what the announcement should say of it."""
+    """Start the console and the metrics, and return what the announcement should say of them."""
+    from solar_stream.server.gate import Gate
+    from solar_stream.server.gateway import GatewayHandler
+    from solar_stream.server.keys import Keys
     from solar_stream.server.metrics import StatusMetrics
-    from solar_stream.server.scraping import MetricsServer
+    from solar_stream.server.scraping import MetricsHandler
+    from solar_stream.server.service import Service
+    from solar_stream.server.web import WebServer
 
-    if not serving.metrics:
-        return ""
-    registry.register(StatusMetrics(store.status))
-    server = opened.enter_context(
-        closing(MetricsServer(registry, serving.metrics, serving.access()))
-    )
-    return f" (metrics at {server.url})"
+    keys, access, said = Keys(serving.keys) if serving.keys else None, serving.access(), []
+    if serving.console:
+        access.warn(serving.console)
+        store.warm_up()
+        gate = opened.enter_context(closing(Gate(Service(store), keys, serving.max_calls, calls)))
+        local_only = not (keys or serving.allow_anonymous)
+        server = WebServer(partial(GatewayHandler, gate, local_only), serving.console, access)
+        said.append(f"console at {opened.enter_context(closing(server)).url}")
+    if serving.metrics:
+        registry.register(StatusMetrics(store.status))
+        server = WebServer(partial(MetricsHandler, registry, keys), serving.metrics, access)
+        said.append(f"metrics at {opened.enter_context(closing(server)).url}metrics")
+    return f" ({', '.join(said)})" if said else ""
 
 
 @contextmanager

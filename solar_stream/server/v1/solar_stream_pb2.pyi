@@ -152,7 +152,7 @@ class Event(_message.Message):
     def dense(self) -> Global___DenseVector: ...
     @_builtins.property
     def products(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Ids. They need not be in the catalog yet."""
+        """Ids, or SKUs of products in the catalog. Ids need not be in it yet."""
 
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
@@ -797,6 +797,8 @@ class GetStatusResponse(_message.Message):
     CHECKPOINTS_AVAILABLE_FIELD_NUMBER: _builtins.int
     GAP_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    SAMPLED_EVENTS_FIELD_NUMBER: _builtins.int
+    UNKNOWN_SHARE_FIELD_NUMBER: _builtins.int
     products: _builtins.int
     events: _builtins.int
     """In the log, less those that the indexer has found to be bad, repeated or rolled back."""
@@ -825,6 +827,10 @@ class GetStatusResponse(_message.Message):
     checkpoints_available: _builtins.bool
     gap: _builtins.bool
     """Whether a view is held up by records that the log has lost."""
+    sampled_events: _builtins.int
+    """Up to 1,000 recent events that the indexer has counted."""
+    unknown_share: _builtins.float
+    """The share of those that name no product in the catalog."""
     @_builtins.property
     def chunks(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChunkStatus]:
         """Empty while the checkpoints are not available."""
@@ -854,10 +860,12 @@ class GetStatusResponse(_message.Message):
         checkpoints_available: _builtins.bool = ...,
         gap: _builtins.bool = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        sampled_events: _builtins.int = ...,
+        unknown_share: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoints_available", b"checkpoints_available", "chunks", b"chunks", "duplicate_events", b"duplicate_events", "events", b"events", "events_lag", b"events_lag", "gap", b"gap", "log", b"log", "log_available", b"log_available", "missed_events", b"missed_events", "model", b"model", "products", b"products", "products_lag", b"products_lag", "ranker_examples", b"ranker_examples", "rejected_events", b"rejected_events", "rejected_products", b"rejected_products", "sized_for", b"sized_for", "skipped_events", b"skipped_events", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoints_available", b"checkpoints_available", "chunks", b"chunks", "duplicate_events", b"duplicate_events", "events", b"events", "events_lag", b"events_lag", "gap", b"gap", "log", b"log", "log_available", b"log_available", "missed_events", b"missed_events", "model", b"model", "products", b"products", "products_lag", b"products_lag", "ranker_examples", b"ranker_examples", "rejected_events", b"rejected_events", "rejected_products", b"rejected_products", "sampled_events", b"sampled_events", "sized_for", b"sized_for", "skipped_events", b"skipped_events", "unknown_share", b"unknown_share", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,129 @@
+"""A typed client of the gRPC service."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self, TypeVar, Unpack
+
+import grpc
+
+from solar_stream import errors
+from solar_stream.errors import InputError, NotFoundError, UnavailableError, numbered
+from solar_stream.records import Event, Product, Query, parse_id, parse_query
+from solar_stream.search.request import Request, SearchOptions, SearchResult
+from solar_stream.server import address, messages
+from solar_stream.server.v1 import solar_stream_pb2 as pb
+from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
+from solar_stream.status import Status
+
+__all__ = ["Client"]
+
+_T = TypeVar("_T")
+
+_AS_RAISED = {
+    grpc.StatusCode.NOT_FOUND: NotFoundError,
+    grpc.StatusCode.INVALID_ARGUMENT: InputError,
+    grpc.StatusCode.FAILED_PRECONDITION: errors.StoreError,
+}
+
+
+class Client:
+    """Its methods are `Store`'s, and raise the same errors. Each is one call, which takes up to
+    10,000 items. Threads may share a client."""
+
+    def __init__(
+        self,
+        server: str = address.DEFAULT,
+        *,
+        key: str | None = None,
+        tls: bool = False,
+        ca: str | os.PathLike[str] | None = None,
+        timeout: float = 30.0,
+    ) -> None:
+        """With `tls` it trusts the system's authorities, and with `ca` only those in that file.
+        `timeout` is each call's deadline, in seconds."""
+        self._timeout = timeout
+        address.split(server)
+        if key and not re.fullmatch(r"[!-~]+", key := key.strip()):
+            raise InputError("the API key holds characters that no key has.")
+        self._server, self._metadata = server, [("authorization", f"Bearer {key}")] if key else []
+        options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
+        if tls or ca:
+            credentials = grpc.ssl_channel_credentials(Path(ca).read_bytes() if ca else None)
+            self._channel = grpc.secure_channel(server, credentials, options)
+        else:
+            self._channel = grpc.insecure_channel(server, options)
+        self._stub = SolarStreamStub(self._channel)
+
+    def search(self, query: Query, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
+        request = messages.write_search(Request(k, **options), query=parse_query(query))
+        return messages.read_result(self._call(self._stub.Search, request))
+
+    def search_batch(
+        self, queries: Iterable[Query], k: int = 10, **options: Unpack[SearchOptions]
+    ) -> list[SearchResult]:
+        checked, parsed = Request(k, **options), numbered("query", queries, parse_query)
+        request = pb.BatchSearchRequest(
+            requests=[messages.write_search(checked, q) for q in parsed]
+        )
+        return list(
+            map(messages.read_result, self._call(self._stub.BatchSearch, request).responses)
+        )
+
+    def related(self, id: str, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
+        request = messages.write_search(Request(k, **options), related_to=parse_id(id))
+        return messages.read_result(self._call(self._stub.Search, request))
+
+    def add_products(self, products: Iterable[Product | Mapping[str, Any]]) -> int:
+        request = pb.UpsertProductsRequest(products=_products(products))
+        return self._call(self._stub.UpsertProducts, request).upserted
+
+    def update_products(self, changes: Iterable[Product | Mapping[str, Any]]) -> int:
+        """Unlike `Store`'s, it cannot clear a title."""
+        request = pb.UpdateProductsRequest(products=_products(changes))
+        return self._call(self._stub.UpdateProducts, request).updated
+
+    def remove_products(self, ids: Iterable[str]) -> int:
+        request = pb.RemoveProductsRequest(ids=list(numbered("id", ids, parse_id)))
+        return self._call(self._stub.RemoveProducts, request).removed
+
+    def get_product(self, id: str) -> Product | None:
+        try:
+            found = self._call(self._stub.GetProduct, pb.GetProductRequest(id=parse_id(id)))
+        except NotFoundError:
+            return None
+        return messages.read_product(found)
+
+    def add_events(self, events: Iterable[Event | Mapping[str, Any]]) -> int:
+        written = [messages.write_event(each) for each in numbered("event", events, Event.of)]
+        return self._call(self._stub.RecordEvents, pb.RecordEventsRequest(events=written)).recorded
+
+    def status(self) -> Status:
+        return messages.read_status(self._call(self._stub.GetStatus, pb.GetStatusRequest()))
+
+    def _call(self, method: Callable[..., _T], request: Any) -> _T:
+        try:
+            return method(request, timeout=self._timeout, metadata=self._metadata)
+        except grpc.RpcError as error:
+            code, details = error.code(), error.details()
+        if code in _AS_RAISED:
+            raise _AS_RAISED[code](details)
+        if code.name in ("UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED"):
+            raise UnavailableError(f"the server at {self._server} is unavailable: {details}")
+        raise errors.SolarStreamError(
+            f"the server at {self._server} answered {code.name}: {details}"
+        )
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _products(given: Iterable[Product | Mapping[str, Any]]) -> list[pb.Product]:
+    return [messages.write_product(each) for each in numbered("product", given, Product.of)]

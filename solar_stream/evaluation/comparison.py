@@ -1,0 +1,155 @@
+"""Engines side by side on the same queries, with paired confidence intervals."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solar_stream.errors import InputError, shown
+from solar_stream.evaluation import metrics
+from solar_stream.query_keys import query_key
+from solar_stream.records import Event, Query
+
+OURS = "solar-stream"
+
+_RESAMPLES = 1_000
+_REGRESSIONS = 10
+_SHOWN = 3
+
+
+class Judged(NamedTuple):
+    """A query, with the weight of each set of products that its events named."""
+
+    query: Query
+    answers: Mapping[tuple[str, ...], float]
+    seen: bool
+
+
+@dataclass(frozen=True)
+class Regression:
+    query: str
+    weight: float
+    ours: float
+    theirs: float
+    clicked: list[str]
+    our_hits: list[str]
+    their_hits: list[str]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One engine on one group of queries."""
+
+    queries: int
+    empty_rate: float
+    metrics: dict[str, float]
+    our_lead: float | None = None
+    """Our measure less this engine's, on these same queries."""
+    interval: tuple[float, float] | None = None
+    """The lead's 95% confidence interval."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    measure: str
+    test_events: int
+    training_events: int
+    unknown_events: int
+    """Left out of the test, as they name no product in the catalog."""
+    learnt_events: int
+    """Test events that the store seems to have had already."""
+    engines: dict[str, dict[str, Scores]]
+    """For each, its scores on "all", "seen" and "unseen" queries, where there are any."""
+    regressions: dict[str, list[Regression]]
+    """For each other engine, the queries on which we lose most clicks to it."""
+
+
+def by_query(events: Iterable[Event], seen: Callable[[Query], bool]) -> dict[bytes, Judged]:
+    queries: dict[bytes, Query] = {}
+    answers: dict[bytes, dict[tuple[str, ...], float]] = defaultdict(lambda: defaultdict(float))
+    for event in events:
+        if event.weight:
+            queries.setdefault(key := query_key(event.query), event.query)
+            answers[key][tuple(event.products)] += event.weight
+    if not queries:
+        raise InputError("there is no event to test on that names a product in the catalog.")
+    return {key: Judged(query, answers[key], seen(query)) for key, query in queries.items()}
+
+
+def side_by_side(
+    judged: Mapping[bytes, Judged],
+    rankings: Mapping[str, Mapping[bytes, Sequence[str]]],
+    cutoffs: Sequence[int],
+    measure: str,
+) -> tuple[dict[str, dict[str, Scores]], dict[str, list[Regression]]]:
+    """An event counts by its weight. An engine is scored only on the queries that it was asked."""
+    weights = {key: sum(each.answers.values()) for key, each in judged.items()}
+    scored = {
+        name: {key: _of_query(hits[key], judged[key], cutoffs) for key in judged if key in hits}
+        for name, hits in rankings.items()
+    }
+
+    def scores(name: str, keys: Sequence[bytes]) -> Scores:
+        weight = np.array([weights[key] for key in keys])
+
+        def column(engine: str, metric: str) -> NDArray[np.float64]:
+            return np.array([scored[engine][key][metric] for key in keys])
+
+        means = {
+            m: float(np.average(column(name, m), weights=weight)) for m in scored[name][keys[0]]
+        }
+        empty = means.pop("empty")
+        if name == OURS:
+            return Scores(len(keys), empty, means)
+        leads = column(OURS, measure) - column(name, measure)
+        lead = float(np.average(leads, weights=weight))
+        return Scores(len(keys), empty, means, lead, interval(leads, weight))
+
+    def regressions(name: str) -> Iterable[Regression]:
+        pairs = {
+            key: (scored[OURS][key][measure], scored[name][key][measure]) for key in scored[name]
+        }
+        losses = {key: (theirs - ours) * weights[key] for key, (ours, theirs) in pairs.items()}
+        for key in sorted(losses, key=losses.__getitem__, reverse=True)[:_REGRESSIONS]:
+            if losses[key] > 1e-9:
+                query, answers, _ = judged[key]
+                clicked = (id_ for ids in sorted(answers, key=lambda a: -answers[a]) for id_ in ids)
+                lists = dict.fromkeys(clicked), rankings[OURS][key], rankings[name][key]
+                text = query if isinstance(query, str) else shown(query)
+                wanted, our_hits, their_hits = (list(ids)[:_SHOWN] for ids in lists)
+                yield Regression(text, weights[key], *pairs[key], wanted, our_hits, their_hits)
+
+    engines = {}
+    for name, keys in scored.items():
+        groups = {
+            "all": list(keys),
+            "seen": [key for key in keys if judged[key].seen],
+            "unseen": [key for key in keys if not judged[key].seen],
+        }
+        engines[name] = {group: scores(name, some) for group, some in groups.items() if some}
+    return engines, {name: list(regressions(name)) for name in scored if name != OURS}
+
+
+def _of_query(hits: Sequence[str], judged: Judged, cutoffs: Sequence[int]) -> dict[str, float]:
+    total, means = sum(judged.answers.values()), defaultdict[str, float](float)
+    for products, weight in judged.answers.items():
+        for name, value in metrics.of_query(hits, products, cutoffs).items():
+            means[name] += value * weight / total
+    return {**means, "empty": float(not hits)}
+
+
+def interval(
+    leads: NDArray[np.float64], weights: NDArray[np.float64]
+) -> tuple[float, float] | None:
+    """A percentile bootstrap of whole queries, as one query's clicks are not independent."""
+    if len(leads) < 2:
+        return None
+    rng, means = np.random.default_rng(0), []
+    for _ in range(_RESAMPLES):
+        drawn = rng.integers(len(leads), size=len(leads))
+        means.append(np.average(leads[drawn], weights=weights[drawn]))
+    low, high = np.quantile(means, [0.025, 0.975]).tolist()
+    return low, high

@@ -1,0 +1,52 @@
+"""Events on their way to the log, with each SKU replaced by its product's id."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+
+from solar_stream import importing
+from solar_stream.errors import numbered
+from solar_stream.home import Home
+from solar_stream.log import codec
+from solar_stream.log.interface import Message
+from solar_stream.progress import silent
+from solar_stream.records import Event
+
+
+class Owners:
+    """Looks ids up in the catalog. It remembers the answers, so make one for each call."""
+
+    def __init__(self, home: Home) -> None:
+        self._catalog = home.catalog
+        with home.catalog.db.read() as txn:
+            self._has_aliases = home.catalog.aliases.any(txn)
+        self.of = lru_cache(maxsize=1 << 16)(self._of)
+
+    def _of(self, id_: str) -> str | None:
+        with self._catalog.db.read() as txn:
+            return self._catalog.owners(txn, [id_]).get(id_)
+
+    def ids(self, ids: Sequence[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.of(id_) or id_ for id_ in ids))
+
+    def resolved(self, event: Event) -> Event:
+        """Done before the log, because a trainer never sees the catalog."""
+        if self._has_aliases and (ids := self.ids(event.products)) != event.products:
+            return replace(event, products=ids)
+        return event
+
+    def knows(self, event: Event) -> bool:
+        return any(map(self.of, event.products))
+
+
+def appender(home: Home) -> Callable[[Sequence[Message]], object]:
+    home.check_declared()
+    if not home.config.kafka.servers:  # Here it costs nothing.
+        home.log.checked_end("events", home.clicks.position())
+    return partial(home.log.append, "events")
+
+
+def add(home: Home, events: Iterable[object]) -> int:
+    owners = Owners(home)
+    messages = numbered("event", events, lambda e: codec.encode_event(owners.resolved(Event.of(e))))
+    return importing.in_batches(home, messages, appender(home), silent)

@@ -1,0 +1,128 @@
+"""What a cell's text means: a number as people write it, a list, a time or an id."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from solar_stream.errors import InputError, shown
+from solar_stream.log.codec import parse_json
+from solar_stream.records import parse_id
+from solar_stream.schema import as_number
+
+NOTHING = {"n/a", "#n/a", "na", "nan", "null", "none", "-", "\u2013", "\u2014", "\\n"}
+"""In a column of numbers these are no value. Elsewhere they are text."""
+
+_CURRENCY = r"(?:[A-Z]{3}|[A-Z]{0,2}[$\u20ac\xa3\xa5\u20b9]|kr\.?|z\u0142)"
+_MONEY = re.compile(rf"([-+]?)({_CURRENCY})?\s*([-+]?[\d.,'\u2019\s]*\d)\s*({_CURRENCY})?")
+_GROUPS = re.compile(r"(?<=\d)['\u2019\s](?=\d{3}(?!\d))")
+_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
+_FORMS = {
+    ".": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d+)?", re.ASCII),
+    ",": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?", re.ASCII),
+}
+_EXPONENT = re.compile(r"[-+]?\d([.,]\d+)?[eE][-+]\d{1,2}", re.ASCII)
+
+
+class Numeral(NamedTuple):
+    digits: str
+    decimal: str | None
+    """The decimal sign that it proves: "" for a plain whole number, and None for 1,234."""
+    currency: str = ""
+
+    def value(self, decimal: str | None) -> int | float:
+        """`decimal` is the file's sign, if that is known."""
+        if (decimal := decimal if self.decimal is None else self.decimal) is None:
+            raise InputError(
+                f"{shown(self.digits)} may be in thousands or have decimals. Say which sign is "
+                "the decimal one, with --decimal . or --decimal ,"
+            )
+        plain = self.digits.replace("." if decimal == "," else ",", "").replace(",", ".")
+        return int(plain) if plain.lstrip("+-").isdigit() else float(plain)
+
+
+def numeral(text: str, quantity: bool) -> Numeral | None:
+    """A quantity may have a currency, an exponent, and spaces between its thousands."""
+    currency = ""
+    if len(text) > 40:
+        return None
+    if quantity and not text.isdigit():
+        text = text.replace("\u2212", "-")
+        if _EXPONENT.fullmatch(text):
+            return Numeral(text.replace(",", "."), ".")
+        if money := _MONEY.fullmatch(text):
+            text, currency = money[1] + _GROUPS.sub("", money[3]), money[2] or money[4] or ""
+    if _EITHER.fullmatch(text):
+        return Numeral(text, None, currency)
+    for decimal, form in _FORMS.items():
+        if form.fullmatch(text):
+            plain = text.replace("." if decimal == "," else ",", "").replace(",", ".")
+            if as_number(plain) is not None:  # Or else it is a code, such as 04433.
+                return Numeral(text, decimal if "." in text or "," in text else "", currency)
+    return None
+
+
+def number(column: str, value: Any, decimal: str | None) -> Any:
+    """None if the cell stands for no value."""
+    if isinstance(value, str):
+        if found := numeral(value := value.strip(), quantity=True):
+            return found.value(decimal)
+        if not value or value.lower() in NOTHING:
+            return None
+    elif value is None or isinstance(value, int | float):
+        return value
+    raise InputError(f"the column {shown(column)} holds numbers, which {shown(value)} is not.")
+
+
+def structured(text: str) -> Any:
+    """The list or object that a cell holds as JSON, or else its text."""
+    if text[:1] + text[-1:] in ("[]", "{}"):
+        with suppress(InputError):
+            return parse_json(text)
+    return text
+
+
+def split(value: Any) -> Any:
+    """A list from "red, wide" or "red|wide". WooCommerce writes a comma inside an item as \\,"""
+    if not isinstance(value, str) or not isinstance(value := structured(value), str):
+        return value
+    items = value.split("|") if "|" in value else re.split(r"(?<!\\)[,;]", value)
+    return [item.strip().replace("\\,", ",") for item in items if item.strip()]
+
+
+def identifier(value: Any) -> str:
+    """123.0 is the id 123, as a column of numbers with a gap in it is often saved that way."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        value = int(value)
+    elif isinstance(value, str) and "E+" in value and _EXPONENT.fullmatch(value):
+        raise InputError(
+            f"the id {shown(value)} is a long number that a spreadsheet has rounded. Export it "
+            "again, with that column as text."
+        )
+    return parse_id("" if value is None else value)
+
+
+def moment(value: Any, time_format: str | None) -> Any:
+    """A time in a form that `Event` takes."""
+    if isinstance(value, str):
+        value = value.strip()
+        if time_format:
+            try:
+                return datetime.strptime(value, time_format)
+            except (ValueError, re.error):
+                raise InputError(f"the time {shown(value)} is not {shown(time_format)}.") from None
+        if not re.fullmatch(r"\d{9,19}([.,]\d+)?", value, re.ASCII):
+            try:
+                return datetime.fromisoformat(value.upper().removesuffix("UTC").strip())
+            except ValueError:
+                raise InputError(
+                    f"the time {shown(value)} is neither ISO 8601 nor seconds since 1970. Give "
+                    "its form, as in --time-format '%d/%m/%Y %H:%M'."
+                ) from None
+        value = float(value.replace(",", "."))
+    if isinstance(value, int | float):
+        if 19_700_101 <= value <= 29_991_231:  # As seconds it would be in 1970, so it is a date.
+            return moment(str(int(value)), None)
+        while 1e14 <= value < 1e20:  # Microseconds, or nanoseconds.
+            value /= 1_000
+    return value

@@ -1,0 +1,83 @@
+"""Finding a column by its usual names or by a dotted path, and filtering rows."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from solar_stream.errors import InputError, shown
+
+_NOT_A_WORD = re.compile(r"[\s!-/:-@\[-`{-~]+")
+
+
+@lru_cache(maxsize=4_096)
+def snake(name: str) -> str:
+    """`Body (HTML)` is body_html."""
+    return _NOT_A_WORD.sub("_", name.lower()).strip("_") or name
+
+
+@lru_cache(maxsize=4_096)
+def bare(name: str) -> str:
+    """What `Product ID`, `product_id` and `productId` have in common."""
+    return snake(name).replace("_", "")
+
+
+def find(names: Iterable[str], usual: Sequence[str]) -> str | None:
+    """The column with the first of the usual names. An exact spelling comes before others."""
+    known = {bare(name): name for name in sorted(names, key=usual.__contains__)}
+    return next((known[bare(name)] for name in usual if bare(name) in known), None)
+
+
+def start(names: Iterable[str], path: str) -> str | None:
+    """The column that a path names, or starts in."""
+    return find(names, [path, path.partition(".")[0]])
+
+
+def value_at(value: Any, path: str) -> Any:
+    """None if it is not there. In a list, a step is an index, or the name in a {"name", "value"}
+    pair, or else is taken in each item."""
+    if isinstance(value, dict):
+        if path in value:
+            return value[path]
+        if (name := start((key for key in value if isinstance(key, str)), path)) is None:
+            return None
+        if bare(name) == bare(path):
+            return value[name]
+        return value_at(value[name], path.partition(".")[2])
+    if not isinstance(value, list):
+        return None
+    step, _, rest = path.partition(".")
+    if re.fullmatch(r"[0-9]{1,9}", step):
+        found = value[int(step)] if int(step) < len(value) else None
+        return value_at(found, rest) if rest else found
+    items = [item for item in value if isinstance(item, dict)]
+    for item in items:
+        if "value" in item and item.get("name", item.get("key")) == step:
+            return value_at(item["value"], rest) if rest else item["value"]
+    return [found for item in items if (found := value_at(item, path)) is not None] or None
+
+
+class RowFilter:
+    """Values are compared as text, without letter case. A missing one is empty text."""
+
+    def __init__(self, conditions: Sequence[str]) -> None:
+        self._values: dict[tuple[str, bool], set[str]] = {}
+        for condition in conditions:
+            if not (match := re.fullmatch(r"([^=!<>]+?)\s*(!?)=(?!=)(.*)", condition, re.DOTALL)):
+                raise InputError(
+                    f"--where takes COLUMN=VALUE or COLUMN!=VALUE, not {shown(condition)}."
+                )
+            self._values.setdefault((match[1], not match[2]), set()).add(_text(match[3]))
+        self.paths = [path for path, _ in self._values]
+
+    def passes(self, row: Mapping[str, Any]) -> bool:
+        for (path, wanted), values in self._values.items():
+            found = value_at(row, path)
+            items = found if isinstance(found, list) else [found]
+            if values.isdisjoint(map(_text, items)) == wanted:
+                return False
+        return True
+
+
+def _text(value: object) -> str:
+    return "" if value is None or isinstance(value, dict | list) else str(value).strip().casefold()

@@ -1,0 +1,72 @@
+"""CSV and TSV, with any of four separators."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+
+from solar_stream.errors import InputError
+from solar_stream.formats import rows
+from solar_stream.formats.rows import Cells, Header, Table, Wanted
+from solar_stream.formats.sources import LONGEST, Input, check_line
+
+_KINDS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars"}
+_END = "\ud800"  # No decoder gives it.
+
+
+def table(file: Input, wanted: Wanted) -> Table:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST + 1))
+    headers = {delimiter: _header(file, delimiter, wanted) for delimiter in _KINDS}
+    delimiter = max(headers, key=lambda each: (headers[each].score, len(headers[each].names)))
+    header = headers[delimiter]
+    rows.check_header(file.name, header, wanted)
+    return Table(
+        file.name,
+        _KINDS[delimiter] + ("" if file.encoding == "utf-8" else f" in {file.encoding}"),
+        lambda: rows.below(header, _grid(file.name, file.lines(), delimiter)),
+        header=[name for name in header.names if name],
+        untyped=True,
+        delimiter=delimiter,
+    )
+
+
+def _header(file: Input, delimiter: str, wanted: Wanted) -> Header:
+    first: list[Cells] = []
+    lines = list(islice(file.lines(), rows.HEADER_WITHIN))
+    with suppress(InputError):
+        for row in _grid(file.name, lines, delimiter):
+            first.append(row)
+    return rows.best_header(first, wanted)
+
+
+def _grid(name: str, lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[Cells]:
+    """A stray quote would swallow the rows after it, so that ends the reading."""
+    taken: list[str] = []
+
+    def take() -> Iterator[str]:
+        for line in chain((line for _, line in lines), [_END]):
+            taken.append(line)
+            yield line
+
+    reader, number = csv.reader(take(), delimiter=delimiter, skipinitialspace=True), 1
+    try:
+        for cells in reader:
+            if taken == [_END]:
+                return
+            text = "".join(taken)
+            if len(taken) > 1:  # Only here are quotes held to the rules, apart from padding.
+                tight = re.sub(f'" +(?=[{delimiter}\n]|$)', '"', text)
+                next(csv.reader([tight], delimiter=delimiter, skipinitialspace=True, strict=True))
+            try:
+                check_line(text)
+                yield number, cells
+            except InputError as error:
+                yield number, error
+            number += len(taken)
+            taken.clear()
+    except csv.Error:
+        raise InputError(
+            f"{name}, line {number}: a quote is opened and not closed at the end of a cell, so the "
+            'rows after it cannot be told apart. Inside quotes, write one as "".'
+        ) from None

@@ -1,0 +1,144 @@
+"""Events, queries and another engine's results, from the rows of any files."""
+
+import math
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from solar_stream.errors import InputError, shown
+from solar_stream.formats import cells, columns
+from solar_stream.formats.inference import Types
+from solar_stream.formats.joining import NO_QUERY, Joiner
+from solar_stream.formats.reading import LeftOut, Reading
+from solar_stream.formats.rows import Table, Wanted
+from solar_stream.formats.schemas import Orphan, Schema
+from solar_stream.records import Event, Query
+
+_T = TypeVar("_T")
+
+_HINT = (
+    "not two that are known to hold the query and the product. Name them, as in "
+    "--column query=NAME --column product=NAME."
+)
+
+
+class EventReader:
+    def __init__(self, reading: Reading) -> None:
+        self._reading, self._schema = reading, Schema(reading.layout)
+        self._wanted = Wanted(self._schema.score, _HINT)
+        self.labels = 0
+        """How many labels the headers of Extreme Classification files have declared."""
+
+    def read(self, convert: Callable[[Event], _T]) -> Iterator[_T]:
+        for events in self.by_file(convert):
+            yield from events
+
+    def by_file(self, convert: Callable[[Event], _T]) -> Iterator[Iterator[_T]]:
+        """A click's query may be in any of the files, so a first pass collects those with ids."""
+        reading = self._reading
+        with closing(sqlite3.connect("")) as db:
+            joiner = Joiner(db, reading.layout.window_seconds)
+            for table in reading.tables(self._wanted):
+                self._collect(table, joiner)
+            for table in reading.tables(self._wanted):
+                yield self._events(table, joiner, convert)
+            reading.left_out.update(dict(joiner.expire(math.inf, 0)))
+
+    def _collect(self, table: Table, joiner: Joiner) -> None:
+        header = tuple(table.header or ())
+        for role, path in self._reading.layout.columns.items():
+            joined = "query_id" in self._schema.mapped(header).roles  # It may be the other file's.
+            if header and not joined and not columns.start(header, path):
+                raise InputError(f"{table.name} has no column {shown(path)} for the {role}.")
+        if table.labels or (header and "query_id" not in self._schema.mapped(header).roles):
+            return
+        for _, row in table.rows():  # The filter is for clicks. Their queries need not pass it.
+            with suppress(InputError):  # The second pass reports it.
+                if not isinstance(row, InputError) and (search := self._schema.search(row)):
+                    joiner.add_search(search)
+
+    def _events(self, table: Table, joiner: Joiner, convert: Callable[[Event], _T]) -> Iterator[_T]:
+        reading, schema, layout = self._reading, self._schema, self._reading.layout
+        self.labels = max(self.labels, table.labels)
+        schema.decimal = layout.decimal or "."
+        if table.untyped and (
+            weight := schema.mapped(tuple(table.header or ())).roles.get("weight")
+        ):
+            weights = ({"weight": columns.value_at(row, weight)} for row in reading.glance(table))
+            schema.decimal = Types(weights, table.delimiter, layout.decimal, lambda _: None).decimal
+        dialects, used = {""}, dict[str, dict[str, None]]()
+        shapes: set[tuple[str, ...]] = set()
+
+        def event_of(row: dict[str, Any]) -> _T:
+            if (shape := tuple(table.header or row)) not in shapes and len(shapes) < 100:
+                shapes.add(shape)
+                dialects.add((mapped := schema.mapped(shape)).dialect)
+                for role, path in mapped.roles.items():
+                    used.setdefault(role, {})[path] = None
+            if table.labels and not row["products"]:
+                raise LeftOut("rows with no label")
+            search = schema.search(row)
+            click = schema.click(row, table.header)
+            if not isinstance(click, Orphan):
+                if search:
+                    joiner.use(search.id, search.time)
+                return convert(click)
+            if event := joiner.join(click):
+                return convert(event)
+            raise LeftOut(NO_QUERY)
+
+        yield from reading.each(table, event_of)
+        reading.note(table, max(dialects), {role: " or ".join(used[role]) for role in used})
+
+
+def queries(reading: Reading) -> Iterator[Query]:
+    """Each row's. A query is all that a row needs."""
+    schema = Schema(reading.layout)
+
+    def score(names: Sequence[str]) -> int:
+        path = schema.mapped(tuple(names)).roles.get("query")
+        return 1 + (len(names) > 1) if path and columns.start(names, path) else 0
+
+    def query_of(header: Sequence[str] | None, row: dict[str, Any]) -> Query:
+        dialect, roles = schema.mapped(tuple(header or row))
+        if (query := schema.query(row, roles)) is not None:
+            return query
+        if dialect or roles.keys() & {"query_id", "action"}:
+            raise LeftOut("rows with no query")
+        if isinstance(row.get("query"), str):
+            return ""
+        raise InputError("the row has no query. Name its column, as in --column query=NAME.")
+
+    hint = "none that is known to hold the query. Name it, as in --column query=NAME."
+    for table in reading.tables(Wanted(score, hint)):
+        yield from reading.each(table, partial(query_of, table.header))
+
+
+def results(reading: Reading) -> Iterator[tuple[Query, float, list[str]]]:
+    """A query, a rank, and the ids from there on. A row holds all of a query's hits, or one."""
+    schema = Schema(reading.layout)
+
+    def roles_of(names: Sequence[str]) -> dict[str, str]:
+        listed = columns.find(names, ("hits", "results", "ids"))
+        return schema.mapped(tuple(names)).roles | ({"product": listed} if listed else {})
+
+    def result_of(
+        header: Sequence[str] | None, row: dict[str, Any]
+    ) -> tuple[Query, float, list[str]]:
+        roles = roles_of(names := header or list(row))
+        if (query := schema.query(row, roles)) is None or "product" not in roles:
+            raise InputError("the row needs a query, and its hits or a product_id.")
+        rank = columns.find(names, ("rank", "position"))
+        place = cells.number(rank, row.get(rank), ".") if rank else None
+        if columns.find([roles["product"]], ("hits", "results", "ids")):
+            row = row | {roles["product"]: cells.split(row.get(roles["product"]))}
+        return query, place or 0, schema.products(row, roles)
+
+    wanted = Wanted(
+        lambda names: 2 * (roles_of(names).keys() >= {"query", "product"}),
+        "needs a query, and its hits or a product_id.",
+    )
+    for table in reading.tables(wanted):
+        yield from reading.each(table, partial(result_of, table.header))

@@ -1,0 +1,63 @@
+"""Writes the catalog to a file."""
+
+import csv
+import gzip
+import io
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, TextIO
+
+from solar_stream import files
+from solar_stream.errors import InputError
+from solar_stream.formats.rows import FORMULA
+from solar_stream.records import Product
+
+_DELIMITERS = {".jsonl": "", ".ndjson": "", ".csv": ",", ".tsv": "\t"}
+
+
+def write(path: Path, products: Iterable[Product], fields: Sequence[str]) -> int:
+    """In the format that its name says. It appears whole or not at all."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix not in _DELIMITERS:
+        raise InputError(f"{path} must end in .jsonl, .csv or .tsv, with or without .gz.")
+    if not path.parent.is_dir():
+        raise InputError(f"there is no folder {path.parent}.")
+    with files.draft(path) as drafted:
+        with ExitStack() as opened:
+            raw: Any = opened.enter_context(drafted.open("wb"))
+            if path.suffix.lower() == ".gz":
+                raw = opened.enter_context(gzip.GzipFile(path.name, "wb", fileobj=raw))
+            delimiter = _DELIMITERS[suffix]
+            # Excel needs the byte-order mark to read UTF-8.
+            encoding = "utf-8-sig" if delimiter else "utf-8"
+            text = opened.enter_context(io.TextIOWrapper(raw, encoding, newline=""))
+            count = (
+                _table(text, products, fields, delimiter) if delimiter else _lines(text, products)
+            )
+        drafted.replace(path)
+    return count
+
+
+def _lines(text: TextIO, products: Iterable[Product]) -> int:
+    return sum(
+        bool(text.write(json.dumps(product.to_record(), ensure_ascii=False) + "\n"))
+        for product in products
+    )
+
+
+def _table(text: TextIO, products: Iterable[Product], fields: Sequence[str], delimiter: str) -> int:
+    # With every cell quoted, a spreadsheet that expects semicolons cannot split one into a formula.
+    writer = csv.writer(text, delimiter=delimiter, quoting=csv.QUOTE_ALL)
+    writer.writerow(map(_cell, ("id", "title", *fields)))
+    return sum(
+        bool(writer.writerow(map(_cell, (p.id, p.title, *map(p.fields.get, fields)))))
+        for p in products
+    )
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return f"'{value}" if FORMULA.match(value) or FORMULA.match(value.lstrip()) else value
+    return "" if value is None else json.dumps(value, ensure_ascii=False)

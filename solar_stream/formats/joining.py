@@ -1,0 +1,80 @@
+"""Joins clicks to the queries whose ids they carry, in either order. Its state is in SQLite."""
+
+import sqlite3
+from collections.abc import Iterator
+
+import msgpack
+
+from solar_stream.formats.schemas import Orphan, Search
+from solar_stream.records import Event, parse_query, query_record
+
+NO_QUERY = "clicks whose query was not found"
+
+_TABLES = """
+CREATE TABLE IF NOT EXISTS searches (
+    id TEXT, query BLOB, time REAL, arrived REAL, used INTEGER DEFAULT 0
+);
+CREATE TABLE IF NOT EXISTS orphans (id TEXT, orphan BLOB, time REAL, arrived REAL);
+CREATE INDEX IF NOT EXISTS searches_by_id ON searches (id);
+CREATE INDEX IF NOT EXISTS orphans_by_id ON orphans (id);
+"""
+_PARTNERS = "id = :id AND coalesce(abs(time - :time), 0) <= :window"
+
+
+class Joiner:
+    """Two that lack a time are always within the window. The caller commits."""
+
+    def __init__(self, db: sqlite3.Connection, window: float) -> None:
+        self._db, self._window = db, window
+        db.executescript(_TABLES)
+
+    def _near(self, id_: str, time: float | None) -> dict[str, object]:
+        return {"id": id_, "time": time, "window": self._window}
+
+    def add_search(self, search: Search, arrived: float = 0.0) -> list[Event]:
+        """Returns the clicks that were waiting for it."""
+        near, packed = self._near(search.id, search.time), msgpack.packb(query_record(search.query))
+        waiting = self._db.execute(
+            f"SELECT orphan FROM orphans WHERE {_PARTNERS} ORDER BY rowid", near
+        ).fetchall()
+        if waiting:
+            self._db.execute(f"DELETE FROM orphans WHERE {_PARTNERS}", near)
+        # UBI repeats the query on each of its events.
+        same = f"SELECT 1 FROM searches WHERE {_PARTNERS} AND query = :query"
+        if not self._db.execute(same, near | {"query": packed}).fetchone():
+            row = (search.id, packed, search.time, arrived, bool(waiting))
+            self._db.execute("INSERT INTO searches VALUES (?, ?, ?, ?, ?)", row)
+        return [Orphan(*msgpack.unpackb(each)).joined(search.query) for (each,) in waiting]
+
+    def join(self, orphan: Orphan) -> Event | None:
+        """With the nearest query in time that has its id."""
+        query = self.use(orphan.query_id, orphan.time)
+        return None if query is None else orphan.joined(parse_query(msgpack.unpackb(query)))
+
+    def use(self, id_: str, time: float | None) -> bytes | None:
+        """Mark the query as clicked, and return it packed."""
+        found = self._db.execute(
+            f"SELECT rowid, query FROM searches WHERE {_PARTNERS} ORDER BY abs(time - :time)",
+            self._near(id_, time),
+        ).fetchone()
+        if found:
+            self._db.execute("UPDATE searches SET used = 1 WHERE rowid = ?", found[:1])
+        return found[1] if found else None
+
+    def keep(self, orphan: Orphan, arrived: float) -> None:
+        """Until its query comes, or it expires."""
+        row = (orphan.query_id, msgpack.packb(orphan), orphan.time, arrived)
+        self._db.execute("INSERT INTO orphans VALUES (?, ?, ?, ?)", row)
+
+    def expire(self, before: float, most: int) -> Iterator[tuple[str, int]]:
+        """Drop what arrived before then, and all but the newest `most` of each kind. Yields how
+        many found no partner."""
+        for table, alone, reason in (
+            ("orphans", "1", NO_QUERY),
+            ("searches", "NOT used", "searches that no click followed"),
+        ):
+            old = f"FROM {table} WHERE arrived < ? OR rowid <= (SELECT max(rowid) FROM {table}) - ?"
+            (count,) = self._db.execute(f"SELECT total({alone}) {old}", (before, most)).fetchone()
+            self._db.execute(f"DELETE {old}", (before, most))
+            if count:
+                yield reason, int(count)

@@ -1,0 +1,99 @@
+"""JSON Lines, and JSON: a list of records, an object around one, or one record after another."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from solar_stream.errors import InputError, shown
+from solar_stream.formats.rows import Row, Table, Wanted
+from solar_stream.formats.sources import LONGEST, Input, check_line
+from solar_stream.log.codec import parse_json
+
+_PIECE = 2**16
+_SEARCHED = 10_000  # Parser events, for the list in an object.
+
+
+def table(file: Input, wanted: Wanted) -> Table:
+    suffix = "" if file.encoding == "utf-8" else f" in {file.encoding}"
+    first = list(islice((line for _, line in file.lines() if line.strip()), 2))
+    whole = [_object(line) for line in first]
+    if first[0].lstrip().startswith("{") and (
+        (len(first) > 1 and (whole[0] or (whole[1] and first[0].rstrip()[-1] != "[")))
+        or (whole[0] and wanted.score(list(whole[0])))
+    ):
+        return Table(file.name, f"JSON Lines{suffix}", lambda: _lines(file))
+    prefix = "item" if first[0].lstrip().startswith("[") else _list_within(file, wanted)
+    return Table(file.name, f"JSON{suffix}", lambda: _items(file, prefix))
+
+
+def _object(line: str) -> dict[str, Any] | None:
+    with suppress(InputError):
+        if line.lstrip().startswith("{") and len(line) <= LONGEST:
+            return dict(parse_json(line))
+    return None
+
+
+def _lines(file: Input) -> Iterator[Row]:
+    for number, line in file.lines():
+        if line := line.strip():
+            try:
+                check_line(line)
+                if line[0] != "{":
+                    raise InputError("expected JSON Lines, with one whole object on each line.")
+                record = parse_json(line)
+            except InputError as error:
+                yield number, error
+            else:
+                if len(record) != 1 or not isinstance(record.get("index"), dict):  # A bulk action.
+                    yield number, _unwrapped(record)
+
+
+def _unwrapped(record: Any) -> dict[str, Any] | InputError:
+    """Elasticsearch and OpenSearch export each record under `_source`."""
+    if not isinstance(record, dict):
+        return InputError(f"a record must be an object, not {shown(record)}.")
+    return inner if isinstance(inner := record.get("_source"), dict) else record
+
+
+def _list_within(file: Input, wanted: Wanted) -> str:
+    """The path of the first list of usable records, or "" if the object is a record itself."""
+    keys: dict[str, list[str]] = {}
+    for _, (prefix, event, value) in islice(_parsed(file, None), _SEARCHED):
+        if event == "map_key":
+            keys.setdefault(prefix.removesuffix("._source"), []).append(value)
+    lists = [prefix for prefix in keys if prefix.endswith(".item")]
+    return next(
+        (each for each in ("", *lists) if wanted.score(keys.get(each, []))), [*lists, ""][0]
+    )
+
+
+def _items(file: Input, prefix: str) -> Iterator[Row]:
+    for count, (number, item) in enumerate(_parsed(file, prefix), 1):
+        yield f"{number} (the end of record {count})", _unwrapped(item)
+
+
+def _parsed(file: Input, prefix: str | None) -> Iterator[tuple[int, Any]]:
+    """The items at the prefix, or the parser's events. It is fed by lines, to number them."""
+    import ijson
+
+    found, number = ijson.sendable_list(), 1
+    options = {"use_float": True, "multiple_values": True}
+    parser = (
+        ijson.parse_coro(found, **options)
+        if prefix is None
+        else ijson.items_coro(found, prefix, **options)
+    )
+    try:
+        for number, piece in file.pieces(_PIECE):
+            if piece:
+                parser.send(piece.encode())
+            yield from ((number, item) for item in found)
+            found.clear()
+        parser.close()
+    except (ijson.JSONError, UnicodeError) as error:
+        cause = "it is not UTF-8" if isinstance(error, UnicodeError) else str(error).split("\n")[0]
+        raise InputError(f"{file.name}, line {number}: not valid JSON: {cause}") from None
+    finally:
+        with suppress(ijson.JSONError):
+            parser.close()

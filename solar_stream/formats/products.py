@@ -1,0 +1,184 @@
+"""Product records from the rows of any catalog file."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
+
+from solar_stream.errors import InputError, shown
+from solar_stream.formats import cells, columns, markup, shopify, variants, woocommerce
+from solar_stream.formats.columns import snake
+from solar_stream.formats.inference import Types
+from solar_stream.formats.reading import LeftOut, Reading
+from solar_stream.formats.rows import Table, Wanted
+from solar_stream.formats.variants import Dialect, Values
+from solar_stream.schema import Field, FieldType
+
+_T = TypeVar("_T")
+
+_USUAL = {
+    "id": (
+        "id",
+        "product_id",
+        "item_id",
+        "sku",
+        "product_sku",
+        "object_id",
+        "handle",
+        "url_handle",
+    ),
+    "title": ("title", "name", "product_name", "product_title", "item_name"),
+    "group": ("group", "item_group_id", "group_id"),
+}
+_LISTS = ("tags", "categories", "skus")
+_SAMPLE = 1_000
+
+
+class ProductReader:
+    """`met` is told each id, even if its row then turns out to be bad."""
+
+    def __init__(
+        self, reading: Reading, fields: Mapping[str, Field], met: Callable[[str], object]
+    ) -> None:
+        self._reading, self._fields, self._met = reading, fields, met
+        self._given = reading.layout.columns
+
+    def read(self, convert: Callable[[Values], _T]) -> Iterator[_T]:
+        hint = "none that is known to hold an id. Name it, as in --column id=NAME."
+        for table in self._reading.tables(Wanted(self._score, hint)):
+            names = table.header or list(
+                dict.fromkeys(name for row in islice(_readable(table), _SAMPLE) for name in row)
+            )
+            for role, path in self._given.items():
+                if names and not columns.start(names, path):
+                    raise InputError(
+                        f"{table.name} has no column {shown(path)} for the {role}, only "
+                        f"{shown(names, 200)}."
+                    )
+            if dialect := self._dialect(table, names):
+                yield from self._folded(table, names, dialect, convert)
+            elif names and not self._score(names):
+                raise InputError(f"{table.name} has the keys {shown(names, 200)}, but {hint}")
+            else:
+                yield from self._plain(table, names, convert)
+
+    def _roles(self, names: Sequence[str]) -> dict[str, str]:
+        free = [name for name in names if not columns.find(self._given.values(), [name])]
+        found = {role: columns.find(free, usual) for role, usual in _USUAL.items()}
+        given = {role: columns.find(names, [path]) or path for role, path in self._given.items()}
+        return {role: name for role, name in (found | given).items() if name}
+
+    def _score(self, names: Sequence[str]) -> int:
+        found = [role for role, path in self._roles(names).items() if columns.start(names, path)]
+        return len(found) + (len(names) > 1) if "id" in found else 0
+
+    def _dialect(self, table: Table, names: Sequence[str]) -> Dialect | None:
+        """Naming a column takes the file as a plain table."""
+        present = set(map(snake, names))
+        for dialect in (shopify.DIALECT, woocommerce.DIALECT):
+            if table.header and not self._given and any(map(present.issuperset, dialect.marks)):
+                return dialect
+        return None
+
+    def _types(self, table: Table, known: Callable[[str], FieldType | None]) -> Types:
+        rows = self._reading.glance(table)
+        return Types(rows, table.delimiter, self._reading.layout.decimal, known)
+
+    def _folded(
+        self, table: Table, names: Sequence[str], dialect: Dialect, convert: Callable[[Values], _T]
+    ) -> Iterator[_T]:
+        reading, types = self._reading, self._types(table, lambda _: None)
+        roles = {role: columns.find(names, usual) for role, usual in dialect.roles.items()}
+        reading.note(table, dialect.name, {role: name for role, name in roles.items() if name})
+        key_of = dialect.keys(map(_in_snake_case, _readable(table)))
+
+        def keyed() -> Iterator[tuple[str, int | str, Values]]:
+            for place, values in reading.rows(table):
+                try:
+                    yield key_of(row := _in_snake_case(values)), place, row
+                except InputError as error:
+                    reading.refuse(table, place, error)
+
+        for key, place, rows in variants.families(keyed()):
+            try:
+                record = dialect.fold(rows, lambda row, name: types.number(name, row.get(name)))
+                converted = convert({"id": key, **record})
+            except LeftOut as reason:
+                reading.leave_out(str(reason))
+                continue
+            except InputError as error:
+                reading.refuse(table, place, error)
+            else:
+                yield converted
+            self._met(key)
+
+    def _plain(
+        self, table: Table, names: Sequence[str], convert: Callable[[Values], _T]
+    ) -> Iterator[_T]:
+        roles = self._roles(names)
+        merchant = table.untyped and {"link", "availability"} <= set(map(snake, names))
+        self._reading.note(table, "Google Merchant" * merchant, roles)
+        moved = {path: role for role, path in roles.items() if role != path}
+        stored = {snake(name): name for name in self._fields}
+
+        def field_of(name: str) -> str:
+            """An `id` or `title` that another column has displaced is kept under a longer name."""
+            field = moved.get(name) or (
+                name if name in self._fields or not table.untyped else snake(name)
+            )
+            if name not in moved and field in moved.values():
+                return f"{field}_in_file"
+            return stored.get(field, field) if table.untyped else field
+
+        def known(name: str) -> FieldType | None:
+            field = field_of(name)
+            found = self._fields.get(field)
+            return "text" if field in _USUAL else found.type if found else None
+
+        types = self._types(table, known) if table.untyped else None
+        paths = {role: path for role, path in roles.items() if path not in names}
+
+        def record_of(row: Values) -> _T:
+            if moved or types:
+                extracted = {role: columns.value_at(row, path) for role, path in paths.items()}
+                source, row = row, {field_of(name): value for name, value in row.items()}
+                row |= {role: value for role, value in extracted.items() if value is not None}
+            if row.get("id") is None:
+                raise InputError(f"the row has no {shown(roles.get('id', 'id'))}.")
+            row["id"] = id_ = cells.identifier(row["id"])
+            self._met(id_)
+            if types:
+                row = _typed(row, {field_of(n): partial(types.convert, n) for n in source})
+                row = _from_merchant(row, source) if merchant else row
+            return convert(row)
+
+        return self._reading.each(table, record_of)
+
+
+def _readable(table: Table) -> Iterator[Values]:
+    return (values for _, values in table.rows() if not isinstance(values, InputError))
+
+
+def _in_snake_case(row: Values) -> Values:
+    return {snake(name): value for name, value in row.items()}
+
+
+def _typed(row: Values, converters: Mapping[str, Callable[[Any], Any]]) -> Values:
+    typed = {}
+    for name, value in row.items():
+        if name in _USUAL:
+            typed[name] = str(value) if isinstance(value, int | float) else value
+        elif name in _LISTS:
+            typed[name] = cells.split(str(value) if isinstance(value, int | float) else value)
+        elif (value := converters[name](value) if name in converters else value) is not None:
+            typed[name] = value
+    return typed
+
+
+def _from_merchant(record: Values, row: Values) -> Values:
+    """The cost is left out, as every searcher would be shown it."""
+    record.pop("cost_of_goods_sold", None)
+    if "description" in record:
+        record["description"] = markup.text_of(record["description"])
+    price = cells.numeral(str(columns.value_at(row, "price")), quantity=True)
+    return {"currency": price.currency, **record} if price and price.currency else record

@@ -1,0 +1,109 @@
+"""One reading of some files: their rows, what a bad one does, and what was left out."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Self, TypeVar
+
+from solar_stream.errors import InputError, shown
+from solar_stream.formats import columns
+from solar_stream.formats.layout import Layout, Sources
+from solar_stream.formats.rows import Table, Wanted
+from solar_stream.formats.sources import Inputs
+from solar_stream.formats.tables import open_table
+from solar_stream.progress import Progress, silent
+
+_logger = logging.getLogger(__name__)
+_T = TypeVar("_T")
+
+_WARNINGS = 20
+_REASONS = 20
+
+
+class LeftOut(Exception):
+    """The row is valid, but not wanted. The message says what such rows are, in the plural."""
+
+
+def tally(counts: Counter[str], reason: str) -> None:
+    """A reason may quote the row, so only so many are told apart."""
+    counts[reason if reason in counts or len(counts) < _REASONS else "other rows"] += 1
+
+
+class Reading:
+    def __init__(
+        self,
+        sources: Sources,
+        layout: Layout | None = None,
+        progress: Progress = silent,
+        *,
+        skip_invalid: bool = False,
+        remedy: str = "",
+    ) -> None:
+        self.layout = layout = layout or Layout()
+        self.filter = columns.RowFilter(layout.where)
+        self._inputs = Inputs(sources, layout.encoding, progress)
+        self._skip_invalid, self._remedy = skip_invalid, remedy
+        self.skipped = self.unreadable = 0
+        """Bad rows, and those of them that could not even be split into values."""
+        self.left_out: Counter[str] = Counter()
+        self.mappings: list[str] = []
+
+    def tables(self, wanted: Wanted) -> Iterator[Table]:
+        for file in self._inputs:
+            table = open_table(file, wanted, self.layout.sheet)
+            for path in self.filter.paths if table.header else ():
+                if not columns.start(table.header or (), path):
+                    raise InputError(f"{table.name} has no column {shown(path)} for --where.")
+            yield table
+
+    def rows(self, table: Table) -> Iterator[tuple[int | str, dict[str, Any]]]:
+        """Those that can be read, and pass the filter."""
+        filtered = bool(self.filter.paths)
+        for place, values in table.rows():
+            if isinstance(values, InputError):
+                self.unreadable += 1
+                self.refuse(table, place, values)
+            elif filtered and not self.filter.passes(values):
+                self.leave_out("rows that fail --where")
+            else:
+                yield place, values
+
+    def glance(self, table: Table) -> Iterator[dict[str, Any]]:
+        """The same rows, for a first pass that reports nothing."""
+        for _, values in table.rows():
+            if not isinstance(values, InputError) and self.filter.passes(values):
+                yield values
+
+    def each(self, table: Table, convert: Callable[[dict[str, Any]], _T]) -> Iterator[_T]:
+        for place, values in self.rows(table):
+            try:
+                converted = convert(values)
+            except LeftOut as reason:
+                self.leave_out(str(reason))
+            except InputError as error:
+                self.refuse(table, place, error)
+            else:
+                yield converted
+
+    def refuse(self, table: Table, place: int | str, error: InputError) -> None:
+        located = f"{table.name}, {table.unit} {place}: {error}"
+        if not self._skip_invalid:
+            raise InputError(f"{located} {self._remedy}".rstrip()) from None
+        self.skipped += 1
+        if self.skipped <= _WARNINGS:
+            _logger.warning("%s", located)
+
+    def leave_out(self, reason: str) -> None:
+        tally(self.left_out, reason)
+
+    def note(self, table: Table, dialect: str, roles: Mapping[str, str]) -> None:
+        """Record the mapping that a file was read with."""
+        kind = f"{dialect} as {table.kind}" if dialect else table.kind
+        used = ", ".join(f"{role}={name}" for role, name in roles.items())
+        self.mappings.append(f"{table.name}: {kind}; {used or 'no rows'}")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._inputs.close()

@@ -1,0 +1,219 @@
+"""What one row of a click log says: ours, UBI's, Metarank's, or a shop's own."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from solar_stream.errors import InputError, shown
+from solar_stream.formats import cells, columns
+from solar_stream.formats.layout import Layout
+from solar_stream.formats.reading import LeftOut
+from solar_stream.records import Event, Query, parse_query, parse_time
+
+_TERMS = ("search_term", "search_terms", "search_keyword", "keyword", "keywords", "search", "term")
+_QUERY = ("query", "search_query", "user_query", "query_text", *_TERMS, "q")
+_SEVERAL = ("products", "product_ids", "item_ids", "skus")
+_PRODUCT = (*_SEVERAL, "product_id", "item_id", "sku", "product_sku", "variant_sku", "object_id")
+_USUAL: dict[str, Sequence[str]] = {
+    "query": _QUERY,
+    "product": (*_PRODUCT, "variant_id", "handle", "product", "item", "doc_id"),
+    "time": ("time", "timestamp", "event_time", "event_timestamp", "created_at", "ts", "date"),
+    "weight": ("weight", "clicks", "click_count", "clicked", "count"),
+    "action": ("action", "action_name", "event_type", "event_name", "event", "type"),
+    "query_id": ("query_id", "search_id", "ranking_id", "ranking"),
+}
+# Reports with a row for each query and product may count these beside the clicks.
+_TOTALS = {"add_to_cart": ("add_to_carts", "carts"), "purchase": ("purchases", "orders")}
+_OURS = {"query", "products", "weight", "time", "source", "seq"}
+_WEIGHTS = {"click": 1.0, "addtocart": 3.0, "purchase": 5.0}
+_SYNONYMS = {
+    **dict.fromkeys(("clicked", "clickthrough", "itemclick", "productclick", "tap"), "click"),
+    **dict.fromkeys(("resultclick", "searchresultclick", "searchclick", "selectitem"), "click"),
+    **dict.fromkeys(("cart", "addcart", "addedtocart", "addtobasket", "basket"), "addtocart"),
+    **dict.fromkeys(("purchased", "order", "buy", "conversion", "transaction"), "purchase"),
+}
+_NO_CLICKS = {"impression", "view", "search", "query", "hover", "viewitemlist"}
+_UBI_PRODUCT = "event_attributes.object.object_id"
+
+
+class Mapped(NamedTuple):
+    dialect: str
+    roles: dict[str, str]
+
+
+class Search(NamedTuple):
+    """A query that clicks may name by its id."""
+
+    id: str
+    query: Query
+    time: float | None
+
+
+class Orphan(NamedTuple):
+    """A click that has only the id of its query."""
+
+    query_id: str
+    products: Sequence[str]
+    weight: float
+    time: float | None
+
+    def joined(self, query: Query) -> Event:
+        return Event(query, self.products, weight=self.weight, time=self.time)
+
+
+class Schema:
+    """Rows of one file or topic may differ in their keys, so each shape is mapped on its own."""
+
+    def __init__(self, layout: Layout) -> None:
+        if unknown := layout.columns.keys() - _USUAL.keys():
+            raise InputError(f"an event has no {shown(min(unknown))}, only {', '.join(_USUAL)}.")
+        self._layout = layout
+        self.decimal: str | None = layout.decimal or "."
+        self._weights = _WEIGHTS | {columns.bare(a): w for a, w in layout.weights.items()}
+        self.mapped = lru_cache(maxsize=256)(self._mapped)
+
+    def _mapped(self, names: tuple[str, ...]) -> Mapped:
+        roles = {role: name for role in _USUAL if (name := columns.find(names, _USUAL[role]))}
+        if roles.keys().isdisjoint({"product", "action", "query_id"}):
+            roles |= {"product": name} if (name := columns.find(names, ["id"])) else {}
+        roles |= {role: name for role in _TOTALS if (name := columns.find(names, _TOTALS[role]))}
+        dialect = ""
+        if "query_id" in roles and {"action_name", "user_query"} & set(names):
+            dialect = "UBI"  # Its `query` is the engine's own request, not what was typed.
+            roles.pop("query", None)
+            roles |= {"query": "user_query"} if "user_query" in names else {}
+            roles |= {"product": _UBI_PRODUCT} if columns.start(names, _UBI_PRODUCT) else {}
+        elif {"event", "id", "timestamp"} <= set(names):
+            if {"ranking", "item", "type"} <= set(names):
+                dialect, roles = "Metarank", roles | {"action": "type"}
+            elif "items" in names and "query" not in roles:
+                dialect, roles = "Metarank", {"query": "fields.query", "query_id": "id"}
+                roles["time"] = "timestamp"
+        taken = {columns.bare(path) for path in self._layout.columns.values()}
+        free = {role: name for role, name in roles.items() if columns.bare(name) not in taken}
+        return Mapped(dialect, free | dict(self._layout.columns))
+
+    def score(self, names: Sequence[str]) -> int:
+        """It needs two of a query, a product and a query's id."""
+        roles = self.mapped(tuple(names)).roles
+        found = {role for role, path in roles.items() if columns.start(names, path)}
+        return len(found) if len(found & {"query", "product", "query_id"}) > 1 else 0
+
+    def search(self, row: dict[str, Any]) -> Search | None:
+        roles = self.mapped(tuple(row)).roles
+        if "query_id" not in roles or (query := self.query(row, roles)) is None:
+            return None
+        id_ = self._query_id(row, roles)
+        return None if id_ is None else Search(id_, query, self._time(row, roles))
+
+    def click(self, row: dict[str, Any], header: Sequence[str] | None = None) -> Event | Orphan:
+        """Raises LeftOut if it is none. With a header, a missing name is a blank cell."""
+        if header is None and not self._layout.columns and _is_ours(row):
+            return Event.from_record(row)
+        dialect, roles = self.mapped(tuple(header or row))
+        if roles.get("action") == "event" and row.get("event") in ("item", "user"):
+            raise LeftOut("rows about products or users")
+        weight, is_log = self._weight(row, roles, dialect)
+        query, products = self.query(row, roles), self.products(row, roles)
+        if not products:
+            if is_log or "query_id" in roles:
+                raise LeftOut("rows with no product, such as searches")
+            raise InputError(_missing("product", roles))
+        time = self._time(row, roles)
+        if query is not None:
+            ours = {"query", "products", "source", "seq"} <= row.keys() and not header
+            named = {"source": row["source"], "seq": row["seq"]} if ours else {}
+            return Event(query, products, weight=weight, time=time, **named)
+        if (query_id := self._query_id(row, roles)) is not None:
+            checked = Event("?", products, weight=weight, time=time)
+            return Orphan(query_id, checked.products, weight, time)
+        if is_log or "query_id" in roles:
+            raise LeftOut("clicks that did not come from a search")
+        raise InputError(_missing("query", roles))
+
+    def query(self, row: dict[str, Any], roles: dict[str, str]) -> Query | None:
+        value = _get(row, roles, "query")
+        if value is None and roles.get("query") == "fields.query":
+            value = next(filter(None, (columns.value_at(row, f"fields.{n}") for n in _QUERY)), None)
+        if type(value) in (int, float):  # Someone has searched for 1984.
+            value = str(value)
+        if isinstance(value, str) and not value.strip():
+            return None
+        return None if value is None else parse_query(value)
+
+    def products(self, row: dict[str, Any], roles: dict[str, str]) -> list[str]:
+        value = _get(row, roles, "product")
+        if isinstance(value, str) and columns.find([roles["product"]], _SEVERAL):
+            value = cells.split(value)
+        items = value if isinstance(value, list) else [] if value in (None, "") else [value]
+        ids = (_within(item) if isinstance(item, dict) else item for item in items)
+        return list(map(cells.identifier, ids))
+
+    def _query_id(self, row: dict[str, Any], roles: dict[str, str]) -> str | None:
+        value = _get(row, roles, "query_id")
+        return None if value in (None, "") else cells.identifier(value)
+
+    def _time(self, row: dict[str, Any], roles: dict[str, str]) -> float | None:
+        value = _get(row, roles, "time")
+        return (
+            None
+            if value in (None, "")
+            else parse_time(cells.moment(value, self._layout.time_format))
+        )
+
+    def _weight(
+        self, row: dict[str, Any], roles: dict[str, str], dialect: str
+    ) -> tuple[float, bool]:
+        """Also whether the row names its action."""
+
+        def count(role: str) -> Any:
+            value = _get(row, roles, role)
+            if isinstance(value, str) and value.lower() in ("true", "false", "yes", "no"):
+                return value.lower() in ("true", "yes")
+            return cells.number(roles.get(role, role), value, self.decimal)
+
+        given = _get(row, roles, "action")
+        action = columns.bare(given[:100]) if isinstance(given, str) else ""
+        each = self._weights.get(action, self._weights.get(_SYNONYMS.get(action, "")))
+        # A column called `type` is as likely to hold the kind of product.
+        doubtful = not (dialect or "action" in self._layout.columns) and (
+            roles.get("action", "").lower() == "type" or "products" in row
+        )
+        named = bool(action) and not (doubtful and each is None and action not in _NO_CLICKS)
+        if named and not each:
+            raise LeftOut(f"rows with the action {shown(given, 40)}")
+        totals = sum(
+            (count(r) or 0) * self._weights[columns.bare(r)] for r in _TOTALS if r in roles
+        )
+        if (clicks := count("weight")) is None:  # A blank is no click, but is the usual weight.
+            counted = roles.get("weight", "weight").lower() != "weight" or roles.keys() & _TOTALS
+            clicks = 0 if counted and not named else 1
+        if not (weight := clicks * (self._weights["click"] if each is None else each) + totals):
+            raise LeftOut("rows with no click")
+        return weight, named
+
+
+def _is_ours(row: dict[str, Any]) -> bool:
+    """In the form that needs no work."""
+    return (
+        _OURS.issuperset(row)
+        and isinstance(row.get("query"), str | dict)
+        and type(row.get("products")) is list
+        and not any(type(id_) in (float, dict) for id_ in row["products"])
+        and not isinstance(row.get("weight"), str)
+        and "time" not in row
+    )
+
+
+def _get(row: dict[str, Any], roles: dict[str, str], role: str) -> Any:
+    return columns.value_at(row, roles[role]) if role in roles else None
+
+
+def _within(item: dict[str, Any]) -> Any:
+    return item.get(columns.find(item, ("id", *_PRODUCT)) or "id")
+
+
+def _missing(role: str, roles: dict[str, str]) -> str:
+    if role in roles:
+        return f"the {role} is missing from {shown(roles[role])}."
+    return f"no key is known to hold the {role}. Name it, as in --column {role}=PATH."

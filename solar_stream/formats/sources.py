@@ -1,0 +1,225 @@
+"""The bytes and lines of files, folders and standard input, plain or gzipped."""
+
+import codecs
+import gzip
+import io
+import logging
+import os
+import re
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+from typing import IO, Any
+
+from solar_stream import limits
+from solar_stream.errors import InputError, shown
+from solar_stream.formats.layout import Source, Sources
+from solar_stream.progress import Progress
+
+_logger = logging.getLogger(__name__)
+
+LONGEST = 8 * limits.RECORD_BYTES  # JSON's escapes can make a line longer than its record.
+_ALWAYS_ALLOWED = 32 * 2**20
+_SUFFIXES = {"", ".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xml"}
+_DECLARED = re.compile(rb"\s*<\?xml[^>]*encoding=.([\w-]+)")
+_MANY_ACCENTS = re.compile("[\udc80-\udcff]{5}")
+_UTF8 = re.compile("[^\0-\x7f\udc80-\udcff]")
+
+
+def check_expansion(name: str, size: int, compressed: int) -> None:
+    """Refuse a small file that would fill the disk, or keep us reading for hours."""
+    if size > max(_ALWAYS_ALLOWED, limits.EXPANSION * compressed):
+        raise InputError(
+            f"{name} expands to over {limits.EXPANSION} times its size, which is the limit. "
+            "If it is genuine, save it without compression."
+        )
+
+
+def check_line(line: str) -> None:
+    limits.at_most("the line", len(line), LONGEST, "characters or more")
+    if not line.isascii():
+        try:
+            line.encode()
+        except UnicodeEncodeError:
+            raise InputError(
+                "the line is not UTF-8, though others are. Save the file as UTF-8, or give "
+                "--encoding."
+            ) from None
+
+
+class _Unzipped(io.RawIOBase):
+    def __init__(self, file: IO[bytes], name: str) -> None:
+        self._file, self._gzip, self._name = file, gzip.GzipFile(fileobj=file, mode="rb"), name
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._gzip.readinto1(buffer)
+        check_expansion(self._name, self._gzip.tell(), self._file.tell())
+        return count
+
+
+class Input:
+    """One file. It can be read again and again, by one reader at a time."""
+
+    def __init__(
+        self, name: str, file: IO[bytes], encoding: str | None, progress: Progress
+    ) -> None:
+        self.name, self._file, self._given, self.progress = name, file, encoding, progress
+        self._size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        self._zipped = file.read(2) == b"\x1f\x8b"
+        with self._bytes() as stream:
+            self.head = stream.read(4_096)
+
+    @contextmanager
+    def _bytes(self) -> Iterator[IO[bytes]]:
+        try:
+            self._file.seek(0)
+            yield (
+                io.BufferedReader(_Unzipped(self._file, self.name)) if self._zipped else self._file
+            )
+        except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError) as error:
+            raise InputError(f"{self.name} is cut short or damaged: {error}.") from None
+
+    @contextmanager
+    def seekable(self) -> Iterator[IO[bytes]]:
+        with self._bytes() as stream, ExitStack() as opened:
+            yield _copied(stream, opened) if self._zipped else stream
+
+    @cached_property
+    def encoding(self) -> str:
+        head = self.head
+        if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+            return "utf-32"
+        if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return "utf-16"
+        if head.startswith(codecs.BOM_UTF8):
+            return "utf-8"
+        if self._given:
+            return self._given
+        if unmarked := re.match(rb"([^\0]\0){2}|(\0[^\0]){2}", head):
+            return "utf-16-le" if unmarked[1] else "utf-16-be"
+        return self._eight_bit_encoding()
+
+    def _eight_bit_encoding(self) -> str:
+        """UTF-8 if any of the file is. A stray byte then spoils its line, and not every accent."""
+        decode, accents, foreign = (
+            codecs.getincrementaldecoder("utf-8")("surrogateescape"),
+            0,
+            False,
+        )
+        valid = 0
+        with self._bytes() as stream:
+            for block in iter(partial(stream.read, 2**18), b""):
+                if not (text := decode.decode(block)).isascii():
+                    accents += (strays := len(text) - len(text.encode(errors="ignore").decode()))
+                    valid += len(_UTF8.findall(text))
+                    foreign |= bool(strays and _MANY_ACCENTS.search(text))
+                    if valid > 100 + accents:
+                        break
+        # Two bytes of another encoding can be valid UTF-8 by chance, but not often.
+        if not accents or (10 * valid >= accents and not foreign):
+            return "utf-8"
+        if (declared := _DECLARED.match(self.head)) and b"utf" not in declared[1].lower():
+            try:
+                return codecs.lookup(declared[1].decode()).name
+            except LookupError:
+                foreign = True
+        if foreign:
+            raise InputError(
+                f"{self.name} is neither UTF-8 nor, it seems, Windows-1252. Name its encoding, "
+                "as in --encoding cp1251."
+            )
+        return "Windows-1252"
+
+    def pieces(self, most: int) -> Iterator[tuple[int, str]]:
+        """The text in lines, or in parts of long ones, each with its line's number.
+
+        Bytes that cannot be decoded come through as lone surrogates, so that the caller can refuse
+        one line and go on.
+        """
+        encoding, number = self.encoding, 1
+        with self._bytes() as stream:
+            text = io.TextIOWrapper(stream, encoding, "surrogateescape")
+            try:
+                for count, piece in enumerate(iter(partial(text.readline, most), ""), 1):
+                    if count % 256 == 0:
+                        self.progress("Reading", self._file.tell(), self._size)
+                    # Files that were joined with `cat` have a byte-order mark wherever one began.
+                    yield number, piece.lstrip("\ufeff")
+                    number += piece[-1] == "\n"
+                self.progress("Reading", self._size, self._size)
+            finally:
+                if not text.closed:
+                    text.detach()
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """An endless line is cut just past `LONGEST`, for `check_line` to refuse."""
+        last = 0
+        for number, piece in self.pieces(LONGEST + 1):
+            if number != last:
+                yield number, piece
+            last = number
+
+
+def _copied(stream: IO[bytes], opened: ExitStack) -> IO[bytes]:
+    copy = opened.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(stream, copy)
+    copy.seek(0)
+    return copy
+
+
+class Inputs:
+    """The files that some sources name. A pipe is copied to disk, so that it can be read again."""
+
+    def __init__(self, sources: Sources, encoding: str | None, progress: Progress) -> None:
+        given = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+        self._paths = list(dict.fromkeys(path for each in given for path in _expanded(each)))
+        self._encoding, self._progress = encoding, progress
+        self._opened, self._pipes = ExitStack(), dict[str, IO[bytes]]()
+
+    def __iter__(self) -> Iterator[Input]:
+        """Each is open until the next is asked for."""
+        for path in self._paths:
+            name = "standard input" if path == "-" else path
+            with ExitStack() as opened:
+                try:
+                    file = self._pipes.get(path) or self._open(path, opened)
+                except OSError as error:
+                    raise InputError(f"cannot read {name}: {error.strerror}.") from None
+                yield Input(name, file, self._encoding, self._progress)
+
+    def _open(self, path: str, opened: ExitStack) -> IO[bytes]:
+        file = sys.stdin.buffer if path == "-" else opened.enter_context(open(path, "rb"))  # noqa: SIM115
+        if path != "-" and file.seekable():
+            return file
+        return self._pipes.setdefault(path, _copied(file, self._opened))
+
+    def close(self) -> None:
+        self._opened.close()
+
+
+def _expanded(source: Source) -> list[str]:
+    """A folder's files in order of name, without hidden ones and marks such as Spark's _SUCCESS."""
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"expected a path, not {shown(source)}.")
+    if source == "-" or not (folder := Path(source)).is_dir():
+        return [os.fspath(source)]
+    found = []
+    for path in sorted(folder.rglob("*")):
+        if path.is_dir() or any(part[0] in "._~" for part in path.relative_to(folder).parts):
+            continue
+        if Path(path.name.lower().removesuffix(".gz")).suffix in _SUFFIXES:
+            found.append(str(path))
+        else:
+            _logger.warning("Passing over %s, whose name is not that of a data file", path)
+    if not found:
+        raise InputError(f"the folder {folder} holds no data file.")
+    return found

@@ -1,0 +1,1 @@
+"""Brings users' files and topics into the log."""

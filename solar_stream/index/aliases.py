@@ -1,0 +1,55 @@
+"""The other ids of each product: its SKUs, and its variants' SKUs and ids."""
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from solar_stream import hashing
+from solar_stream.database import Database, Transaction
+from solar_stream.schema import scalars
+
+TABLE = "aliases"
+
+_FIELDS = {"sku", "skus", "variantsku", "variantskus", "variantid", "variantids", "variants"}
+
+
+@lru_cache(maxsize=8_192)
+def _holds_aliases(name: str) -> bool:
+    return name.lower().replace("_", "") in _FIELDS
+
+
+def of(fields: Mapping[str, Any]) -> set[str]:
+    return {alias for name in filter(_holds_aliases, fields) for alias in _within(fields[name])}
+
+
+def _within(value: Any) -> Iterator[str]:
+    for item in value if isinstance(value, list) else [value]:
+        found = [item.get("sku"), item.get("id")] if isinstance(item, dict) else item
+        yield from (str(each) for each in scalars(found) if each != "")
+
+
+class Aliases:
+    """A key is the alias's hash and then the product's id, so that where several products have one
+    alias, every host takes the same."""
+
+    def __init__(self, db: Database) -> None:
+        self._table = db.tables[TABLE]
+
+    def any(self, txn: Transaction) -> bool:
+        return bool(txn.stat(self._table)["entries"])
+
+    def change(self, txn: Transaction, id_: str, before: set[str], after: set[str]) -> None:
+        for alias in before - after:
+            txn.delete(key(alias, id_), db=self._table)
+        for alias in after - before:
+            txn.put(key(alias, id_), b"", db=self._table)
+
+    def owner(self, txn: Transaction, alias: str) -> str | None:
+        cursor, prefix = txn.cursor(self._table), key(alias, "")
+        if cursor.set_range(prefix) and cursor.key().startswith(prefix):
+            return cursor.key()[len(prefix) :].decode()
+        return None
+
+
+def key(alias: str, id_: str) -> bytes:
+    return hashing.key(alias).to_bytes(8) + id_.encode()
