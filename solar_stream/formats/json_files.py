@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -18,13 +19,13 @@ def table(file: Input, wanted: Wanted) -> Table:
     suffix = "" if file.encoding == "utf-8" else f" in {file.encoding}"
     first = list(islice((line for _, line in file.lines() if line.strip()), 2))
     whole = [_object(line) for line in first]
-    if first[0].lstrip().startswith("{") and (
-        (len(first) > 1 and (whole[0] or (whole[1] and first[0].rstrip()[-1] != "[")))
-        or (whole[0] and wanted.score(list(whole[0])))
-    ):
+    if first[0].lstrip().startswith("["):
+        prefix: str | None = "item"
+    elif (len(first) > 1 and (whole[0] or (whole[1] and first[0].rstrip()[-1] != "["))) or (len(first) == 1 and whole[0] and wanted.score(list(whole[0]))) or (not (prefix := _list_within(file, wanted)) and whole[0]):
+        prefix = None
+    if prefix is None:
         return Table(file.name, f"JSON Lines{suffix}", lambda: _lines(file))
-    prefix = "item" if first[0].lstrip().startswith("[") else _list_within(file, wanted)
-    return Table(file.name, f"JSON{suffix}", lambda: _items(file, prefix))
+    return Table(file.name, f"JSON{suffix}", partial(_items, file, prefix))
 
 
 def _object(line: str) -> dict[str, Any] | None:

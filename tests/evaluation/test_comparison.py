@@ -38,7 +38,7 @@ def test_the_interval_agrees_with_the_normal_one():
 
 @pytest.fixture
 def log(store, tmp_path):
-    """After noon come 40 queries that were seen, 40 reworded, and one that only then had a click."""
+    """After noon come 40 queries that were seen, 40 reworded, and one that is wholly new."""
     store.add_products([*shop.PRODUCTS, Product("x", "<script>alert(1)</script>")])
     rows = [(NOON - 1 - n, e.query, *e.products) for n, e in enumerate(shop.EVENTS)]
     rows += [(NOON, f"{q}{more}", id_) for q, id_ in shop.ANSWERS.items() for more in ("", " new")]

@@ -39,7 +39,8 @@ WOO = r"""ID,Type,SKU,Name,Published,Visibility in catalog,Description,In stock?
 """  # noqa: E501
 MERCHANT = {
     "tsv": "id\ttitle\tdescription\tlink\tavailability\tprice\titem group id\tgtin\n"
-    '007\t27" screen\tFlat &amp; wide\thttps://a.example/7\tin_stock\t1,299.00 USD\t70\t4006381333931',
+    '007\t27" screen\tFlat &amp; wide\thttps://a.example/7\tin_stock\t1,299.00 USD'
+    "\t70\t4006381333931",
     "rss": """<?xml version="1.0"?>
 <rss version="2.0" xmlns:g="http://base.google.com/ns/1.0"><channel><title>Shop</title>
 <item><g:id>007</g:id><title>27" screen</title><link>https://a.example/7</link>{}

@@ -64,7 +64,8 @@ def test_every_command_reads_them(cli, trained, tmp_path):
 def test_a_report_weighs_purchases_more_and_impressions_not_at_all(read):
     report = "query,sku,impressions,clicks,purchases\ntea,a,90,3,1\ntea,b,80,0,0\ntea,,70,,"
     assert read(report) == ([Event("tea", ["a"], weight=8)], {"rows with no click": 2})
-    log = "query,sku,event_type\ntea,a,Add to cart\ntea,b,impression\ntea,c,view\ntea,d,click\n,e,click"
+    log = "query,sku,event_type\ntea,a,Add to cart\ntea,b,impression"
+    log += "\ntea,c,view\ntea,d,click\n,e,click"
     events, left_out = read(log, weights={"view": 0.5, "click": 2})
     assert [(*e.products, e.weight) for e in events] == [("a", 3), ("c", 0.5), ("d", 2)]
     assert left_out == {
@@ -155,8 +156,9 @@ def test_an_interrupted_import_is_finished_by_the_next(store, path, tmp_path, mo
     file, append = shop.write_lines(tmp_path / "f", shop.EVENTS), EmbeddedLog.append
 
     def twice_only(log, topic, messages):
-        if append(log, topic, messages)[0] > len(messages):
+        if (end := append(log, topic, messages))[0] > len(messages):
             raise UnavailableError("the reply was lost")
+        return end
 
     with monkeypatch.context() as patch:
         patch.setattr(importing, "_BATCH_BYTES", 5_000)
