@@ -36,7 +36,7 @@ def follow(page, folder, **replacements):
     options, printed = {"cwd": folder, "env": environment, "text": True}, {}
     with ExitStack() as running:
         for line in script.splitlines():
-            if line.startswith("solar-stream up"):
+            if line.startswith("solar-stream up "):
                 command = ["sh", "-c", f"exec {line}"]
                 up = running.enter_context(
                     subprocess.Popen(command, stdout=subprocess.PIPE, **options)
@@ -71,7 +71,8 @@ def test_the_guide(tmp_path, on_kafka):
 def test_links_lead_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         for target, anchor in re.findall(r"\]\(([^):#]*)#?([\w-]*)\)", page.read_text()):
-            assert (linked := page.parent / target if target else page).exists(), (page, target)
+            linked = page.parent / target if target else page
+            assert linked.exists(), (page, target)
             if anchor:
                 titles = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
                 slugs = [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]

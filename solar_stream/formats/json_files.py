@@ -21,7 +21,11 @@ def table(file: Input, wanted: Wanted) -> Table:
     whole = [_object(line) for line in first]
     if first[0].lstrip().startswith("["):
         prefix: str | None = "item"
-    elif (len(first) > 1 and (whole[0] or (whole[1] and first[0].rstrip()[-1] != "["))) or (len(first) == 1 and whole[0] and wanted.score(list(whole[0]))) or (not (prefix := _list_within(file, wanted)) and whole[0]):
+    elif (
+        (len(first) > 1 and (whole[0] or (whole[1] and first[0].rstrip()[-1] != "[")))
+        or (len(first) == 1 and whole[0] and wanted.score(list(whole[0])))
+        or (not (prefix := _list_within(file, wanted)) and whole[0])
+    ):
         prefix = None
     if prefix is None:
         return Table(file.name, f"JSON Lines{suffix}", lambda: _lines(file))

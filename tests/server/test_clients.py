@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from solar_stream import InputError, NotFoundError, Product, Range, UnavailableError
+from solar_stream import InputError, NotFoundError, Product, Range, UnavailableError, files
 from solar_stream.client import Client
 from solar_stream.server.server import Server
 from tests.support import kafka
@@ -20,7 +20,7 @@ def address(trained):
         yield server.address
 
 
-def test_the_python_client_does_what_the_store_does(trained, address):
+def test_the_python_client_does_what_the_store_does(trained, path, address):
     with Client(address) as client:
         queries, options = ["red shoes", "lamp"], {"filters": {"price": Range(lt=20)}, "k": 3}
         assert client.search_batch(queries, **options) == trained.search_batch(queries, **options)
@@ -36,8 +36,12 @@ def test_the_python_client_does_what_the_store_does(trained, address):
             client.update_products([{"id": "7", "price": 1}])
         with pytest.raises(InputError, match="type number"):
             client.add_products([{"id": "7", "price": "free"}])
-    with Client(address, timeout=1e-9) as hasty, pytest.raises(UnavailableError):
-        hasty.status()
+    with (
+        Client(address, timeout=0.2) as hasty,
+        files.lock(path / "locks/catalog"),
+        pytest.raises(UnavailableError),
+    ):
+        hasty.remove_products(["sh0"])
 
 
 def run(*command, cwd=None):

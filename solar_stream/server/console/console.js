@@ -3,7 +3,7 @@
 import { plot } from "./charts.js";
 import { byId, html } from "./dom.js";
 
-const HITS = 8, MOVE_SHOWN_MS = 8000;
+const HITS = 7, MOVE_SHOWN_MS = 8000;
 const COLUMNS = {
   ranked: ["Ranked", "what Search returns"],
   solar: ["SOLAR", "what similar queries led to"],
