@@ -69,6 +69,12 @@ def _text_token(token: str) -> bytes:
     return _packed([*map(text_word, forms)])
 
 
+def forget() -> None:
+    """Empty the caches. Kept from batch to batch, their entries would pin each one's memory."""
+    for cache in (_gram, _title_token, _text_token):
+        cache.cache_clear()
+
+
 def of_title(title: str) -> bytes:
     """Little-endian uint64, with repeats."""
     return b"".join(map(_title_token, title.split()))

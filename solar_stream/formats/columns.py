@@ -1,6 +1,7 @@
 """Finding a column by its usual names or by a dotted path, and filtering rows."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -13,7 +14,7 @@ _NOT_A_WORD = re.compile(r"[\s!-/:-@\[-`{-~]+")
 @lru_cache(maxsize=4_096)
 def snake(name: str) -> str:
     """`Body (HTML)` is body_html."""
-    return _NOT_A_WORD.sub("_", name.lower()).strip("_") or name
+    return _NOT_A_WORD.sub("_", unicodedata.normalize("NFKC", name).lower()).strip("_") or name
 
 
 @lru_cache(maxsize=4_096)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 from solar_stream.errors import InputError, shown
@@ -78,6 +79,23 @@ def check_header(where: str, header: Header, wanted: Wanted) -> None:
 
 def below(header: Header, grid: Iterable[Cells]) -> Iterator[Row]:
     """Without blank rows, blank cells, columns that have no name, and repeats of the header."""
+    for row, following in pairwise(chain(_filled(header, grid), [None])):
+        assert row
+        if following is None and isinstance(row[1], dict) and _is_total(row[1], header):
+            row = row[0], InputError("the last row looks like a total. Delete it.")
+        yield row
+
+
+def _is_total(values: dict[str, Any], header: Header) -> bool:
+    first, *others = map(str, values.values())
+    return (
+        first.lower().rstrip(":") in ("total", "totals", "grand total", "sum")
+        and 0 < len(others) < _width(header.names) - 1
+        and not any(char.isalpha() for char in "".join(others))
+    )
+
+
+def _filled(header: Header, grid: Iterable[Cells]) -> Iterator[Row]:
     names = header.names
     for number, cells in grid:
         if number <= header.number:

@@ -180,6 +180,8 @@ class Schema:
             roles.get("action", "").lower() == "type" or "products" in row
         )
         named = bool(action) and not (doubtful and each is None and action not in _NO_CLICKS)
+        if "action" in roles and not (action or doubtful) and "product" in roles:
+            raise LeftOut("rows with no action")
         if named and not each:
             raise LeftOut(f"rows with the action {shown(given, 40)}")
         totals = sum(

@@ -15,6 +15,7 @@ POSTINGS, FORWARD = "terms", "terms by product"
 SPAN = 2**16
 """How many numbers a segment has."""
 MOST_REPEATS, LONGEST = 2**4 - 1, 2**12 - 1
+_BULK = 1_024
 
 
 class Document(NamedTuple):
@@ -73,6 +74,8 @@ class Lexicon:
             txn.cursor(self._forward).putmulti(each.forward)
             lengths += each.lengths
         self._db.put(txn, "lengths", lengths.tolist())
+        if len(new) >= _BULK:
+            terms.forget()
 
 
 def analyse(documents: Mapping[int, Document]) -> Iterator[Analysis]:

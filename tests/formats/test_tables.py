@@ -102,6 +102,7 @@ def test_every_form_gives_the_same_products(read, name):
         ('id,title\na,"open\nb,"x"y\nc,z\n', "line 2: a quote is opened and not closed"),
         ('id,title\na,"open\nb,c\n', "line 2: a quote is opened and not closed"),
         ("id,price\na,1\nb,2\nc,free\n", "line 4: the column 'price' holds numbers, which 'free'"),
+        ("id,title,price\na,A,2\nTotal,,2\n", "line 3: the last row looks like a total"),
         ("id,title\n,x\n", "line 2: the row has no 'id'"),
         ("id\n4.00638E+12\n", "line 2: .*a spreadsheet has rounded"),
         ("Artikel,Titel\n1,x\n", "has the columns .*'Artikel'.*--column id=NAME"),
