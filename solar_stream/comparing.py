@@ -17,7 +17,6 @@ from solar_stream.evaluation import comparison
 from solar_stream.evaluation.comparison import OURS, Comparison, Judged
 from solar_stream.event_writer import Owners
 from solar_stream.formats import events as event_files
-from solar_stream.formats.layout import Sources
 from solar_stream.formats.reading import Reading
 from solar_stream.home import Home
 from solar_stream.log import codec
@@ -44,18 +43,15 @@ def compare(path: Path, reading: Reading, trial: Trial, progress: Progress) -> C
     with ExitStack() as opened:
         home = opened.enter_context(closing(Home(path)))
         owners = Owners(home)
-        others = {name: _results(name, owners) for name in trial.baselines}
-        log = event_files.EventReader(reading)
+        others = {name: _results(name, owners, reading.mappings) for name in trial.baselines}
         if trial.split_time is None:
-            test = list(log.read(owners.resolved))
+            test = list(evaluating.read(home, reading))
             learnt = evaluating.warn_if_learnt(home, test)
             store, tried = opened.enter_context(Store(path)), home
         else:
             scratch = Path(opened.enter_context(tempfile.TemporaryDirectory(prefix="solar-trial-")))
             db, learnt = opened.enter_context(closing(sqlite3.connect(""))), 0
-            test = _split(
-                log.read(lambda event: _timed(owners.resolved(event))), trial.split_time, db
-            )
+            test = _split(evaluating.read(home, reading, _timed), trial.split_time, db)
             store = opened.enter_context(_stocked(home, scratch))
             earlier = db.execute("SELECT event FROM earlier ORDER BY time, rowid")
             store.add_events(codec.unpack(event) for (event,) in earlier)
@@ -138,11 +134,18 @@ def _ranked(
     return found
 
 
-def _results(source: Sources, owners: Owners) -> dict[bytes, list[str]]:
+def _results(source: str, owners: Owners, mappings: list[str]) -> dict[bytes, list[str]]:
     rows: dict[bytes, list[tuple[float, list[str]]]] = defaultdict(list)
     with Reading(source) as reading:
         for query, rank, ids in event_files.results(reading):
             rows[query_key(query)].append((rank, ids))
+        mappings += reading.mappings
+    known = [owners.of(id_) for each in rows.values() for _, ids in each for id_ in ids]
+    if 2 * known.count(None) > len(known):
+        raise InputError(
+            f"most of the hits in {source} are not ids or SKUs of this catalog, so the comparison "
+            "would be unfair to it."
+        )
     return {
         key: list(
             owners.ids([id_ for _, ids in sorted(each, key=lambda row: row[0]) for id_ in ids])

@@ -26,16 +26,20 @@ def held_out(
     home: Home, given: Source | Iterable[object], layout: Layout | None, progress: Progress
 ) -> list[Event]:
     """From files, or as they are given."""
-    items, resolve = (
-        [given] if isinstance(given, str | os.PathLike) else given,
-        Owners(home).resolved,
-    )
+    items = [given] if isinstance(given, str | os.PathLike) else given
     items = list(numbered("event", items, lambda item: item))
     paths = [item for item in items if isinstance(item, str | os.PathLike)]
     if paths and len(paths) == len(items):
         with Reading(paths, layout, progress) as reading:
-            return list(EventReader(reading).read(resolve))
-    return [resolve(event) for event in numbered("event", items, Event.of)]
+            return list(read(home, reading))
+    return list(map(Owners(home).resolved, numbered("event", items, Event.of)))
+
+
+def read(
+    home: Home, reading: Reading, check: Callable[[Event], Event] = Event.of
+) -> Iterator[Event]:
+    reader, owners = EventReader(reading), Owners(home)
+    return reader.read(lambda event: check(owners.resolved(event, skus=reader.skus)))
 
 
 def warn_if_learnt(home: Home, events: Sequence[Event]) -> int:

@@ -1,5 +1,6 @@
 """Events on their way to the log, with each SKU replaced by its product's id."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -22,17 +23,25 @@ class Owners:
             self._has_aliases = home.catalog.aliases.any(txn)
         self.of = lru_cache(maxsize=1 << 16)(self._of)
 
-    def _of(self, id_: str) -> str | None:
+    def _of(self, id_: str, sku: bool = False) -> str | None:
         with self._catalog.db.read() as txn:
-            return self._catalog.owners(txn, [id_]).get(id_)
+            # A column of numbers with a gap in it is often saved with 123 as 123.0.
+            for name in dict.fromkeys([id_, re.sub(r"^(\d+)\.0$", r"\1", id_)]):
+                own = name if self._catalog.present(txn, [name]) else None
+                if own and not sku:
+                    return own
+                if owner := self._catalog.aliases.owner(txn, name) or own:
+                    return owner
+        return None
 
-    def ids(self, ids: Sequence[str]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.of(id_) or id_ for id_ in ids))
+    def ids(self, ids: Sequence[str], *, skus: bool = False) -> tuple[str, ...]:
+        """Where one product's SKU is another's id, the id wins, unless these are SKUs."""
+        return tuple(dict.fromkeys(self.of(id_, skus) or id_ for id_ in ids))
 
-    def resolved(self, event: Event) -> Event:
+    def resolved(self, event: Event, *, skus: bool = False) -> Event:
         """Done before the log, because a trainer never sees the catalog."""
-        if self._has_aliases and (ids := self.ids(event.products)) != event.products:
-            return replace(event, products=ids)
+        if self._has_aliases or any(id_.endswith(".0") for id_ in event.products):
+            return replace(event, products=self.ids(event.products, skus=skus))
         return event
 
     def knows(self, event: Event) -> bool:

@@ -3,11 +3,14 @@
 import json
 import shutil
 import tarfile
+from contextlib import closing
 
 import pytest
 
 from solar_stream import Event, Store
 from solar_stream.checkpoints import sealing
+from solar_stream.formats.schemas import Orphan
+from solar_stream.imports.bridge_state import BridgeState
 from solar_stream.operations import backups, declaring
 from solar_stream.progress import silent
 from tests.fixtures.record import results
@@ -40,6 +43,9 @@ def test_an_earlier_store_gives_its_recorded_results_and_goes_on(tmp_path, name,
         store.train(device="cpu")
         assert learnt(store) == [count + 1 for count in expected["learnt"]]
         assert store.verify() == []
+    with closing(BridgeState(path / "bridges/a.sqlite", 60)) as bridge:
+        assert bridge.joiner.join(Orphan("q", ["a"], 1, 2.0)) == Event("tea", ["a"], time=2)
+        assert len(bridge.outbox()) == 1
 
 
 @pytest.mark.parametrize("part", ["config", "shared", "checkpoint", "log", "catalog", "clicks"])

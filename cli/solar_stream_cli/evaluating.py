@@ -1,17 +1,27 @@
 """Measuring results."""
 
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from solar_stream import Evaluation, InputError, Layout, SearchOptions, Store, comparing, files
+from solar_stream import (
+    Evaluation,
+    InputError,
+    Layout,
+    SearchOptions,
+    Store,
+    comparing,
+    evaluating,
+    files,
+)
 from solar_stream.errors import shown
 from solar_stream.evaluation.comparison import OURS, Comparison
 from solar_stream.evaluation.metrics import CUTOFFS
-from solar_stream.formats.events import EventReader
 from solar_stream.formats.reading import Reading
+from solar_stream.home import Home
 from solar_stream_cli import importing, options, output
 from solar_stream_cli.layouts import with_layout
 from solar_stream_cli.options import DEFAULT_STORE, AsJson, StorePath, names
@@ -68,8 +78,9 @@ def evaluate(
             trial = comparing.Trial(cutoffs, chosen, baseline or [], moment)
             found = comparing.compare(store, reading, trial, progress)
         else:
-            events = EventReader(reading).read(lambda event: event)
-            found = opened.evaluate(list(events), at=cutoffs, progress=progress, **chosen)
+            with closing(Home(store)) as home:
+                events = list(evaluating.read(home, reading))
+            found = opened.evaluate(events, at=cutoffs, progress=progress, **chosen)
         if report and isinstance(found, Comparison):
             subject = ", ".join(sources) + (f", split at {split_time}" if split_time else "")
             _write_report(report, found, subject, opened)
@@ -97,7 +108,8 @@ def _show_comparison(found: Comparison) -> None:
     ours = found.engines[OURS]["all"]
     output.say(
         f"Trained on {output.count(found.training_events, 'event')}, and tested on "
-        f"{found.test_events:,}, with {ours.queries:,} different queries"
+        f"{found.test_events:,}, with {ours.queries:,} different queries. Each event counts by "
+        "its weight"
     )
     if found.unknown_events:
         output.say(f"{found.unknown_events:,} more name no known product, and are left out")

@@ -22,6 +22,8 @@ _FORMS = {
     ",": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?", re.ASCII),
 }
 _EXPONENT = re.compile(r"[-+]?\d([.,]\d+)?[eE][-+]\d{1,2}", re.ASCII)
+# 20260131 and 2026013112. As seconds or milliseconds, these would be years from now.
+_DIGITS = re.compile(r"(20[0-3]\d)(\d\d)(\d\d)(\d\d)?(\d\d)?(\d\d)?")
 
 
 class Numeral(NamedTuple):
@@ -86,6 +88,8 @@ def split(value: Any) -> Any:
     """A list from "red, wide" or "red|wide". WooCommerce writes a comma inside an item as \\,"""
     if not isinstance(value, str) or not isinstance(value := structured(value), str):
         return value
+    if re.fullmatch(r"\[\s*('[^']*',?\s*)*\]", value):  # As pandas writes a list.
+        return re.findall(r"'([^']*)'", value)
     items = value.split("|") if "|" in value else re.split(r"(?<!\\)[,;]", value)
     return [item.strip().replace("\\,", ",") for item in items if item.strip()]
 
@@ -113,7 +117,9 @@ def moment(value: Any, time_format: str | None) -> Any:
                 raise InputError(f"the time {shown(value)} is not {shown(time_format)}.") from None
         if not re.fullmatch(r"\d{9,19}([.,]\d+)?", value, re.ASCII):
             try:
-                return datetime.fromisoformat(value.upper().removesuffix("UTC").strip().replace("/", "-"))
+                return datetime.fromisoformat(
+                    value.upper().removesuffix("UTC").strip().replace("/", "-")
+                )
             except ValueError:
                 raise InputError(
                     f"the time {shown(value)} is neither ISO 8601 nor seconds since 1970. Give "
@@ -121,8 +127,11 @@ def moment(value: Any, time_format: str | None) -> Any:
                 ) from None
         value = float(value.replace(",", "."))
     if isinstance(value, int | float):
-        if 19_700_101 <= value <= 29_991_231:  # As seconds it would be in 1970, so it is a date.
-            return moment(str(int(value)), None)
+        if date := _DIGITS.fullmatch(str(value).removesuffix(".0")):
+            with suppress(ValueError):
+                return datetime(*(int(part or 0) for part in date.groups()))  # type: ignore[arg-type]
+        if 36_526 <= value < 73_051:  # Days from 2000 to 2099. As seconds, it is 1 January 1970.
+            raise InputError(f"the time {value} looks like a spreadsheet's. Format it as a date.")
         while 1e14 <= value < 1e20:  # Microseconds, or nanoseconds.
             value /= 1_000
     return value

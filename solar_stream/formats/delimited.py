@@ -54,15 +54,12 @@ def _grid(name: str, lines: Iterable[tuple[int, str]], delimiter: str) -> Iterat
         for cells in reader:
             if taken == [_END]:
                 return
-            text = "".join(taken)
-            if len(taken) > 1:  # Only here are quotes held to the rules, apart from padding.
-                tight = re.sub(f'" +(?=[{delimiter}\n]|$)', '"', text)
-                next(csv.reader([tight], delimiter=delimiter, skipinitialspace=True, strict=True))
-            try:
-                check_line(text)
-                yield number, cells
-            except InputError as error:
-                yield number, error
+            if delimiter == "\t" and _has_no_quoting(taken, len(cells)):
+                yield from (_checked(n, t, t.split("\t")) for n, t in enumerate(taken, number))
+            else:
+                if len(taken) > 1:  # Only here are quotes held to the rules.
+                    _parse_strictly("".join(taken), delimiter)
+                yield _checked(number, "".join(taken), cells)
             number += len(taken)
             taken.clear()
     except csv.Error:
@@ -70,3 +67,28 @@ def _grid(name: str, lines: Iterable[tuple[int, str]], delimiter: str) -> Iterat
             f"{name}, line {number}: a quote is opened and not closed at the end of a cell, so the "
             'rows after it cannot be told apart. Inside quotes, write one as "".'
         ) from None
+
+
+def _checked(number: int, text: str, cells: list[str]) -> Cells:
+    try:
+        check_line(text)
+    except InputError as error:
+        return number, error
+    return number, cells
+
+
+def _parse_strictly(text: str, delimiter: str) -> None:
+    """Padding is allowed."""
+    tight = re.sub(f'" +(?=[{delimiter}\n]|$)', '"', text)
+    next(csv.reader([tight], delimiter=delimiter, skipinitialspace=True, strict=True))
+
+
+def _has_no_quoting(lines: list[str], width: int) -> bool:
+    """Many programs write TSV as it comes, so that "Big" mug is a title and " means inches."""
+    if len(lines) > 1:
+        return width > 1 and all(line.count("\t") == width - 1 for line in lines)
+    with suppress(csv.Error):
+        if '"' in lines[0]:
+            _parse_strictly(lines[0], "\t")
+        return False
+    return True

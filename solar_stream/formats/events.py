@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
+from itertools import islice
 from typing import Any, TypeVar
 
 from solar_stream.errors import InputError, shown
@@ -18,6 +19,8 @@ from solar_stream.records import Event, Query
 
 _T = TypeVar("_T")
 
+_SAMPLE = 1_000
+_RANK, _RESULT = ("rank", "position", "pos"), ("query", "product")
 _HINT = (
     "not two that are known to hold the query and the product. Name them, as in "
     "--column query=NAME --column product=NAME."
@@ -31,6 +34,11 @@ class EventReader:
         self.labels = 0
         """How many labels the headers of Extreme Classification files have declared."""
 
+    @property
+    def skus(self) -> bool:
+        """Whether the event that is being converted came from a column of SKUs."""
+        return self._schema.skus
+
     def read(self, convert: Callable[[Event], _T]) -> Iterator[_T]:
         for events in self.by_file(convert):
             yield from events
@@ -40,24 +48,31 @@ class EventReader:
         reading = self._reading
         with closing(sqlite3.connect("")) as db:
             joiner = Joiner(db, reading.layout.window_seconds)
+            unmet, rows = dict(reading.layout.columns), 0
             for table in reading.tables(self._wanted):
-                self._collect(table, joiner)
+                rows += self._collect(table, joiner, unmet)
+            if rows and unmet:
+                role, path = unmet.popitem()
+                raise InputError(f"no row has anything at {shown(path)}, for the {role}.")
             for table in reading.tables(self._wanted):
                 yield self._events(table, joiner, convert)
             reading.left_out.update(dict(joiner.expire(math.inf, 0)))
 
-    def _collect(self, table: Table, joiner: Joiner) -> None:
-        header = tuple(table.header or ())
-        for role, path in self._reading.layout.columns.items():
-            joined = "query_id" in self._schema.mapped(header).roles  # It may be the other file's.
-            if header and not joined and not columns.start(header, path):
-                raise InputError(f"{table.name} has no column {shown(path)} for the {role}.")
-        if table.labels or (header and "query_id" not in self._schema.mapped(header).roles):
-            return
+    def _collect(self, table: Table, joiner: Joiner, unmet: dict[str, str]) -> int:
+        """Also strike off the user's paths that lead somewhere. Returns how many rows it read."""
+        header, count = tuple(table.header or ()), 0
+        joins = not table.labels and (not header or "query_id" in self._schema.mapped(header).roles)
         for _, row in table.rows():  # The filter is for clicks. Their queries need not pass it.
-            with suppress(InputError):  # The second pass reports it.
-                if not isinstance(row, InputError) and (search := self._schema.search(row)):
-                    joiner.add_search(search)
+            if not (joins or unmet):
+                break
+            if not isinstance(row, InputError):
+                count += 1
+                for role in [r for r in unmet if columns.value_at(row, unmet[r]) is not None]:
+                    del unmet[role]
+                with suppress(InputError):  # The second pass reports it.
+                    if search := self._schema.search(row):
+                        joiner.add_search(search)
+        return count
 
     def _events(self, table: Table, joiner: Joiner, convert: Callable[[Event], _T]) -> Iterator[_T]:
         reading, schema, layout = self._reading, self._schema, self._reading.layout
@@ -68,14 +83,16 @@ class EventReader:
         ):
             weights = ({"weight": columns.value_at(row, weight)} for row in reading.glance(table))
             schema.decimal = Types(weights, table.delimiter, layout.decimal, lambda _: None).decimal
+        schema.look_at(islice(reading.glance(table), _SAMPLE))
+        _check_counts(table, schema)
         dialects, used = {""}, dict[str, dict[str, None]]()
         shapes: set[tuple[str, ...]] = set()
 
         def event_of(row: dict[str, Any]) -> _T:
             if (shape := tuple(table.header or row)) not in shapes and len(shapes) < 100:
                 shapes.add(shape)
-                dialects.add((mapped := schema.mapped(shape)).dialect)
-                for role, path in mapped.roles.items():
+                dialects.add(schema.mapped(shape).dialect)
+                for role, path in schema.roles(shape).items():
                     used.setdefault(role, {})[path] = None
             if table.labels and not row["products"]:
                 raise LeftOut("rows with no label")
@@ -90,7 +107,20 @@ class EventReader:
             raise LeftOut(NO_QUERY)
 
         yield from reading.each(table, event_of)
-        reading.note(table, max(dialects), {role: " or ".join(used[role]) for role in used})
+        roles = {role: " or ".join(used[role]) for role in used}
+        if roles and roles.keys().isdisjoint({"weight", "action", "purchase", "add_to_cart"}):
+            roles["weight"] = "1 for each row"
+        reading.note(table, max(dialects), roles)
+
+
+def _check_counts(table: Table, schema: Schema) -> None:
+    header = tuple(table.header or ())
+    views = columns.find(header, ("impressions", "views"))
+    if views and schema.roles(header).keys().isdisjoint({"weight", "action", "purchase"}):
+        raise InputError(
+            f"{table.name} counts {shown(views)}, but no column is known to count clicks. Name it, "
+            "as in --column weight=NAME."
+        )
 
 
 def queries(reading: Reading) -> Iterator[Query]:
@@ -130,7 +160,7 @@ def results(reading: Reading) -> Iterator[tuple[Query, float, list[str]]]:
         roles = roles_of(names := header or list(row))
         if (query := schema.query(row, roles)) is None or "product" not in roles:
             raise InputError("the row needs a query, and its hits or a product_id.")
-        rank = columns.find(names, ("rank", "position"))
+        rank = columns.find(names, _RANK)
         place = cells.number(rank, row.get(rank), ".") if rank else None
         if columns.find([roles["product"]], ("hits", "results", "ids")):
             row = row | {roles["product"]: cells.split(row.get(roles["product"]))}
@@ -142,3 +172,6 @@ def results(reading: Reading) -> Iterator[tuple[Query, float, list[str]]]:
     )
     for table in reading.tables(wanted):
         yield from reading.each(table, partial(result_of, table.header))
+        names = table.header or list(next(reading.glance(table), ()))
+        roles = {role: name for role, name in roles_of(names).items() if role in _RESULT}
+        reading.note(table, "", roles | {"rank": columns.find(names, _RANK) or "their order"})

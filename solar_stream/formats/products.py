@@ -1,5 +1,6 @@
 """Product records from the rows of any catalog file."""
 
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
@@ -73,27 +74,28 @@ class ProductReader:
         return len(found) + (len(names) > 1) if "id" in found else 0
 
     def _dialect(self, table: Table, names: Sequence[str]) -> Dialect | None:
-        """Naming a column takes the file as a plain table."""
         present = set(map(snake, names))
         for dialect in (shopify.DIALECT, woocommerce.DIALECT):
-            if table.header and not self._given and any(map(present.issuperset, dialect.marks)):
+            if table.header and any(map(present.issuperset, dialect.marks)):
                 return dialect
         return None
 
-    def _types(self, table: Table, known: Callable[[str], FieldType | None]) -> Types:
-        rows = self._reading.glance(table)
+    def _types(
+        self, table: Table, rows: Iterator[Values], known: Callable[[str], FieldType | None]
+    ) -> Types:
         return Types(rows, table.delimiter, self._reading.layout.decimal, known)
 
     def _folded(
         self, table: Table, names: Sequence[str], dialect: Dialect, convert: Callable[[Values], _T]
     ) -> Iterator[_T]:
-        reading, types = self._reading, self._types(table, lambda _: None)
+        reading, types = self._reading, self._types(table, _readable(table), lambda _: None)
         roles = {role: columns.find(names, usual) for role, usual in dialect.roles.items()}
-        reading.note(table, dialect.name, {role: name for role, name in roles.items() if name})
+        used = {role: name for role, name in roles.items() if name}
+        reading.note(table, dialect.name, used | dict(self._given))
         key_of = dialect.keys(map(_in_snake_case, _readable(table)))
 
         def keyed() -> Iterator[tuple[str, int | str, Values]]:
-            for place, values in reading.rows(table):
+            for place, values in reading.rows(table, filtered=False):
                 try:
                     yield key_of(row := _in_snake_case(values)), place, row
                 except InputError as error:
@@ -101,8 +103,14 @@ class ProductReader:
 
         for key, place, rows in variants.families(keyed()):
             try:
+                # The product's own row comes first, and its variants fill in the blanks.
+                whole = dict(ChainMap(*sorted(rows, key=lambda row: "parent" in row)))
+                if not reading.filter.passes(whole):
+                    raise LeftOut("products that fail --where")
+                named = {role: columns.value_at(whole, path) for role, path in self._given.items()}
+                key = cells.identifier(named.pop("id", None) or key)
                 record = dialect.fold(rows, lambda row, name: types.number(name, row.get(name)))
-                converted = convert({"id": key, **record})
+                converted = convert({"id": key, **record, **{n: v for n, v in named.items() if v}})
             except LeftOut as reason:
                 reading.leave_out(str(reason))
                 continue
@@ -135,7 +143,7 @@ class ProductReader:
             found = self._fields.get(field)
             return "text" if field in _USUAL else found.type if found else None
 
-        types = self._types(table, known) if table.untyped else None
+        types = self._types(table, self._reading.glance(table), known) if table.untyped else None
         paths = {role: path for role, path in roles.items() if path not in names}
 
         def record_of(row: Values) -> _T:

@@ -56,9 +56,11 @@ class Reading:
                     raise InputError(f"{table.name} has no column {shown(path)} for --where.")
             yield table
 
-    def rows(self, table: Table) -> Iterator[tuple[int | str, dict[str, Any]]]:
+    def rows(
+        self, table: Table, *, filtered: bool = True
+    ) -> Iterator[tuple[int | str, dict[str, Any]]]:
         """Those that can be read, and pass the filter."""
-        filtered = bool(self.filter.paths)
+        filtered &= bool(self.filter.paths)
         for place, values in table.rows():
             if isinstance(values, InputError):
                 self.unreadable += 1

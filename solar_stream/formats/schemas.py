@@ -1,6 +1,7 @@
 """What one row of a click log says: ours, UBI's, Metarank's, or a shop's own."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,25 +15,29 @@ _TERMS = ("search_term", "search_terms", "search_keyword", "keyword", "keywords"
 _QUERY = ("query", "search_query", "user_query", "query_text", *_TERMS, "q")
 _SEVERAL = ("products", "product_ids", "item_ids", "skus")
 _PRODUCT = (*_SEVERAL, "product_id", "item_id", "sku", "product_sku", "variant_sku", "object_id")
+_CLICKS = ("clicks", "click_count", "clicked", "is_clicked", "click", "items_clicked_in_list")
 _USUAL: dict[str, Sequence[str]] = {
     "query": _QUERY,
     "product": (*_PRODUCT, "variant_id", "handle", "product", "item", "doc_id"),
     "time": ("time", "timestamp", "event_time", "event_timestamp", "created_at", "ts", "date"),
-    "weight": ("weight", "clicks", "click_count", "clicked", "count"),
+    "weight": ("weight", *_CLICKS, "count", "event_count"),
     "action": ("action", "action_name", "event_type", "event_name", "event", "type"),
     "query_id": ("query_id", "search_id", "ranking_id", "ranking"),
 }
 # Reports with a row for each query and product may count these beside the clicks.
-_TOTALS = {"add_to_cart": ("add_to_carts", "carts"), "purchase": ("purchases", "orders")}
+_TOTALS = {
+    "add_to_cart": ("add_to_carts", "carts", "added_to_cart", "items_added_to_cart"),
+    "purchase": ("purchases", "orders", "purchased", "items_purchased"),
+}
 _OURS = {"query", "products", "weight", "time", "source", "seq"}
 _WEIGHTS = {"click": 1.0, "addtocart": 3.0, "purchase": 5.0}
 _SYNONYMS = {
-    **dict.fromkeys(("clicked", "clickthrough", "itemclick", "productclick", "tap"), "click"),
-    **dict.fromkeys(("resultclick", "searchresultclick", "searchclick", "selectitem"), "click"),
-    **dict.fromkeys(("cart", "addcart", "addedtocart", "addtobasket", "basket"), "addtocart"),
-    **dict.fromkeys(("purchased", "order", "buy", "conversion", "transaction"), "purchase"),
+    "click": r"(item|product|result|search|searchresult)?click(ed|through)?|tap|selectitem",
+    "addtocart": r"(add(ed)?(to)?)?(cart|basket)|productadded",
+    "purchase": r"purchased?|order(completed)?|buy|conversion|transaction",
 }
-_NO_CLICKS = {"impression", "view", "search", "query", "hover", "viewitemlist"}
+_OTHER_ACTIONS = re.compile(r"impression|view|search|query|hover|cart|click")
+_NO_VALUE = ("NULL", "\\N", "(not set)")  # As databases and Google Analytics write it.
 _UBI_PRODUCT = "event_attributes.object.object_id"
 
 
@@ -71,27 +76,63 @@ class Schema:
         self.decimal: str | None = layout.decimal or "."
         self._weights = _WEIGHTS | {columns.bare(a): w for a, w in layout.weights.items()}
         self.mapped = lru_cache(maxsize=256)(self._mapped)
+        self._weight_of = lru_cache(maxsize=256)(self._weight_of_action)
+        self._has_actions = True
+        self.skus = False
+        """Whether the last click named its products by SKU."""
 
     def _mapped(self, names: tuple[str, ...]) -> Mapped:
-        roles = {role: name for role in _USUAL if (name := columns.find(names, _USUAL[role]))}
-        if roles.keys().isdisjoint({"product", "action", "query_id"}):
+        usual = {**_USUAL, **_TOTALS}
+        roles = {role: name for role in usual if (name := columns.find(names, usual[role]))}
+        # In a log, `id` is the row's own. In a report, it is the product's.
+        if roles.keys().isdisjoint({"product", "action", "query_id"}) and (
+            "weight" in roles or "time" not in roles
+        ):
             roles |= {"product": name} if (name := columns.find(names, ["id"])) else {}
-        roles |= {role: name for role in _TOTALS if (name := columns.find(names, _TOTALS[role]))}
-        dialect = ""
-        if "query_id" in roles and {"action_name", "user_query"} & set(names):
+        dialect, present = "", set(names)
+        if {"user_query", "query_id"} <= present or (
+            "action_name" in present
+            and ("query_id" in present or columns.start(names, _UBI_PRODUCT))
+        ):
             dialect = "UBI"  # Its `query` is the engine's own request, not what was typed.
             roles.pop("query", None)
-            roles |= {"query": "user_query"} if "user_query" in names else {}
+            roles |= {"query": "user_query"} if "user_query" in present else {}
             roles |= {"product": _UBI_PRODUCT} if columns.start(names, _UBI_PRODUCT) else {}
-        elif {"event", "id", "timestamp"} <= set(names):
-            if {"ranking", "item", "type"} <= set(names):
-                dialect, roles = "Metarank", roles | {"action": "type"}
-            elif "items" in names and "query" not in roles:
-                dialect, roles = "Metarank", {"query": "fields.query", "query_id": "id"}
-                roles["time"] = "timestamp"
+        elif {"event", "id", "timestamp", "item", "type"} <= present:
+            dialect, roles = "Metarank", roles | {"action": "type"}
+        elif {"event", "id", "timestamp", "items", "fields"} <= present and "query" not in roles:
+            dialect, roles = "Metarank", roles | {"query": "fields.query", "query_id": "id"}
         taken = {columns.bare(path) for path in self._layout.columns.values()}
         free = {role: name for role, name in roles.items() if columns.bare(name) not in taken}
         return Mapped(dialect, free | dict(self._layout.columns))
+
+    def look_at(self, sample: Iterable[dict[str, Any]]) -> None:
+        """Settle whether a file has actions. A column called `type` is as likely to hold the kind
+        of product, and our own records may have any other keys."""
+        self._has_actions = True
+        for row in sample:
+            dialect, roles = self.mapped(tuple(row))
+            if isinstance(action := _get(row, roles, "action"), str):
+                plain = roles["action"].lower() != "type" and "products" not in row
+                known = self._weight_of(action[:100]) is not None
+                self._has_actions = bool(
+                    dialect
+                    or plain
+                    or known
+                    or "action" in self._layout.columns
+                    or _OTHER_ACTIONS.search(action.lower())
+                )
+                if self._has_actions:
+                    return
+
+    def roles(self, names: tuple[str, ...]) -> dict[str, str]:
+        roles = self.mapped(names).roles
+        return roles if self._has_actions else {r: n for r, n in roles.items() if r != "action"}
+
+    def _weight_of_action(self, given: str) -> float | None:
+        action = columns.bare(given)
+        usual = next((name for name, form in _SYNONYMS.items() if re.fullmatch(form, action)), "")
+        return self._weights.get(action, self._weights.get(usual))
 
     def score(self, names: Sequence[str]) -> int:
         """It needs two of a query, a product and a query's id."""
@@ -109,11 +150,11 @@ class Schema:
     def click(self, row: dict[str, Any], header: Sequence[str] | None = None) -> Event | Orphan:
         """Raises LeftOut if it is none. With a header, a missing name is a blank cell."""
         if header is None and not self._layout.columns and _is_ours(row):
+            self.skus = False
             return Event.from_record(row)
-        dialect, roles = self.mapped(tuple(header or row))
-        if roles.get("action") == "event" and row.get("event") in ("item", "user"):
-            raise LeftOut("rows about products or users")
-        weight, is_log = self._weight(row, roles, dialect)
+        roles = self.roles(tuple(header or row))
+        self.skus = "sku" in roles.get("product", "").lower()
+        weight, is_log = self._weight(row, roles), "action" in roles
         query, products = self.query(row, roles), self.products(row, roles)
         if not products:
             if is_log or "query_id" in roles:
@@ -127,7 +168,7 @@ class Schema:
         if (query_id := self._query_id(row, roles)) is not None:
             checked = Event("?", products, weight=weight, time=time)
             return Orphan(query_id, checked.products, weight, time)
-        if is_log or "query_id" in roles:
+        if is_log or "query_id" in roles or _get(row, roles, "query") in _NO_VALUE:
             raise LeftOut("clicks that did not come from a search")
         raise InputError(_missing("query", roles))
 
@@ -137,7 +178,7 @@ class Schema:
             value = next(filter(None, (columns.value_at(row, f"fields.{n}") for n in _QUERY)), None)
         if type(value) in (int, float):  # Someone has searched for 1984.
             value = str(value)
-        if isinstance(value, str) and not value.strip():
+        if isinstance(value, str) and (not value.strip() or value in _NO_VALUE):
             return None
         return None if value is None else parse_query(value)
 
@@ -151,48 +192,34 @@ class Schema:
 
     def _query_id(self, row: dict[str, Any], roles: dict[str, str]) -> str | None:
         value = _get(row, roles, "query_id")
-        return None if value in (None, "") else cells.identifier(value)
+        return None if value in (None, "", *_NO_VALUE) else cells.identifier(value)
 
     def _time(self, row: dict[str, Any], roles: dict[str, str]) -> float | None:
-        value = _get(row, roles, "time")
-        return (
-            None
-            if value in (None, "")
-            else parse_time(cells.moment(value, self._layout.time_format))
-        )
+        if (value := _get(row, roles, "time")) in (None, "", *_NO_VALUE):
+            return None
+        if isinstance(value, str) and value[2:3] == ":" and (day := columns.value_at(row, "date")):
+            value = f"{str(day).removesuffix('T00:00:00')} {value}"
+        return parse_time(cells.moment(value, self._layout.time_format))
 
-    def _weight(
-        self, row: dict[str, Any], roles: dict[str, str], dialect: str
-    ) -> tuple[float, bool]:
-        """Also whether the row names its action."""
-
+    def _weight(self, row: dict[str, Any], roles: dict[str, str]) -> float:
         def count(role: str) -> Any:
             value = _get(row, roles, role)
             if isinstance(value, str) and value.lower() in ("true", "false", "yes", "no"):
                 return value.lower() in ("true", "yes")
             return cells.number(roles.get(role, role), value, self.decimal)
 
-        given = _get(row, roles, "action")
-        action = columns.bare(given[:100]) if isinstance(given, str) else ""
-        each = self._weights.get(action, self._weights.get(_SYNONYMS.get(action, "")))
-        # A column called `type` is as likely to hold the kind of product.
-        doubtful = not (dialect or "action" in self._layout.columns) and (
-            roles.get("action", "").lower() == "type" or "products" in row
-        )
-        named = bool(action) and not (doubtful and each is None and action not in _NO_CLICKS)
-        if "action" in roles and not (action or doubtful) and "product" in roles:
+        action = _get(row, roles, "action") if "action" in roles else "click"
+        if action in (None, ""):
             raise LeftOut("rows with no action")
-        if named and not each:
-            raise LeftOut(f"rows with the action {shown(given, 40)}")
-        totals = sum(
-            (count(r) or 0) * self._weights[columns.bare(r)] for r in _TOTALS if r in roles
-        )
+        if not (each := self._weight_of(str(action)[:100])):
+            raise LeftOut(f"rows with the action {shown(action, 40)}, which has no --weight")
+        totals = [(count(r) or 0) * self._weights[columns.bare(r)] for r in _TOTALS if r in roles]
         if (clicks := count("weight")) is None:  # A blank is no click, but is the usual weight.
-            counted = roles.get("weight", "weight").lower() != "weight" or roles.keys() & _TOTALS
-            clicks = 0 if counted and not named else 1
-        if not (weight := clicks * (self._weights["click"] if each is None else each) + totals):
+            counted = totals or roles.get("weight", "weight").lower() != "weight"
+            clicks = 0 if counted and "action" not in roles else 1
+        if not (weight := clicks * each + sum(totals)):
             raise LeftOut("rows with no click")
-        return weight, named
+        return float(weight)
 
 
 def _is_ours(row: dict[str, Any]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from datetime import date
 from typing import Any
 
 from solar_stream.errors import InputError, shown
@@ -16,6 +17,12 @@ def _is_variation(row: Values) -> bool:
 
 def _is_published(row: Values) -> bool:
     return str(row.get("published", 1)).lower() in ("1", "true")
+
+
+def _is_on_sale(row: Values) -> bool:
+    today = date.today().isoformat()
+    start, end = (str(row.get(f"date_sale_price_{n}", today))[:10] for n in ("starts", "ends"))
+    return "sale_price" in row and start <= today <= end
 
 
 def _keys(rows: Iterable[Values]) -> Callable[[Values], str]:
@@ -41,7 +48,7 @@ def _fold(rows: list[Values], number: Callable[[Values, str], Any]) -> Values:
         raise LeftOut("products that are hidden from search")
     variations = [row for row in rows if _is_variation(row) and _is_published(row)]
     live = [head, *variations]
-    prices = [number(row, "sale_price" if "sale_price" in row else "regular_price") for row in live]
+    prices = [number(row, "sale_price" if _is_on_sale(row) else "regular_price") for row in live]
     stock = [number(row, "stock") for row in live if row.get("stock", "parent") != "parent"]
     available = [str(row["in_stock"]) for row in variations or [head] if "in_stock" in row]
     record = {
@@ -61,6 +68,7 @@ def _fold(rows: list[Values], number: Callable[[Values, str], Any]) -> Values:
         for row in live
         for name in row
         if re.fullmatch(r"attribute_\d+_name", name)
+        and str(row.get(name.replace("name", "visible"))) != "0"
         for value in cells.split(str(row.get(name.replace("name", "value_s"), "")))
     )
     return with_options(record, options)

@@ -144,7 +144,8 @@ class Bridge:
         with state.changing():
             for entry in batch.entries:
                 try:
-                    for event in map(owners.resolved, self._events(entry)):
+                    for given in self._events(entry):
+                        event = owners.resolved(given, skus=self._schema.skus)
                         ours = replace(event, source=None, seq=None, time=event.time or entry.time)
                         messages.append(codec.encode_event(ours, leave_room=True))
                         counts["events written"] += 1

@@ -1,6 +1,7 @@
 """`import-events`. Each file is a `source` that is named after its events, so it counts once."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import islice
@@ -10,6 +11,7 @@ import xxhash
 
 from solar_stream import event_writer, importing, upkeep
 from solar_stream.catalog_writer import CatalogWriter
+from solar_stream.errors import InputError
 from solar_stream.formats.events import EventReader
 from solar_stream.formats.layout import Layout, Sources
 from solar_stream.home import Home
@@ -20,11 +22,14 @@ from solar_stream.log.interface import Message
 from solar_stream.progress import Progress
 from solar_stream.records import Event, Product
 
-_PREFIX = "file:"
+_NAME = re.compile(r"file:(\d{1,18}):[0-9a-f]{16}:((?:[0-9a-f]{8})*)")
+_MARKS = 4
+_LEAST_START = 10  # Without times, fewer events than this can begin two files by chance.
 
 
 class _Checked(NamedTuple):
-    as_given: bytes
+    given: Event
+    packed: bytes
     """Before the catalog had a say, so that a change there does not make it a new event."""
     message: Message
     """It has a key only if it has a source of its own."""
@@ -32,26 +37,50 @@ class _Checked(NamedTuple):
 
 
 class _File:
-    """Its name is the count and the hash of its events. A file that has grown is known by the name
-    that its first events had."""
+    """Its name holds the count and the hash of its events, and the lowest hashes of single ones.
+
+    A file that has grown is known by the name that its first events had. One that was edited has
+    most of those lowest hashes still, as in MinHash.
+    """
 
     def __init__(self, counted: Mapping[str, int], salt: bytes) -> None:
-        self._counted, self._hash = counted, xxhash.xxh3_128(salt)
-        self._ends = {int(name.split(":")[1]) for name in counted}
+        self._counted, self._hash = counted, xxhash.xxh3_64(salt)
+        parts = [found for name in counted if (found := _NAME.fullmatch(name))]
+        self._ends = {int(found[1]) for found in parts}
+        self._marks = [set(re.findall(".{8}", found[2])) for found in parts]
+        self._sought, self._met = set[str]().union(*self._marks), set[str]()
+        self._lowest: list[str] = []
         self.count = self.old = self.unknown = 0
 
     def take(self, events: Iterable[_Checked]) -> Iterator[Message]:
         for event in events:
-            self._hash.update(event.as_given)
+            self._hash.update(event.packed)
             self.count += 1
             self.unknown += not event.known
-            if self.count in self._ends:
+            if event.given.time is not None:
+                self._mark(event.given)
+            if self.count in self._ends and (self._lowest or self.count >= _LEAST_START):
                 self.old = max(self.old, self._counted.get(self.source, 0))
             yield event.message
+        self.old = max(self.old, self._counted.get(self.source, 0))
+
+    def _mark(self, event: Event) -> None:
+        mark = xxhash.xxh32_hexdigest(repr((event.query, event.products, event.time)).encode())
+        if mark in self._sought:
+            self._met.add(mark)
+        if len(self._lowest) < _MARKS or mark < self._lowest[-1]:
+            self._lowest = sorted({mark, *self._lowest})[:_MARKS]
 
     @property
     def source(self) -> str:
-        return f"{_PREFIX}{self.count}:{self._hash.hexdigest()}"
+        return f"file:{self.count}:{self._hash.hexdigest()}:{''.join(self._lowest)}"
+
+    def overlaps(self) -> bool:
+        """Whether it is mostly an earlier file, other than by starting with it."""
+        met = self._met
+        return not self.old and any(
+            4 * len(met & each) >= 3 * len(each) > 0 for each in self._marks
+        )
 
     def new(self, spooled: Iterator[Message]) -> Iterator[Message]:
         source = self.source
@@ -74,10 +103,10 @@ def run(
 
     def check(event: Event) -> _Checked:
         message = given = codec.encode_event(event, leave_room=True)
-        if (resolved := owners.resolved(event)) is not event:
+        if (resolved := owners.resolved(event, skus=reader.skus)) is not event:
             message = codec.encode_event(resolved, leave_room=True)
         keyed = message if event.source else Message(None, message.value)
-        return _Checked(given.value or b"", keyed, owners.knows(event))
+        return _Checked(event, given.value or b"", keyed, owners.knows(resolved))
 
     _count_clicks(home, progress)
     counted, files = _counted(home), list[_File]()
@@ -88,6 +117,12 @@ def run(
                 files.append(file := _File(counted, os.urandom(16) if again else b""))
                 spool.extend(file.take(events))
                 counted[file.source] = file.count
+                if file.overlaps() and not again:
+                    raise InputError(
+                        f"{reading.mappings[-1].partition(': ')[0]} has most of the events of a "
+                        "file that was imported before, and they would count twice. Import only "
+                        "the others, or pass --again."
+                    )
         repeated = sum(file.old for file in files)
         if not dry_run:
             spooled = iter(spool)
@@ -116,4 +151,4 @@ def _counted(home: Home) -> dict[str, int]:
     with home.clicks.db.read() as txn:
         sources = sorted(home.clicks.cursor(txn).sources.items(), key=lambda each: each[1])
     named = ((name.partition(":")[2], seq + 1) for name, seq in sources)
-    return {n: count for n, count in named if n.startswith(_PREFIX) and n.split(":")[1].isdecimal()}
+    return {name: count for name, count in named if _NAME.fullmatch(name)}

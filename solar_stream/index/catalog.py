@@ -137,14 +137,6 @@ class Catalog(View):
         records = txn.cursor(self._records)
         return {id_.decode(): int.from_bytes(key) for id_, key in numbered if records.set_key(key)}
 
-    def owners(self, txn: Transaction, ids: Sequence[str]) -> dict[str, str]:
-        """The product that each id stands for, itself or as a SKU. Unknown ids are left out."""
-        found = {id_: id_ for id_ in self.present(txn, ids)}
-        if len(found) < len(ids) and self.aliases.any(txn):
-            others = ((id_, self.aliases.owner(txn, id_)) for id_ in ids if id_ not in found)
-            found |= {id_: owner for id_, owner in others if owner}
-        return found
-
     def record(self, txn: Transaction, number: int) -> Stored | None:
         packed = txn.get(number.to_bytes(8), db=self._records)
         return None if packed is None else Stored(*msgpack.unpackb(packed))

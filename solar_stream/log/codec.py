@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgpack
 
-from solar_stream import limits
+from solar_stream import hashing, limits
 from solar_stream.errors import InputError, shown
 from solar_stream.log.interface import Entry, Message
 from solar_stream.query_keys import query_key
@@ -71,12 +71,14 @@ def encode_event(given: object, *, leave_room: bool = False) -> Message:
     event = Event.of(given)
     key = event.source.encode() if event.source else query_key(event.query)
     value = pack(event.to_record())
-    limits.at_most("the record", len(value) + 100 * leave_room, limits.RECORD_BYTES, "bytes")
+    limits.at_most("the record", len(value) + 128 * leave_room, limits.RECORD_BYTES, "bytes")
     return Message(key, value)
 
 
 def with_source(message: Message, source: str, seq: int) -> Message:
-    return Message(source.encode(), pack(unpack(message.value) | {"source": source, "seq": seq}))
+    """For a source of our own making, whose long name would be wasted on the key."""
+    value = pack(unpack(message.value) | {"source": source, "seq": seq})
+    return Message(hashing.key(source).to_bytes(8), value)
 
 
 def decode_product(entry: Entry) -> Change:

@@ -94,5 +94,7 @@ def test_mistakes(cli, log, tmp_path):
     timeless = shop.write_lines(tmp_path / "events.jsonl", shop.EVENTS)
     assert "line 1: --split-time needs" in said(timeless, "--split-time", NOON)
     assert "--report takes an .html" in said(log, "--report", log)
-    (tmp_path / "other.csv").write_text("query,sku\nunasked,a")
+    (tmp_path / "other.csv").write_text("query,sku\nunasked,sh0")
     assert "none of the test's queries" in said(log, "--baseline", tmp_path / "other.csv")
+    (tmp_path / "other.csv").write_text("query,sku\nred shoes,gid/sh0")
+    assert "not ids or SKUs" in said(log, "--baseline", tmp_path / "other.csv")

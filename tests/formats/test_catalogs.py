@@ -5,7 +5,7 @@ import gzip
 
 import pytest
 
-from solar_stream import Event, InputError, Product
+from solar_stream import Event, InputError, Layout, Product
 from tests.support import shop
 from tests.support.shop import best
 
@@ -102,6 +102,22 @@ def test_google_merchant(store, file, kind):
     assert list(store.products()) == [
         Product("007", '27" screen', fields | {"gtin": "4006381333931"})
     ]
+
+
+def test_flags_apply_to_whole_products(store, file):
+    layout = Layout(columns={"cost": "Cost per item"}, where=["Type=shirts"])
+    store.import_products(file(OLD + SHOPIFY), layout=layout)
+    (tee,) = store.products()
+    assert (tee.title, tee.fields["sku"], tee.fields["cost"]) == ("Tee", ["TEE-S", "TEE-M"], 9)
+    store.import_products(file(WOO), layout=Layout(columns={"id": "SKU"}))
+    assert [product.id for product in store.products()] == ["tee", "HOOD", "20"]
+
+
+def test_a_column_of_skus_is_not_taken_for_ids(store, file):
+    store.add_products([{"id": 10, "sku": "11"}, {"id": 11, "sku": "12"}])
+    store.import_events(file("query,sku\nmug,11"))
+    store.import_events(file("query,product_id\nhat,11.0"))
+    assert [best(store, query, "clicks") for query in ("mug", "hat")] == [["10"], ["11"]]
 
 
 def test_a_click_on_a_sku_counts_for_its_product(store, file):

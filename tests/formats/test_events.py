@@ -40,6 +40,8 @@ def read(tmp_path):
         "query;sku;count;time\n1984;04433;2,0;2026-01-31 13:00:00+01:00",
         "query,products,weight,time\n1984,04433,2,1769860800",
         "keyword\titem_id\tclicks\tts\n1984\t04433\t2\t1769860800000",
+        "query,sku,clicks,date,time\n1984,04433,2,2026-01-31,12:00",
+        "query,sku,clicks,time\n1984,04433,2,2026013112",
         "q,id,clicks,event_time\n1984,04433,2,2026-01-31 12:00:00 UTC",
         '[{"searchTerm": 1984, "productId": "04433", "count": "2", "timestamp": 1769860800000000}]',
         '{"query": "1984", "products": ["04433"], "weight": 2, "time": "1769860800", "user": "u"}',
@@ -69,7 +71,7 @@ def test_a_report_weighs_purchases_more_and_impressions_not_at_all(read):
     events, left_out = read(log, weights={"view": 0.5, "click": 2})
     assert [(*e.products, e.weight) for e in events] == [("a", 3), ("c", 0.5), ("d", 2)]
     assert left_out == {
-        "rows with the action 'impression'": 1,
+        "rows with the action 'impression', which has no --weight": 1,
         "clicks that did not come from a search": 1,
     }
     assert read("query,sku,type\ntea,a,Drinks")[0] == [Event("tea", ["a"])]
@@ -121,6 +123,40 @@ def test_what_is_not_mapped_is_never_stored(store, path, tmp_path, name):
 def test_a_bad_row_is_named(read, content, cause):
     with pytest.raises(InputError, match=cause):
         read(content)
+
+
+def test_what_is_no_click_is_never_taken_for_one(read):
+    own = {"id": 1, "timestamp": NOON, "page": {"term": "tea"}, "items": [{"sku": "a"}]}
+    paths = {"query": "page.term", "product": "items.sku"}
+    log = lines(own | {"event": action} for action in ("impression", "purchase"))
+    assert [event.weight for event in read(log, columns=paths)[0]] == [5]
+    with pytest.raises(InputError, match=r"no row has anything at 'page\.trem'"):
+        read(log, columns=paths | {"query": "page.trem"})
+    for content in (
+        "query,sku,type\ntea,b,share\ntea,a,click\ntea,b,remove_from_cart",
+        "query,sku,is_clicked\ntea,a,1\ntea,b,0\n(not set),b,1",
+        '{"event": "view_results", "query": "tea", "products": ["b"]}\n'
+        '{"event": "Product Clicked", "query": "tea", "products": ["a"]}',
+        "query,products\ntea,['a']",
+    ):
+        assert read(content)[0] == [Event("tea", ["a"])]
+    with pytest.raises(InputError, match="counts 'impressions', but no column"):
+        read("query,sku,impressions\ntea,a,9")
+
+
+def test_an_edited_file_is_refused_and_a_like_beginning_is_not(store, tmp_path):
+    def imported(content, **options):
+        (tmp_path / "f").write_text(content)
+        store.import_events(tmp_path / "f", **options)
+        return store.status().events
+
+    log = "query,sku,time\n" + "".join(f"tea,a,{NOON + n}\n" for n in range(30))
+    assert imported(log.replace(f"a,{NOON + 3}", f",{NOON + 3}"), skip_invalid=True) == 29
+    with pytest.raises(InputError, match="f has most of the events of a file"):
+        imported(log)
+    assert imported(log.replace("17698", "17699")) == 59
+    assert imported("query,sku\nred,a\n") == 60
+    assert imported("query,sku\nred,a\nblue,b\n") == 62
 
 
 def test_a_time_format(read):

@@ -127,6 +127,12 @@ def test_what_is_bad_or_ambiguous_is_named_and_nothing_is_written(read, store, c
     assert list(store.products()) == []
 
 
+def test_quotes_in_a_tsv_may_be_only_text(read):
+    titles = ['"Big" mug', '"Tall lamp', "Rug", 'TV 55"']
+    content = "id\ttitle\n" + "".join(f"{n}\t{title}\n" for n, title in enumerate(titles))
+    assert [product.title for product in read(content)] == titles
+
+
 def test_flags_settle_what_is_ambiguous(read):
     assert read("id;price\na;1.234\n", decimal=",")[0].fields == {"price": 1234}
     assert read("id;price\na;1.234\n", decimal=".")[0].fields == {"price": 1.234}
