@@ -56,11 +56,14 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 @contextmanager
 def scratch(
-    products: Sequence[Product], settings: Mapping[str, object] | None = None
+    products: Sequence[Product],
+    settings: Mapping[str, object] | None = None,
+    *,
+    sized: bool = False,
 ) -> Iterator[tuple[Store, Path]]:
-    """A temporary store with default settings, sized for its catalog only if that is over twice
-    the default size."""
-    size = len(products) if len(products) > 2 * DEFAULT_PRODUCTS else DEFAULT_PRODUCTS
+    """A temporary store with default settings, sized for its catalog only if asked, or if that is
+    over twice the default size."""
+    size = len(products) if sized or len(products) > 2 * DEFAULT_PRODUCTS else DEFAULT_PRODUCTS
     with (
         tempfile.TemporaryDirectory() as folder,
         Store.create(folder, products=size, settings=settings) as store,

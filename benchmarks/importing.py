@@ -24,7 +24,9 @@ def private_bytes(pid: int) -> int:
 def measured(*arguments: object) -> tuple[float, int]:
     """Run a command, and return its seconds and the peak of its private memory."""
     started, peak = time.perf_counter(), 0
-    with subprocess.Popen([COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL) as process:
+    quiet = ["--json"] * (arguments[0] == "import-products")
+    command = [COMMAND, *map(str, arguments), *quiet]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with suppress(IndexError):  # It has just ended.
                 peak = max(peak, private_bytes(process.pid))

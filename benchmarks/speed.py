@@ -58,9 +58,9 @@ def queries(name: str, found: DataSet, store: Store, xr: Peer) -> chart.Points:
     }
 
 
-def run(name: str, found: DataSet) -> chart.Points:
+def run(name: str, found: DataSet, sized: bool) -> chart.Points:
     gc.freeze()  # The data set is not ours to pay for.
-    with data.scratch(found.products) as (store, _), rivals.xr_linear(found) as xr:
+    with data.scratch(found.products, sized=sized) as (store, _), rivals.xr_linear(found) as xr:
         store.add_events(found.train)
         store.warm_up()
         ours, theirs = seconds(partial(store.train, device="cpu")), xr("train")
@@ -71,10 +71,14 @@ def run(name: str, found: DataSet) -> chart.Points:
 def main() -> None:
     parser = data.parser(__doc__)
     parser.add_argument("--sets", nargs="+", default=["movies", "packages", "beauty"])
+    parser.add_argument("--sized", action="store_true", help="as by `init --products N`")
     parser.add_argument("--chart", type=Path, help="where to draw quality against latency")
     arguments = parser.parse_args()
     data.header("Set", "Work", "Ours", "XR-Linear", "Ratio")
-    points = {name: run(name, data.load(arguments.data / name)) for name in arguments.sets}
+    points = {
+        name: run(name, data.load(arguments.data / name), arguments.sized)
+        for name in arguments.sets
+    }
     if arguments.chart:
         chart.draw(points, arguments.chart)
 

@@ -24,6 +24,7 @@ def small_disk(path):
     subprocess.run(["umount", "--lazy", path], check=True)
 
 
+@pytest.mark.slow
 def test_a_full_disk(small_disk, cli, path):
     with Store.create(path, settings=shop.SMALL) as store:
         shop.stock(store)
@@ -89,6 +90,7 @@ signal.pause()
 """
 
 
+@pytest.mark.slow
 def test_killed_readers_neither_use_up_the_slots_nor_bloat_the_file(trained, path):
     def churn(times):
         for number in range(times):

@@ -21,6 +21,7 @@ def expire(admin, path):
     admin.delete_records({TopicPartition(topic, p): offset for p, offset in end.items()})
 
 
+@pytest.mark.slow
 def test_expired_events_hold_the_workers_up_until_they_are_accepted(cli, on_kafka, admin):
     with Store.create(cli.store, settings=shop.SMALL | on_kafka) as store:
         shop.stock(store)
@@ -44,6 +45,7 @@ def test_expired_events_hold_the_workers_up_until_they_are_accepted(cli, on_kafk
         assert store.verify() == []
 
 
+@pytest.mark.slow
 def test_recreated_topics_are_a_gap_even_once_they_are_longer(cli, on_kafka, admin):
     topics = [on_kafka["kafka.products_topic"], on_kafka["kafka.events_topic"]]
     with Store.create(cli.store, settings=shop.SMALL | on_kafka) as store:

@@ -15,7 +15,7 @@ from tests.support.processes import wait_for
 from tests.support.shop import answers, best, learnt, settled
 
 
-@pytest.fixture(params=["folder", pytest.param("s3", marks=pytest.mark.slow)])
+@pytest.fixture(params=["folder", "s3"])
 def location(request, tmp_path):
     if request.param == "folder":
         return tmp_path / "shared"
@@ -30,6 +30,7 @@ def init(cli, on_kafka, location):
     cli.run("init", *shop.flags(settings), "--checkpoints", location)
 
 
+@pytest.mark.slow
 def test_a_host_joins_converges_and_takes_over(cli, other, on_kafka, location):
     init(cli, on_kafka, location)
     with Store(cli.store) as store:

@@ -40,6 +40,7 @@ def test_an_outgrown_store_is_rebuilt_without_downtime(cli):
     cli.run("verify")
 
 
+@pytest.mark.slow
 def test_another_host_follows_and_old_models_go(cli, other, on_kafka, tmp_path, monkeypatch):
     settings = shop.SMALL | on_kafka | {"checkpoints.location": str(tmp_path / "shared")}
     with Store.create(cli.store, settings=settings) as store:

@@ -74,6 +74,7 @@ def test_clicks_that_come_before_their_query_survive_a_kill(cli, theirs, on_kafk
     assert analytics.USER.encode() not in stored
 
 
+@pytest.mark.slow
 def test_what_finds_no_partner_within_the_window_is_counted_and_dropped(cli, store, theirs):
     searches, actions, _ = analytics.SCHEMAS["ubi"]
     theirs.send(0, searches, age=3 * 86_400)
@@ -84,6 +85,7 @@ def test_what_finds_no_partner_within_the_window_is_counted_and_dropped(cli, sto
     assert len(logged(cli.store)) == 2
 
 
+@pytest.mark.slow
 def test_each_click_counts_once_across_kills_a_restore_and_a_lost_state(
     cli, other, store, theirs, tmp_path
 ):
@@ -112,6 +114,7 @@ def test_each_click_counts_once_across_kills_a_restore_and_a_lost_state(
         assert host.json("status")["events"] == expected
 
 
+@pytest.mark.slow
 def test_records_that_expired_unread_are_a_gap(cli, store, theirs, admin):
     theirs.send(0, clicks(5))
     bridge = cli.start(*theirs.command("--from-end"))
