@@ -14,6 +14,7 @@ from benchmarks.importing import private_bytes
 from benchmarks.live import running
 from benchmarks.scale import disk
 from solar_stream import Event
+from solar_stream.config import RankerSettings
 
 _BOUNDS = {
     "model.chunks": 2,
@@ -45,6 +46,7 @@ def main() -> None:
             sizes = [private_bytes(worker.pid) for worker in workers]
             sizes += [disk(path / "checkpoints"), disk(path / "index")]
             data.row(f"{done * _ROUND:,}", *(f"{size / 1e6:,.0f} MB" for size in sizes))
+        time.sleep(RankerSettings().seconds + 10)  # The ranker has its last fit to make.
         for worker in workers:
             worker.cpu_percent()
         time.sleep(10)
