@@ -18,7 +18,7 @@ _END = "\ud800"  # No decoder gives it.
 def table(file: Input, wanted: Wanted) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST + 1))
     headers = {delimiter: _header(file, delimiter, wanted) for delimiter in _KINDS}
-    delimiter = max(headers, key=lambda each: (headers[each].score, len(headers[each].names)))
+    delimiter = max(headers, key=lambda each: headers[each].merit())
     header = headers[delimiter]
     rows.check_header(file.name, header, wanted)
     return Table(

@@ -47,17 +47,19 @@ class Header(NamedTuple):
     number: int
     names: list[str]
 
+    def merit(self) -> tuple[int, int, int, int]:
+        """Failing known names, the first row with several is the one to show in an error."""
+        return self.score, min(_width(self.names), 2), -self.number, _width(self.names)
+
 
 def best_header(first_rows: Iterable[Cells], wanted: Wanted) -> Header:
     """The row with the most names that we know, which passes over titles. Its score may be 0."""
-    best = Header(0, 0, [])
+    found = [Header(0, 0, [])]
     for number, cells in first_rows:
         if not isinstance(cells, InputError):
             names = ["" if cell is None else str(cell).strip() for cell in cells]
-            score = wanted.score([name for name in names if name])
-            if score > best.score or not (best.score or _width(names) <= _width(best.names)):
-                best = Header(score, number, names)
-    return best
+            found.append(Header(wanted.score([name for name in names if name]), number, names))
+    return max(found, key=Header.merit)
 
 
 def _width(names: Sequence[str]) -> int:

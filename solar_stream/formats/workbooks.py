@@ -29,7 +29,7 @@ def table(file: Input, wanted: Wanted, sheet: str | None) -> Table:
         }
     if len(usable := [name for name in headers if headers[name].score]) > 1:
         raise InputError(f"{file.name} has the sheets {shown(usable, 200)}. Choose with --sheet.")
-    chosen = max(headers, key=lambda name: (headers[name].score, len(headers[name].names)))
+    chosen = max(headers, key=lambda name: headers[name].merit())
     header = headers[chosen]
     rows.check_header(file.name, header, wanted)
 

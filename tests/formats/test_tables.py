@@ -105,7 +105,7 @@ def test_every_form_gives_the_same_products(read, name):
         ("id,title,price\na,A,2\nTotal,,2\n", "line 3: the last row looks like a total"),
         ("id,title\n,x\n", "line 2: the row has no 'id'"),
         ("id\n4.00638E+12\n", "line 2: .*a spreadsheet has rounded"),
-        ("Artikel,Titel\n1,x\n", "has the columns .*'Artikel'.*--column id=NAME"),
+        ("Liste\nArtikel;Titel\n1;x, y, z\n", "has the columns .*'Artikel'.*--column id=NAME"),
         ('{"ref": 1}\n{"ref": 2}', "has the keys .*'ref'.*--column id=NAME"),
         ("id,Price,price\na,1,2\n", "two columns called 'Price'"),
         ("id,title\na,Электрочайник\n".encode("cp1251"), "--encoding cp1251"),
