@@ -70,12 +70,16 @@ def test_it_has_the_keys_and_the_certificate_of_grpc(cli, trained, tmp_path, pro
     certify(tmp_path)
     key = keys.add(tmp_path / "keys", "shop", ["search"])
     flags = ["--tls-cert", tmp_path / "cert.pem", "--tls-key", tmp_path / "key.pem"]
-    _, url = serve(cli, "--keys", tmp_path / "keys", "--processes", processes, *flags)
+    flags += ["--processes", processes, "--metrics", "127.0.0.1:0"]
+    server, url = serve(cli, "--keys", tmp_path / "keys", *flags)
     trust, bearer = ["--cacert", tmp_path / "ca.pem"], ["-H", f"Authorization: Bearer {key}"]
     assert url.startswith("https://")
     assert curl(url + "Search", {"query": "red"}, *trust)[0] == 401
     assert curl(url + "Search", {"query": "red"}, *trust, *bearer)[1]["hits"]
     assert curl(url + "RemoveProducts", {"ids": ["sh0"]}, *trust, *bearer)[0] == 403
+    metrics = re.search(r"https://\S+/metrics", server.announced)[0]
+    scraped = subprocess.check_output(["curl", "-sS", "--noproxy", "*", *trust, *bearer, metrics])
+    assert b"solar_searches_total 1.0" in scraped
 
 
 def test_beyond_loopback_needs_keys(cli, store):

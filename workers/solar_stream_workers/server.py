@@ -92,16 +92,21 @@ def run(store: Store, serving: Serving, stop: threading.Event) -> None:
 
 def run_several(store: Store, path: Path, serving: Serving, stop: threading.Event) -> None:
     """They share one port, and the kernel deals each new connection to one of them."""
-    from prometheus_client import CollectorRegistry, multiprocess
-
     serving.check()
     with ExitStack() as opened:
-        reserved, registry = opened.enter_context(_reserved(serving.listen)), CollectorRegistry()
+        reserved = opened.enter_context(_reserved(serving.listen))
         if serving.metrics:
             folder = opened.enter_context(tempfile.TemporaryDirectory(prefix="solar-metrics-"))
             os.environ[_SHARED_METRICS] = folder
+        from prometheus_client import CollectorRegistry, multiprocess
+
+        from solar_stream.server.metrics import CallMetrics
+
+        registry, calls = CollectorRegistry(), None
+        if serving.metrics:
             multiprocess.MultiProcessCollector(registry, folder)  # type: ignore[no-untyped-call]
-        also = _serve_http(store, serving, registry, None, opened)
+            calls = CallMetrics(None)  # Of the calls over HTTP, which this process answers.
+        also = _serve_http(store, serving, registry, calls, opened)
         arguments = replace(serving, listen=reserved, processes=1, share_port=True).arguments()
         servers = {f"server {number + 1}": arguments for number in range(serving.processes)}
         supervisor = opened.enter_context(closing(Supervisor(path, servers)))
