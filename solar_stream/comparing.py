@@ -140,7 +140,7 @@ def _results(source: str, owners: Owners, mappings: list[str]) -> dict[bytes, li
         for query, rank, ids in event_files.results(reading):
             rows[query_key(query)].append((rank, ids))
         mappings += reading.mappings
-    known = [owners.of(id_) for each in rows.values() for _, ids in each for id_ in ids]
+    known = [owners.of(id_, False) for each in rows.values() for _, ids in each for id_ in ids]
     if 2 * known.count(None) > len(known):
         raise InputError(
             f"most of the hits in {source} are not ids or SKUs of this catalog, so the comparison "

@@ -23,7 +23,7 @@ class Owners:
             self._has_aliases = home.catalog.aliases.any(txn)
         self.of = lru_cache(maxsize=1 << 16)(self._of)
 
-    def _of(self, id_: str, sku: bool = False) -> str | None:
+    def _of(self, id_: str, sku: bool) -> str | None:
         with self._catalog.db.read() as txn:
             # A column of numbers with a gap in it is often saved with 123 as 123.0.
             for name in dict.fromkeys([id_, re.sub(r"^(\d+)\.0$", r"\1", id_)]):
@@ -40,12 +40,13 @@ class Owners:
 
     def resolved(self, event: Event, *, skus: bool = False) -> Event:
         """Done before the log, because a trainer never sees the catalog."""
-        if self._has_aliases or any(id_.endswith(".0") for id_ in event.products):
-            return replace(event, products=self.ids(event.products, skus=skus))
-        return event
+        if not (self._has_aliases or any(id_.endswith(".0") for id_ in event.products)):
+            return event
+        ids = self.ids(event.products, skus=skus)
+        return event if ids == event.products else replace(event, products=ids)
 
     def knows(self, event: Event) -> bool:
-        return any(map(self.of, event.products))
+        return any(self.of(id_, False) for id_ in event.products)
 
 
 def appender(home: Home) -> Callable[[Sequence[Message]], object]:

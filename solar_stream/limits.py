@@ -19,6 +19,7 @@ FILTERS = 100
 BATCH = 10_000
 BATCH_HITS = 200_000
 WAITING_CALLS = 256
+DRAIN_SECONDS = 4  # For calls to finish at a stop. Within the five that honcho allows.
 REQUEST_BYTES = 32 * 2**20
 EXPANSION = 500  # Of a compressed file. Real data is below 50, and a run of one byte reaches 1,000.
 

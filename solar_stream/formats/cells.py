@@ -39,8 +39,13 @@ class Numeral(NamedTuple):
                 f"{shown(self.digits)} may be in thousands or have decimals. Say which sign is "
                 "the decimal one, with --decimal . or --decimal ,"
             )
-        plain = self.digits.replace("." if decimal == "," else ",", "").replace(",", ".")
+        plain = _plain(self.digits, decimal)
         return int(plain) if plain.lstrip("+-").isdigit() else float(plain)
+
+
+def _plain(digits: str, decimal: str) -> str:
+    """With a decimal point, and nothing between the thousands."""
+    return digits.replace("." if decimal == "," else ",", "").replace(",", ".")
 
 
 def numeral(text: str, quantity: bool) -> Numeral | None:
@@ -57,10 +62,9 @@ def numeral(text: str, quantity: bool) -> Numeral | None:
     if _EITHER.fullmatch(text):
         return Numeral(text, None, currency)
     for decimal, form in _FORMS.items():
-        if form.fullmatch(text):
-            plain = text.replace("." if decimal == "," else ",", "").replace(",", ".")
-            if as_number(plain) is not None:  # Or else it is a code, such as 04433.
-                return Numeral(text, decimal if "." in text or "," in text else "", currency)
+        # What has the form but is no number is a code, such as 04433.
+        if form.fullmatch(text) and as_number(_plain(text, decimal)) is not None:
+            return Numeral(text, decimal if "." in text or "," in text else "", currency)
     return None
 
 

@@ -21,6 +21,7 @@ _T = TypeVar("_T")
 
 _SAMPLE = 1_000
 _RANK, _RESULT = ("rank", "position", "pos"), ("query", "product")
+_HITS = ("hits", "results", "ids")
 _HINT = (
     "not two that are known to hold the query and the product. Name them, as in "
     "--column query=NAME --column product=NAME."
@@ -151,7 +152,7 @@ def results(reading: Reading) -> Iterator[tuple[Query, float, list[str]]]:
     schema = Schema(reading.layout)
 
     def roles_of(names: Sequence[str]) -> dict[str, str]:
-        listed = columns.find(names, ("hits", "results", "ids"))
+        listed = columns.find(names, _HITS)
         return schema.mapped(tuple(names)).roles | ({"product": listed} if listed else {})
 
     def result_of(
@@ -162,7 +163,7 @@ def results(reading: Reading) -> Iterator[tuple[Query, float, list[str]]]:
             raise InputError("the row needs a query, and its hits or a product_id.")
         rank = columns.find(names, _RANK)
         place = cells.number(rank, row.get(rank), ".") if rank else None
-        if columns.find([roles["product"]], ("hits", "results", "ids")):
+        if columns.find([roles["product"]], _HITS):
             row = row | {roles["product"]: cells.split(row.get(roles["product"]))}
         return query, place or 0, schema.products(row, roles)
 

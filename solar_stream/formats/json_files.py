@@ -17,19 +17,22 @@ _SEARCHED = 10_000  # Parser events, for the list in an object.
 
 def table(file: Input, wanted: Wanted) -> Table:
     suffix = "" if file.encoding == "utf-8" else f" in {file.encoding}"
-    first = list(islice((line for _, line in file.lines() if line.strip()), 2))
-    whole = [_object(line) for line in first]
-    if first[0].lstrip().startswith("["):
-        prefix: str | None = "item"
-    elif (
-        (len(first) > 1 and (whole[0] or (whole[1] and first[0].rstrip()[-1] != "[")))
-        or (len(first) == 1 and whole[0] and wanted.score(list(whole[0])))
-        or (not (prefix := _list_within(file, wanted)) and whole[0])
-    ):
-        prefix = None
-    if prefix is None:
-        return Table(file.name, f"JSON Lines{suffix}", lambda: _lines(file))
+    if (prefix := _prefix(file, wanted)) is None:
+        return Table(file.name, f"JSON Lines{suffix}", partial(_lines, file))
     return Table(file.name, f"JSON{suffix}", partial(_items, file, prefix))
+
+
+def _prefix(file: Input, wanted: Wanted) -> str | None:
+    """Where the parser finds the records, or None if there is one on each line."""
+    first, *rest = islice((line for _, line in file.lines() if line.strip()), 2)
+    if first.lstrip().startswith("["):
+        return "item"
+    record = _object(first)
+    if rest and (record or (_object(rest[0]) and first.rstrip()[-1] != "[")):
+        return None
+    if record and wanted.score(list(record)):
+        return None
+    return _list_within(file, wanted) or (None if record else "")
 
 
 def _object(line: str) -> dict[str, Any] | None:

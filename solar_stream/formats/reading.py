@@ -16,6 +16,8 @@ from solar_stream.progress import Progress, silent
 _logger = logging.getLogger(__name__)
 _T = TypeVar("_T")
 
+FILTERED = "rows that fail --where"
+
 _WARNINGS = 20
 _REASONS = 20
 
@@ -66,7 +68,7 @@ class Reading:
                 self.unreadable += 1
                 self.refuse(table, place, values)
             elif filtered and not self.filter.passes(values):
-                self.leave_out("rows that fail --where")
+                self.leave_out(FILTERED)
             else:
                 yield place, values
 

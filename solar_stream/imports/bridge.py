@@ -13,7 +13,7 @@ from solar_stream.config import KafkaSettings
 from solar_stream.errors import ConflictError, GapError, InputError
 from solar_stream.formats.columns import RowFilter
 from solar_stream.formats.layout import Layout
-from solar_stream.formats.reading import LeftOut, tally
+from solar_stream.formats.reading import FILTERED, LeftOut, tally
 from solar_stream.formats.schemas import Orphan, Schema
 from solar_stream.home import Home
 from solar_stream.imports import bridge_state
@@ -169,7 +169,7 @@ class Bridge:
         if search := self._schema.search(row):
             yield from joiner.add_search(search, entry.time)
         if not self._filter.passes(row):
-            raise LeftOut("rows that fail --where")
+            raise LeftOut(FILTERED)
         if not isinstance(click := self._schema.click(row), Orphan):
             if search:
                 joiner.use(search.id, search.time)

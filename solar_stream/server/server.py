@@ -25,7 +25,6 @@ _logger = logging.getLogger(__name__)
 
 SERVICE_NAME = SERVICE.full_name
 
-_DRAIN_SECONDS = 4  # Within the five that honcho allows.
 _READY_LAG = 1_000
 _OPEN = Access()
 
@@ -95,7 +94,7 @@ class Server:
         """Refuse new calls, and let those under way finish."""
         self._closing.set()
         self._health.enter_graceful_shutdown()
-        self._server.stop(_DRAIN_SECONDS).wait()
+        self._server.stop(limits.DRAIN_SECONDS).wait()
         self._gate.close()
         self._pool.shutdown()
         self._waiter.join()

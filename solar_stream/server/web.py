@@ -10,13 +10,13 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
 
+from solar_stream import limits
 from solar_stream.errors import InputError
 from solar_stream.server import address
 from solar_stream.server.access import Access
 
 _SILENCE_SECONDS = 5
 _CONNECTIONS = 512
-_DRAIN_SECONDS = 4
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -93,6 +93,6 @@ class WebServer(ThreadingTCPServer):
         """Refuse new connections, and let the requests under way finish."""
         self.shutdown()
         self.server_close()
-        deadline = time.monotonic() + _DRAIN_SECONDS
+        deadline = time.monotonic() + limits.DRAIN_SECONDS
         while self.answering and time.monotonic() < deadline:
             time.sleep(0.02)
