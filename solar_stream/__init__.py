@@ -21,12 +21,13 @@ from solar_stream.records import DenseVector, Event, Product, SparseVector
 from solar_stream.schema import Field
 from solar_stream.search.filters import Range
 from solar_stream.search.request import Hit, SearchOptions, SearchResult
-from solar_stream.status import ChunkStatus, Status
+from solar_stream.status import BuildStatus, ChunkStatus, Status
 from solar_stream.store import Store
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "BuildStatus",
     "ChunkStatus",
     "ConflictError",
     "DenseVector",

@@ -103,7 +103,8 @@ def _split(events: Iterator[Event], moment: float, db: sqlite3.Connection) -> li
 
 def _stocked(home: Home, path: Path) -> Store:
     """A store with the same catalog and settings, on a log of its own, that has had no event."""
-    creation.create(path, home.config.changed({"kafka.servers": "", "checkpoints.location": ""}))
+    config = home.config.changed({"kafka.servers": "", "checkpoints.location": ""})
+    creation.create(path, config, home.shared.enabled)
     with home.catalog.db.read() as txn:
         schema = home.catalog.schema(txn)
     with closing(Home(path)) as scratch:

@@ -18,6 +18,8 @@ from solar_stream.text import ANALYSIS_VERSION
 
 FORMAT = 1
 DEFAULT_PRODUCTS = 100_000
+BUILT = ("tree", "elias")
+"""The matchers that are built in batches, and only if they are switched on."""
 
 _KAFKA_NAME = r"[A-Za-z0-9_-][A-Za-z0-9._-]{0,199}", "a name of letters, digits and ._-"
 _ADDRESS = r"[\w.:\[\]-]+:\d{1,5}"
@@ -76,6 +78,32 @@ class RankerSettings:
 
 
 @dataclass(frozen=True)
+class BuilderSettings:
+    seconds: float = _number(3_600.0, 0.05, 1e9)
+    events: int = _number(2_000_000, 1, 10**8)
+    titles: str = _choice("auto", "always", "never")
+    threads: int = _number(0, 0, 1_024)
+
+
+@dataclass(frozen=True)
+class TreeSettings:
+    beam: int = _number(10, 1, limits.BEAM)
+    leaf: int = _number(100, 2, 1_000)
+    threshold: float = _number(0.1, 0.0, 10.0)
+
+
+@dataclass(frozen=True)
+class EliasSettings:
+    beam: int = _number(20, 1, limits.BEAM)
+    cluster: int = _number(100, 2, 1_000)
+    edges: int = _number(4, 1, 100)
+    first_epochs: int = _number(4, 1, 1_000)
+    second_epochs: int = _number(4, 0, 1_000)
+    threshold: float = _number(0.1, 0.0, 1.0)
+    reranked: int = _number(100, 0, 1_000)
+
+
+@dataclass(frozen=True)
 class SearchSettings:
     new_product_boost: float = _number(0.5, 0.0, 20.0)
     stale_seconds: float = _number(300.0, 0.0, 1e9)
@@ -112,6 +140,9 @@ _SECTIONS: dict[str, type] = {
     "training": TrainingSettings,
     "clicks": ClickSettings,
     "ranker": RankerSettings,
+    "builder": BuilderSettings,
+    "tree": TreeSettings,
+    "elias": EliasSettings,
     "search": SearchSettings,
     "kafka": KafkaSettings,
     "checkpoints": CheckpointSettings,
@@ -131,6 +162,9 @@ class Config:
     training: TrainingSettings
     clicks: ClickSettings
     ranker: RankerSettings
+    builder: BuilderSettings
+    tree: TreeSettings
+    elias: EliasSettings
     search: SearchSettings
     kafka: KafkaSettings
     checkpoints: CheckpointSettings

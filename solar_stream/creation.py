@@ -58,14 +58,14 @@ def _clear(path: Path) -> None:
         shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
 
 
-def create(path: Path, config: Config) -> None:
+def create(path: Path, config: Config, enabled: tuple[str, ...] = ()) -> None:
     with making(path):
         storage = open_storage(path, config.checkpoints)
         check_unused(storage)
         prepare_log(config.kafka)
         with closing(open_log(path / "log", config.kafka)) as log:
             topics = {topic: History([log.identity(topic)], log.start(topic)) for topic in TOPICS}
-        shared.publish(storage, first := Shared(1, config, topics))
+        shared.publish(storage, first := Shared(1, config, topics, enabled=enabled))
         settle(path, config, first)
 
 

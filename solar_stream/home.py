@@ -39,12 +39,15 @@ class Model:
     chunks: Sequence[Series]
     ranker: Series
     clicks: Series
+    builds: Mapping[str, Series]
+    """Of the matchers that are switched on."""
 
     @classmethod
     def of(cls, storage: Storage, state: Shared, config: Config) -> Self:
         names = [*(f"chunk-{chunk:02d}" for chunk in range(config.model.chunks)), "ranker"]
         *chunks, ranker = (Series(storage, state, config.model_id, name) for name in names)
-        return cls(config, state, chunks, ranker, Series(storage, state, "", "clicks"))
+        builds = {name: Series(storage, state, config.model_id, name) for name in state.enabled}
+        return cls(config, state, chunks, ranker, Series(storage, state, "", "clicks"), builds)
 
     def overtaken_by(self, state: Shared) -> bool:
         """Whether there has been a rebuild or a rollback since."""

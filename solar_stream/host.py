@@ -1,4 +1,5 @@
-"""Tells a store's own folder from a copy of it, which must not write until it says what it is."""
+"""This machine: its cores, and whether a store's folder is its own or a copy, which must not write
+until it says what it is."""
 
 import json
 import os
@@ -28,3 +29,7 @@ def id_of(store: Path) -> str | None:
         if stored["inodes"] == [store.stat().st_ino, (store / _FILE).stat().st_ino]:
             return str(stored["id"])
     return None
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -13,6 +13,7 @@ NESTING = 16
 EVENT_PRODUCTS = 10_000
 WEIGHT = 1_000_000
 RECORD_BYTES = 1_000_000  # Fits in Kafka's default message size, with its key.
+BEAM = 10_000
 HITS = 1_000
 PAGED_HITS = 2_000
 FILTERS = 100

@@ -1,8 +1,11 @@
 """Where each view stands against the log, and what an operator should know."""
 
+import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from solar_stream import builds
 from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.errors import GapError, StoreError, UnavailableError
 from solar_stream.home import Home
@@ -30,6 +33,26 @@ class ChunkStatus:
     """The host where its trainer runs. Empty if it has none."""
     accuracy: float
     """How often its top bucket was right for recent events, just before it learnt them."""
+
+
+@dataclass(frozen=True)
+class BuildStatus:
+    """The tree or ELIAS, as of its newest build. The figures are 0 before the first."""
+
+    matcher: str
+    generation: int
+    checkpoint_time: float
+    events: int
+    """How many it was built from."""
+    lag: int
+    """Records that the events log has gained since."""
+    products: int
+    bytes: int
+    """On disk, and in memory for all the servers of a host."""
+    seconds: float
+    """How long it took to build."""
+    worker: str
+    """The host that is building it at this moment, if any."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +89,8 @@ class Status:
     """Up to 1,000 recent events that the indexer has counted."""
     unknown_share: float
     """The share of those that name no product in the catalog."""
+    builds: list[BuildStatus]
+    """One for each matcher that is switched on. Empty while the checkpoints are not available."""
     warnings: list[str]
     """One line for each thing that needs an operator's attention."""
 
@@ -75,8 +100,9 @@ def status_of(home: Home) -> Status:
     warnings: list[str] = []
     try:
         checkpoints, chunks, ranker = _read_checkpoints(home)
+        built = [(s.name, s.latest(), home.claims.worker(s)) for s in home.model.builds.values()]
     except (UnavailableError, StoreError) as error:
-        checkpoints, chunks, ranker = [], [], None
+        checkpoints, chunks, ranker, built = [], [], None, []
         warnings.append(str(error))
     with home.clicks.db.read() as txn:
         counted, sample = home.clicks.cursor(txn), home.clicks.sample(txn)
@@ -101,6 +127,9 @@ def status_of(home: Home) -> Status:
                 available = False
                 break
             gap = True
+    with suppress(GapError, UnavailableError):
+        for name, latest, worker in built if available else ():
+            warnings += [] if worker else _build_warnings(home, name, latest, ends)
     events_lag = lag(counted.position, ends["events"])
     chunks = [
         replace(chunk, lag=chunk.lag + lag(position, ends["events"]))
@@ -126,6 +155,7 @@ def status_of(home: Home) -> Status:
         gap=gap,
         sampled_events=len(sample),
         unknown_share=sum(map(known.isdisjoint, sample)) / max(len(sample), 1),
+        builds=[_build(*each, ends["events"]) for each in built],
         warnings=[*dict.fromkeys(warnings), *_warnings(home, products, chunks)],
     )
 
@@ -159,6 +189,32 @@ def _chunk(chunk: int, checkpoint: Checkpoint | None, serving: bool, worker: str
         worker=worker,
         accuracy=info.get("right", 0.0) / (info.get("tested") or 1),
     )
+
+
+def _build(name: str, latest: Checkpoint | None, worker: str, end: Position) -> BuildStatus:
+    cursor, info = (latest.cursor, latest.info) if latest else (Cursor(), {})
+    return BuildStatus(
+        matcher=name,
+        generation=latest.generation if latest else 0,
+        checkpoint_time=latest.written if latest else 0.0,
+        events=cursor.events,
+        lag=lag(cursor.position, end),
+        products=info.get("products", 0),
+        bytes=info.get("bytes", 0),
+        seconds=info.get("seconds", 0.0),
+        worker=worker,
+    )
+
+
+def _build_warnings(
+    home: Home, name: str, latest: Checkpoint | None, ends: builds.Ends
+) -> Iterator[str]:
+    late = time.time() - 2 * home.config.builder.seconds - 60
+    if latest and builds.starved(home, latest, ends["events"]):
+        yield f"{name} keeps its last build, as the log holds under half of the events that it had."
+    elif (not latest or latest.written < late) and builds.outdated(home, name, latest, ends):
+        state = "is overdue for a build" if latest else "has no build yet"
+        yield f"{name} {state}. `solar-stream train` or `worker builder` makes one."
 
 
 def _warnings(home: Home, products: int, chunks: Sequence[ChunkStatus]) -> Iterator[str]:

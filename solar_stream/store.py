@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from solar_stream import creation, event_writer, home, limits, upkeep, verification
+from solar_stream import builds, creation, event_writer, home, limits, upkeep, verification
 from solar_stream.catalog_writer import CatalogWriter
 from solar_stream.config import DEFAULT_PRODUCTS, Config
 from solar_stream.errors import numbered
@@ -47,10 +47,23 @@ class Store:
         *,
         products: int = DEFAULT_PRODUCTS,
         settings: Mapping[str, object] | None = None,
+        enable: Iterable[str] = (),
     ) -> Self:
-        """Make a store for about this many products. `settings` is like {"model.chunks": 16}."""
-        creation.create(Path(path), Config.sized_for(products, settings or {}))
+        """Make a store for about this many products. `settings` is like {"model.chunks": 16}, and
+        `enable` like ["tree"]."""
+        config = Config.sized_for(products, settings or {})
+        creation.create(Path(path), config, builds.checked(enable))
         return cls(path)
+
+    def enable(self, matchers: Iterable[str]) -> None:
+        """Switch on "tree" or "elias", on every host. `train` or the builder then builds it."""
+        builds.switch(self._home, matchers, on=True)
+        self._reload()
+
+    def disable(self, matchers: Iterable[str]) -> None:
+        """Switch them off. Their last builds are kept."""
+        builds.switch(self._home, matchers, on=False)
+        self._reload()
 
     def add_products(self, products: Iterable[Product | Mapping[str, Any]]) -> int:
         """Add products, or replace them whole. They are in the index when this returns."""
@@ -163,11 +176,11 @@ class Store:
         self._writer.catch_up(progress)
         self._home.clicks.catch_up(self._home.log, goal.events, progress)
         catch_up.train(self._home, goal, device, progress)
+        catch_up.build(self._home, goal, device, progress)
         if self._home.config.kafka.servers:  # Its events may expire, and other hosts may join.
             upkeep.checkpoint_clicks(self._home)
         upkeep.drop_retired(self._home)
-        if self._searcher:
-            self._searcher.refresh()
+        self._reload()
 
     def search(self, query: Query, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
         """The k best products for a text or a vector."""
@@ -234,6 +247,10 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _reload(self) -> None:
+        if self._searcher:
+            self._searcher.refresh()
 
     def _search(self) -> "Searcher":
         """Started on first use, so that a process that only writes never loads numba."""

@@ -6,8 +6,9 @@ needs a new `ANALYSIS_VERSION`, which is part of the model id.
 
 import struct
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import mmh3
 
@@ -92,6 +93,12 @@ def grams(word: str) -> list[str]:
 def _word_features(word: str) -> bytes:
     hashed = [mmh3.hash(gram, _GRAM_SEED, False) for gram in grams(word)]
     return struct.pack(f"<{1 + len(hashed)}I", mmh3.hash(word, _WORD_SEED, False), *hashed)
+
+
+def gram_features(found: Iterable[str]) -> bytes:
+    """Those of the words' `features` that are character n-grams."""
+    distinct = set(chain.from_iterable(map(grams, found)))
+    return b"".join(mmh3.mmh3_32_digest(gram.encode(), _GRAM_SEED) for gram in distinct)
 
 
 def features(text: str) -> bytes:

@@ -25,7 +25,8 @@ def problems(home: Home, progress: Progress) -> list[str]:
     for done, series in enumerate([*model.chunks, model.clicks], 1):
         found += _checkpoint_problems(series, cursors)
         progress("Checking checkpoints", done, len(model.chunks) + 1)
-    found += _checkpoint_problems(model.ranker, {})  # It samples the events, so it has no count.
+    for series in (model.ranker, *model.builds.values()):  # They count only some of the events.
+        found += _checkpoint_problems(series, {})
     try:
         found += _catalog_problems(home, progress)
         found += _count_problems(home.log, cursors, model.shared, progress)
@@ -81,10 +82,9 @@ def _checkpoint_problems(series: Series, cursors: dict[str, Cursor]) -> Iterator
     """Check every kept generation, and add the whole ones to `cursors`."""
     for generation in series.generations():
         try:
-            checkpoint = series.read(generation)
-            for blob in checkpoint.blobs:
-                checkpoint.content(blob)
-            cursors[f"{series.name} generation {generation}"] = checkpoint.cursor
+            cursors[f"{series.name} generation {generation}"] = (
+                series.read(generation).checked().cursor
+            )
         except (StoreError, FileNotFoundError) as error:
             if generation in series.generations():  # Or else its worker has just pruned it.
                 yield str(error)

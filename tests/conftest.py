@@ -91,26 +91,42 @@ def store(path):
         yield made
 
 
-@pytest.fixture(scope="session")
-def trained_template(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("trained")
-    with Store.create(
-        folder, settings=shop.SMALL | {"training.checkpoint_seconds": 60, "ranker.examples": 0}
-    ) as made:
-        made.add_products(shop.PRODUCTS)
-        made.add_events(shop.EVENTS)
-        made.train(device="cpu")
+def template(folder, settings, enable=()):
+    settings = settings | {"training.checkpoint_seconds": 60, "ranker.examples": 0}
+    with Store.create(folder, settings=settings, enable=enable) as made:
+        shop.stock(made)
     config = folder / "config.json"
     config.write_text(config.read_text().replace('point_seconds": 60.0', 'point_seconds": 0.2'))
     return folder
 
 
+def copied(folder, path):
+    shutil.copytree(folder, path)
+    host.stamp(path)
+    return Store(path)
+
+
+@pytest.fixture(scope="session")
+def trained_template(tmp_path_factory):
+    return template(tmp_path_factory.mktemp("trained"), shop.SMALL)
+
+
+@pytest.fixture(scope="session")
+def built_template(tmp_path_factory):
+    return template(tmp_path_factory.mktemp("built"), shop.BUILT, ["tree", "elias"])
+
+
 @pytest.fixture
 def trained(trained_template, path):
     """A store at `path` that has learnt the tiny shop, with one checkpoint of each chunk."""
-    shutil.copytree(trained_template, path)
-    host.stamp(path)
-    with Store(path) as copy:
+    with copied(trained_template, path) as copy:
+        yield copy
+
+
+@pytest.fixture
+def built(built_template, path):
+    """The same, with one build of the tree and one of ELIAS."""
+    with copied(built_template, path) as copy:
         yield copy
 
 

@@ -20,7 +20,7 @@ _PANELS = {
         "writing": "add-product update-product remove-product add-event",
         "fields": "fields set-field",
     },
-    "Learn and serve": {"running": "train up serve worker"},
+    "Learn and serve": {"running": "train up serve worker", "switching": "enable disable"},
     "Search": {"searching": "search related", "evaluating": "evaluate"},
     "Inspect": {"inspecting": "status get-product rejected verify"},
     "Operate": {
@@ -28,7 +28,7 @@ _PANELS = {
         "operating": "backup restore declare rebuild rollback accept-gap trim",
     },
 }
-_WORKERS = ("trainer", "indexer", "ranker", "bridge")
+_WORKERS = ("trainer", "indexer", "ranker", "builder", "bridge")
 _COMMANDS = {
     name: (panel, module)
     for panel, modules in _PANELS.items()

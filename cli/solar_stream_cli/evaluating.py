@@ -52,6 +52,7 @@ def evaluate(
     m: options.M = None,
     scoring: options.Scoring = "log",
     exhaustive: options.Exhaustive = False,
+    beam: options.Beam = None,
     skip_invalid: options.SkipInvalid = False,
     as_json: AsJson = False,
     store: StorePath = DEFAULT_STORE,
@@ -66,7 +67,9 @@ def evaluate(
         raise InputError(f"--at takes numbers such as 1,5,10, not {shown(at)}.") from None
     if report and (report.suffix.lower() not in (".html", ".htm") or not report.parent.is_dir()):
         raise InputError(f"--report takes an .html file in a folder that exists, not {report}.")
-    chosen = SearchOptions(matchers=names(matchers), m=m, scoring=scoring, exhaustive=exhaustive)
+    chosen = SearchOptions(
+        matchers=names(matchers), m=m, scoring=scoring, exhaustive=exhaustive, beam=beam
+    )
     moment = None if split_time is None else options.moment("--split-time", split_time)
     with (
         Store(store) as opened,

@@ -27,6 +27,13 @@ def status(as_json: AsJson = False, store: StorePath = DEFAULT_STORE) -> None:
         sample = output.count(found.sampled_events, "sampled event")
         output.say(f"Unknown   {found.unknown_share:.1%} of {sample} name no known product")
     output.say(f"Ranker    {output.count(found.ranker_examples, 'example')}")
+    for build in found.builds:
+        state = ["no build yet"]
+        if build.generation:
+            age = _age(time.time() - build.checkpoint_time)
+            state = [output.described(build), f"{age}, {output.count(build.lag, 'event')} behind"]
+        state += [f"building on {build.worker}"] if build.worker else []
+        output.say(f"{build.matcher:<10}{'; '.join(state)}")
     if bad := found.rejected_products + found.rejected_events:
         output.say(f"Rejected  {output.count(bad, 'bad record')}; see `solar-stream rejected`")
     for count, what in ((found.skipped_events, "Undone"), (found.missed_events, "Lost")):

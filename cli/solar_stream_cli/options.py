@@ -39,8 +39,10 @@ Listen = Annotated[
     ),
 ]
 Matchers = Annotated[
-    str | None, typer.Option(help="Any of solar,lexical,clicks. Default: all, under the ranker.")
+    str | None,
+    typer.Option(help="Any of solar,lexical,clicks,tree,elias. Default: all that are switched on."),
 ]
+Beam = Annotated[int | None, typer.Option(help="How many clusters the tree and ELIAS follow.")]
 M = Annotated[int | None, typer.Option("-m", help="Probe every chunk, for this many buckets.")]
 Scoring = Annotated[
     Literal["log", "paper"], typer.Option(help="Sum log-probabilities, or use the paper's sum.")

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from solar_stream import BuildStatus
 from solar_stream.progress import Progress, silent
 
 # Control characters, line separators, overrides of writing direction, and lone surrogates.
@@ -76,3 +77,10 @@ def progress_bars() -> Iterator[Progress]:
             bars.update(tasks[stage], completed=done, total=total)
 
         yield report
+
+
+def described(build: BuildStatus) -> str:
+    return (
+        f"{count(build.products, 'product')} in {size(build.bytes)}, built from "
+        f"{count(build.events, 'event')} in {build.seconds:,.1f} s"
+    )

@@ -9,12 +9,14 @@ from typing import Annotated
 
 import typer
 
-from solar_stream import Layout, Store, limits
+from solar_stream import Layout, Store, builds, limits
+from solar_stream.config import BUILT
 from solar_stream.home import Home
 from solar_stream.server import address
 from solar_stream_cli import logs, options, output
 from solar_stream_cli.layouts import with_layout
 from solar_stream_cli.options import DEFAULT_STORE, Device, Listen, StorePath, chunk_numbers
+from solar_stream_workers import builder as builder_worker
 from solar_stream_workers import indexer as indexer_worker
 from solar_stream_workers import lifecycle, placement, server
 from solar_stream_workers import ranker as ranker_worker
@@ -73,6 +75,9 @@ def train(device: Device = "auto", store: StorePath = DEFAULT_STORE) -> None:
         status = opened.status()
     learnt = output.count(min((chunk.events_learnt for chunk in status.chunks), default=0), "event")
     output.say(f"Up to date with {learnt}, in {time.monotonic() - started:,.1f} s")
+    for build in status.builds:
+        if build.generation:
+            output.say(f"{build.matcher}: {output.described(build)}")
     if bad := status.rejected_events + status.rejected_products:
         output.note(
             f"The log holds {output.count(bad, 'bad record')}; see `solar-stream rejected`."
@@ -114,6 +119,26 @@ def ranker(standby: _Standby = False, store: StorePath = DEFAULT_STORE) -> None:
     stop = _become("ranker")
     with closing(Home(store)) as home:
         ranker_worker.run(home, standby, stop)
+
+
+def builder(
+    matchers: Annotated[
+        str | None,
+        typer.Option(help="Only tree, or only elias. Default: all that are switched on."),
+    ] = None,
+    once: Annotated[
+        bool, typer.Option("--once", help="Build what is behind the log now, and exit.")
+    ] = False,
+    device: Device = "auto",
+    store: StorePath = DEFAULT_STORE,
+) -> None:
+    """Build the tree and ELIAS from the log, again and again. Any number of hosts may run it.
+
+    Example: solar-stream worker builder --matchers elias --device cuda:0
+    """
+    stop, names = _become("builder"), builds.checked(options.names(matchers) or BUILT)
+    with closing(Home(store)) as home:
+        (builder_worker.once if once else builder_worker.run)(home, names, device, stop)
 
 
 @with_layout(files=False)
@@ -220,6 +245,7 @@ def start_all(store: Path, serving: Serving, trainers: int | None, device: str) 
         "server": serving.arguments(),
         "indexer": ["worker", "indexer"],
         "ranker": ["worker", "ranker", "--standby"],
+        "builder": ["worker", "builder", f"--device={device}"],
     }
     gpus = placement.gpus() if device == "auto" else 0
     return Supervisor(store, arguments | placement.trainers(trainers, device, gpus, chunks))

@@ -63,6 +63,7 @@ def search(
     m: options.M = None,
     scoring: options.Scoring = "log",
     exhaustive: options.Exhaustive = False,
+    beam: options.Beam = None,
     server: _Server = None,
     tls: _Tls = False,
     tls_ca: _TlsCa = None,
@@ -81,7 +82,13 @@ def search(
         with Reading(file, layout) as reading:
             queries = list(events.queries(reading))
     chosen = _options(filters, fields, group_by, page_token, explain, matchers)
-    chosen |= {"ids": ids or None, "m": m, "scoring": scoring, "exhaustive": exhaustive}
+    chosen |= {
+        "ids": ids or None,
+        "m": m,
+        "scoring": scoring,
+        "exhaustive": exhaustive,
+        "beam": beam,
+    }
     with closing(_engine(store, server, tls, tls_ca)) as engine:
         for each in queries:
             result = engine.search(each, k, **chosen)

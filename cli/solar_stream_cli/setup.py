@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from solar_stream import SolarStreamError, creation, footprint, upkeep
+from solar_stream import SolarStreamError, builds, creation, footprint, upkeep
 from solar_stream.config import DEFAULT_PRODUCTS, Config
 from solar_stream.home import Home
 from solar_stream_cli import options, output
@@ -23,6 +23,9 @@ def init(
         str | None, typer.Option(metavar="HOST:PORT", help="Keep the log on Kafka.")
     ] = None,
     checkpoints: options.Checkpoints = None,
+    enable: Annotated[
+        str | None, typer.Option(metavar="tree,elias", help="More matchers, built from the log.")
+    ] = None,
     others: options.Settings = None,
     dry_run: options.DryRun = False,
     store: StorePath = DEFAULT_STORE,
@@ -34,13 +37,16 @@ def init(
     shape = {"chunks": chunks, "buckets": buckets, "inputs": inputs, "hidden": hidden, "seed": seed}
     given = options.settings(others, kafka=kafka, checkpoints=checkpoints, model=shape)
     config = Config.sized_for(products, given)
+    enabled = builds.checked(options.names(enable))
     if not dry_run:
-        creation.create(store, config)
+        creation.create(store, config, enabled)
     output.say(
         f"{'Would make' if dry_run else 'Made'} a store for {products:,} products at {store}"
     )
     describe(config)
     output.say("Those are the costs once full. A store starts small and grows as it learns.")
+    if enabled:
+        output.say(f"Also on: {', '.join(enabled)}. `status` shows what each build has cost.")
 
 
 def join(

@@ -13,6 +13,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import save_file
 
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
+Blobs: TypeAlias = Mapping[str, Arrays]
 
 _KINDS = {"F": "f", "I": "i", "U": "u"}
 
@@ -52,3 +53,14 @@ def arrays_in(mapped: mmap.mmap | bytes) -> Arrays:
         flat = np.frombuffer(mapped, dtype, (last - first) // dtype.itemsize, start + first)
         arrays[name] = flat.reshape(entry["shape"])
     return arrays
+
+
+def frozen(blobs: Blobs) -> Blobs:
+    """Read-only, as if they were mapped, because numba compiles the other kind separately."""
+
+    def view(array: NDArray[Any]) -> NDArray[Any]:
+        made = np.ascontiguousarray(array).view()
+        made.flags.writeable = False
+        return made
+
+    return {blob: {name: view(each) for name, each in blobs[blob].items()} for blob in blobs}

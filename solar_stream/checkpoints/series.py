@@ -4,7 +4,7 @@ import logging
 import mmap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from solar_stream.checkpoints import blobs, sealing
 from solar_stream.checkpoints.blobs import Arrays
@@ -42,6 +42,11 @@ class Checkpoint:
 
     def arrays(self, blob: str) -> Arrays:
         return blobs.arrays_in(self.content(blob))
+
+    def checked(self) -> Self:
+        for blob in self.blobs:
+            self.content(blob)
+        return self
 
 
 class Series:

@@ -31,6 +31,8 @@ class Shared:
     """When each earlier model was replaced."""
     ancestors: Mapping[str, float] = field(default_factory=dict)
     """When this store was forked from each of these. Their checkpoints from before are its own."""
+    enabled: tuple[str, ...] = ()
+    """Those of `config.BUILT` that are switched on."""
 
     def sealed(self) -> bytes:
         config = json.loads(self.config.to_json())
@@ -47,6 +49,7 @@ class Shared:
             spells_from_json(stored["spells"]),
             stored["retired"],
             stored["ancestors"],
+            tuple(stored["enabled"]),
         )
 
 

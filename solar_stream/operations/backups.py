@@ -22,7 +22,7 @@ _SAVED_CONFIG = (
 
 def copy_checkpoints(model: Model, target: Storage, progress: Progress) -> None:
     """The newest whole one of each view."""
-    everything = [*model.chunks, model.ranker, model.clicks]
+    everything = [*model.chunks, model.ranker, model.clicks, *model.builds.values()]
 
     def copy(checkpoint: Checkpoint) -> None:
         publishing.copy(checkpoint, target)

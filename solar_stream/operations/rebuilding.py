@@ -49,6 +49,7 @@ def rebuild(home: Home, config: Config, device: str, progress: Progress) -> None
             catch_up.train(growing, goal, device, progress)
             if lag(goal.events, home.log.end("events")) <= _CLOSE_ENOUGH:
                 break
+        catch_up.build(growing, Goal.end_of(growing), device, progress)
         latest = home.refresh(now=True)
         if growing.model.overtaken_by(latest):
             raise ConflictError("the store was rebuilt or rolled back meanwhile. Run this again.")

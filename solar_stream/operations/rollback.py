@@ -44,7 +44,8 @@ def plan(home: Home, since: float, until: float | None) -> Plan:
                 f"{name} has kept no checkpoint from before then that the log still reaches back "
                 "to, so it would lose good events too. Choose a later time, or restore a backup."
             )
-    return Plan(basis, spell, returns | {after.ranker.name: after.ranker.latest()})
+    others = {series.name: series.latest() for series in (after.ranker, *after.builds.values())}
+    return Plan(basis, spell, returns | others)
 
 
 def carry_out(home: Home, plan: Plan, progress: Progress) -> None:

@@ -30,6 +30,9 @@ def trim(home: Home, before: float) -> Trimmed:
         for series in (*home.model.chunks, home.model.clicks):
             offsets = [each.cursor.position.get(partition, 0) for each in series.usable()]
             needs[series.name] = min(offsets, default=0)
+        if home.model.builds:  # Each build reads its events afresh.
+            end = home.log.end("events").get(partition, 0)
+            needs["the builder"] = max(0, end - home.config.builder.events)
         slowest = min(needs, key=needs.__getitem__)
         limit = home.log.numbering("events").raw({partition: min(wanted, needs[slowest])})
         return Trimmed(log.trim(limit[0]), max(0, wanted - needs[slowest]), slowest)

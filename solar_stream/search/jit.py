@@ -21,7 +21,10 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SEARCH = "solar_stream.search."
 _PACKAGE = Path(__file__).parents[1]
-_CONSTANTS = "hashing terms checkpoints/snapshot index/buckets index/lexicon index/postings"
+_CONSTANTS = (
+    "hashing terms building/lanes checkpoints/snapshot index/buckets index/lexicon index/postings "
+    "search/build"
+)
 
 
 def _stamp() -> str:

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 Numbers: TypeAlias = NDArray[np.uint32]
 Floats: TypeAlias = NDArray[np.float32]
+Slots: TypeAlias = NDArray[np.int32]
+"""Places in a build, which are the same on every host."""
 
 DEPTH = 50
 """How many candidates each matcher gives the ranker, unless a page needs more."""

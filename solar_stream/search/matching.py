@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from solar_stream.config import BUILT
+from solar_stream.errors import InputError
 from solar_stream.index.clicks import Click
 from solar_stream.search import clicked, lexical, ranker, solar
+from solar_stream.search.built import BuiltMatch
 from solar_stream.search.context import Context
 from solar_stream.search.matcher import DEPTH, Floats, Match, Numbers
-from solar_stream.search.request import MATCHERS
+from solar_stream.search.request import ALWAYS_ON
 from solar_stream.search.selection import distinct
 
 _WIDTHS = {"solar": len(solar.SIGNALS), "lexical": len(lexical.SIGNALS), "clicks": 1}
@@ -28,7 +31,8 @@ class Matching:
         self._context, self._without = context, without
         self.matches: dict[str, Match] = {}
         self.chunks = 0
-        names = context.request.matchers or MATCHERS
+        built = context.models.built
+        names = context.request.matchers or (*ALWAYS_ON, *built)
         if "solar" in names:
             self.matches["solar"] = match = solar.SolarMatch(context)
             self.chunks = match.chunks
@@ -36,6 +40,11 @@ class Matching:
             self.matches["lexical"] = lexical.LexicalMatch(context)
         if "clicks" in names:
             self.matches["clicks"] = clicked.ClickMatch(context, without)
+        for name in BUILT:
+            if name in names and name not in built:
+                raise InputError(f"{name} is not switched on. See `solar-stream enable`.")
+            if name in names:
+                self.matches[name] = BuiltMatch(context, built[name])
 
     def candidates(self, depth: int) -> tuple[Numbers, list[Numbers]]:
         """The union of each matcher's best, and the lists of those that may have more."""
@@ -46,12 +55,15 @@ class Matching:
         return union, [numbers for numbers in found if len(numbers) >= depth]
 
     def signals(self, numbers: Numbers) -> dict[str, Floats]:
-        """What `ranker.features` takes. A matcher that is not in use gives zeros."""
+        """What `ranker.rows_of` takes. One of the first three that is not in use gives zeros."""
         signals = {
             name: self.matches[name].signals(numbers)
             if name in self.matches
             else np.zeros((len(numbers), width), np.float32)
             for name, width in _WIDTHS.items()
+        }
+        signals |= {
+            name: self.matches[name].signals(numbers) for name in BUILT if name in self.matches
         }
         return signals | {"history": clicked.history(self._context, numbers, self._without)}
 
@@ -64,7 +76,7 @@ class Matching:
         fitted = "solar" in self.matches and "lexical" in self.matches
         weights = self._context.models.weights if fitted else ranker.NO_CORRECTION
         all_signals = self.signals(numbers)
-        rows = ranker.features(*all_signals.values())
+        rows = ranker.rows_of(all_signals)
         return Scored(
             ranker.scores(rows, weights, self._context.settings.new_product_boost), all_signals
         )

@@ -1,15 +1,16 @@
-"""The newest published networks and ranker, swapped in as their workers checkpoint."""
+"""The newest published networks, builds and ranker, swapped in as their workers checkpoint."""
 
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from solar_stream.checkpoints.blobs import Blobs
 from solar_stream.checkpoints.series import Checkpoint, Series
 from solar_stream.checkpoints.snapshot import Snapshot
 from solar_stream.config import Config
@@ -17,8 +18,11 @@ from solar_stream.errors import SolarStreamError, StoreError
 from solar_stream.home import Home, Model
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Position, furthest
-from solar_stream.search import ranker
+from solar_stream.search import built_kernels, ranker
+from solar_stream.search.build import Build
+from solar_stream.search.elias import EliasIndex
 from solar_stream.search.nets import Net, prepare, typed_list
+from solar_stream.search.tree import LabelTree
 
 _logger = logging.getLogger(__name__)
 
@@ -32,7 +36,19 @@ class Models:
     nets: Sequence[Net] | None = None
     weights: ranker.Weights = ranker.NO_CORRECTION
     position: Position = field(default_factory=dict)
-    """None of the nets has seen an event from here on."""
+    """None of the nets or builds has seen an event from here on."""
+    built: Mapping[str, Build | None] = field(default_factory=dict)
+    """Each matcher that is switched on, with its build if it has one."""
+
+
+def open_build(home: Home, name: str, blobs: Blobs) -> Build:
+    """Ready to serve this host's catalog."""
+    build: Build = (LabelTree if name == "tree" else EliasIndex)(blobs, home.config)
+    build.warm_up()
+    built_kernels.warm_up()
+    ranker.warm_up_for(name)
+    build.roster.follow(home.catalog)
+    return build
 
 
 class ModelLoader:
@@ -45,7 +61,14 @@ class ModelLoader:
 
     def poll(self) -> Models:
         """Refresh, but no more often than the storage should be asked."""
-        return self.refresh() if time.monotonic() >= self._fresh_until else self.current
+        if time.monotonic() >= self._fresh_until:
+            return self.refresh()
+        self._seat_new_products()
+        return self.current
+
+    def _seat_new_products(self) -> None:
+        for build in filter(None, self.current.built.values()):
+            build.roster.follow(self._home.catalog)
 
     def refresh(self) -> Models:
         """Load what is new. While that fails, the models stay as they are."""
@@ -59,6 +82,7 @@ class ModelLoader:
             else:
                 self._failing = False
             self._fresh_until = time.monotonic() + self._home.storage.poll_seconds
+            self._seat_new_products()
             return self.current
 
     def _refresh(self) -> None:
@@ -68,23 +92,28 @@ class ModelLoader:
         model = home.model
         home.catalog.cover(model.config, model.shared.config.model_id)
         if self._loaded is None or self._loaded.model is not model:
-            self._loaded = _Loaded(model)
+            self._loaded = _Loaded(home, model)
         loaded = self._loaded
         loaded.refresh()
         cursors = {chunk: cursor for chunk, (cursor, _) in loaded.nets.items()}
         used = sorted(cursors.keys() - home.left_out(model, cursors))
         if used != loaded.used:
             nets = typed_list([loaded.nets[chunk][1] for chunk in used]) if used else None
-            position = furthest(cursor.position for cursor in cursors.values())
-            self.current = Models(model.config.model_id, nets, loaded.weights, position)
+            position = furthest(
+                [*(c.position for c in cursors.values()), *loaded.built_to.values()]
+            )
+            built = dict(loaded.built)
+            self.current = Models(model.config.model_id, nets, loaded.weights, position, built)
             loaded.used = used
 
 
 class _Loaded:
     """The newest checkpoint of each series of one model."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, home: Home, model: Model) -> None:
+        self._home, self.model = home, model
+        self.built: dict[str, Build | None] = dict.fromkeys(model.builds)
+        self.built_to: dict[str, Position] = {}
         self.nets: dict[int, tuple[Cursor, Net]] = {}
         self.weights = ranker.NO_CORRECTION
         self.used: list[int] | None = None
@@ -95,6 +124,8 @@ class _Loaded:
         self._refresh(self.model.ranker, self._load_ranker)
         for chunk, series in enumerate(self.model.chunks):
             self._refresh(series, partial(self._load_chunk, chunk))
+        for series in self.model.builds.values():
+            self._refresh(series, self._load_build)
 
     def _refresh(self, series: Series, load: Callable[[Checkpoint], None]) -> None:
         if (listed := series.generations()[:1]) != self._listed.get(series, []):
@@ -105,10 +136,15 @@ class _Loaded:
             self._listed[series], self.used = listed, None
 
     def _load_ranker(self, checkpoint: Checkpoint) -> None:
-        usable = tuple(checkpoint.info["features"]) == ranker.FEATURES
+        usable = ranker.usable(checkpoint.info["features"])
         self.weights = (
             ranker.Weights(**checkpoint.arrays("weights")) if usable else ranker.NO_CORRECTION
         )
+
+    def _load_build(self, checkpoint: Checkpoint) -> None:
+        name, blobs = checkpoint.series.name, {b: checkpoint.arrays(b) for b in checkpoint.blobs}
+        self.built[name] = open_build(self._home, name, blobs)
+        self.built_to[name] = checkpoint.cursor.position
 
     def _load_chunk(self, chunk: int, checkpoint: Checkpoint) -> None:
         config = self.model.config

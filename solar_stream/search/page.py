@@ -7,12 +7,14 @@ from typing import Any
 import msgpack
 import numpy as np
 
+from solar_stream.config import BUILT
 from solar_stream.errors import InputError
 from solar_stream.index import columns
 from solar_stream.index.catalog import Stored
 from solar_stream.query_keys import query_key
 from solar_stream.schema import Schema
 from solar_stream.search import lexical, paging, records
+from solar_stream.search.build import KNOWN
 from solar_stream.search.context import Context
 from solar_stream.search.matcher import Floats, Numbers
 from solar_stream.search.matching import Matching, Scored
@@ -121,6 +123,9 @@ class Page:
         explanation = {name: rows[name][0] for name in self._matching.matches}
         if not self._matching.chunks:
             explanation.pop("solar", None)
+        for name in BUILT:
+            if name in rows and not rows[name][KNOWN]:
+                del explanation[name]
         if "lexical" in explanation:
             explanation |= {"title_bm25": rows["lexical"][1], "text_bm25": rows["lexical"][2]}
         if "history" in rows:

@@ -13,16 +13,19 @@ it tends to 1 as clicks add up, so five clicks count whatever the ranker has see
 """
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from solar_stream.config import BUILT
+from solar_stream.search.build import ANSWERED, KNOWN
 from solar_stream.search.jit import kernel
 
 Floats = NDArray[np.float32]
 
-FEATURES = (
+_ALWAYS = (
     "blend",
     "clicks",
     "log clicks",
@@ -47,6 +50,16 @@ FEATURES = (
     "never clicked",
     "new and never clicked",
 )
+_OF_A_BUILD = ("answered", "vote", "known", "score", "gap", "best", "path", "margin")
+FEATURES = (*_ALWAYS, *(f"{name} {feature}" for name in BUILT for feature in _OF_A_BUILD))
+"""Rows and weights may stop short of the builds'. All of those are 0 if it did not answer."""
+GROUPS = tuple(
+    slice(first, first + len(_OF_A_BUILD))
+    for first in range(len(_ALWAYS), len(FEATURES), len(_OF_A_BUILD))
+)
+"""The columns of each build."""
+VOTES = tuple(FEATURES.index(f"{name} vote") for name in BUILT)
+"""They are added to the blend, so a build counts before the ranker has been fitted to it."""
 BLEND, CLICKS, LOG_CLICKS = 0, 1, 2
 """The correction sees neither of the last two. Of them, `trust` sees the log."""
 NEW = FEATURES.index("new and never clicked")
@@ -54,6 +67,7 @@ NEW = FEATURES.index("new and never clicked")
 HIDDEN = 32
 LEAST_TRUST, MOST_TRUST = -6.0, 2.0
 
+_VOTE = 2.0
 _LOWEST = -16.0
 _NEUTRAL = -8.0  # The SOLAR score of a product without history, whose real one is noise.
 
@@ -73,14 +87,62 @@ def _frozen(*shape: int) -> Floats:
 
 
 NO_CORRECTION = Weights(
-    _frozen(len(FEATURES), HIDDEN), _frozen(HIDDEN), _frozen(2, HIDDEN + len(FEATURES)), _frozen(2)
+    _frozen(len(_ALWAYS), HIDDEN), _frozen(HIDDEN), _frozen(2, HIDDEN + len(_ALWAYS)), _frozen(2)
 )
 
 
+def usable(stored: Sequence[str]) -> bool:
+    """Whether weights or rows over these features mean the same today."""
+    return len(stored) >= len(_ALWAYS) and tuple(stored) == FEATURES[: len(stored)]
+
+
+def rows_of(signals: Mapping[str, Floats]) -> Floats:
+    """A row of `FEATURES` for each candidate, from the matchers' signals and its history."""
+    groups = {name: group for name, group in zip(BUILT, GROUPS, strict=True) if name in signals}
+    width, history = (
+        max((g.stop for g in groups.values()), default=len(_ALWAYS)),
+        signals["history"],
+    )
+    rows = _features(signals["solar"], signals["lexical"], signals["clicks"], history, width)
+    for name, group in groups.items():
+        _add_build(rows, group.start, signals[name], history)
+    return rows
+
+
+def warm_up_for(build: str) -> None:
+    names = ("solar", "lexical", "clicks", "history", build)
+    rows_of(dict.fromkeys(names, np.empty((0, 0), np.float32)))
+
+
 @kernel
-def features(solar: Floats, lexical: Floats, clicks: Floats, history: Floats) -> Floats:
-    """A row of `FEATURES` for each candidate, from the matchers' signals."""
-    rows = np.empty((len(solar), len(FEATURES)), np.float32)
+def _add_build(rows: Floats, first: int, build: Floats, history: Floats) -> None:
+    """As with SOLAR, the score of a product without history is left out."""
+    best = _LOWEST
+    for i in range(len(rows)):
+        if build[i, KNOWN] and history[i, 1]:
+            best = max(best, build[i, 0])
+    for i in range(len(rows)):
+        if build[i, ANSWERED]:
+            known = build[i, KNOWN] and history[i, 1]
+            score = max(build[i, 0], _LOWEST) if known else _NEUTRAL
+            row = (
+                1.0,
+                _VOTE * math.exp(score),
+                1.0 if known else 0.0,
+                score - _NEUTRAL,
+                score - best if known else 0.0,
+                best - _NEUTRAL,
+                max(build[i, 1], _LOWEST) - _NEUTRAL if known else 0.0,
+                min(max(build[i, 2], -4.0), 4.0) if known else 0.0,
+            )
+            _store(rows[i, first:], row)
+
+
+@kernel
+def _features(
+    solar: Floats, lexical: Floats, clicks: Floats, history: Floats, width: int
+) -> Floats:
+    rows = np.zeros((len(solar), width), np.float32)
     best_solar, best_title, best_text, best_cover, total = _LOWEST, 1e-9, 1e-9, 0.0, 0.0
     for i in range(len(rows)):
         if solar[i, 2] and history[i, 1]:
@@ -145,6 +207,8 @@ def scores(rows: Floats, weights: Weights, boost: float) -> Floats:
     logits, peak, prior, total = outputs[0], np.float32(-np.inf), 0.0, 1.0
     for i in range(count):
         logits[i] += rows[i, BLEND] + np.float32(boost) * rows[i, NEW]
+        for vote in VOTES:
+            logits[i] += rows[i, vote] if vote < rows.shape[1] else np.float32(0)
         peak = max(peak, logits[i])
     for i in range(count):
         logits[i] = max(logits[i] - peak, np.float32(-600))
@@ -163,8 +227,8 @@ def scores(rows: Floats, weights: Weights, boost: float) -> Floats:
 @kernel
 def _outputs(rows: Floats, weights: Weights) -> Floats:
     """[2, candidates] Each loop runs along the candidates, so that it is vectorised."""
-    count, width = rows.shape
     first, output = weights.hidden, weights.output
+    count, width = len(rows), min(rows.shape[1], len(first))
     columns = np.empty((width, count), np.float32)
     outputs, hidden = np.empty((2, count), np.float32), np.empty(count, np.float32)
     for i in range(count):

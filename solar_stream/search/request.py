@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
 from solar_stream import limits
+from solar_stream.config import BUILT
 from solar_stream.errors import InputError, numbered, shown
 from solar_stream.records import parse_id
 from solar_stream.search.filters import Condition, check_filters, is_text
 
-MATCHERS = ("solar", "lexical", "clicks")
+ALWAYS_ON = ("solar", "lexical", "clicks")
+MATCHERS = (*ALWAYS_ON, *BUILT)
 
 
 class SearchOptions(TypedDict, total=False):
@@ -28,13 +30,15 @@ class SearchOptions(TypedDict, total=False):
     explain: bool
     """Give each hit's score from each matcher."""
     matchers: Sequence[str]
-    """Any of solar, lexical and clicks. One alone gives its own scores, with no ranker."""
+    """Any of solar, lexical, clicks, tree and elias. One alone gives its own scores."""
     m: int | None
     """Have SOLAR take this many buckets from every chunk. By default it probes only a few."""
     scoring: Literal["log", "paper"]
     """Sum log-probabilities over all chunks, or probabilities over the top m, as the paper does."""
     exhaustive: bool
-    """Take no shortcut: SOLAR scores every product, and the lexical matcher walks every term."""
+    """Take no shortcut: each matcher scores every product, and walks every term."""
+    beam: int | None
+    """How many clusters the tree and ELIAS follow. Wider finds more, and takes longer."""
 
 
 @dataclass(slots=True)
@@ -52,6 +56,7 @@ class Request:
     m: int | None = None
     scoring: str = "log"
     exhaustive: bool = False
+    beam: int | None = None
 
     def __post_init__(self) -> None:
         limits.whole_number("k", self.k, 1, limits.HITS)
@@ -71,6 +76,8 @@ class Request:
             limits.at_most("the request", len(self.ids), limits.BATCH, "ids")
         if self.m is not None:
             limits.whole_number("m", self.m, 1, 2**20)
+        if self.beam is not None:
+            limits.whole_number("beam", self.beam, 1, limits.BEAM)
         if self.scoring not in ("log", "paper"):
             raise InputError(f"scoring must be log or paper, not {shown(self.scoring)}.")
         if self.scoring == "paper" and set(self.matchers) != {"solar"}:

@@ -14,7 +14,7 @@ from solar_stream.schema import EXACT
 from solar_stream.search.filters import Condition, Range, values_of
 from solar_stream.search.request import Hit, Request, SearchOptions, SearchResult
 from solar_stream.server.v1 import solar_stream_pb2 as pb
-from solar_stream.status import ChunkStatus, Status
+from solar_stream.status import BuildStatus, ChunkStatus, Status
 
 _LARGEST_KEPT = 2_048  # Bytes of a hit's fields.
 
@@ -88,6 +88,7 @@ def read_options(message: pb.SearchRequest) -> SearchOptions:
         m=message.m or None,
         scoring="paper" if message.scoring == pb.SCORING_PAPER else "log",
         exhaustive=message.exhaustive,
+        beam=message.beam or None,
     )
     if message.HasField("group_by"):
         options["group_by"] = message.group_by or None
@@ -110,6 +111,7 @@ def write_search(
         m=request.m or 0,
         scoring=pb.SCORING_PAPER if request.scoring == "paper" else pb.SCORING_LOG,
         exhaustive=request.exhaustive,
+        beam=request.beam or 0,
     )
 
 
@@ -171,9 +173,9 @@ def _struct_bytes(packed: bytes) -> bytes:
 
 def read_status(message: pb.GetStatusResponse) -> Status:
     chunks = [ChunkStatus(**_same_names(ChunkStatus, chunk)) for chunk in message.chunks]
-    return replace(
-        Status(**_same_names(Status, message)), chunks=chunks, warnings=list(message.warnings)
-    )
+    builds = [BuildStatus(**_same_names(BuildStatus, build)) for build in message.builds]
+    status = Status(**_same_names(Status, message))
+    return replace(status, chunks=chunks, builds=builds, warnings=list(message.warnings))
 
 
 def write_status(status: Status) -> pb.GetStatusResponse:

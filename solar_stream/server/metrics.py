@@ -85,6 +85,7 @@ def _families(status: Status, taken: float) -> Iterator[Metric]:
         yield GaugeMetricFamily(f"solar_{name}", meaning, value)
     lags = {"catalog": status.products_lag, "clicks": status.events_lag}
     lags |= {f"chunk-{chunk.chunk:02d}": chunk.lag for chunk in chunks}
+    lags |= {build.matcher: build.lag for build in status.builds}
     yield family("lag_records", "In the log, and not yet in the view.", "view", {**lags})
     rejected = {"products": status.rejected_products, "events": status.rejected_events}
     yield family("rejected_records_total", "Bad records passed over.", "topic", {**rejected})
@@ -105,3 +106,5 @@ def _families(status: Status, taken: float) -> Iterator[Metric]:
         yield family(f"chunk_{name}", meaning, "chunk", values)
     workers = {chunk.chunk: float(bool(chunk.worker)) for chunk in chunks}
     yield family("chunk_has_worker", "1 if a trainer has it.", "chunk", workers)
+    built = {each.matcher: now - each.checkpoint_time for each in status.builds if each.generation}
+    yield family("build_age_seconds", "Since its newest build.", "matcher", built)

@@ -1,16 +1,18 @@
-"""`train`: bring the chunks and the ranker up to the log, beside any workers that are running."""
+"""`train`: bring the chunks, the ranker and the builds up to the log, beside any workers."""
 
 import random
 import time
 from contextlib import closing
 from dataclasses import replace
 
+from solar_stream import host
 from solar_stream.checkpoints.series import Series
 from solar_stream.home import Home
 from solar_stream.log.interface import beyond, furthest, lag, position_from_json
 from solar_stream.progress import Progress
 from solar_stream.search.models import ModelLoader
 from solar_stream.training import devices
+from solar_stream.training.builder import Builder
 from solar_stream.training.holdout import Holdout
 from solar_stream.training.ranker_learner import RankerLearner, by_query
 from solar_stream.training.trainer import Goal, Trainer
@@ -34,7 +36,7 @@ def train(home: Home, goal: Goal, device: str, progress: Progress) -> None:
             # A worker's chunk would learn the held-out events, so then the ranker is left alone.
             if len(trainer.learners) == len(model.chunks) and (claim := home.claim(model.ranker)):
                 with claim:
-                    _fit_ranker(home, trainer, goal, progress)
+                    _fit_ranker(home, trainer, goal, device, progress)
             _run(trainer, goal, "Training", progress)
             trained = {learner.series for learner in trainer.learners}
         left = {c: _left(model.chunks[c], goal) for c in pending if model.chunks[c] not in trained}
@@ -48,7 +50,11 @@ def train(home: Home, goal: Goal, device: str, progress: Progress) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-def _fit_ranker(home: Home, trainer: Trainer, goal: Goal, progress: Progress) -> None:
+def build(home: Home, goal: Goal, device: str, progress: Progress) -> None:
+    Builder(home, goal.events, device, progress).publish(home.model.builds, wait=True)
+
+
+def _fit_ranker(home: Home, trainer: Trainer, goal: Goal, device: str, progress: Progress) -> None:
     """Train on all but a sample, and fit the ranker to how the matchers do on that sample."""
     learners = trainer.learners
     start = furthest([home.log.start("events"), *(each.cursor.position for each in learners)])
@@ -70,12 +76,15 @@ def _fit_ranker(home: Home, trainer: Trainer, goal: Goal, progress: Progress) ->
     queries = by_query(sample)
     random.Random(0).shuffle(queries)  # There may be more than the window holds.
     del queries[size:]
+    if queries and home.model.builds:
+        held_out = [each.entry for each in sample]
+        models = Builder(home, goal.events, device, progress, held_out).unaware(models)
     for done, events in enumerate(queries, 1):
         ranker.observe(models, events)
         progress("Fitting the ranker", done, len(queries))
     if ranker.unsaved:
         ranker.cursor = replace(ranker.cursor, position=furthest([seen, models.position]))
-        with devices.threads(devices.cores()):
+        with devices.threads(host.cores()):
             ranker.publish()
 
 

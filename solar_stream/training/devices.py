@@ -1,6 +1,5 @@
 """Choosing where torch runs."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,10 +21,6 @@ def choose(name: str) -> torch.device:
     if index >= count:
         raise InputError(f"there is no device {name}: torch finds {count} GPUs. Use --device cpu.")
     return torch.device("cuda", index)
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Fitting the ranker's weights to a window of examples. `search.ranker` has the formula."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from solar_stream.search import ranker
-from solar_stream.search.ranker import BLEND, CLICKS, FEATURES, HIDDEN, LOG_CLICKS, Weights
+from solar_stream.search.ranker import BLEND, CLICKS, GROUPS, HIDDEN, LOG_CLICKS, VOTES, Weights
 
 FEWEST = 100
 """With fewer examples than this, the fixed blend is the safer choice."""
 
 _STEPS, _CHECK_EVERY, _BATCH, _RATE, _DECAY = 600, 50, 64, 0.01, 0.3
 _VALIDATION = 0.125
+_WITHOUT = 0.15  # How often a build is left out, so that the ranker does as well when it is off.
 _ABSENT = -1e4
 
 
@@ -25,6 +26,17 @@ class Example(NamedTuple):
 
     rows: NDArray[np.float16]
     clicked: NDArray[np.bool_]
+
+
+def widened(examples: Collection[Example]) -> list[Example]:
+    """All as wide as the widest. Those from before a build was switched on lack its columns."""
+    width = max(example.rows.shape[1] for example in examples)
+    return [
+        Example(np.pad(rows, ((0, 0), (0, width - rows.shape[1]))), clicked)
+        if rows.shape[1] < width
+        else Example(rows, clicked)
+        for rows, clicked in examples
+    ]
 
 
 class Model(nn.Module):
@@ -36,13 +48,13 @@ class Model(nn.Module):
         # A feature that never varied is switched off, so that it does no harm once it does.
         self._scale = torch.where(deviation > 1e-3, 1 / deviation.clamp(min=0.1), 0)
         self._scale[CLICKS] = 0
-        self._first_step = torch.ones(len(FEATURES))
+        self._first_step = torch.ones(width := len(mean))
         self._first_step[LOG_CLICKS] = 0
-        start = torch.randn(len(FEATURES), HIDDEN, generator=generator) / len(FEATURES) ** 0.5
+        start = torch.randn(width, HIDDEN, generator=generator) / width**0.5
         self.hidden = nn.Parameter(start)
         self.hidden_bias = nn.Parameter(torch.zeros(HIDDEN))
         self.output = nn.Parameter(torch.zeros(2, HIDDEN))
-        self.direct = nn.Parameter(torch.zeros(2, len(FEATURES)))
+        self.direct = nn.Parameter(torch.zeros(2, width))
         self.output_bias = nn.Parameter(torch.zeros(2))
 
     def weights(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -64,7 +76,8 @@ class Model(nn.Module):
         correction, trust = (
             hidden @ output[:, :HIDDEN].T + rows @ output[:, HIDDEN:].T + bias
         ).unbind(-1)
-        prior = (rows[..., BLEND] + correction).masked_fill(~present, _ABSENT).log_softmax(-1)
+        blend = sum(rows[..., column] for column in (BLEND, *VOTES) if column < len(first))
+        prior = (blend + correction).masked_fill(~present, _ABSENT).log_softmax(-1)
         clicks = rows[..., CLICKS]
         trust = trust.clamp(ranker.LEAST_TRUST, ranker.MOST_TRUST) / clicks.clamp(min=1)
         evidence = torch.where(clicks > 0, clicks.log() + trust, _ABSENT)
@@ -101,10 +114,17 @@ def fit(examples: Sequence[Example]) -> Weights:
     cut = max(FEWEST // 3, int(len(examples) * _VALIDATION))
     validation, training = order[:cut], order[cut:]
     real = rows[present].float()
-    model = Model(real.mean(0), real.std(0), generator)
+    deviation, groups = real.std(0), [group for group in GROUPS if group.stop <= rows.shape[2]]
+    for group in groups:
+        answered = int(rows[:, 0, group.start].count_nonzero())
+        deviation[group] = deviation[group].clamp(min=0.1) * (answered >= FEWEST)
+    model = Model(real.mean(0), deviation, generator)
+    masks = torch.ones(len(rows), 1, rows.shape[2])
+    for group in groups:
+        masks[torch.rand(len(rows), generator=generator) < _WITHOUT, :, group] = 0
 
-    def loss(events: Tensor) -> Tensor:
-        scores: Tensor = model(rows[events].float(), present[events])
+    def loss(events: Tensor, step: int = 0) -> Tensor:
+        scores: Tensor = model(rows[events] * masks[(events + step) % len(rows)], present[events])
         return -(scores * targets[events]).sum(-1).mean()
 
     optimiser = _AdamW(list(model.parameters()))
@@ -115,7 +135,7 @@ def fit(examples: Sequence[Example]) -> Weights:
                 if (current := loss(validation).item()) < best_loss:
                     best_loss, best = current, copy.deepcopy(model)
         events = training[torch.randint(len(training), (_BATCH,), generator=generator)]
-        optimiser.step(loss(events), _RATE * min(1.0, 2 * (1 - step / _STEPS)))
+        optimiser.step(loss(events, step), _RATE * min(1.0, 2 * (1 - step / _STEPS)))
     return Weights(*(tensor.detach().numpy() for tensor in best.weights()))
 
 
@@ -123,7 +143,7 @@ def _padded(examples: Sequence[Example]) -> tuple[Tensor, Tensor, Tensor]:
     """Rows, which of them are real, and targets that share each event among its clicks."""
     sizes = np.array([len(example.rows) for example in examples])
     present = np.arange(sizes.max()) < sizes[:, None]
-    rows = np.zeros((*present.shape, len(FEATURES)), np.float16)
+    rows = np.zeros((*present.shape, examples[0].rows.shape[1]), np.float16)
     targets = np.zeros(present.shape, np.float32)
     rows[present] = np.concatenate([example.rows for example in examples])
     targets[present] = np.concatenate([e.clicked / e.clicked.sum() for e in examples])

@@ -74,12 +74,12 @@ class RankerLearner:
         clicked = _among(numbers[kept], answers)
         if not clicked.any():
             return None
-        rows = ranker.features(*(each[kept] for each in signals.values()))
+        rows = ranker.rows_of({name: each[kept] for name, each in signals.items()})
         return Example(rows.clip(max=60_000).astype(np.float16), clicked)
 
     def publish(self) -> None:
         """Fit the window afresh, and checkpoint it with the weights."""
-        examples = list(self.examples)
+        examples = ranker_fit.widened(self.examples)
         window = {
             "rows": np.concatenate([example.rows for example in examples]),
             "clicked": np.concatenate([example.clicked for example in examples]).view(np.uint8),
@@ -89,14 +89,14 @@ class RankerLearner:
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise SolarStreamError("the ranker has diverged, so it was not published.")
         contents: dict[str, Content] = {"weights": weights, "window": window}
-        info = {"features": ranker.FEATURES, "examples": len(examples)}
+        info = {"features": ranker.FEATURES[: examples[0].rows.shape[1]], "examples": len(examples)}
         self._publisher.publish(self.cursor, info, contents)
         self.unsaved = 0
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         window = checkpoint.arrays("window")
         self.cursor = checkpoint.cursor
-        if tuple(checkpoint.info["features"]) == ranker.FEATURES:  # Or else it starts again.
+        if ranker.usable(checkpoint.info["features"]):  # Or else it starts again.
             cuts = np.cumsum(window["sizes"])[:-1]
             rows, clicked = window["rows"].copy(), window["clicked"].astype(np.bool_)
             self.examples.extend(map(Example, np.split(rows, cuts), np.split(clicked, cuts)))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+from solar_stream import host
 from solar_stream.errors import ConflictError
 from solar_stream.home import Home
 from solar_stream.log.cursor import Accepted
@@ -69,7 +70,7 @@ class Trainer:
                     where = home.claims.worker(series) or "this host"
                     raise ConflictError(f"chunk {chunk} already has a trainer, on {where}.")
             # Small matrices gain little from torch's threads, so cores go to chunks first.
-            cores = devices.cores()
+            cores = host.cores()
             threads = max(1, min(cores, len(self.learners)))
             held.enter_context(devices.threads(cores // threads))
             self._pool = held.enter_context(ThreadPoolExecutor(threads, "chunk"))

@@ -4,6 +4,7 @@ import json
 from contextlib import closing
 
 from solar_stream import Event, Product
+from solar_stream.config import Config
 from solar_stream.home import Home
 
 SMALL = {
@@ -16,6 +17,8 @@ SMALL = {
     "training.checkpoint_seconds": 0.2,
     "ranker.seconds": 1,
 }
+BUILT = SMALL | {"tree.leaf": 2, "tree.beam": 4, "elias.cluster": 4, "elias.beam": 4}
+"""So that even the tiny shop has a tree of three levels, and more clusters than a beam."""
 SMALL_FLAGS = [f"--set={name}={value}" for name, value in SMALL.items()]
 
 COLOURS = ["red", "blue", "green", "black", "white"]
@@ -77,3 +80,13 @@ def stock(store):
     store.add_products(PRODUCTS)
     store.add_events(EVENTS)
     store.train(device="cpu")
+
+
+def configure(path, settings):
+    """As an operator would edit config.json. It counts for whatever opens the store next."""
+    config = Config.from_json((path / "config.json").read_text(), "the config")
+    (path / "config.json").write_text(config.changed(settings).to_json())
+
+
+def generations(store):
+    return {build.matcher: build.generation for build in store.status().builds}

@@ -4,6 +4,7 @@ import torch
 
 from solar_stream import Event
 from tests.support import shop
+from tests.training.test_elias import gradients, random_step
 from tests.training.test_network import stepped
 
 pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
@@ -34,3 +35,15 @@ def test_a_cpu_resumes_a_gpus_checkpoint(store):
     assert {chunk.events_learnt for chunk in store.status().chunks} == {len(shop.EVENTS) + 3}
     results = store.search_batch(["red shoes", "purple umbrella"], 1, matchers=["solar"])
     assert [shop.top(result) for result in results] == [["sh0"], ["la0"]]
+
+
+def test_eliass_gradients_on_a_gpu_agree_with_the_cpus():
+    cpu, gpu = (gradients(*random_step(torch.device(name))) for name in ("cpu", "cuda"))
+    for expected, found in zip(cpu, gpu, strict=True):
+        np.testing.assert_allclose(found, expected, atol=5e-3)
+
+
+def test_elias_is_built_on_a_gpu(trained):
+    trained.enable(["elias"])
+    trained.train(device="cuda")
+    assert shop.best(trained, "red shoes", "elias") == ["sh0"]

@@ -6,9 +6,12 @@ import pytest
 import torch
 
 from solar_stream import Event, Product, Store
+from solar_stream.progress import silent
 from solar_stream.search import ranker
-from solar_stream.search.ranker import BLEND, CLICKS, FEATURES
+from solar_stream.search.ranker import BLEND, CLICKS, FEATURES, GROUPS, VOTES
 from solar_stream.training import catch_up, ranker_fit
+from solar_stream.training.builder import Builder
+from solar_stream.training.ranker_fit import Example
 from solar_stream.training.ranker_follower import RankerFollower
 from solar_stream.training.ranker_learner import RankerLearner
 from solar_stream.training.trainer import Trainer
@@ -43,7 +46,7 @@ def test_the_kernel_equals_the_torch_model_which_starts_at_the_blend():
 
     start = both()
     np.testing.assert_allclose(ranker.scores(rows, ranker.NO_CORRECTION, 0.0), start, atol=1e-4)
-    assert np.ptp(start[:26].numpy() - rows[:26, BLEND]) < 1e-4
+    assert np.ptp(start[:26].numpy() - rows[:26, [BLEND, *VOTES]].sum(1)) < 1e-4
     for parameter in model.parameters():
         parameter.data.normal_(generator=generator)
     assert not np.allclose(both(), start, atol=0.1)
@@ -103,23 +106,46 @@ def random_clicks(start, count):
     ]
 
 
-def check_no_leak(examples):
+def check_no_leak(examples, features=("solar",)):
     assert len(examples) > 100
     assert not any(example.rows[:, CLICKS].any() for example in examples)
-    solar = FEATURES.index("solar")
-    assert (
-        np.mean([example.clicked[example.rows[:, solar].argmax()] for example in examples]) < 0.12
-    )
+    for column in map(FEATURES.index, features):
+        assert all(np.ptp(example.rows[:, column]) for example in examples)
+        assert np.mean([each.clicked[each.rows[:, column].argmax()] for each in examples]) < 0.12
 
 
-def test_train_shows_the_ranker_no_answer(store, path):
+@pytest.mark.parametrize("built_first", [False, True])
+def test_train_shows_the_ranker_no_answer(store, path, built_first):
+    store.enable(["tree", "elias"])
     store.add_products(shop.PRODUCTS)
     store.add_events(random_clicks(0, 800) * 2)  # Both events of a query must be held out.
-    store.train(device="cpu")
     with opened(path) as home:
-        check_no_leak(RankerLearner(home).examples)
-    # The chunks can learn these by heart, so a leak would have shown.
-    assert store.evaluate(random_clicks(0, 800), at=[1], matchers=["solar"]).metrics["P@1"] > 0.5
+        if built_first:
+            Builder(home, home.log.end("events"), "cpu", silent).publish(["tree"], wait=False)
+        store.train(device="cpu")
+        check_no_leak(RankerLearner(home).examples, ["solar", "tree margin", "elias margin"])
+    # They can learn these by heart, so a leak would have shown.
+    for name in ("solar", "tree", "elias"):
+        assert store.evaluate(random_clicks(0, 800), at=[1], matchers=[name]).metrics["P@1"] > 0.5
+
+
+@pytest.mark.parametrize(("with_tree", "used"), [(50, False), (300, True)])
+def test_a_build_is_fitted_to_only_once_enough_examples_have_it(with_tree, used):
+    """The tree's margin gives the answer away, and the lexical score hints at it."""
+    rng, tree, examples = np.random.default_rng(0), GROUPS[0], []
+    for number in range(400):
+        rows, clicked = np.zeros((10, tree.stop), np.float16), np.arange(10) == number % 10
+        rows[:, FEATURES.index("lexical")] = clicked + rng.normal(0, 0.4, 10)
+        rows[:, tree.start], rows[:, FEATURES.index("tree margin")] = 1, clicked
+        examples.append(Example(rows if number < with_tree else rows[:, : tree.start], clicked))
+    weights = frozen(ranker_fit.fit(ranker_fit.widened(examples)))
+
+    def right(some):
+        scores = (ranker.scores(each.rows.astype(np.float32), weights, 0.0) for each in some)
+        return np.mean([e.clicked[s.argmax()] for e, s in zip(some, scores, strict=True)])
+
+    assert (right(examples[:50]) == 1) == weights.hidden[tree].any() == used
+    assert right(examples[300:]) > 0.7
 
 
 def test_the_worker_shows_the_ranker_no_answer_and_resumes(store, path):

@@ -21,6 +21,7 @@ _TICK = 0.2
 _LONGEST_PAUSE = 30.0
 _HEALTHY_AFTER = 60.0
 _GRACE = 60.0  # For a trainer's last checkpoint.
+_BRIEF_GRACE = 2.0
 
 
 class _Child:
@@ -70,14 +71,28 @@ class _Child:
             pass
 
 
+def _command(store: Path, arguments: Sequence[str]) -> list[str]:
+    # -P keeps the working folder off the import path, as it is for the command itself.
+    return [sys.executable, "-P", "-m", "solar_stream_cli", *arguments, f"--store={store}"]
+
+
+def run_once(store: Path, arguments: Sequence[str], stop: threading.Event) -> int:
+    """Run a command that is safe to kill, and return its exit code."""
+    child = _Child("command", _command(store, arguments))
+    while child.process.poll() is None and not stop.wait(_TICK):
+        pass
+    child.process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        child.process.wait(_BRIEF_GRACE)
+    child.process.kill()
+    child.reap()
+    return child.process.returncode
+
+
 class Supervisor:
     def __init__(self, store: Path, arguments: Mapping[str, Sequence[str]]) -> None:
         """Start a `solar-stream` command for each name."""
-        # -P keeps the working folder off the import path, as it is for the command itself.
-        command = [sys.executable, "-P", "-m", "solar_stream_cli"]
-        self._children = [
-            _Child(name, [*command, *rest, f"--store={store}"]) for name, rest in arguments.items()
-        ]
+        self._children = [_Child(name, _command(store, rest)) for name, rest in arguments.items()]
 
     def wait_until_ready(self, stop: threading.Event) -> dict[str, str]:
         """Each child's announcement. One that fails this early would fail again, so it raises."""

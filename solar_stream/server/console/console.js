@@ -9,10 +9,14 @@ const COLUMNS = {
   solar: ["SOLAR", "what similar queries led to"],
   lexical: ["Lexical", "BM25 on the words"],
   clicks: ["Clicks", "what this query led to"],
+  tree: ["Tree", "XR-Linear, as last built"],
+  elias: ["ELIAS", "as last built"],
 };
+const ALWAYS = ["ranked", "solar", "lexical", "clicks"];
 
 let key = sessionStorage.getItem("key") ?? "";
 let searches = 0, drawn = "", failure = "";
+let shown = ALWAYS;
 let before = { query: "", ids: [] };
 const moves = new Map();
 
@@ -75,13 +79,13 @@ function row(query, hit, ranked) {
   return html("li", {}, button);
 }
 
-function draw(query, responses) {
-  const state = JSON.stringify([query, responses, [...moves]]);
+function draw(query, columns, responses) {
+  const state = JSON.stringify([query, columns, responses, [...moves]]);
   if (state === drawn) return;
   drawn = state;
   const focused = document.activeElement.dataset.id, within = document.activeElement.closest("section")?.id;
-  byId("results").replaceChildren(...Object.entries(COLUMNS).map(([name, [title, meaning]], column) => {
-    const hits = responses[column]?.hits ?? [];
+  byId("results").replaceChildren(...columns.map((name, column) => {
+    const [title, meaning] = COLUMNS[name], hits = responses[column]?.hits ?? [];
     return html("section", { id: name },
       html("h2", {}, `${title} `, html("small", {}, meaning)),
       hits.length
@@ -92,19 +96,20 @@ function draw(query, responses) {
 }
 
 async function search() {
-  const query = byId("query").value.trim(), mine = ++searches;
-  const requests = Object.keys(COLUMNS).map((name) =>
+  const query = byId("query").value.trim(), mine = ++searches, columns = shown;
+  const requests = columns.map((name) =>
     ({ query, k: HITS, ...(name === "ranked" ? { explain: true } : { matchers: [name] }) }));
   const { responses } = query ? await call("BatchSearch", { requests }) : { responses: [] };
   if (mine !== searches) return;
   noteMoves(query, (responses[0]?.hits ?? []).map((hit) => hit.id));
-  draw(query, responses);
+  draw(query, columns, responses);
 }
 
 async function showStatus() {
   const status = await call("GetStatus", {}), count = (number) => Number(number).toLocaleString("en");
   byId("totals").textContent = `${count(status.products)} products · ${count(status.events)} events`;
   byId("warnings").replaceChildren(...status.warnings.map((warning) => html("li", {}, warning)));
+  shown = [...ALWAYS, ...status.builds.map((build) => build.matcher)];
   plot(status.chunks);
 }
 

@@ -26,7 +26,7 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n)solar_stream/server/v1/solar_stream.proto\x12\x0fsolar_stream.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"M\n\x07Product\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\'\n\x06\x66ields\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\"/\n\x0cSparseVector\x12\x0f\n\x07indices\x18\x01 \x03(\r\x12\x0e\n\x06values\x18\x02 \x03(\x02\"\x1d\n\x0b\x44\x65nseVector\x12\x0e\n\x06values\x18\x01 \x03(\x02\"\x87\x02\n\x05\x45vent\x12\x0f\n\x05query\x18\x01 \x01(\tH\x00\x12/\n\x06sparse\x18\x02 \x01(\x0b\x32\x1d.solar_stream.v1.SparseVectorH\x00\x12-\n\x05\x64\x65nse\x18\x03 \x01(\x0b\x32\x1c.solar_stream.v1.DenseVectorH\x00\x12\x10\n\x08products\x18\x04 \x03(\t\x12\x13\n\x06weight\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12(\n\x04time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06source\x18\x07 \x01(\t\x12\x10\n\x03seq\x18\x08 \x01(\x04H\x02\x88\x01\x01\x42\x07\n\x05inputB\t\n\x07_weightB\x06\n\x04_seq\"\xa3\x04\n\rSearchRequest\x12\x0f\n\x05query\x18\x01 \x01(\tH\x00\x12/\n\x06sparse\x18\x03 \x01(\x0b\x32\x1d.solar_stream.v1.SparseVectorH\x00\x12-\n\x05\x64\x65nse\x18\x04 \x01(\x0b\x32\x1c.solar_stream.v1.DenseVectorH\x00\x12\x14\n\nrelated_to\x18\t \x01(\tH\x00\x12\t\n\x01k\x18\x02 \x01(\x05\x12\x10\n\x08matchers\x18\x05 \x03(\t\x12\t\n\x01m\x18\x06 \x01(\x05\x12)\n\x07scoring\x18\x07 \x01(\x0e\x32\x18.solar_stream.v1.Scoring\x12\x12\n\nexhaustive\x18\x08 \x01(\x08\x12<\n\x07\x66ilters\x18\n \x03(\x0b\x32+.solar_stream.v1.SearchRequest.FiltersEntry\x12\x12\n\npage_token\x18\x0b \x01(\t\x12\x15\n\x08group_by\x18\x0c \x01(\tH\x01\x88\x01\x01\x12&\n\x06\x66ields\x18\r \x01(\x0b\x32\x16.solar_stream.v1.Names\x12#\n\x03ids\x18\x0e \x01(\x0b\x32\x16.solar_stream.v1.Names\x12\x0f\n\x07\x65xplain\x18\x0f \x01(\x08\x1aG\n\x0c\x46iltersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.solar_stream.v1.Filter:\x02\x38\x01\x42\x07\n\x05inputB\x0b\n\t_group_by\"\x17\n\x05Names\x12\x0e\n\x06values\x18\x01 \x03(\t\"\x96\x01\n\x06\x46ilter\x12(\n\x06\x65quals\x18\x01 \x01(\x0b\x32\x16.google.protobuf.ValueH\x00\x12,\n\x06one_of\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.ListValueH\x00\x12\'\n\x05range\x18\x03 \x01(\x0b\x32\x16.solar_stream.v1.RangeH\x00\x42\x0b\n\tcondition\"k\n\x05Range\x12\x0f\n\x02gt\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x03gte\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x0f\n\x02lt\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x10\n\x03lte\x18\x04 \x01(\x01H\x03\x88\x01\x01\x42\x05\n\x03_gtB\x06\n\x04_gteB\x05\n\x03_ltB\x06\n\x04_lte\"\xc8\x01\n\x03Hit\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12\r\n\x05title\x18\x03 \x01(\t\x12\'\n\x06\x66ields\x18\x04 \x01(\x0b\x32\x17.google.protobuf.Struct\x12:\n\x0b\x65xplanation\x18\x05 \x03(\x0b\x32%.solar_stream.v1.Hit.ExplanationEntry\x1a\x32\n\x10\x45xplanationEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"f\n\x0eSearchResponse\x12\"\n\x04hits\x18\x01 \x03(\x0b\x32\x14.solar_stream.v1.Hit\x12\x17\n\x0f\x63hunks_answered\x18\x02 \x01(\x05\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\"F\n\x12\x42\x61tchSearchRequest\x12\x30\n\x08requests\x18\x01 \x03(\x0b\x32\x1e.solar_stream.v1.SearchRequest\"I\n\x13\x42\x61tchSearchResponse\x12\x32\n\tresponses\x18\x01 \x03(\x0b\x32\x1f.solar_stream.v1.SearchResponse\"C\n\x15UpsertProductsRequest\x12*\n\x08products\x18\x01 \x03(\x0b\x32\x18.solar_stream.v1.Product\"*\n\x16UpsertProductsResponse\x12\x10\n\x08upserted\x18\x01 \x01(\x05\"C\n\x15UpdateProductsRequest\x12*\n\x08products\x18\x01 \x03(\x0b\x32\x18.solar_stream.v1.Product\")\n\x16UpdateProductsResponse\x12\x0f\n\x07updated\x18\x01 \x01(\x05\"$\n\x15RemoveProductsRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\")\n\x16RemoveProductsResponse\x12\x0f\n\x07removed\x18\x01 \x01(\x05\"\x1f\n\x11GetProductRequest\x12\n\n\x02id\x18\x01 \x01(\t\"=\n\x13RecordEventsRequest\x12&\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x16.solar_stream.v1.Event\"(\n\x14RecordEventsResponse\x12\x10\n\x08recorded\x18\x01 \x01(\x05\"\x12\n\x10GetStatusRequest\"\xb9\x01\n\x0b\x43hunkStatus\x12\r\n\x05\x63hunk\x18\x01 \x01(\x05\x12\x15\n\revents_learnt\x18\x02 \x01(\x03\x12\x0b\n\x03lag\x18\x03 \x01(\x03\x12\x17\n\x0freplays_pending\x18\x04 \x01(\x03\x12\x12\n\ngeneration\x18\x05 \x01(\x03\x12\x17\n\x0f\x63heckpoint_time\x18\x06 \x01(\x01\x12\x0f\n\x07serving\x18\x07 \x01(\x08\x12\x0e\n\x06worker\x18\x08 \x01(\t\x12\x10\n\x08\x61\x63\x63uracy\x18\t \x01(\x01\"\xd6\x03\n\x11GetStatusResponse\x12\x10\n\x08products\x18\x01 \x01(\x03\x12\x0e\n\x06\x65vents\x18\x02 \x01(\x03\x12,\n\x06\x63hunks\x18\x03 \x03(\x0b\x32\x1c.solar_stream.v1.ChunkStatus\x12\x18\n\x10\x64uplicate_events\x18\x04 \x01(\x03\x12\x19\n\x11rejected_products\x18\x05 \x01(\x03\x12\x17\n\x0frejected_events\x18\x06 \x01(\x03\x12\x14\n\x0cproducts_lag\x18\x07 \x01(\x03\x12\x12\n\nevents_lag\x18\x08 \x01(\x03\x12\x0b\n\x03log\x18\t \x01(\t\x12\r\n\x05model\x18\n \x01(\t\x12\x17\n\x0franker_examples\x18\x0b \x01(\x03\x12\x11\n\tsized_for\x18\x0c \x01(\x03\x12\x16\n\x0eskipped_events\x18\r \x01(\x03\x12\x15\n\rmissed_events\x18\x0e \x01(\x03\x12\x15\n\rlog_available\x18\x0f \x01(\x08\x12\x1d\n\x15\x63heckpoints_available\x18\x10 \x01(\x08\x12\x0b\n\x03gap\x18\x11 \x01(\x08\x12\x10\n\x08warnings\x18\x12 \x03(\t\x12\x16\n\x0esampled_events\x18\x13 \x01(\x05\x12\x15\n\runknown_share\x18\x14 \x01(\x01*F\n\x07Scoring\x12\x17\n\x13SCORING_UNSPECIFIED\x10\x00\x12\x0f\n\x0bSCORING_LOG\x10\x01\x12\x11\n\rSCORING_PAPER\x10\x02\x32\xd8\x05\n\x0bSolarStream\x12I\n\x06Search\x12\x1e.solar_stream.v1.SearchRequest\x1a\x1f.solar_stream.v1.SearchResponse\x12X\n\x0b\x42\x61tchSearch\x12#.solar_stream.v1.BatchSearchRequest\x1a$.solar_stream.v1.BatchSearchResponse\x12\x61\n\x0eUpsertProducts\x12&.solar_stream.v1.UpsertProductsRequest\x1a\'.solar_stream.v1.UpsertProductsResponse\x12\x61\n\x0eUpdateProducts\x12&.solar_stream.v1.UpdateProductsRequest\x1a\'.solar_stream.v1.UpdateProductsResponse\x12\x61\n\x0eRemoveProducts\x12&.solar_stream.v1.RemoveProductsRequest\x1a\'.solar_stream.v1.RemoveProductsResponse\x12J\n\nGetProduct\x12\".solar_stream.v1.GetProductRequest\x1a\x18.solar_stream.v1.Product\x12[\n\x0cRecordEvents\x12$.solar_stream.v1.RecordEventsRequest\x1a%.solar_stream.v1.RecordEventsResponse\x12R\n\tGetStatus\x12!.solar_stream.v1.GetStatusRequest\x1a\".solar_stream.v1.GetStatusResponseB\x02P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n)solar_stream/server/v1/solar_stream.proto\x12\x0fsolar_stream.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"M\n\x07Product\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\'\n\x06\x66ields\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\"/\n\x0cSparseVector\x12\x0f\n\x07indices\x18\x01 \x03(\r\x12\x0e\n\x06values\x18\x02 \x03(\x02\"\x1d\n\x0b\x44\x65nseVector\x12\x0e\n\x06values\x18\x01 \x03(\x02\"\x87\x02\n\x05\x45vent\x12\x0f\n\x05query\x18\x01 \x01(\tH\x00\x12/\n\x06sparse\x18\x02 \x01(\x0b\x32\x1d.solar_stream.v1.SparseVectorH\x00\x12-\n\x05\x64\x65nse\x18\x03 \x01(\x0b\x32\x1c.solar_stream.v1.DenseVectorH\x00\x12\x10\n\x08products\x18\x04 \x03(\t\x12\x13\n\x06weight\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12(\n\x04time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06source\x18\x07 \x01(\t\x12\x10\n\x03seq\x18\x08 \x01(\x04H\x02\x88\x01\x01\x42\x07\n\x05inputB\t\n\x07_weightB\x06\n\x04_seq\"\xb1\x04\n\rSearchRequest\x12\x0f\n\x05query\x18\x01 \x01(\tH\x00\x12/\n\x06sparse\x18\x03 \x01(\x0b\x32\x1d.solar_stream.v1.SparseVectorH\x00\x12-\n\x05\x64\x65nse\x18\x04 \x01(\x0b\x32\x1c.solar_stream.v1.DenseVectorH\x00\x12\x14\n\nrelated_to\x18\t \x01(\tH\x00\x12\t\n\x01k\x18\x02 \x01(\x05\x12\x10\n\x08matchers\x18\x05 \x03(\t\x12\t\n\x01m\x18\x06 \x01(\x05\x12)\n\x07scoring\x18\x07 \x01(\x0e\x32\x18.solar_stream.v1.Scoring\x12\x12\n\nexhaustive\x18\x08 \x01(\x08\x12<\n\x07\x66ilters\x18\n \x03(\x0b\x32+.solar_stream.v1.SearchRequest.FiltersEntry\x12\x12\n\npage_token\x18\x0b \x01(\t\x12\x15\n\x08group_by\x18\x0c \x01(\tH\x01\x88\x01\x01\x12&\n\x06\x66ields\x18\r \x01(\x0b\x32\x16.solar_stream.v1.Names\x12#\n\x03ids\x18\x0e \x01(\x0b\x32\x16.solar_stream.v1.Names\x12\x0f\n\x07\x65xplain\x18\x0f \x01(\x08\x12\x0c\n\x04\x62\x65\x61m\x18\x10 \x01(\x05\x1aG\n\x0c\x46iltersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.solar_stream.v1.Filter:\x02\x38\x01\x42\x07\n\x05inputB\x0b\n\t_group_by\"\x17\n\x05Names\x12\x0e\n\x06values\x18\x01 \x03(\t\"\x96\x01\n\x06\x46ilter\x12(\n\x06\x65quals\x18\x01 \x01(\x0b\x32\x16.google.protobuf.ValueH\x00\x12,\n\x06one_of\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.ListValueH\x00\x12\'\n\x05range\x18\x03 \x01(\x0b\x32\x16.solar_stream.v1.RangeH\x00\x42\x0b\n\tcondition\"k\n\x05Range\x12\x0f\n\x02gt\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x03gte\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x0f\n\x02lt\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x10\n\x03lte\x18\x04 \x01(\x01H\x03\x88\x01\x01\x42\x05\n\x03_gtB\x06\n\x04_gteB\x05\n\x03_ltB\x06\n\x04_lte\"\xc8\x01\n\x03Hit\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12\r\n\x05title\x18\x03 \x01(\t\x12\'\n\x06\x66ields\x18\x04 \x01(\x0b\x32\x17.google.protobuf.Struct\x12:\n\x0b\x65xplanation\x18\x05 \x03(\x0b\x32%.solar_stream.v1.Hit.ExplanationEntry\x1a\x32\n\x10\x45xplanationEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"f\n\x0eSearchResponse\x12\"\n\x04hits\x18\x01 \x03(\x0b\x32\x14.solar_stream.v1.Hit\x12\x17\n\x0f\x63hunks_answered\x18\x02 \x01(\x05\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\"F\n\x12\x42\x61tchSearchRequest\x12\x30\n\x08requests\x18\x01 \x03(\x0b\x32\x1e.solar_stream.v1.SearchRequest\"I\n\x13\x42\x61tchSearchResponse\x12\x32\n\tresponses\x18\x01 \x03(\x0b\x32\x1f.solar_stream.v1.SearchResponse\"C\n\x15UpsertProductsRequest\x12*\n\x08products\x18\x01 \x03(\x0b\x32\x18.solar_stream.v1.Product\"*\n\x16UpsertProductsResponse\x12\x10\n\x08upserted\x18\x01 \x01(\x05\"C\n\x15UpdateProductsRequest\x12*\n\x08products\x18\x01 \x03(\x0b\x32\x18.solar_stream.v1.Product\")\n\x16UpdateProductsResponse\x12\x0f\n\x07updated\x18\x01 \x01(\x05\"$\n\x15RemoveProductsRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\")\n\x16RemoveProductsResponse\x12\x0f\n\x07removed\x18\x01 \x01(\x05\"\x1f\n\x11GetProductRequest\x12\n\n\x02id\x18\x01 \x01(\t\"=\n\x13RecordEventsRequest\x12&\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x16.solar_stream.v1.Event\"(\n\x14RecordEventsResponse\x12\x10\n\x08recorded\x18\x01 \x01(\x05\"\x12\n\x10GetStatusRequest\"\xb9\x01\n\x0b\x43hunkStatus\x12\r\n\x05\x63hunk\x18\x01 \x01(\x05\x12\x15\n\revents_learnt\x18\x02 \x01(\x03\x12\x0b\n\x03lag\x18\x03 \x01(\x03\x12\x17\n\x0freplays_pending\x18\x04 \x01(\x03\x12\x12\n\ngeneration\x18\x05 \x01(\x03\x12\x17\n\x0f\x63heckpoint_time\x18\x06 \x01(\x01\x12\x0f\n\x07serving\x18\x07 \x01(\x08\x12\x0e\n\x06worker\x18\x08 \x01(\t\x12\x10\n\x08\x61\x63\x63uracy\x18\t \x01(\x01\"\xaa\x01\n\x0b\x42uildStatus\x12\x0f\n\x07matcher\x18\x01 \x01(\t\x12\x12\n\ngeneration\x18\x02 \x01(\x03\x12\x17\n\x0f\x63heckpoint_time\x18\x03 \x01(\x01\x12\x0e\n\x06\x65vents\x18\x04 \x01(\x03\x12\x0b\n\x03lag\x18\x05 \x01(\x03\x12\x10\n\x08products\x18\x06 \x01(\x03\x12\r\n\x05\x62ytes\x18\x07 \x01(\x03\x12\x0f\n\x07seconds\x18\x08 \x01(\x01\x12\x0e\n\x06worker\x18\t \x01(\t\"\x84\x04\n\x11GetStatusResponse\x12\x10\n\x08products\x18\x01 \x01(\x03\x12\x0e\n\x06\x65vents\x18\x02 \x01(\x03\x12,\n\x06\x63hunks\x18\x03 \x03(\x0b\x32\x1c.solar_stream.v1.ChunkStatus\x12\x18\n\x10\x64uplicate_events\x18\x04 \x01(\x03\x12\x19\n\x11rejected_products\x18\x05 \x01(\x03\x12\x17\n\x0frejected_events\x18\x06 \x01(\x03\x12\x14\n\x0cproducts_lag\x18\x07 \x01(\x03\x12\x12\n\nevents_lag\x18\x08 \x01(\x03\x12\x0b\n\x03log\x18\t \x01(\t\x12\r\n\x05model\x18\n \x01(\t\x12\x17\n\x0franker_examples\x18\x0b \x01(\x03\x12\x11\n\tsized_for\x18\x0c \x01(\x03\x12\x16\n\x0eskipped_events\x18\r \x01(\x03\x12\x15\n\rmissed_events\x18\x0e \x01(\x03\x12\x15\n\rlog_available\x18\x0f \x01(\x08\x12\x1d\n\x15\x63heckpoints_available\x18\x10 \x01(\x08\x12\x0b\n\x03gap\x18\x11 \x01(\x08\x12\x10\n\x08warnings\x18\x12 \x03(\t\x12\x16\n\x0esampled_events\x18\x13 \x01(\x05\x12\x15\n\runknown_share\x18\x14 \x01(\x01\x12,\n\x06\x62uilds\x18\x15 \x03(\x0b\x32\x1c.solar_stream.v1.BuildStatus*F\n\x07Scoring\x12\x17\n\x13SCORING_UNSPECIFIED\x10\x00\x12\x0f\n\x0bSCORING_LOG\x10\x01\x12\x11\n\rSCORING_PAPER\x10\x02\x32\xd8\x05\n\x0bSolarStream\x12I\n\x06Search\x12\x1e.solar_stream.v1.SearchRequest\x1a\x1f.solar_stream.v1.SearchResponse\x12X\n\x0b\x42\x61tchSearch\x12#.solar_stream.v1.BatchSearchRequest\x1a$.solar_stream.v1.BatchSearchResponse\x12\x61\n\x0eUpsertProducts\x12&.solar_stream.v1.UpsertProductsRequest\x1a\'.solar_stream.v1.UpsertProductsResponse\x12\x61\n\x0eUpdateProducts\x12&.solar_stream.v1.UpdateProductsRequest\x1a\'.solar_stream.v1.UpdateProductsResponse\x12\x61\n\x0eRemoveProducts\x12&.solar_stream.v1.RemoveProductsRequest\x1a\'.solar_stream.v1.RemoveProductsResponse\x12J\n\nGetProduct\x12\".solar_stream.v1.GetProductRequest\x1a\x18.solar_stream.v1.Product\x12[\n\x0cRecordEvents\x12$.solar_stream.v1.RecordEventsRequest\x1a%.solar_stream.v1.RecordEventsResponse\x12R\n\tGetStatus\x12!.solar_stream.v1.GetStatusRequest\x1a\".solar_stream.v1.GetStatusResponseB\x02P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,8 +38,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SEARCHREQUEST_FILTERSENTRY']._serialized_options = b'8\001'
   _globals['_HIT_EXPLANATIONENTRY']._loaded_options = None
   _globals['_HIT_EXPLANATIONENTRY']._serialized_options = b'8\001'
-  _globals['_SCORING']._serialized_start=2966
-  _globals['_SCORING']._serialized_end=3036
+  _globals['_SCORING']._serialized_start=3199
+  _globals['_SCORING']._serialized_end=3269
   _globals['_PRODUCT']._serialized_start=125
   _globals['_PRODUCT']._serialized_end=202
   _globals['_SPARSEVECTOR']._serialized_start=204
@@ -49,49 +49,51 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EVENT']._serialized_start=285
   _globals['_EVENT']._serialized_end=548
   _globals['_SEARCHREQUEST']._serialized_start=551
-  _globals['_SEARCHREQUEST']._serialized_end=1098
-  _globals['_SEARCHREQUEST_FILTERSENTRY']._serialized_start=1005
-  _globals['_SEARCHREQUEST_FILTERSENTRY']._serialized_end=1076
-  _globals['_NAMES']._serialized_start=1100
-  _globals['_NAMES']._serialized_end=1123
-  _globals['_FILTER']._serialized_start=1126
-  _globals['_FILTER']._serialized_end=1276
-  _globals['_RANGE']._serialized_start=1278
-  _globals['_RANGE']._serialized_end=1385
-  _globals['_HIT']._serialized_start=1388
-  _globals['_HIT']._serialized_end=1588
-  _globals['_HIT_EXPLANATIONENTRY']._serialized_start=1538
-  _globals['_HIT_EXPLANATIONENTRY']._serialized_end=1588
-  _globals['_SEARCHRESPONSE']._serialized_start=1590
-  _globals['_SEARCHRESPONSE']._serialized_end=1692
-  _globals['_BATCHSEARCHREQUEST']._serialized_start=1694
-  _globals['_BATCHSEARCHREQUEST']._serialized_end=1764
-  _globals['_BATCHSEARCHRESPONSE']._serialized_start=1766
-  _globals['_BATCHSEARCHRESPONSE']._serialized_end=1839
-  _globals['_UPSERTPRODUCTSREQUEST']._serialized_start=1841
-  _globals['_UPSERTPRODUCTSREQUEST']._serialized_end=1908
-  _globals['_UPSERTPRODUCTSRESPONSE']._serialized_start=1910
-  _globals['_UPSERTPRODUCTSRESPONSE']._serialized_end=1952
-  _globals['_UPDATEPRODUCTSREQUEST']._serialized_start=1954
-  _globals['_UPDATEPRODUCTSREQUEST']._serialized_end=2021
-  _globals['_UPDATEPRODUCTSRESPONSE']._serialized_start=2023
-  _globals['_UPDATEPRODUCTSRESPONSE']._serialized_end=2064
-  _globals['_REMOVEPRODUCTSREQUEST']._serialized_start=2066
-  _globals['_REMOVEPRODUCTSREQUEST']._serialized_end=2102
-  _globals['_REMOVEPRODUCTSRESPONSE']._serialized_start=2104
-  _globals['_REMOVEPRODUCTSRESPONSE']._serialized_end=2145
-  _globals['_GETPRODUCTREQUEST']._serialized_start=2147
-  _globals['_GETPRODUCTREQUEST']._serialized_end=2178
-  _globals['_RECORDEVENTSREQUEST']._serialized_start=2180
-  _globals['_RECORDEVENTSREQUEST']._serialized_end=2241
-  _globals['_RECORDEVENTSRESPONSE']._serialized_start=2243
-  _globals['_RECORDEVENTSRESPONSE']._serialized_end=2283
-  _globals['_GETSTATUSREQUEST']._serialized_start=2285
-  _globals['_GETSTATUSREQUEST']._serialized_end=2303
-  _globals['_CHUNKSTATUS']._serialized_start=2306
-  _globals['_CHUNKSTATUS']._serialized_end=2491
-  _globals['_GETSTATUSRESPONSE']._serialized_start=2494
-  _globals['_GETSTATUSRESPONSE']._serialized_end=2964
-  _globals['_SOLARSTREAM']._serialized_start=3039
-  _globals['_SOLARSTREAM']._serialized_end=3767
+  _globals['_SEARCHREQUEST']._serialized_end=1112
+  _globals['_SEARCHREQUEST_FILTERSENTRY']._serialized_start=1019
+  _globals['_SEARCHREQUEST_FILTERSENTRY']._serialized_end=1090
+  _globals['_NAMES']._serialized_start=1114
+  _globals['_NAMES']._serialized_end=1137
+  _globals['_FILTER']._serialized_start=1140
+  _globals['_FILTER']._serialized_end=1290
+  _globals['_RANGE']._serialized_start=1292
+  _globals['_RANGE']._serialized_end=1399
+  _globals['_HIT']._serialized_start=1402
+  _globals['_HIT']._serialized_end=1602
+  _globals['_HIT_EXPLANATIONENTRY']._serialized_start=1552
+  _globals['_HIT_EXPLANATIONENTRY']._serialized_end=1602
+  _globals['_SEARCHRESPONSE']._serialized_start=1604
+  _globals['_SEARCHRESPONSE']._serialized_end=1706
+  _globals['_BATCHSEARCHREQUEST']._serialized_start=1708
+  _globals['_BATCHSEARCHREQUEST']._serialized_end=1778
+  _globals['_BATCHSEARCHRESPONSE']._serialized_start=1780
+  _globals['_BATCHSEARCHRESPONSE']._serialized_end=1853
+  _globals['_UPSERTPRODUCTSREQUEST']._serialized_start=1855
+  _globals['_UPSERTPRODUCTSREQUEST']._serialized_end=1922
+  _globals['_UPSERTPRODUCTSRESPONSE']._serialized_start=1924
+  _globals['_UPSERTPRODUCTSRESPONSE']._serialized_end=1966
+  _globals['_UPDATEPRODUCTSREQUEST']._serialized_start=1968
+  _globals['_UPDATEPRODUCTSREQUEST']._serialized_end=2035
+  _globals['_UPDATEPRODUCTSRESPONSE']._serialized_start=2037
+  _globals['_UPDATEPRODUCTSRESPONSE']._serialized_end=2078
+  _globals['_REMOVEPRODUCTSREQUEST']._serialized_start=2080
+  _globals['_REMOVEPRODUCTSREQUEST']._serialized_end=2116
+  _globals['_REMOVEPRODUCTSRESPONSE']._serialized_start=2118
+  _globals['_REMOVEPRODUCTSRESPONSE']._serialized_end=2159
+  _globals['_GETPRODUCTREQUEST']._serialized_start=2161
+  _globals['_GETPRODUCTREQUEST']._serialized_end=2192
+  _globals['_RECORDEVENTSREQUEST']._serialized_start=2194
+  _globals['_RECORDEVENTSREQUEST']._serialized_end=2255
+  _globals['_RECORDEVENTSRESPONSE']._serialized_start=2257
+  _globals['_RECORDEVENTSRESPONSE']._serialized_end=2297
+  _globals['_GETSTATUSREQUEST']._serialized_start=2299
+  _globals['_GETSTATUSREQUEST']._serialized_end=2317
+  _globals['_CHUNKSTATUS']._serialized_start=2320
+  _globals['_CHUNKSTATUS']._serialized_end=2505
+  _globals['_BUILDSTATUS']._serialized_start=2508
+  _globals['_BUILDSTATUS']._serialized_end=2678
+  _globals['_GETSTATUSRESPONSE']._serialized_start=2681
+  _globals['_GETSTATUSRESPONSE']._serialized_end=3197
+  _globals['_SOLARSTREAM']._serialized_start=3272
+  _globals['_SOLARSTREAM']._serialized_end=4000
 # @@protoc_insertion_point(module_scope)

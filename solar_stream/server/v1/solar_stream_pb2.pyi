@@ -229,6 +229,7 @@ class SearchRequest(_message.Message):
     FIELDS_FIELD_NUMBER: _builtins.int
     IDS_FIELD_NUMBER: _builtins.int
     EXPLAIN_FIELD_NUMBER: _builtins.int
+    BEAM_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     related_to: _builtins.str
     """A product's id, to find others related to it. An unknown one gets NOT_FOUND."""
@@ -238,7 +239,7 @@ class SearchRequest(_message.Message):
     """How many buckets to take from each chunk. 0 lets it follow k."""
     scoring: Global___Scoring.ValueType
     exhaustive: _builtins.bool
-    """Take no shortcut: SOLAR scores every product, and the lexical matcher walks every term."""
+    """Take no shortcut: each matcher scores every product, and walks every term."""
     page_token: _builtins.str
     """The next_page_token of the page before. No hit is repeated or skipped, whatever is learnt
     between the pages.
@@ -247,13 +248,17 @@ class SearchRequest(_message.Message):
     """One hit for each value of this field. Unset means "group"; empty shows every variant."""
     explain: _builtins.bool
     """Fill in each hit's explanation."""
+    beam: _builtins.int
+    """How many clusters the tree and ELIAS follow. 0 takes the store's settings."""
     @_builtins.property
     def sparse(self) -> Global___SparseVector: ...
     @_builtins.property
     def dense(self) -> Global___DenseVector: ...
     @_builtins.property
     def matchers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Any of solar, lexical and clicks; the default is all. One alone gives its own scores."""
+        """Any of solar, lexical, clicks, tree and elias. The default is all that are switched on. One
+        alone gives its own scores.
+        """
 
     @_builtins.property
     def filters(self) -> _containers.MessageMap[_builtins.str, Global___Filter]:
@@ -285,10 +290,11 @@ class SearchRequest(_message.Message):
         fields: Global___Names | None = ...,
         ids: Global___Names | None = ...,
         explain: _builtins.bool = ...,
+        beam: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_group_by", b"_group_by", "dense", b"dense", "fields", b"fields", "group_by", b"group_by", "ids", b"ids", "input", b"input", "query", b"query", "related_to", b"related_to", "sparse", b"sparse"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group_by", b"_group_by", "dense", b"dense", "exhaustive", b"exhaustive", "explain", b"explain", "fields", b"fields", "filters", b"filters", "group_by", b"group_by", "ids", b"ids", "input", b"input", "k", b"k", "m", b"m", "matchers", b"matchers", "page_token", b"page_token", "query", b"query", "related_to", b"related_to", "scoring", b"scoring", "sparse", b"sparse"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group_by", b"_group_by", "beam", b"beam", "dense", b"dense", "exhaustive", b"exhaustive", "explain", b"explain", "fields", b"fields", "filters", b"filters", "group_by", b"group_by", "ids", b"ids", "input", b"input", "k", b"k", "m", b"m", "matchers", b"matchers", "page_token", b"page_token", "query", b"query", "related_to", b"related_to", "scoring", b"scoring", "sparse", b"sparse"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__group_by: _TypeAlias = _typing.Literal["group_by"]  # noqa: Y015
     _WhichOneofArgType__group_by: _TypeAlias = _typing.Literal["_group_by", b"_group_by"]  # noqa: Y015
@@ -776,6 +782,57 @@ class ChunkStatus(_message.Message):
 Global___ChunkStatus: _TypeAlias = ChunkStatus  # noqa: Y015
 
 @_typing.final
+class BuildStatus(_message.Message):
+    """The tree or ELIAS, as of its newest build. The figures are 0 before the first."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCHER_FIELD_NUMBER: _builtins.int
+    GENERATION_FIELD_NUMBER: _builtins.int
+    CHECKPOINT_TIME_FIELD_NUMBER: _builtins.int
+    EVENTS_FIELD_NUMBER: _builtins.int
+    LAG_FIELD_NUMBER: _builtins.int
+    PRODUCTS_FIELD_NUMBER: _builtins.int
+    BYTES_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    WORKER_FIELD_NUMBER: _builtins.int
+    matcher: _builtins.str
+    generation: _builtins.int
+    checkpoint_time: _builtins.float
+    """Seconds since 1970."""
+    events: _builtins.int
+    """How many it was built from."""
+    lag: _builtins.int
+    """Records that the events log has gained since."""
+    products: _builtins.int
+    bytes: _builtins.int
+    """On disk, and in memory for all the servers of a host."""
+    seconds: _builtins.float
+    """How long it took to build."""
+    worker: _builtins.str
+    """The host that is building it at this moment, if any."""
+    def __init__(
+        self,
+        *,
+        matcher: _builtins.str = ...,
+        generation: _builtins.int = ...,
+        checkpoint_time: _builtins.float = ...,
+        events: _builtins.int = ...,
+        lag: _builtins.int = ...,
+        products: _builtins.int = ...,
+        bytes: _builtins.int = ...,
+        seconds: _builtins.float = ...,
+        worker: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes", b"bytes", "checkpoint_time", b"checkpoint_time", "events", b"events", "generation", b"generation", "lag", b"lag", "matcher", b"matcher", "products", b"products", "seconds", b"seconds", "worker", b"worker"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BuildStatus: _TypeAlias = BuildStatus  # noqa: Y015
+
+@_typing.final
 class GetStatusResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -799,6 +856,7 @@ class GetStatusResponse(_message.Message):
     WARNINGS_FIELD_NUMBER: _builtins.int
     SAMPLED_EVENTS_FIELD_NUMBER: _builtins.int
     UNKNOWN_SHARE_FIELD_NUMBER: _builtins.int
+    BUILDS_FIELD_NUMBER: _builtins.int
     products: _builtins.int
     events: _builtins.int
     """In the log, less those that the indexer has found to be bad, repeated or rolled back."""
@@ -839,6 +897,10 @@ class GetStatusResponse(_message.Message):
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """One line for each thing that needs an operator's attention."""
 
+    @_builtins.property
+    def builds(self) -> _containers.RepeatedCompositeFieldContainer[Global___BuildStatus]:
+        """One for each matcher that is switched on."""
+
     def __init__(
         self,
         *,
@@ -862,10 +924,11 @@ class GetStatusResponse(_message.Message):
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         sampled_events: _builtins.int = ...,
         unknown_share: _builtins.float = ...,
+        builds: _abc.Iterable[Global___BuildStatus] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoints_available", b"checkpoints_available", "chunks", b"chunks", "duplicate_events", b"duplicate_events", "events", b"events", "events_lag", b"events_lag", "gap", b"gap", "log", b"log", "log_available", b"log_available", "missed_events", b"missed_events", "model", b"model", "products", b"products", "products_lag", b"products_lag", "ranker_examples", b"ranker_examples", "rejected_events", b"rejected_events", "rejected_products", b"rejected_products", "sampled_events", b"sampled_events", "sized_for", b"sized_for", "skipped_events", b"skipped_events", "unknown_share", b"unknown_share", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["builds", b"builds", "checkpoints_available", b"checkpoints_available", "chunks", b"chunks", "duplicate_events", b"duplicate_events", "events", b"events", "events_lag", b"events_lag", "gap", b"gap", "log", b"log", "log_available", b"log_available", "missed_events", b"missed_events", "model", b"model", "products", b"products", "products_lag", b"products_lag", "ranker_examples", b"ranker_examples", "rejected_events", b"rejected_events", "rejected_products", b"rejected_products", "sampled_events", b"sampled_events", "sized_for", b"sized_for", "skipped_events", b"skipped_events", "unknown_share", b"unknown_share", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

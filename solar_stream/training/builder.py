@@ -1,0 +1,105 @@
+"""Builds the tree and ELIAS from the log, and publishes each whole or not at all."""
+
+import logging
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from functools import cached_property
+
+from solar_stream import builds, host
+from solar_stream.building import corpus, tree
+from solar_stream.building.corpus import Corpus
+from solar_stream.building.crew import Crew
+from solar_stream.checkpoints.blobs import Blobs, frozen
+from solar_stream.checkpoints.publishing import Publisher
+from solar_stream.checkpoints.series import Checkpoint
+from solar_stream.home import Home
+from solar_stream.log.cursor import Cursor
+from solar_stream.log.interface import Entry, Position, lag
+from solar_stream.progress import Progress
+from solar_stream.search.models import Models, open_build
+
+_logger = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.2
+_FRESH = 0.1  # A build that lacks no more than this share of events is as good to fit to.
+
+
+class Builder:
+    """Of the events before `end`, less `without`, and of this host's catalog as it is."""
+
+    def __init__(
+        self,
+        home: Home,
+        end: Position,
+        device: str,
+        progress: Progress,
+        without: Collection[Entry] = (),
+    ) -> None:
+        self._home, self._model, self._device, self._without = home, home.model, device, without
+        self._ends: builds.Ends = {"events": end, "products": home.catalog.position()}
+        self._crew = Crew(home.config.builder.threads or host.cores(), progress)
+
+    def publish(self, names: Iterable[str], *, wait: bool) -> None:
+        """Those that are outdated. One that another process is building is passed over, unless
+        it is to wait for that."""
+        home, config = self._home, self._model.config
+        for name in names:
+            series = self._model.builds[name]
+            while not (claim := home.claim(series)) and wait:
+                self._crew.progress(f"Waiting for a running build of {name}", 0, None)
+                time.sleep(_POLL_SECONDS)
+            if claim is None:
+                continue
+            with claim:
+                publisher, started = Publisher(series, config), time.monotonic()
+                latest = series.newest(Checkpoint.checked)
+                if builds.outdated(home, name, latest, self._ends) and (blobs := self._build(name)):
+                    learnt, cursor = self._read
+                    facts = {
+                        "queries": len(learnt.queries),
+                        "products": len(blobs["products"]["keys"]),
+                        "bytes": sum(a.nbytes for blob in blobs.values() for a in blob.values()),
+                        "seconds": time.monotonic() - started,
+                    }
+                    basis = {
+                        "catalog": self._ends["products"],
+                        "titles": learnt.titles_lead,
+                        "settings": builds.settings_of(config, name),
+                    }
+                    publisher.publish(cursor, facts | basis, blobs)
+                    _logger.info(
+                        "Built %s from %d events in %.1f s",
+                        *(name, cursor.events, facts["seconds"]),
+                        extra={"facts": facts | {"matcher": name, "events": cursor.events}},
+                    )
+
+    def unaware(self, models: Models) -> Models:
+        """With builds that have not seen `without`, for the ranker to be fitted to. They are never
+        published."""
+        built = dict(models.built)
+        for name, series in self._model.builds.items():
+            if (latest := series.latest()) and built.get(name):
+                at, events = latest.cursor.position, latest.cursor.events
+                seen = any(each.offset < at.get(each.partition, 0) for each in self._without)
+                if not seen and lag(at, self._ends["events"]) <= _FRESH * events:
+                    continue
+            blobs = self._build(name)
+            built[name] = open_build(self._home, name, frozen(blobs)) if blobs else None
+        return replace(models, built=built)
+
+    @cached_property
+    def _read(self) -> tuple[Corpus, Cursor]:
+        without = {entry[:2] for entry in self._without}
+        return corpus.read(self._home, self._ends["events"], without, self._crew.progress)
+
+    def _build(self, name: str) -> Blobs | None:
+        """None if there is nothing to learn."""
+        learnt, config = self._read[0], self._model.config
+        if not learnt.queries:
+            return None
+        if name == "tree":
+            return tree.build(learnt, config, self._crew)
+        from solar_stream.training import elias  # The tree needs no torch.
+
+        return elias.build(learnt, config, self._crew, self._device)

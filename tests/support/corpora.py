@@ -1,0 +1,40 @@
+"""Corpora, and builds of them, without a store."""
+
+import random
+
+from solar_stream import Event, hashing
+from solar_stream.building.corpus import Clicked
+from solar_stream.building.crew import Crew
+from solar_stream.index.clicks import Click
+from solar_stream.progress import silent
+
+CREW = Crew(2, silent)
+
+
+def corpus_of(events, titles=None, use="auto"):
+    clicked = Clicked()
+    clicked.add(Click(event.time or 0.0, event) for event in events)
+    return clicked.corpus(titles or {}, use, half_life=10.0)
+
+
+def pairs(corpus, ids):
+    names = {hashing.key(id_): id_ for id_ in ids}
+    found = zip(*corpus.answers.nonzero(), strict=True)
+    return {(corpus.queries[row], names[corpus.keys[column]]) for row, column in found}
+
+
+def topical(topics=8, each=25, queries=4, seed=0):
+    """A query has two words of its product's topic, and the product's own."""
+    rng = random.Random(seed)
+
+    def word():
+        return "".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=6))
+
+    events = []
+    for topic in range(topics):
+        common = [word() for _ in range(4)]
+        for number in range(each):
+            own = word()
+            texts = (" ".join([*rng.sample(common, 2), own]) for _ in range(queries))
+            events += [Event(text, [f"{topic}-{number}"]) for text in texts]
+    return events

@@ -1,0 +1,132 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from scipy.sparse import csr_array, random_array
+
+from solar_stream import DenseVector, Event, Product, Store, hashing
+from solar_stream.checkpoints.blobs import frozen
+from solar_stream.config import Config
+from solar_stream.search.elias import EliasIndex
+from solar_stream.training import elias, elias_graph, elias_network
+from solar_stream.training.layer import Product as Sparse
+from tests.support import shop
+from tests.support.corpora import CREW, corpus_of, topical
+from tests.support.shop import best
+
+CPU = torch.device("cpu")
+SETTINGS = {"model.hidden": 32, "elias.cluster": 25, "elias.beam": 2}
+CONFIG = Config.sized_for(200, SETTINGS)
+
+
+def random_step(device):
+    """A network of 30 products in 16 clusters, a graph with 6 edges each, and a batch."""
+    rng = np.random.default_rng(0)
+    network = elias_network.EliasNetwork(50, 8, 16, 30, device)
+    for layer in network.layers.values():
+        layer.weights[:] = torch.from_numpy(rng.normal(0, 0.5, layer.weights.shape))
+    ends = np.array([(2 * c + rng.permutation(6)) % 30 for c in range(16)])
+    graph = elias_graph.Graph(ends, rng.normal(size=(16, 6)).astype(np.float32), 3, device)
+    queries = random_array((9, 50), density=0.2, rng=rng, dtype=np.float32).tocsr()
+    answers = csr_array((rng.random((9, 30)) < 0.1).astype(np.float32))
+    return network, graph, queries, answers
+
+
+def gradients(network, graph, queries, answers):
+    found = {}
+    for layer, rows, values in network.gradients(graph, queries, answers, beam=16):
+        values = values.computed() if isinstance(values, Sparse) else values
+        found[layer] = torch.zeros_like(layer.weights).index_add(0, rows, values).cpu()
+    return [found[layer] for layer in (*network.layers.values(), graph.values)]
+
+
+def test_the_gradients_are_those_of_the_papers_loss(monkeypatch):
+    monkeypatch.setattr(elias_network, "_NEGLIGIBLE", 0)
+    monkeypatch.setattr(elias_graph, "_WEAKEST", -math.inf)
+    network, graph, queries, answers = step = random_step(CPU)
+    leaves = [
+        each.weights.clone().requires_grad_() for each in (*network.layers.values(), graph.values)
+    ]
+    embedding, hidden_bias, clusters, cluster_bias, products, product_bias, values = leaves
+    hidden = (torch.from_numpy(queries.toarray()) @ embedding + hidden_bias.T).clamp(min=-1)
+    scores = (10 * (hidden @ clusters.T + cluster_bias.T).softmax(1)).clamp(max=1)
+    weights = (3 * values.view(16, 6).softmax(1)).clamp(max=1)
+    path = (scores[:, :, None] * torch.zeros(16, 30).scatter(1, graph.ends, weights)).amax(1)
+    p, right = path * (hidden @ products.T + product_bias.T).sigmoid(), answers.toarray() > 0
+    loss = -p[right].log().sum() - (1 - 0.999 * p[~right]).log().sum()
+    (loss - 0.05 * path[right].log().sum()).backward()
+    for found, leaf in zip(gradients(*step), leaves, strict=True):
+        assert leaf.grad.abs().max() > 0.01
+        np.testing.assert_allclose(found, leaf.grad, atol=1e-4, rtol=1e-3)
+
+
+@pytest.fixture(scope="module")
+def stages():
+    """Product 0-0 is also the answer to a third of the queries of each other topic."""
+    events = topical()
+    events += [Event(event.query, ["0-0"]) for event in events[100::3]]
+    training = elias.Training(corpus_of(events), CONFIG, CREW, CPU)
+    training.train("stage 1", 4)
+    first = training.index(0)
+    training.adapt()
+    training.train("stage 2", 6)
+    pruned = training.index(0.25)
+    return [
+        frozen(each) for each in (first, training.index(0), pruned, training.with_reranker(pruned))
+    ]
+
+
+def test_stage_2_puts_a_product_in_several_clusters_and_pruning_keeps_those(stages):
+    first, second, pruned, _ = (np.diff(blobs["up"]["starts"]) for blobs in stages)
+    shared = stages[0]["products"]["keys"].tolist().index(hashing.key("0-0"))
+    assert set(first) == {1}
+    assert pruned[shared] >= 4
+    assert len(pruned) == np.count_nonzero(pruned) < pruned.sum() < second.sum() / 2
+
+
+def test_the_kernels_follow_the_model(stages):
+    blobs, text = stages[3], topical()[5].query
+    query = EliasIndex(blobs, CONFIG).encode(text)
+    hidden, (encoder, products, down) = (
+        query.state[0] * query.state[1],
+        map(blobs.get, ("encoder", "products", "down")),
+    )
+    logits, own = (
+        each["output"] @ hidden * each["output_scale"] + each["output_bias"]
+        for each in (encoder, products)
+    )
+    clusters = np.minimum(1, 10 * np.exp(logits) / np.exp(logits).sum())
+    adjacency = csr_array((np.exp(down["weights"]), down["ends"], down["starts"])).toarray()
+    log_p = np.log((clusters[:, None] * adjacency).max(0) / (1 + np.exp(-own)))
+    slots, scores = query.reach(8)
+    assert sorted(slots) == list(range(200))
+    np.testing.assert_allclose(scores, log_p[slots], atol=1e-3)
+    rows = query.signals(np.arange(200, dtype=np.int32))
+    assert (
+        rows[:, 0].argmax()
+        == rows[:, 2].argmax()
+        == products["keys"].tolist().index(hashing.key("0-1"))
+    )
+    assert (rows[:, 0] < log_p + 1e-3).all()
+
+
+def test_it_learns_the_shop(built):
+    assert {q: best(built, q, "elias")[0] for q in shop.ANSWERS} == shop.ANSWERS
+
+
+@pytest.mark.parametrize("name", ["tree", "elias"])
+def test_dense_queries_as_from_a_transformer(path, name):
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(20, 24))
+
+    def events(count):
+        noisy = ((n % 20, centres[n % 20] + rng.normal(0, 0.3, 24)) for n in range(count))
+        return [Event(DenseVector(vector.tolist()), [str(n)]) for n, vector in noisy]
+
+    settings = shop.BUILT | {"ranker.examples": 0, "training.replays": 0}
+    with Store.create(path, settings=settings, enable=[name]) as store:
+        store.add_products(Product(str(n)) for n in range(20))
+        store.add_events(events(200))
+        store.train(device="cpu")
+        assert store.evaluate(events(60), at=[1], matchers=[name]).metrics["P@1"] > 0.9
