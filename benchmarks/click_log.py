@@ -60,6 +60,7 @@ class Simulation:
 def main() -> None:
     parser = data.parser(__doc__)
     parser.add_argument("--capacity", type=int, default=5_000, help="of the replay buffer")
+    parser.add_argument("--enable", nargs="+", default=[], help="tree, elias or both")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--validate", action="store_true", help="take unseen queries from train, for tuning"
@@ -80,6 +81,7 @@ def main() -> None:
         store,
         _,
     ):
+        store.enable(arguments.enable)
         store.add_events(counted())
         store.train()
         seen = [(rank, e) for rank, e in enumerate(simulation.truth) if e.query in table]

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from benchmarks.data import CACHE, DataSet
-from solar_stream import terms
+from solar_stream import Event, terms
 from solar_stream.schema import Schema
 
 Peer: TypeAlias = Callable[[str], Any]
@@ -41,12 +41,13 @@ def _started(job: dict[str, Any]) -> Iterator[Peer]:
         yield ask
 
 
-def xr_linear(found: DataSet) -> AbstractContextManager[Peer]:
+def xr_linear(found: DataSet, *, titles: bool = False) -> AbstractContextManager[Peer]:
+    examples = [Event(p.title, [p.id]) for p in found.products if titles and p.title]
     return _started(
         {
             "peer": "XR-Linear",
             "products": [product.id for product in found.products],
-            "train": [event.to_record() for event in found.train],
+            "train": [event.to_record() for event in found.train + examples],
             "queries": [event.query for event in found.test],
         }
     )

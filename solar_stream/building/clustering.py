@@ -8,7 +8,6 @@ import numpy as np
 from solar_stream.building.crew import Crew
 from solar_stream.building.matrices import Indices, Matrix, excerpt
 
-_POWER_STEPS = 4  # Towards the main axis. From a random start it settles on a worse split.
 _ROUNDS = 20
 _SETTLED = 0.002  # The share of products that may still be changing sides.
 
@@ -42,9 +41,6 @@ def _halved(vectors: Matrix, task: tuple[Indices, int]) -> Indices:
     transposed, rng = local.T, np.random.default_rng([len(rows), rows[0]])
     total = transposed @ np.ones(len(rows), np.float32)
     direction = transposed @ rng.standard_normal(len(rows), np.float32)
-    for _ in range(_POWER_STEPS):
-        scores = local @ direction
-        direction = transposed @ ((scores - scores.mean()) / _length(scores))
     first = np.zeros(len(rows), np.float32)
     for _ in range(_ROUNDS):
         ranked, before = np.argsort(-(local @ direction), stable=True), first

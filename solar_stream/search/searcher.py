@@ -65,6 +65,7 @@ class Searcher:
 
     def warm_up(self) -> None:
         """Run every kernel once, even in an empty store."""
+        self.refresh()
         models = placeholder(self._home.config)
         with self._contexts.open(models, "warm", Request()) as context:
             matching = Matching(context)

@@ -24,7 +24,7 @@ from solar_stream.training.elias_network import EliasNetwork
 from solar_stream.vectors import vectorise
 
 _BATCH, _LEAST_STEPS, _WARM_UP = 256, 40, 16  # A small log gets smaller batches.
-_DROPOUT = 0.0
+_DROPOUT = 0.25  # Of a query's features. Stage 2 learns its edges from the misses that this causes.
 _BETA = 1.5  # Times a cluster's size in stage 1: the paper's 150 for 100.
 
 
@@ -131,7 +131,9 @@ class Training:
         weights = graph.log_weights(graph.values.weights if graph.values else None).cpu().numpy()
         ends, strongest = graph.ends.cpu().numpy(), np.full(self._bounds[-1], -np.inf, np.float32)
         np.maximum.at(strongest, ends, weights)
-        starts, ranks = np.nonzero((np.exp(weights) >= threshold) | (weights == strongest[ends]))
+        kept = (np.exp(weights) >= threshold) | (weights == strongest[ends])
+        kept[:, 1:] &= ends[:, 1:] != ends[:, :-1]  # The padding of stage 1.
+        starts, ranks = np.nonzero(kept)
         ends, weights = ends[starts, ranks], weights[starts, ranks]
 
         def edges(sources: Indices, targets: Indices, count: int) -> Arrays:

@@ -13,11 +13,12 @@ from torch.nn.functional import logsigmoid
 from solar_stream.building.matrices import Indices, Matrix, by_entry, excerpt
 from solar_stream.checkpoints.snapshot import HIDDEN_FLOOR
 from solar_stream.search.elias import ALPHA
+from solar_stream.search.matcher import Floats
 from solar_stream.training.elias_graph import Graph, Paths
 from solar_stream.training.layer import Layer, Product
 
 _LAMBDA = 0.05  # The weight of the shortlist's loss.
-_EMBEDDING_RATE, _CLUSTER_RATE, _PRODUCT_RATE = 0.3, 0.06, 0.06
+_EMBEDDING_RATE, _CLUSTER_RATE, _PRODUCT_RATE = 0.2, 0.06, 0.04
 _SURE = 0.999  # Bounds the loss of a wrong product.
 _NEGLIGIBLE = 1e-3  # A gradient that is not worth a step of its product's weights.
 
@@ -28,16 +29,17 @@ class EliasNetwork:
     ) -> None:
         self._device, rng = device, np.random.default_rng(0)
         narrowing = min(1.0, (128 / hidden) ** 0.5)  # As in the chunks' networks.
-        spread = np.float32(0.1 * narrowing)
+
+        def drawn(rows: int, spread: float) -> Floats:
+            return rng.standard_normal((rows, hidden), np.float32) * np.float32(spread * narrowing)
+
+        # With under ALPHA clusters all score 1, and only the products' start breaks the symmetry.
         start = {
             "embedding": (np.zeros((inputs, hidden), np.float32), _EMBEDDING_RATE),
             "hidden_bias": (np.zeros((hidden, 1), np.float32), _CLUSTER_RATE),
-            "clusters": (
-                rng.standard_normal((clusters, hidden), np.float32) * spread,
-                _CLUSTER_RATE,
-            ),
+            "clusters": (drawn(clusters, 0.1), _CLUSTER_RATE),
             "cluster_bias": (np.zeros((clusters, 1), np.float32), _CLUSTER_RATE),
-            "products": (np.zeros((products, hidden), np.float32), _PRODUCT_RATE),
+            "products": (drawn(products, 0.01), _PRODUCT_RATE),
             "product_bias": (np.full((products, 1), -3, np.float32), 2 * _PRODUCT_RATE),
         }
         self.layers = {

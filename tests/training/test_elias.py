@@ -16,7 +16,7 @@ from tests.support.corpora import CREW, corpus_of, topical
 from tests.support.shop import best
 
 CPU = torch.device("cpu")
-SETTINGS = {"model.hidden": 32, "elias.cluster": 25, "elias.beam": 2}
+SETTINGS = {"model.hidden": 32, "elias.cluster": 4, "elias.beam": 2}
 CONFIG = Config.sized_for(200, SETTINGS)
 
 
@@ -99,7 +99,7 @@ def test_the_kernels_follow_the_model(stages):
     clusters = np.minimum(1, 10 * np.exp(logits) / np.exp(logits).sum())
     adjacency = csr_array((np.exp(down["weights"]), down["ends"], down["starts"])).toarray()
     log_p = np.log((clusters[:, None] * adjacency).max(0) / (1 + np.exp(-own)))
-    slots, scores = query.reach(8)
+    slots, scores = query.reach(64)
     assert sorted(slots) == list(range(200))
     np.testing.assert_allclose(scores, log_p[slots], atol=1e-3)
     rows = query.signals(np.arange(200, dtype=np.int32))
@@ -109,6 +109,15 @@ def test_the_kernels_follow_the_model(stages):
         == products["keys"].tolist().index(hashing.key("0-1"))
     )
     assert (rows[:, 0] < log_p + 1e-3).all()
+
+
+def test_it_learns_with_a_single_cluster_and_no_reranker():
+    events, config = topical(topics=2), CONFIG.changed({"elias.cluster": 50, "elias.reranked": 0})
+    blobs = frozen(elias.build(corpus_of(events), config, CREW, "cpu"))
+    index, keys = EliasIndex(blobs, config), blobs["products"]["keys"]
+    for event in events[::9]:
+        slots, scores = index.encode(event.query).reach(1)
+        assert keys[slots[scores.argmax()]] == hashing.key(event.products[0])
 
 
 def test_it_learns_the_shop(built):

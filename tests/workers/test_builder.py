@@ -44,7 +44,7 @@ def test_switched_on_later_a_running_store_builds_and_serves_it(cli, trained, pa
 def test_a_server_answers_from_both_without_torch(cli, built):
     server = cli.serve()
     for name in ("tree", "elias"):
-        asked = ("search", "red shoes", f"--matchers={name}", "--beam=1", "-k=40")
+        asked = ("search", "red shoes", f"--matchers={name}", "--beam=1", "-k40")
         hits = cli.json(*asked, "--server", server.address)["hits"]
         assert (hits[0]["id"], len(hits) < 20) == ("sh0", True)
     assert "libtorch" not in " ".join(
