@@ -1,15 +1,13 @@
 """What the benchmarks of the tree and of ELIAS share."""
 
-import re
-import subprocess
-import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Unpack
 
 from benchmarks import data
-from benchmarks.data import COMMAND, DataSet
+from benchmarks.data import DataSet
+from benchmarks.importing import measured
 from benchmarks.rivals import TIMED, median_seconds
 from solar_stream import SearchOptions, Store
 
@@ -30,17 +28,10 @@ def latency(store: Store, found: DataSet, **options: Unpack[SearchOptions]) -> f
 
 
 def peak_of_a_build(path: Path, device: str = "cpu") -> str:
-    """The resident memory of the process that `worker builder` starts."""
-    command = [COMMAND, "worker", "builder", "--once", f"--device={device}", f"--store={path}"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        peak, status = 0, Path(f"/proc/{process.pid}/status")
-        while process.poll() is None:
-            if found := re.search(r"VmHWM:\s+(\d+)", status.read_text()):
-                peak = int(found[1])
-            time.sleep(0.05)
-    if process.returncode:
-        raise SystemExit("The build failed.")
-    return megabytes(1_024 * peak)
+    """The private memory of the process that `worker builder` starts."""
+    return megabytes(
+        measured("worker", "builder", "--once", "--device", device, "--store", path)[1]
+    )
 
 
 def megabytes(size: float) -> str:

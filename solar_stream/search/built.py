@@ -22,6 +22,7 @@ class BuiltMatch:
             # In this order, so that the query knows of every slot that has a seat.
             self._build, self._seats = build, build.roster.seats
             self._query = build.encode(context.query)
+        self.answers = self._query is not None
 
     def candidates(self, depth: int) -> Numbers:
         if self._query is None:

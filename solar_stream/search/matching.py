@@ -30,7 +30,7 @@ class Matching:
     def __init__(self, context: Context, without: Sequence[Click] = ()) -> None:
         self._context, self._without = context, without
         self.matches: dict[str, Match] = {}
-        self.chunks = 0
+        self.chunks, self._answering = 0, set[str]()
         built = context.models.built
         names = context.request.matchers or (*ALWAYS_ON, *built)
         if "solar" in names:
@@ -44,7 +44,9 @@ class Matching:
             if name in names and name not in built:
                 raise InputError(f"{name} is not switched on. See `solar-stream enable`.")
             if name in names:
-                self.matches[name] = BuiltMatch(context, built[name])
+                self.matches[name] = of_build = BuiltMatch(context, built[name])
+                if of_build.answers:
+                    self._answering.add(name)
 
     def candidates(self, depth: int) -> tuple[Numbers, list[Numbers]]:
         """The union of each matcher's best, and the lists of those that may have more."""
@@ -74,7 +76,9 @@ class Matching:
             return Scored(signals[:, 0].copy(), {name: signals})
         # The correction has only ever seen these two together.
         fitted = "solar" in self.matches and "lexical" in self.matches
-        weights = self._context.models.weights if fitted else ranker.NO_CORRECTION
+        weights = ranker.weights_for(
+            self._context.models.weights if fitted else {}, self._answering
+        )
         all_signals = self.signals(numbers)
         rows = ranker.rows_of(all_signals)
         return Scored(

@@ -34,7 +34,8 @@ class Models:
     id: str = ""
     """Of the model, whose bucket index the nets need."""
     nets: Sequence[Net] | None = None
-    weights: ranker.Weights = ranker.NO_CORRECTION
+    weights: Mapping[tuple[str, ...], ranker.Weights] = field(default_factory=dict)
+    """The ranker's, by the builds that they were fitted with."""
     position: Position = field(default_factory=dict)
     """None of the nets or builds has seen an event from here on."""
     built: Mapping[str, Build | None] = field(default_factory=dict)
@@ -115,7 +116,7 @@ class _Loaded:
         self.built: dict[str, Build | None] = dict.fromkeys(model.builds)
         self.built_to: dict[str, Position] = {}
         self.nets: dict[int, tuple[Cursor, Net]] = {}
-        self.weights = ranker.NO_CORRECTION
+        self.weights: Mapping[tuple[str, ...], ranker.Weights] = {}
         self.used: list[int] | None = None
         """The chunks that were last assembled, or None if something has been loaded since."""
         self._listed: dict[Series, list[int]] = {}
@@ -137,9 +138,11 @@ class _Loaded:
 
     def _load_ranker(self, checkpoint: Checkpoint) -> None:
         usable = ranker.usable(checkpoint.info["features"])
-        self.weights = (
-            ranker.Weights(**checkpoint.arrays("weights")) if usable else ranker.NO_CORRECTION
-        )
+        self.weights = {
+            choice: ranker.Weights(**checkpoint.arrays(blob))
+            for choice, blob in ranker.CHOICES.items()
+            if usable and blob in checkpoint.blobs
+        }
 
     def _load_build(self, checkpoint: Checkpoint) -> None:
         name, blobs = checkpoint.series.name, {b: checkpoint.arrays(b) for b in checkpoint.blobs}

@@ -13,7 +13,8 @@ it tends to 1 as clicks add up, so five clicks count whatever the ranker has see
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -53,11 +54,17 @@ _ALWAYS = (
 _OF_A_BUILD = ("answered", "vote", "known", "score", "gap", "best", "path", "margin")
 FEATURES = (*_ALWAYS, *(f"{name} {feature}" for name in BUILT for feature in _OF_A_BUILD))
 """Rows and weights may stop short of the builds'. All of those are 0 if it did not answer."""
-GROUPS = tuple(
-    slice(first, first + len(_OF_A_BUILD))
-    for first in range(len(_ALWAYS), len(FEATURES), len(_OF_A_BUILD))
-)
+GROUPS = {
+    name: slice(FEATURES.index(f"{name} answered"), FEATURES.index(f"{name} margin") + 1)
+    for name in BUILT
+}
 """The columns of each build."""
+CHOICES = {
+    choice: "-".join(["weights", *choice])
+    for size in range(len(BUILT), -1, -1)
+    for choice in combinations(BUILT, size)
+}
+"""Each choice of builds may have weights of its own, under this name. The fullest is first."""
 VOTES = tuple(FEATURES.index(f"{name} vote") for name in BUILT)
 """They are added to the blend, so a build counts before the ranker has been fitted to it."""
 BLEND, CLICKS, LOG_CLICKS = 0, 1, 2
@@ -67,7 +74,7 @@ NEW = FEATURES.index("new and never clicked")
 HIDDEN = 32
 LEAST_TRUST, MOST_TRUST = -6.0, 2.0
 
-_VOTE = 2.0
+_VOTE = 1.0
 _LOWEST = -16.0
 _NEUTRAL = -8.0  # The SOLAR score of a product without history, whose real one is noise.
 
@@ -96,16 +103,25 @@ def usable(stored: Sequence[str]) -> bool:
     return len(stored) >= len(_ALWAYS) and tuple(stored) == FEATURES[: len(stored)]
 
 
+def width_for(matchers: Collection[str]) -> int:
+    return max([len(_ALWAYS), *[GROUPS[name].stop for name in BUILT if name in matchers]])
+
+
+def weights_for(fitted: Mapping[tuple[str, ...], Weights], builds: set[str]) -> Weights:
+    """The fullest that need no other builds than these. `fitted` is in the order of `CHOICES`."""
+    for choice, weights in fitted.items():
+        if builds.issuperset(choice):
+            return weights
+    return NO_CORRECTION
+
+
 def rows_of(signals: Mapping[str, Floats]) -> Floats:
     """A row of `FEATURES` for each candidate, from the matchers' signals and its history."""
-    groups = {name: group for name, group in zip(BUILT, GROUPS, strict=True) if name in signals}
-    width, history = (
-        max((g.stop for g in groups.values()), default=len(_ALWAYS)),
-        signals["history"],
-    )
+    width, history = width_for(signals), signals["history"]
     rows = _features(signals["solar"], signals["lexical"], signals["clicks"], history, width)
-    for name, group in groups.items():
-        _add_build(rows, group.start, signals[name], history)
+    for name, group in GROUPS.items():
+        if name in signals:
+            _add_build(rows, group.start, signals[name], history)
     return rows
 
 

@@ -17,7 +17,6 @@ FEWEST = 100
 
 _STEPS, _CHECK_EVERY, _BATCH, _RATE, _DECAY = 600, 50, 64, 0.01, 0.3
 _VALIDATION = 0.125
-_WITHOUT = 0.15  # How often a build is left out, so that the ranker does as well when it is off.
 _ABSENT = -1e4
 
 
@@ -104,6 +103,27 @@ class _AdamW:
             each.data.addcdiv_(mean, spread.add_(1e-8), value=-rate / (1 - 0.9**self._steps))
 
 
+def fit_each(examples: Sequence[Example]) -> dict[tuple[str, ...], Weights]:
+    """Weights for each choice of builds that answered in at least half of the examples.
+
+    One network for all would do worse whenever a build is left out or switched off.
+    """
+    width, fitted = examples[0].rows.shape[1], {}
+    for choice in ranker.CHOICES:
+        groups = [GROUPS[name] for name in choice]
+        chosen = [
+            each
+            for each in examples
+            if all(g.stop <= width and each.rows[0, g.start] for g in groups)
+        ]
+        if not choice or len(chosen) >= max(FEWEST, len(examples) / 2):
+            kept = np.ones(ranker.width_for(choice), np.float16)
+            for name in GROUPS.keys() - choice:
+                kept[GROUPS[name]] = 0
+            fitted[choice] = fit([Example(rows[:, : len(kept)] * kept, c) for rows, c in chosen])
+    return fitted
+
+
 def fit(examples: Sequence[Example]) -> Weights:
     """The weights that do best on an eighth of the examples, which may be no correction at all."""
     if len(examples) < FEWEST:
@@ -114,17 +134,10 @@ def fit(examples: Sequence[Example]) -> Weights:
     cut = max(FEWEST // 3, int(len(examples) * _VALIDATION))
     validation, training = order[:cut], order[cut:]
     real = rows[present].float()
-    deviation, groups = real.std(0), [group for group in GROUPS if group.stop <= rows.shape[2]]
-    for group in groups:
-        answered = int(rows[:, 0, group.start].count_nonzero())
-        deviation[group] = deviation[group].clamp(min=0.1) * (answered >= FEWEST)
-    model = Model(real.mean(0), deviation, generator)
-    masks = torch.ones(len(rows), 1, rows.shape[2])
-    for group in groups:
-        masks[torch.rand(len(rows), generator=generator) < _WITHOUT, :, group] = 0
+    model = Model(real.mean(0), real.std(0), generator)
 
-    def loss(events: Tensor, step: int = 0) -> Tensor:
-        scores: Tensor = model(rows[events] * masks[(events + step) % len(rows)], present[events])
+    def loss(events: Tensor) -> Tensor:
+        scores: Tensor = model(rows[events].float(), present[events])
         return -(scores * targets[events]).sum(-1).mean()
 
     optimiser = _AdamW(list(model.parameters()))
@@ -135,7 +148,7 @@ def fit(examples: Sequence[Example]) -> Weights:
                 if (current := loss(validation).item()) < best_loss:
                     best_loss, best = current, copy.deepcopy(model)
         events = training[torch.randint(len(training), (_BATCH,), generator=generator)]
-        optimiser.step(loss(events, step), _RATE * min(1.0, 2 * (1 - step / _STEPS)))
+        optimiser.step(loss(events), _RATE * min(1.0, 2 * (1 - step / _STEPS)))
     return Weights(*(tensor.detach().numpy() for tensor in best.weights()))
 
 

@@ -85,10 +85,11 @@ class RankerLearner:
             "clicked": np.concatenate([example.clicked for example in examples]).view(np.uint8),
             "sizes": np.array([len(example.rows) for example in examples]),
         }
-        weights = ranker_fit.fit(examples)._asdict()
-        if not all(np.isfinite(array).all() for array in weights.values()):
+        fitted = ranker_fit.fit_each(examples)
+        if not all(np.isfinite(array).all() for weights in fitted.values() for array in weights):
             raise SolarStreamError("the ranker has diverged, so it was not published.")
-        contents: dict[str, Content] = {"weights": weights, "window": window}
+        contents: dict[str, Content] = {"window": window}
+        contents |= {ranker.CHOICES[choice]: each._asdict() for choice, each in fitted.items()}
         info = {"features": ranker.FEATURES[: examples[0].rows.shape[1]], "examples": len(examples)}
         self._publisher.publish(self.cursor, info, contents)
         self.unsaved = 0

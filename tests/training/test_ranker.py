@@ -129,23 +129,25 @@ def test_train_shows_the_ranker_no_answer(store, path, built_first):
         assert store.evaluate(random_clicks(0, 800), at=[1], matchers=[name]).metrics["P@1"] > 0.5
 
 
-@pytest.mark.parametrize(("with_tree", "used"), [(50, False), (300, True)])
-def test_a_build_is_fitted_to_only_once_enough_examples_have_it(with_tree, used):
+@pytest.mark.parametrize(("with_tree", "used"), [(150, False), (300, True)])
+def test_a_build_gets_weights_of_its_own_once_most_examples_have_it(with_tree, used):
     """The tree's margin gives the answer away, and the lexical score hints at it."""
-    rng, tree, examples = np.random.default_rng(0), GROUPS[0], []
+    rng, tree, examples = np.random.default_rng(0), GROUPS["tree"], []
     for number in range(400):
         rows, clicked = np.zeros((10, tree.stop), np.float16), np.arange(10) == number % 10
         rows[:, FEATURES.index("lexical")] = clicked + rng.normal(0, 0.4, 10)
         rows[:, tree.start], rows[:, FEATURES.index("tree margin")] = 1, clicked
         examples.append(Example(rows if number < with_tree else rows[:, : tree.start], clicked))
-    weights = frozen(ranker_fit.fit(ranker_fit.widened(examples)))
+    fitted = ranker_fit.fit_each(ranker_fit.widened(examples))
 
-    def right(some):
+    def right(some, builds):
+        weights = frozen(ranker.weights_for(fitted, builds))
         scores = (ranker.scores(each.rows.astype(np.float32), weights, 0.0) for each in some)
         return np.mean([e.clicked[s.argmax()] for e, s in zip(some, scores, strict=True)])
 
-    assert (right(examples[:50]) == 1) == weights.hidden[tree].any() == used
-    assert right(examples[300:]) > 0.7
+    assert list(fitted) == [("tree",)] * used + [()]
+    assert (right(examples[:150], {"tree", "elias"}) == 1) == used
+    assert 0.7 < right(examples[300:], set()) < 1
 
 
 def test_the_worker_shows_the_ranker_no_answer_and_resumes(store, path):
