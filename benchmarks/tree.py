@@ -9,8 +9,11 @@ from benchmarks import builds, data, rivals
 from benchmarks.builds import latency, megabytes, microseconds, quality
 from benchmarks.data import DataSet
 from benchmarks.relevance import peer_rankings
-from benchmarks.rivals import in_turns, seconds
-from solar_stream import Store
+from benchmarks.rivals import TIMED, in_turns, median_seconds, seconds
+from solar_stream import Event, Store
+from solar_stream.checkpoints.series import Checkpoint
+from solar_stream.search.build import Build
+from solar_stream.search.models import ModelLoader
 from solar_stream.home import CONFIG, Home
 from solar_stream.progress import silent
 from solar_stream.training.builder import Builder
@@ -20,22 +23,26 @@ _THRESHOLDS = (0.1, 0.2, 0.3, 0.45)
 _MEASURES = ("nDCG@10", "Recall@100")
 
 
-def _build(path: Path, threshold: float) -> tuple[float, bool]:
-    """The seconds from the log to a checkpoint, and whether titles were examples."""
+def _build(path: Path, threshold: float) -> tuple[float, Checkpoint, Build]:
+    """The seconds from the log to a checkpoint, and what was built."""
     with closing(Home(path)) as home:
         (path / CONFIG).write_text(home.config.changed({"tree.threshold": threshold}).to_json())
     with closing(Home(path)) as home:
         builder = Builder(home, home.log.end("events"), "cpu", silent)
         taken = seconds(partial(builder.publish, ["tree"], wait=False))
-        latest = home.model.builds["tree"].latest()
+        latest, build = home.model.builds["tree"].latest(), ModelLoader(home).refresh().built["tree"]
         assert latest
-        return taken, latest.info["titles"]
+        assert build
+        return taken, latest, build
 
 
-def _row(store: Store, found: DataSet, beam: int) -> list[object]:
-    scores = quality(store, found, _MEASURES, matchers=["tree"], beam=beam)
-    (time,) = in_turns(lambda: latency(store, found, matchers=["tree"], beam=beam))
-    return [*scores, microseconds(time)]
+def _in_the_tree(build: Build, found: DataSet) -> float:
+    """From the text to the beam's products, which is all that pruning changes."""
+
+    def reach(event: Event) -> object:
+        return (query := build.encode(event.query)) and query.reach(build.beam)
+
+    return median_seconds(reach, found.test[:TIMED])
 
 
 def _beside_pecos(name: str, found: DataSet, store: Store, taken: float, titles: bool) -> None:
@@ -58,22 +65,25 @@ def run(name: str, found: DataSet) -> None:
     with data.scratch(found.products) as (writer, path):
         writer.enable(["tree"])
         writer.add_events(found.train)
-        peak, pruned = builds.peak_of_a_build(path), []
+        peak, pruned, timings = builds.peak_of_a_build(path), [], []
         for threshold in reversed(_THRESHOLDS):
-            taken, titles = _build(path, threshold)
+            taken, latest, build = _build(path, threshold)
             with Store(path) as store:
-                size = megabytes(store.status().builds[0].bytes)
-                pruned.append([threshold, *_row(store, found, 10), size])
+                scores = quality(store, found, _MEASURES, matchers=["tree"])
+            pruned.insert(0, [threshold, *scores, megabytes(latest.info["bytes"])])
+            timings.insert(0, partial(_in_the_tree, build, found))
+        data.header("Set", "Threshold", *_MEASURES, "Size", "In the tree")
+        for cells, time in zip(pruned, in_turns(*timings, rounds=7), strict=True):
+            data.row(name, *cells, microseconds(time))
         with Store(path) as store:
-            data.header("Set", "Measure", "Ours", "PECOS", "Difference or ratio")
-            _beside_pecos(name, found, store, taken, titles)
-            data.row(name, "the builder's peak memory", peak, "", "")
             data.header("Set", "Beam", *_MEASURES, "One query")
-            for beam in _BEAMS:
-                data.row(name, beam, *_row(store, found, beam))
-        data.header("Set", "Threshold", *_MEASURES, "One query", "Size")
-        for cells in reversed(pruned):
-            data.row(name, *cells)
+            timings = [partial(latency, store, found, matchers=["tree"], beam=b) for b in _BEAMS]
+            for beam, time in zip(_BEAMS, in_turns(*timings, rounds=7), strict=True):
+                scores = quality(store, found, _MEASURES, matchers=["tree"], beam=beam)
+                data.row(name, beam, *scores, microseconds(time))
+            data.header("Set", "Measure", "Ours", "PECOS", "Difference or ratio")
+            _beside_pecos(name, found, store, taken, latest.info["titles"])
+            data.row(name, "the builder's peak memory", peak, "", "")
 
 
 def main() -> None:

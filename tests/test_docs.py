@@ -6,6 +6,8 @@ import subprocess
 import sys
 from contextlib import ExitStack, closing
 
+import pytest
+
 from solar_stream.server.server import Server
 from tests.support.kafka import free_ports
 from tests.support.processes import ROOT
@@ -66,6 +68,13 @@ def test_the_guide(tmp_path, on_kafka):
     printed = follow("docs/guide.md", tmp_path, **kafka)
     assert "Storm Shell, Crimson" in printed["curl -sS"]
     assert printed["solar-stream import-products"] == "Imported 288 products, and removed 0\n"
+
+
+@pytest.mark.slow
+def test_the_built_matchers(tmp_path):
+    printed = follow("docs/built-matchers.md", tmp_path)
+    assert "Crimson" in printed["solar-stream search"].splitlines()[2]
+    assert re.search(r"tree +288 products.*\nelias +288 products", printed["solar-stream status"])
 
 
 def test_links_lead_somewhere():

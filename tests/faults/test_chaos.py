@@ -78,7 +78,7 @@ class Servers:
 @pytest.mark.parametrize("log", ["embedded", "kafka"])
 def test_chaos(request, path, tmp_path, log):
     settings = request.getfixturevalue("on_kafka") if log == "kafka" else {}
-    settings |= {"training.replays": 3, "checkpoints.clicks_seconds": 1}
+    settings |= {"training.replays": 3, "checkpoints.clicks_seconds": 1, "builder.seconds": 1}
     catalog = {product.id: product for product in shop.PRODUCTS}
     rng, writes = random.Random(SEED), random.Random(SEED + 1)
 
@@ -124,6 +124,7 @@ def test_chaos(request, path, tmp_path, log):
 
     with ExitStack() as running:
         store = running.enter_context(Store.create(path, settings=shop.SMALL | settings))
+        store.enable(["tree"])
         shop.stock(store)
         output, servers = running.enter_context((tmp_path / "log").open("a")), Servers(running)
         jobs = {
@@ -131,6 +132,7 @@ def test_chaos(request, path, tmp_path, log):
             "trainer 2": lambda _: ["worker", "trainer", "--chunks", "2/2"],
             "indexer": lambda _: ["worker", "indexer"],
             "ranker": lambda _: ["worker", "ranker"],
+            "builder": lambda _: ["worker", "builder"],
             "server 0": lambda _: ["serve", "--listen", servers.addresses[0]],
             "server 1": lambda _: ["serve", "--listen", servers.addresses[1]],
             "products": import_products,
@@ -154,6 +156,7 @@ def test_chaos(request, path, tmp_path, log):
         events = 120 + len(written) + IMPORTED * victims["events"].finish()
         wait_for(lambda: settled(store), "the workers", timeout=300)
 
+        wait_for(lambda: store.status().builds[0].events == events, "the last build")
         assert (store.status().events, *learnt(store)) == (events,) * 5
         assert store.status().products == len(catalog)
         assert [id_ for id_, product in catalog.items() if store.get_product(id_) != product] == []

@@ -98,6 +98,19 @@ def test_of_a_checkpoint(each_fault, template):
     assert seen == {360, 370}
 
 
+def test_of_a_build(each_fault, built_template, tmp_path):
+    shutil.copytree(built_template, template := tmp_path / "template")
+    host.stamp(template)
+    with Store(template) as store:
+        store.add_events(shop.EVENTS[:10])
+    seen = set()
+    for path, _ in each_fault(template, "worker", "builder", "--once", "--matchers=tree"):
+        with Store(path) as store:
+            seen.add(store.status().builds[0].events)
+            assert (best(store, "red shoes", "tree"), store.verify()) == (["sh0"], [])
+    assert seen == {120, 130}
+
+
 def test_of_the_config(each_fault):
     for path, code in each_fault(None, "init", *shop.SMALL_FLAGS):
         if not (path / "config.json").exists():

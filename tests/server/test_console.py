@@ -28,6 +28,8 @@ def test_a_person_signs_in_adds_a_product_and_clicks_it_to_the_top(cli, trained,
     page.get_by_label("Query").fill("red shoes")
     for column in ("ranked", "solar", "clicks"):
         expect(page.locator(f"#{column} .id").first).to_have_text("sh0")
+    trained.enable(["tree"])
+    expect(page.locator("#tree .id").first).to_have_text("sh0")
     expect(page.locator("#ranked .why").first).to_contain_text(re.compile(r"solar -?\d.*clicks 1"))
 
     for name, value in {"Id": "<b>", "Title": f"{HOSTILE} shoes", "Fields": "{"}.items():
