@@ -12,10 +12,10 @@ from benchmarks.relevance import peer_rankings
 from benchmarks.rivals import TIMED, in_turns, median_seconds, seconds
 from solar_stream import Event, Store
 from solar_stream.checkpoints.series import Checkpoint
-from solar_stream.search.build import Build
-from solar_stream.search.models import ModelLoader
 from solar_stream.home import CONFIG, Home
 from solar_stream.progress import silent
+from solar_stream.search.build import Build
+from solar_stream.search.models import ModelLoader
 from solar_stream.training.builder import Builder
 
 _BEAMS = (1, 5, 10, 20, 50, 100)
@@ -30,7 +30,10 @@ def _build(path: Path, threshold: float) -> tuple[float, Checkpoint, Build]:
     with closing(Home(path)) as home:
         builder = Builder(home, home.log.end("events"), "cpu", silent)
         taken = seconds(partial(builder.publish, ["tree"], wait=False))
-        latest, build = home.model.builds["tree"].latest(), ModelLoader(home).refresh().built["tree"]
+        latest, build = (
+            home.model.builds["tree"].latest(),
+            ModelLoader(home).refresh().built["tree"],
+        )
         assert latest
         assert build
         return taken, latest, build
