@@ -38,10 +38,21 @@ def settings_of(config: Config, name: str) -> dict[str, object]:
     return {key: value for key, value in settings.items() if key not in _WHILE_SERVING}
 
 
+def window(home: Home, end: Position) -> Position:
+    """Where the newest `builder.events` start. Those that were rolled back take up no room."""
+    stretches, first = _stretches(home, end), dict(end)
+    share = min(1.0, home.config.builder.events / max(_held(stretches), 1))
+    for partition, newest_first in stretches.items():
+        left = round(share * sum(map(len, newest_first)))
+        for stretch in newest_first:
+            if taken := min(left, len(stretch)):
+                first[partition], left = stretch.stop - taken, left - taken
+    return first
+
+
 def starved(home: Home, latest: Checkpoint, end: Position) -> bool:
     """Whether the log has lost so many events that a new build would be the worse one."""
-    held = lag(home.log.start("events"), end)
-    return 2 * held < min(latest.cursor.events, home.config.builder.events)
+    return 2 * _held(_stretches(home, end)) < min(latest.cursor.events, home.config.builder.events)
 
 
 def outdated(home: Home, name: str, latest: Checkpoint | None, ends: Ends) -> bool:
@@ -66,3 +77,20 @@ def due(home: Home, name: str, latest: Checkpoint | None, ends: Ends) -> bool:
 
 def _positions(build: Checkpoint) -> Ends:
     return {"events": build.cursor.position, "products": position_from_json(build.info["catalog"])}
+
+
+def _stretches(home: Home, end: Position) -> dict[int, list[range]]:
+    """Each partition's offsets that are in the log and in no spell, newest first."""
+    start, found = home.log.start("events"), {}
+    for partition, last in end.items():
+        first, stretches = start.get(partition, 0), []
+        spells = [(s.end.get(partition, 0), s.start.get(partition, 0)) for s in home.shared.spells]
+        for high, low in sorted(spells, reverse=True):
+            stretches.append(range(max(first, high), last))
+            last = min(last, low)
+        found[partition] = [*stretches, range(first, last)]
+    return found
+
+
+def _held(stretches: Mapping[int, list[range]]) -> int:
+    return sum(len(stretch) for each in stretches.values() for stretch in each)

@@ -1,5 +1,7 @@
 """Limits on records and requests. They hold however a record reaches the log."""
 
+import re
+
 from solar_stream.errors import InputError, shown
 
 ID_BYTES = 256
@@ -38,3 +40,10 @@ def whole_number(what: str, value: object, low: int, high: int) -> int:
             f"{what} must be a whole number from {low:,} to {high:,}, not {shown(value)}."
         )
     return value
+
+
+def device(name: str) -> str:
+    """Only its form, which takes no torch."""
+    if not re.fullmatch(r"auto|cpu|cuda(:\d{1,3})?", name):
+        raise InputError(f"the device must be auto, cpu or cuda:N, not {shown(name)}.")
+    return name

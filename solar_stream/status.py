@@ -48,7 +48,7 @@ class BuildStatus:
     """Records that the events log has gained since."""
     products: int
     bytes: int
-    """On disk, and in memory for all the servers of a host."""
+    """Of this build: once in the memory of a host that serves it, and once on disk."""
     seconds: float
     """How long it took to build."""
     worker: str
@@ -211,10 +211,17 @@ def _build_warnings(
 ) -> Iterator[str]:
     late = time.time() - 2 * home.config.builder.seconds - 60
     if latest and builds.starved(home, latest, ends["events"]):
-        yield f"{name} keeps its last build, as the log holds under half of the events that it had."
+        yield (
+            f"{name} keeps its last build, as the log holds under half of the events that it had. "
+            "If that is to stay so, lower builder.events to what the log holds."
+        )
     elif (not latest or latest.written < late) and builds.outdated(home, name, latest, ends):
-        state = "is overdue for a build" if latest else "has no build yet"
-        yield f"{name} {state}. `solar-stream train` or `worker builder` makes one."
+        how = "`solar-stream train` or `worker builder` makes one"
+        yield (
+            f"{name} is overdue for a build. {how}."
+            if latest
+            else f"{name} has no build yet. {how}, once there is a title or an event to learn."
+        )
 
 
 def _warnings(home: Home, products: int, chunks: Sequence[ChunkStatus]) -> Iterator[str]:

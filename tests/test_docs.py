@@ -59,6 +59,7 @@ def test_the_readme(tmp_path):
     assert "<svg" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_guide(tmp_path, on_kafka):
     topics = [f"--set={name}={value}" for name, value in on_kafka.items() if "topic" in name]
     kafka = {

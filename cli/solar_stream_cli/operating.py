@@ -145,7 +145,9 @@ def trim(
     with closing(Home(store)) as home:
         trimmed = trimming.trim(home, before)
     output.say(f"Deleted {output.count(trimmed.deleted, 'event')}")
-    if trimmed.spared:
+    if trimmed.spared and trimmed.needed_by == trimming.BUILDER:
+        output.note(f"Kept {trimmed.spared:,} more, as builds learn from the last builder.events.")
+    elif trimmed.spared:
         output.note(
             f"Kept {trimmed.spared:,} more, which {trimmed.needed_by} has yet to read, or would "
             "read again from its oldest checkpoint."

@@ -10,7 +10,6 @@ from typing import Annotated
 import typer
 
 from solar_stream import Layout, Store, builds, limits
-from solar_stream.config import BUILT
 from solar_stream.home import Home
 from solar_stream.server import address
 from solar_stream_cli import logs, options, output
@@ -136,7 +135,8 @@ def builder(
 
     Example: solar-stream worker builder --matchers elias --device cuda:0
     """
-    stop, names = _become("builder"), builds.checked(options.names(matchers) or BUILT)
+    stop, names = _become("builder"), builds.checked(options.names(matchers))
+    limits.device(device)
     with closing(Home(store)) as home:
         (builder_worker.once if once else builder_worker.run)(home, names, device, stop)
 

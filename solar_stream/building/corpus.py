@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from solar_stream import hashing
+from solar_stream import builds, hashing
 from solar_stream.building.matrices import Matrix, by_entry
 from solar_stream.home import Home
 from solar_stream.index.clicks import Click
 from solar_stream.log.cursor import Cursor
-from solar_stream.log.interface import Position, lag
+from solar_stream.log.interface import Position
 from solar_stream.progress import Progress
 from solar_stream.query_keys import query_key
 from solar_stream.records import Query
@@ -111,13 +111,11 @@ def read(
     home: Home, end: Position, without: Collection[tuple[int, int]], progress: Progress
 ) -> tuple[Corpus, Cursor]:
     """From the newest events before the end, less those at some partitions and offsets."""
-    settings, start = home.config.builder, home.log.start("events")
-    share = min(1.0, settings.events / max(lag(start, end), 1))
-    first = {p: last - round(share * max(0, last - start.get(p, 0))) for p, last in end.items()}
+    first = builds.window(home, end)
     cursor, clicked = Cursor(first).skipping(home.shared.spells), Clicked()
     for batch in home.log.scan("events", first, end, progress):
         entries = [each for each in batch.entries if each.offset < end.get(each.partition, 0)]
         cursor, accepted, _ = cursor.advance(batch._replace(entries=entries, position=end))
         clicked.add(Click.of(each) for each in accepted if each.entry[:2] not in without)
     titles = {product.id: product.title for product in home.catalog.products() if product.title}
-    return clicked.corpus(titles, settings.titles, home.clicks.half_life), cursor
+    return clicked.corpus(titles, home.config.builder.titles, home.clicks.half_life), cursor

@@ -21,7 +21,7 @@ def build(corpus: Corpus, config: Config, crew: Crew) -> Blobs:
     unclicked = (np.diff(by_product.indptr) == 0).tolist()
     titles = [title * wanted for title, wanted in zip(corpus.titles, unclicked, strict=True)]
     vectors = unit_rows(by_product @ queries + features.vectors(vocabulary, titles))
-    products = np.flatnonzero(np.diff(vectors.indptr))
+    products = np.flatnonzero(np.diff(vectors.indptr) + np.diff(by_product.indptr))
     depth = clustering.halvings(len(products), config.tree.leaf)
     products = products[clustering.order(vectors[products], depth, crew)]
     del vectors

@@ -41,15 +41,16 @@ def rebuild(home: Home, config: Config, device: str, progress: Progress) -> None
             _logger.warning("The log no longer has its first %d events to learn from", gone)
         upkeep.follow(home, progress)
         growing = home.beside(config, basis)
-        for _ in range(_PASSES):  # Each learns what arrived during the one before.
+        for done in range(_PASSES):  # Each learns what arrived during the one before.
             goal = Goal.end_of(growing)
             home.catalog.catch_up(home.log, home.log.end("products"), progress)
             home.catalog.cover(config, live, progress)
             home.clicks.catch_up(home.log, goal.events, progress)
             catch_up.train(growing, goal, device, progress)
+            if not done:  # Now, so that the chunks catch up afterwards, and the ranker reuses it.
+                catch_up.build(growing, goal, device, progress)
             if lag(goal.events, home.log.end("events")) <= _CLOSE_ENOUGH:
                 break
-        catch_up.build(growing, Goal.end_of(growing), device, progress)
         latest = home.refresh(now=True)
         if growing.model.overtaken_by(latest):
             raise ConflictError("the store was rebuilt or rolled back meanwhile. Run this again.")

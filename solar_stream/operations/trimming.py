@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
-from solar_stream import files, upkeep
+from solar_stream import builds, files, upkeep
 from solar_stream.errors import InputError
 from solar_stream.home import Home
 from solar_stream.log.embedded import EmbeddedLog
+
+BUILDER = "the builder"
 
 
 class Trimmed(NamedTuple):
@@ -31,8 +33,7 @@ def trim(home: Home, before: float) -> Trimmed:
             offsets = [each.cursor.position.get(partition, 0) for each in series.usable()]
             needs[series.name] = min(offsets, default=0)
         if home.model.builds:  # Each build reads its events afresh.
-            end = home.log.end("events").get(partition, 0)
-            needs["the builder"] = max(0, end - home.config.builder.events)
+            needs[BUILDER] = builds.window(home, home.log.end("events")).get(partition, 0)
         slowest = min(needs, key=needs.__getitem__)
         limit = home.log.numbering("events").raw({partition: min(wanted, needs[slowest])})
         return Trimmed(log.trim(limit[0]), max(0, wanted - needs[slowest]), slowest)

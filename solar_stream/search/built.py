@@ -28,14 +28,16 @@ class BuiltMatch:
         if self._query is None:
             return NO_NUMBERS
         context, request, build = self._context, self._context.request, self._build
-        beam = request.beam or max(build.beam, depth // _CANDIDATES_A_PATH)
+        catalog = context.products.records, context.products.count, context.allowed
         if request.exhaustive:
-            beam = build.widest
-        elif len(context.allowed) and not request.beam:
+            count = len(self._seats.numbers)
+            slots, scores = np.arange(count, dtype=np.int32), np.zeros(count, np.float32)
+            return self._best(present(slots, scores, self._seats.numbers, *catalog, count), depth)
+        beam = request.beam or max(build.beam, depth // _CANDIDATES_A_PATH)
+        if len(context.allowed) and not request.beam:
             if context.passing <= _FEW:
                 return self._best(np.flatnonzero(context.allowed).astype(np.uint32), depth)
             beam = beam * context.products.size // context.passing
-        catalog = context.products.records, context.products.count, context.allowed
         wanted = max(depth, build.reranked)
         while True:
             slots, scores = self._query.reach(beam)

@@ -14,15 +14,16 @@ from solar_stream.index.catalog import Catalog
 AT_ONCE = 64
 """How many products one step places."""
 _RETRIED = 1_024
+_ADMITTED = 4_096  # In one call, so that a large import delays neither a start nor a reload.
 
 
 class Seats(NamedTuple):
     """-1 is none. Both may be longer than a reader's catalog, and name products that it lacks."""
 
     numbers: NDArray[np.int64]
-    """By slot."""
+    """By slot. It ends at the last slot that the build had given out, which bounds a reader."""
     slots: NDArray[np.int32]
-    """By number."""
+    """By number. It may come to hold later slots."""
 
 
 def grown(array: NDArray[Any], rows: int, fill: int) -> NDArray[Any]:
@@ -40,7 +41,8 @@ class Roster:
     def __init__(self, keys: NDArray[np.uint64], admit: Callable[[str], int | None] | None) -> None:
         self._order = np.argsort(keys).astype(np.int32)
         self._keys, self._admit = keys[self._order], admit
-        self.seats = Seats(np.full(len(keys), -1), np.empty(0, np.int32))
+        self._room = np.full(len(keys), -1)
+        self.seats = Seats(self._room, np.empty(0, np.int32))
         self._covered = 0
         self._arrived: deque[int] = deque()
         self._waiting: deque[int] = deque()
@@ -54,8 +56,9 @@ class Roster:
             self._step(catalog, txn)
 
     def follow(self, catalog: Catalog) -> None:
-        """Catch up with the catalog, in short transactions."""
-        while True:
+        """Catch up with the catalog, or get some way towards it, in short transactions."""
+        enough = len(self.seats.numbers) + _ADMITTED
+        while len(self.seats.numbers) < enough:
             with catalog.db.read() as txn:
                 self._step(catalog, txn)
                 if not self._arrived:
@@ -87,9 +90,9 @@ class Roster:
         if slot is None:
             self._waiting.append(number)
             return
-        numbers = grown(self.seats.numbers, slot + 1, -1)
-        numbers[slot], self.seats.slots[number] = number, slot
-        self.seats = Seats(numbers, self.seats.slots)
+        self._room = grown(self._room, slot + 1, -1)
+        self._room[slot], self.seats.slots[number] = number, slot
+        self.seats = Seats(self._room[: slot + 1], self.seats.slots)
 
     def _retry(self, catalog: Catalog, txn: Transaction) -> None:
         """Each change to the catalog calls for one more round of those that wait."""

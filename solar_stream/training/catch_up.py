@@ -5,7 +5,6 @@ import time
 from contextlib import closing
 from dataclasses import replace
 
-from solar_stream import host
 from solar_stream.checkpoints.series import Series
 from solar_stream.home import Home
 from solar_stream.log.interface import beyond, furthest, lag, position_from_json
@@ -84,7 +83,7 @@ def _fit_ranker(home: Home, trainer: Trainer, goal: Goal, device: str, progress:
         progress("Fitting the ranker", done, len(queries))
     if ranker.unsaved:
         ranker.cursor = replace(ranker.cursor, position=furthest([seen, models.position]))
-        with devices.threads(host.cores()):
+        with devices.threads(1):  # More save a fifth, and stall on a busy machine.
             ranker.publish()
 
 

@@ -1,23 +1,21 @@
 """Choosing where torch runs."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
-from solar_stream.errors import InputError, shown
+from solar_stream import limits
+from solar_stream.errors import InputError
 
 
 def choose(name: str) -> torch.device:
     """The device for auto, cpu, cuda or cuda:N."""
-    if name == "auto":
+    if limits.device(name) == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name == "cpu":
         return torch.device("cpu")
-    if not (match := re.fullmatch(r"cuda(?::(\d{1,3}))?", name)):
-        raise InputError(f"the device must be auto, cpu or cuda:N, not {shown(name)}.")
-    index, count = int(match[1] or 0), torch.cuda.device_count()
+    index, count = int(name.partition(":")[2] or 0), torch.cuda.device_count()
     if index >= count:
         raise InputError(f"there is no device {name}: torch finds {count} GPUs. Use --device cpu.")
     return torch.device("cuda", index)

@@ -33,7 +33,7 @@ def test_it_reads_the_newest_events_that_count(store, path):
     store.remove_products(["gone"])
     store.add_events([Event("too old", ["a"]), Event("one", ["later"], source="s", seq=1)])
     store.add_events([Event("repeated", ["a"], source="s", seq=1), Event("held out", ["a"])])
-    shop.configure(path, {"builder.events": 6})
+    shop.configure(path, {"builder.events": 5})
     with shop.opened(path) as home:
         home.log.append("events", [Message(None, b"junk")])
         since = time.time()

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 
-from solar_stream import Event, InputError, Product, SparseVector, Store
+from solar_stream import DenseVector, Event, InputError, Product, SparseVector, Store
 from solar_stream.building import tree
 from solar_stream.checkpoints.blobs import frozen
 from solar_stream.config import Config
 from solar_stream.search import linear, roster, tfidf
+from solar_stream.search.built_kernels import seated
+from solar_stream.search.models import ModelLoader
 from solar_stream.search.tree import LabelTree
 from tests.support import shop
 from tests.support.corpora import CREW, corpus_of, topical
@@ -89,6 +91,34 @@ def test_a_large_import_and_a_product_that_returns_join_in_the_background(built)
     wait_for(lambda: len(found()) == 40 + 3 * roster.AT_ONCE, "the import")
     built.add_products([Product("back", "White gloves, black lamp")])
     wait_for(lambda: found()[0] == "back", "the product that returned")
+
+
+def test_a_search_under_way_meets_no_product_that_joined_after_it_began(built, path):
+    """Its kernels would read past the ends of their arrays."""
+    with shop.opened(path) as home:
+        seating = ModelLoader(home).refresh().built["tree"].roster
+        for count in range(41, 50):
+            seats = seating.seats
+            built.add_products([Product(f"n{count}", "Red tent")])
+            seating.follow(home.catalog)
+            numbers = np.arange(count, dtype=np.uint32)
+            for each, known in ((seats, count - 1), (seating.seats, count)):
+                assert len(seated(numbers, each.slots, len(each.numbers))[1]) == known
+
+
+def test_an_exhaustive_search_scores_even_a_crowded_leafs_newcomers(built):
+    built.add_products(Product(f"n{n}", "Red tent") for n in range(600))
+
+    def found(**options):
+        return len(built.search("red tent", 999, matchers=["tree"], **options).hits)
+
+    wait_for(lambda: found(exhaustive=True) == 640, "the import")
+    assert found() == 540
+
+
+def test_a_product_whose_queries_cancel_out():
+    events = [Event(DenseVector([sign, 2 * sign]), ["a"]) for sign in (1, -1)]
+    assert len(tree.build(corpus_of(events), CONFIG, CREW)["products"]["keys"]) == 1
 
 
 def test_a_product_without_events_is_placed_by_its_title(path):

@@ -61,32 +61,33 @@ def test_the_gradients_are_those_of_the_papers_loss(monkeypatch):
         np.testing.assert_allclose(found, leaf.grad, atol=1e-4, rtol=1e-3)
 
 
-@pytest.fixture(scope="module")
-def stages():
-    """Product 0-0 is also the answer to a third of the queries of each other topic."""
-    events = topical()
-    events += [Event(event.query, ["0-0"]) for event in events[100::3]]
-    training = elias.Training(corpus_of(events), CONFIG, CREW, CPU)
+def test_stage_2_adds_edges_where_fixed_clusters_fail_and_pruning_keeps_those():
+    """Two queries have answers in far more clusters than can score highly at once."""
+    events, config = topical(seed=2), CONFIG.changed({"elias.cluster": 2, "elias.beam": 10})
+    gifts = sorted({event.products[0] for event in events})[::2]
+    events += [Event(f"gift ideas {n}", gifts) for n in range(2)]
+    training = elias.Training(corpus_of(events), config, CREW, CPU)
+
+    def measured(threshold):
+        blobs = frozen(training.index(threshold))
+        chosen = np.isin(blobs["products"]["keys"], np.array([*map(hashing.key, gifts)], "u8"))
+        edges, index = np.diff(blobs["up"]["starts"]), EliasIndex(blobs, config)
+        found = chosen[index.encode("gift ideas").reach(10)[0]].sum()
+        return edges[chosen].mean(), edges[~chosen].mean(), found
+
     training.train("stage 1", 4)
-    first = training.index(0)
+    first = measured(0)
     training.adapt()
     training.train("stage 2", 6)
-    pruned = training.index(0.25)
-    return [
-        frozen(each) for each in (first, training.index(0), pruned, training.with_reranker(pruned))
-    ]
+    whole, pruned = measured(0), measured(0.25)
+    assert first[:2] == (1, 1)
+    assert whole[0] > 2 * pruned[0] > 2.2
+    assert pruned[1] == 1
+    assert pruned[2] > first[2]
 
 
-def test_stage_2_puts_a_product_in_several_clusters_and_pruning_keeps_those(stages):
-    first, second, pruned, _ = (np.diff(blobs["up"]["starts"]) for blobs in stages)
-    shared = stages[0]["products"]["keys"].tolist().index(hashing.key("0-0"))
-    assert set(first) == {1}
-    assert pruned[shared] >= 4
-    assert len(pruned) == np.count_nonzero(pruned) < pruned.sum() < second.sum() / 2
-
-
-def test_the_kernels_follow_the_model(stages):
-    blobs, text = stages[3], topical()[5].query
+def test_the_kernels_follow_the_model():
+    blobs, text = frozen(elias.build(corpus_of(topical()), CONFIG, CREW, "cpu")), topical()[5].query
     query = EliasIndex(blobs, CONFIG).encode(text)
     hidden, (encoder, products, down) = (
         query.state[0] * query.state[1],

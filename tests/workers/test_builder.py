@@ -19,6 +19,7 @@ from tests.workers.test_processes import gone
 UMBRELLA = [Event(f"purple umbrella {more}", ["la0"]) for more in ("", "big", "new")]
 
 
+@pytest.mark.slow
 def test_switched_on_later_a_running_store_builds_and_serves_it(cli, trained, path):
     shop.configure(path, {"builder.seconds": 0.5})
     up = cli.serve("up")
@@ -64,10 +65,13 @@ def test_a_killed_build_leaves_the_last_one_serving_and_is_tried_again(cli, buil
 
     (first,) = wait_for(building, "a build")
     first.kill()
-    wait_for(lambda: "A build ended with -9" in worker.log.read_text(), "the report")
+    wait_for(lambda: "build of elias ended with -9" in worker.log.read_text(), "the report")
     (second,) = wait_for(building, "another build")
+    second.terminate()
+    wait_for(lambda: "build of elias ended with 1" in worker.log.read_text(), "the next report")
+    (third,) = wait_for(building, "a third build")
     worker.kill()
-    wait_for(lambda: gone(second), "the build to end with its worker")
+    wait_for(lambda: gone(third), "the build to end with its worker")
     with Store(path) as restarted:
         assert restarted.search("red shoes", matchers=["elias"]) == before
         assert (generations(restarted), restarted.verify()) == ({"tree": 1, "elias": 1}, [])
@@ -99,6 +103,16 @@ def test_a_damaged_build_is_passed_over_reported_and_built_again(built, path):
         assert "checksum is wrong" in store.verify()[0]
         store.train(device="cpu")
         assert best(store, "purple umbrella", "tree") == ["la0"]
+
+
+@pytest.mark.slow
+def test_the_worker_replaces_a_damaged_build_though_the_log_is_idle(cli, built, path):
+    (blob,) = path.glob("checkpoints/*/tree/*.linear.*")
+    blob.unlink()
+    blob.write_bytes(b"junk")
+    cli.start("worker", "builder")
+    wait_for(lambda: generations(built) == {"tree": 2, "elias": 1}, "a new build")
+    wait_for(lambda: best(built, "red shoes", "tree") == ["sh0"], "serving")
 
 
 def test_train_builds_only_what_is_outdated(built, path):
@@ -140,6 +154,36 @@ def test_a_rollback_undoes_a_build(built, path):
     wait_for(lambda: best(built, "red shoes", "tree") == ["sh0"], "the earlier build")
     built.train(device="cpu")
     assert (best(built, "red shoes", "tree"), generations(built)) == (["sh0"], {"tree": 3})
+
+
+def test_events_that_were_rolled_back_take_no_room_from_a_build(built, path):
+    built.disable(["elias"])
+    shop.configure(path, {"builder.events": 100})
+    since = time.time()
+    built.add_events([shop.BAD[0]] * 100)
+    with opened(path) as home:
+        rollback.carry_out(home, rollback.plan(home, since, None), silent)
+    with Store(path) as store:
+        store.add_events(UMBRELLA)
+        store.train(device="cpu")
+        assert (store.status().builds[0].events, generations(store)) == (100, {"tree": 2})
+    with opened(path) as home:
+        assert trimming.trim(home, time.time()).deleted <= 23
+
+
+def test_a_busy_store_is_rebuilt_with_one_build_and_its_chunks_come_last(built, path, monkeypatch):
+    def build(*arguments):
+        calls.append(built.add_events(shop.EVENTS[:5]))
+        return real(*arguments)
+
+    calls, real = [], tree.build
+    built.disable(["elias"])
+    monkeypatch.setattr(tree, "build", build)
+    monkeypatch.setattr(rebuilding, "_CLOSE_ENOUGH", 0)
+    with opened(path) as home:
+        rebuilding.rebuild(home, home.config.resized(100, {"model.chunks": 1}), "cpu", silent)
+    assert len(calls) <= 2  # One is for the ranker.
+    assert [chunk.lag for chunk in built.status().chunks] == [0]
 
 
 def test_builds_survive_a_backup_and_a_rebuild(built, path, tmp_path):
@@ -187,7 +231,10 @@ def test_the_commands(cli, path):
     cli.run("add-product", "a", "--title", "Kettle")
     assert "tree has no build yet" in cli.run("status").stdout
     assert "elias is not switched on" in cli.run("search", "x", "--matchers=elias", code=2).stderr
-    cli.run("worker", "builder", "--once")
+    once = ("worker", "builder", "--once")
+    assert "elias is not switched on" in cli.run(*once, "--matchers=elias", code=2).stderr
+    assert "not 'gpu'" in cli.run("worker", "builder", "--device=gpu", code=2).stderr
+    cli.run(*once)
     assert "tree      1 product in" in cli.run("status").stdout
     assert cli.json("search", "ketle", "--matchers=tree")["hits"][0]["id"] == "a"
     assert "not 'solar'" in cli.run("disable", "solar", code=2).stderr

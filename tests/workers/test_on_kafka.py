@@ -3,6 +3,7 @@
 import json
 from contextlib import closing
 
+import pytest
 from kafka import KafkaAdminClient, KafkaProducer
 
 from solar_stream.client import Client
@@ -11,6 +12,7 @@ from tests.support.processes import wait_for
 from tests.support.shop import top
 
 
+@pytest.mark.slow
 def test_the_whole_system(cli, on_kafka):
     cli.run(
         "init", *shop.SMALL_FLAGS, *(f"--set={name}={value}" for name, value in on_kafka.items())

@@ -13,49 +13,66 @@ from contextlib import suppress
 from pathlib import Path
 
 from solar_stream import builds
+from solar_stream.checkpoints.series import Checkpoint
+from solar_stream.config import BUILT
+from solar_stream.errors import InputError, SolarStreamError
 from solar_stream.home import Home
 from solar_stream.log.interface import TOPICS
 from solar_stream_workers import lifecycle, supervisor
 
 _logger = logging.getLogger(__name__)
 
-_IDLE_SECONDS, _AFTER_FAILURE = 2.0, 300.0
+_IDLE_SECONDS, _AFTER_FAILURE, _CHECKSUM_SECONDS = 2.0, 300.0, 3_600.0
 
 
-class _Stopped(Exception):
-    pass
+class _Schedule:
+    """Of one matcher, so that its failures hold up no other."""
+
+    def __init__(self, home: Home, name: str) -> None:
+        self._home, self._name = home, name
+        self._checked: object = None
+        self._latest: Checkpoint | None = None
+        self._tried: object = None
+        self._retry_at = 0.0
+
+    def build_if_due(self, device: str, stop: threading.Event) -> None:
+        home, name = self._home, self._name
+        if not (series := home.model.builds.get(name)) or time.monotonic() < self._retry_at:
+            return
+        listed = series, series.generations(), time.monotonic() // _CHECKSUM_SECONDS
+        if listed != self._checked:
+            self._latest, self._checked = series.newest(Checkpoint.checked), listed
+        ends = {topic: home.log.end(topic) for topic in TOPICS}
+        # A log with nothing to learn stays due, and is not read again until it has changed.
+        if self._tried == (listed, ends) or not builds.due(home, name, self._latest, ends):
+            return
+        if home.claims.worker(series):
+            return
+        command = ["worker", "builder", "--once", f"--matchers={name}", f"--device={device}"]
+        if not (code := supervisor.run_once(home.path, command, stop)):
+            self._tried = listed, ends
+        elif not stop.is_set():
+            pause = min(home.config.builder.seconds, _AFTER_FAILURE)
+            self._retry_at = time.monotonic() + pause
+            _logger.error(
+                "A build of %s ended with %d. The last still serves; trying again in %.0f s",
+                *(name, code, pause),
+            )
 
 
 def run(home: Home, names: Sequence[str], device: str, stop: threading.Event) -> None:
-    """Of `names`, it builds those that are switched on."""
-    settings, tried, retry_at = home.config.builder, None, 0.0
+    """Of `names`, or else of all, it builds those that are switched on."""
+    schedules = {name: _Schedule(home, name) for name in names or BUILT}
 
     def step() -> None:
-        nonlocal tried, retry_at
-        home.refresh()
-        chosen = {name: series for name, series in home.model.builds.items() if name in names}
-        if chosen and time.monotonic() >= retry_at:
-            ends = {topic: home.log.end(topic) for topic in TOPICS}
-            due = [
-                name
-                for name, series in chosen.items()
-                if builds.due(home, name, series.latest(), ends) and not home.claims.worker(series)
-            ]
-            # A log with nothing to learn stays due, and is not read again until it has changed.
-            if due and tried != (state := (home.shared.generation, ends, due)):
-                once = ["worker", "builder", "--once", f"--matchers={','.join(due)}"]
-                code = supervisor.run_once(home.path, [*once, f"--device={device}"], stop)
-                tried = None if code else state
-                if code and not stop.is_set():
-                    retry_at = time.monotonic() + (pause := min(settings.seconds, _AFTER_FAILURE))
-                    _logger.error(
-                        "A build ended with %d. The last still serves; trying again in %.0f s",
-                        *(code, pause),
-                    )
-        stop.wait(max(min(settings.seconds, _IDLE_SECONDS), home.storage.poll_seconds))
+        for schedule in schedules.values():
+            if not stop.is_set():
+                home.refresh()
+                schedule.build_if_due(device, stop)
+        stop.wait(max(min(home.config.builder.seconds, _IDLE_SECONDS), home.storage.poll_seconds))
 
     home.check_declared()
-    enabled = [name for name in home.shared.enabled if name in names]
+    enabled = [name for name in home.shared.enabled if name in schedules]
     lifecycle.announce(f"Building {' and '.join(enabled) or 'nothing, until `enable` is run'}")
     lifecycle.repeat(step, stop)
 
@@ -63,17 +80,20 @@ def run(home: Home, names: Sequence[str], device: str, stop: threading.Event) ->
 def once(home: Home, names: Sequence[str], device: str, stop: threading.Event) -> None:
     """Build what is outdated, due or not. Searches come first, for the CPU and for memory."""
     os.nice(10)
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Or torch spins for a thread that waits.
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     from solar_stream.training.builder import Builder
 
     def progress(stage: str, done: int, total: int | None) -> None:
         if stop.is_set():
-            raise _Stopped
+            raise SolarStreamError("the build was stopped before it was published.")
 
     home.check_declared()
-    home.refresh(now=True)
-    with suppress(_Stopped):
-        home.catalog.catch_up(home.log, home.log.end("products"), progress)
-        builder = Builder(home, home.log.end("events"), device, progress)
-        builder.publish([name for name in home.model.builds if name in names], wait=False)
+    enabled = home.refresh(now=True).enabled
+    if off := [name for name in names if name not in enabled]:
+        raise InputError(f"{off[0]} is not switched on. See `solar-stream enable`.")
+    if not enabled:
+        _logger.warning("Nothing is switched on. See `solar-stream enable`")
+    home.catalog.catch_up(home.log, home.log.end("products"), progress)
+    Builder(home, home.log.end("events"), device, progress).publish(names or enabled, wait=False)

@@ -806,7 +806,7 @@ class BuildStatus(_message.Message):
     """Records that the events log has gained since."""
     products: _builtins.int
     bytes: _builtins.int
-    """On disk, and in memory for all the servers of a host."""
+    """Of this build: once in the memory of a host that serves it, and once on disk."""
     seconds: _builtins.float
     """How long it took to build."""
     worker: _builtins.str
