@@ -55,6 +55,7 @@ def test_a_host_joins_converges_and_takes_over(cli, other, on_kafka, location):
     other.run("verify")
 
 
+@pytest.mark.slow
 def test_of_two_workers_that_both_started_one_wins_and_the_other_says_so(
     cli, other, on_kafka, tmp_path
 ):

@@ -115,6 +115,7 @@ def check_no_leak(examples, features=("solar",)):
 
 
 @pytest.mark.parametrize("built_first", [False, True])
+@pytest.mark.slow
 def test_train_shows_the_ranker_no_answer(store, path, built_first):
     store.enable(["tree", "elias"])
     store.add_products(shop.PRODUCTS)

@@ -68,6 +68,7 @@ def test_a_server_sees_catalog_changes_at_once_and_loads_no_torch(cli, trained):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_up_restarts_a_dead_child_and_leaves_no_orphan(cli, trained, ending):
     up = cli.serve("up")
     supervisor = psutil.Process(up.pid)
@@ -132,6 +133,7 @@ def test_up_spreads_three_chunks_over_the_gpus(count, device, gpus, expected):
     assert [f"{command[3]} {command[5]}" for command in commands] == expected
 
 
+@pytest.mark.slow
 def test_honcho_runs_the_procfile(trained, path, tmp_path):
     address, tools = f"127.0.0.1:{free_ports(1)[0]}", Path(COMMAND).parent
     environment = os.environ | {
@@ -165,6 +167,7 @@ def test_honcho_runs_the_procfile(trained, path, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_with_one_trainer_stopped_the_others_learning_reaches_search(cli, trained):
     _, stopped = (cli.start("worker", "trainer", "--chunks", share) for share in ("1/2", "2/2"))
     assert trained.status().warnings == []
