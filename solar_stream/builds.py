@@ -1,7 +1,7 @@
 """Switching the built matchers on and off, and when each needs building again."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import asdict
 
 from solar_stream.checkpoints.series import Checkpoint
@@ -23,6 +23,11 @@ def checked(names: Iterable[str]) -> tuple[str, ...]:
             f"only {' and '.join(BUILT)} can be switched on and off, not {shown(unknown[0])}."
         )
     return tuple(name for name in BUILT if name in given)
+
+
+def check_enabled(name: str, enabled: Container[str]) -> None:
+    if name not in enabled:
+        raise InputError(f"{name} is not switched on. See `solar-stream enable`.")
 
 
 def switch(home: Home, names: Iterable[str], *, on: bool) -> None:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from solar_stream import builds
 from solar_stream.config import BUILT
-from solar_stream.errors import InputError
 from solar_stream.index.clicks import Click
 from solar_stream.search import clicked, lexical, ranker, solar
 from solar_stream.search.built import BuiltMatch
@@ -41,9 +41,8 @@ class Matching:
         if "clicks" in names:
             self.matches["clicks"] = clicked.ClickMatch(context, without)
         for name in BUILT:
-            if name in names and name not in built:
-                raise InputError(f"{name} is not switched on. See `solar-stream enable`.")
             if name in names:
+                builds.check_enabled(name, built)
                 self.matches[name] = of_build = BuiltMatch(context, built[name])
                 if of_build.answers:
                     self._answering.add(name)

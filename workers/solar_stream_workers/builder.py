@@ -15,7 +15,7 @@ from pathlib import Path
 from solar_stream import builds
 from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.config import BUILT
-from solar_stream.errors import InputError, SolarStreamError
+from solar_stream.errors import SolarStreamError
 from solar_stream.home import Home
 from solar_stream.log.interface import TOPICS
 from solar_stream_workers import lifecycle, supervisor
@@ -91,8 +91,8 @@ def once(home: Home, names: Sequence[str], device: str, stop: threading.Event) -
 
     home.check_declared()
     enabled = home.refresh(now=True).enabled
-    if off := [name for name in names if name not in enabled]:
-        raise InputError(f"{off[0]} is not switched on. See `solar-stream enable`.")
+    for name in names:
+        builds.check_enabled(name, enabled)
     if not enabled:
         _logger.warning("Nothing is switched on. See `solar-stream enable`")
     home.catalog.catch_up(home.log, home.log.end("products"), progress)
