@@ -1,5 +1,6 @@
 """Stores written by earlier releases open whole, and those of later ones are refused."""
 
+import hashlib
 import json
 import shutil
 import tarfile
@@ -17,8 +18,17 @@ from tests.fixtures.record import results
 from tests.support.processes import ROOT
 from tests.support.shop import learnt, opened
 
+RELEASED = {"format-1": "8359ff164d3372d4575858279aca466f69cd39afac4389723db7b31a82a46a77"}
+"""The SHA-256 of each fixture. It stands for the stores that users have, so it never changes."""
 
-@pytest.mark.parametrize("name", ["format-1"])
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_released_fixture_was_not_recorded_again(name):
+    content = (ROOT / f"tests/fixtures/{name}.tar.xz").read_bytes()
+    assert hashlib.sha256(content).hexdigest() == RELEASED[name]
+
+
+@pytest.mark.parametrize("name", RELEASED)
 @pytest.mark.parametrize("how", ["as it is", "from its log", "from its backup"])
 def test_an_earlier_store_gives_its_recorded_results_and_goes_on(tmp_path, name, how):
     with tarfile.open(ROOT / f"tests/fixtures/{name}.tar.xz") as archive:
