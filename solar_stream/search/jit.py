@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -20,22 +19,21 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SEARCH = "solar_stream.search."
-_PACKAGE = Path(__file__).parents[1]
-_CONSTANTS = (
-    "hashing terms building/lanes checkpoints/snapshot index/buckets index/lexicon index/postings "
-    "search/build"
-)
 
 
-def _stamp() -> str:
-    """Of every file that goes into a kernel."""
-    sources = [path.read_bytes() for path in sorted(_PACKAGE.glob("search/*.py"))]
-    sources = [each for each in sources if re.search(rb"(?m)^@kernel|^from llvm", each)]
-    sources += [(_PACKAGE / f"{name}.py").read_bytes() for name in _CONSTANTS.split()]
-    return hashlib.sha256(b"".join(sources)).hexdigest()
+def stamp(package: Path) -> str:
+    """Identify all that compiled code can depend on.
+
+    A kernel inlines functions and constants from other modules, so an edit or a move anywhere in
+    the package must compile it again. So must switching numba's bounds checks on or off.
+    """
+    digest = hashlib.sha256(repr(numba.config.BOUNDSCHECK).encode())
+    for path in sorted(package.rglob("*.py")):
+        digest.update(f"\0{path.relative_to(package)}\0".encode() + path.read_bytes())
+    return digest.hexdigest()
 
 
-_STAMP = _stamp()
+_STAMP = stamp(Path(__file__).parents[1])
 
 for _function in (hashing.mix, hashing.row, hashing.signature, postings.head_key):
     register_jitable(_function)
