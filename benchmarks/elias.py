@@ -6,15 +6,16 @@ from contextlib import closing
 from benchmarks import builds, data
 from benchmarks.builds import latency, megabytes, microseconds, quality
 from benchmarks.data import DataSet
-from solar_stream import Store, host
-from solar_stream.building import corpus
-from solar_stream.building.crew import Crew
+from solar_stream import Store
 from solar_stream.checkpoints.blobs import Blobs
 from solar_stream.checkpoints.publishing import Publisher
-from solar_stream.home import Home
-from solar_stream.progress import silent
+from solar_stream.node import Home
+from solar_stream.node import identity as host
 from solar_stream.training import devices
-from solar_stream.training.elias import Training
+from solar_stream.training.builds import corpus
+from solar_stream.training.elias.build import Training
+from solar_stream.util.progress import silent
+from solar_stream.util.threads import Crew
 
 _MEASURES = ("P@1", "P@5", "nDCG@10", "Recall@100")
 

@@ -7,11 +7,11 @@ import torch
 
 from benchmarks import data, generated
 from benchmarks.rivals import seconds
-from solar_stream.home import Home
 from solar_stream.log.cursor import Accepted, Cursor
 from solar_stream.log.interface import Entry
+from solar_stream.node import Home
 from solar_stream.training import devices
-from solar_stream.training.learner import Learner, lesson_of
+from solar_stream.training.solar.learner import Learner, lesson_of
 
 _PAPER = {"model.inputs": 100_000, "model.hidden": 4_096, "model.buckets": 30_000}
 

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream import hashing
-from solar_stream.checkpoints.snapshot import HIDDEN_FLOOR
-from solar_stream.home import Home
+from solar_stream.analysis.vectors import vectorise
+from solar_stream.models.solar import HIDDEN_FLOOR
+from solar_stream.node import Home
 from solar_stream.records import Query
-from solar_stream.vectors import vectorise
+from solar_stream.util import hashing
 
 
 class Reference:

@@ -12,7 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from benchmarks.data import CACHE, DataSet
-from solar_stream import Event, terms
+from solar_stream import Event
+from solar_stream.analysis import terms
 from solar_stream.schema import Schema
 
 Peer: TypeAlias = Callable[[str], Any]

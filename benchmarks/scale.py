@@ -18,10 +18,10 @@ from benchmarks.rivals import in_turns, median_seconds
 from benchmarks.serving import serving
 from solar_stream import Event, Store
 from solar_stream.client import Client
-from solar_stream.home import Home
-from solar_stream.search import solar
+from solar_stream.node import Home
 from solar_stream.search.context import Contexts
-from solar_stream.search.models import ModelLoader
+from solar_stream.search.loader import ModelLoader
+from solar_stream.search.matchers import solar
 from solar_stream.search.request import Request
 
 _BUCKETS = {167_000: 8_192, 1_670_000: 30_000}

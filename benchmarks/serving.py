@@ -21,7 +21,7 @@ from benchmarks.data import COMMAND
 from benchmarks.rivals import in_turns, median_seconds, seconds
 from solar_stream import Store
 from solar_stream.checkpoints.publishing import Publisher
-from solar_stream.home import Home
+from solar_stream.node import Home
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
 

@@ -8,7 +8,7 @@ from benchmarks import data
 from benchmarks.data import DataSet
 from benchmarks.reference import Reference
 from solar_stream import SearchOptions, Store
-from solar_stream.home import Home
+from solar_stream.node import Home
 
 
 def agreement(name: str, found: DataSet) -> None:

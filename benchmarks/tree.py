@@ -12,11 +12,11 @@ from benchmarks.relevance import peer_rankings
 from benchmarks.rivals import TIMED, in_turns, median_seconds, seconds
 from solar_stream import Event, Store
 from solar_stream.checkpoints.series import Checkpoint
-from solar_stream.home import CONFIG, Home
-from solar_stream.progress import silent
-from solar_stream.search.build import Build
-from solar_stream.search.models import ModelLoader
+from solar_stream.models.build import Build
+from solar_stream.node import CONFIG, Home
+from solar_stream.search.loader import ModelLoader
 from solar_stream.training.builder import Builder
+from solar_stream.util.progress import silent
 
 _BEAMS = (1, 5, 10, 20, 50, 100)
 _THRESHOLDS = (0.1, 0.2, 0.3, 0.45)

@@ -13,7 +13,8 @@ from torch.nn.functional import cross_entropy, normalize
 from benchmarks import data
 from benchmarks.data import DataSet
 from benchmarks.rivals import median_seconds
-from solar_stream import Event, text
+from solar_stream import Event
+from solar_stream.analysis import text
 
 _ROWS, _WIDTH, _BATCH, _SHARPNESS, _MOST_PASSES = 2**17, 256, 512, 12.0, 12
 

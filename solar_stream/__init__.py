@@ -15,13 +15,13 @@ from solar_stream.errors import (
 )
 from solar_stream.evaluation.metrics import Evaluation
 from solar_stream.formats.layout import Layout
-from solar_stream.importing import Imported
 from solar_stream.index.view import RejectedRecord
+from solar_stream.ingest.bulk import Imported
+from solar_stream.operations.status import BuildStatus, ChunkStatus, Status
 from solar_stream.records import DenseVector, Event, Product, SparseVector
 from solar_stream.schema import Field
 from solar_stream.search.filters import Range
 from solar_stream.search.request import Hit, SearchOptions, SearchResult
-from solar_stream.status import BuildStatus, ChunkStatus, Status
 from solar_stream.store import Store
 
 __version__ = "0.1.0"

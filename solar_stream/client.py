@@ -10,12 +10,12 @@ import grpc
 
 from solar_stream import errors
 from solar_stream.errors import InputError, NotFoundError, UnavailableError, numbered
+from solar_stream.operations.status import Status
 from solar_stream.records import Event, Product, Query, parse_id, parse_query
 from solar_stream.search.request import Request, SearchOptions, SearchResult
 from solar_stream.server import address, messages
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
-from solar_stream.status import Status
 
 __all__ = ["Client"]
 

@@ -13,8 +13,8 @@ from operator import attrgetter
 from typing import Any, Self
 
 from solar_stream import limits
+from solar_stream.analysis.text import ANALYSIS_VERSION
 from solar_stream.errors import InputError, StoreError, check_format, shown
-from solar_stream.text import ANALYSIS_VERSION
 
 FORMAT = 1
 DEFAULT_PRODUCTS = 100_000

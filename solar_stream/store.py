@@ -7,19 +7,25 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from solar_stream import builds, creation, event_writer, home, limits, upkeep, verification
-from solar_stream.catalog_writer import CatalogWriter
+from solar_stream import limits
+from solar_stream import node as home
 from solar_stream.config import DEFAULT_PRODUCTS, Config
 from solar_stream.errors import numbered
 from solar_stream.evaluation.metrics import CUTOFFS, Evaluation
 from solar_stream.formats.layout import Layout, Sources
-from solar_stream.importing import Imported
 from solar_stream.index.view import RejectedRecord
-from solar_stream.progress import Progress, silent
+from solar_stream.ingest import event_writer
+from solar_stream.ingest.bulk import Imported
+from solar_stream.ingest.catalog_writer import CatalogWriter
+from solar_stream.node import creation
+from solar_stream.node import sync as upkeep
+from solar_stream.operations import verify as verification
+from solar_stream.operations.status import Status, status_of
 from solar_stream.records import Event, Product, Query, parse_id, parse_query
 from solar_stream.schema import Field, FieldType
 from solar_stream.search.request import Request, SearchOptions, SearchResult
-from solar_stream.status import Status, status_of
+from solar_stream.training.builds import schedule as builds
+from solar_stream.util.progress import Progress, silent
 
 if TYPE_CHECKING:
     from solar_stream.search.searcher import Searcher
@@ -122,7 +128,7 @@ class Store:
     ) -> Imported:
         """Add the products in files, folders or "-". With `merge`, known ones keep their other
         fields. `replace` removes the others, but over a tenth only with `allow_removals`."""
-        from solar_stream.imports import products
+        from solar_stream.ingest import product_files as products
 
         return products.run(
             self._home,
@@ -149,7 +155,7 @@ class Store:
     ) -> Imported:
         """Append and count the events in files, folders or "-". A file that was imported before
         counts only with `again`."""
-        from solar_stream.imports import events
+        from solar_stream.ingest import event_files as events
 
         return events.run(
             self._home,
@@ -165,7 +171,7 @@ class Store:
     def train(self, *, device: str = "auto", progress: Progress = silent) -> None:
         """Bring every view up to the present end of the log. It waits for running trainers."""
         from solar_stream.training import catch_up, devices
-        from solar_stream.training.trainer import Goal
+        from solar_stream.training.solar.trainer import Goal
 
         devices.choose(device)
         self._home.check_declared()
@@ -216,7 +222,7 @@ class Store:
 
         Variants are not grouped unless `group_by` is given, as the events name single products.
         """
-        from solar_stream import evaluating
+        from solar_stream.evaluation import held_out as evaluating
 
         cutoffs = sorted({limits.whole_number("a cutoff", k, 1, limits.HITS) for k in at})
         request = Request(max(cutoffs, default=0), **(evaluating.USUAL | options))

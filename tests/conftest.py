@@ -7,7 +7,8 @@ import pytest
 from hypothesis import settings
 from kafka import KafkaAdminClient
 
-from solar_stream import Store, host
+from solar_stream import Store
+from solar_stream.node import identity as host
 from tests.support import kafka, s3, shop
 from tests.support.processes import Cli, unavailable
 

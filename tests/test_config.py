@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from solar_stream import InputError, Store, StoreError, footprint
+from solar_stream import InputError, Store, StoreError
 from solar_stream.config import Config, ModelSettings
+from solar_stream.node import footprint
 from tests.support.processes import ROOT
 
 PAPER = {

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from solar_stream.server.server import Server
+from solar_stream.server.grpc.server import Server
 from tests.support.kafka import free_ports
 from tests.support.processes import ROOT
 

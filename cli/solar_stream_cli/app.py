@@ -16,16 +16,16 @@ from solar_stream_cli import logs
 _PANELS = {
     "Start": {"demo": "demo", "setup": "init join"},
     "Catalog and events": {
-        "importing": "import-products import-events export-products",
-        "writing": "add-product update-product remove-product add-event",
+        "imports": "import-products import-events export-products",
+        "records": "add-product update-product remove-product add-event",
         "fields": "fields set-field",
     },
-    "Learn and serve": {"running": "train up serve worker", "switching": "enable disable"},
-    "Search": {"searching": "search related", "evaluating": "evaluate"},
-    "Inspect": {"inspecting": "status get-product rejected verify"},
+    "Learn and serve": {"processes": "train up serve worker", "matchers": "enable disable"},
+    "Search": {"queries": "search related", "evaluation": "evaluate"},
+    "Inspect": {"inspection": "status get-product rejected verify"},
     "Operate": {
         "keys": "add-key remove-key",
-        "operating": "backup restore declare rebuild rollback accept-gap trim",
+        "operations": "backup restore declare rebuild rollback accept-gap trim",
     },
 }
 _WORKERS = ("trainer", "indexer", "ranker", "builder", "bridge")

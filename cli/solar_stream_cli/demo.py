@@ -16,7 +16,7 @@ import typer
 from solar_stream import Event, Product, Store, UnavailableError
 from solar_stream.evaluation import metrics
 from solar_stream_cli import logs, output
-from solar_stream_cli.running import start_all
+from solar_stream_cli.processes import start_all
 from solar_stream_cli.shop import Shop
 from solar_stream_workers import lifecycle
 from solar_stream_workers.server import Serving

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from solar_stream import BuildStatus
-from solar_stream.progress import Progress, silent
+from solar_stream.util.progress import Progress, silent
 
 # Control characters, line separators, overrides of writing direction, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

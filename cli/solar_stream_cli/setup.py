@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
-from solar_stream import SolarStreamError, builds, creation, footprint, upkeep
+from solar_stream import SolarStreamError
 from solar_stream.config import DEFAULT_PRODUCTS, Config
-from solar_stream.home import Home
+from solar_stream.node import Home, creation, footprint
+from solar_stream.node import sync as upkeep
+from solar_stream.training.builds import schedule as builds
 from solar_stream_cli import options, output
 from solar_stream_cli.options import DEFAULT_STORE, StorePath
 

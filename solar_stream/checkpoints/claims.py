@@ -11,9 +11,9 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from solar_stream import files
 from solar_stream.checkpoints.series import Series
 from solar_stream.errors import UnavailableError
+from solar_stream.util import files
 
 
 class Claims:

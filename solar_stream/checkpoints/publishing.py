@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from solar_stream.checkpoints import blobs, sealing
+from solar_stream.checkpoints import blobs
+from solar_stream.checkpoints import documents as sealing
 from solar_stream.checkpoints.blobs import Arrays
 from solar_stream.checkpoints.series import FORMAT, Checkpoint, Series
 from solar_stream.checkpoints.storage import Storage

@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
-from solar_stream.checkpoints import blobs, sealing
+from solar_stream.checkpoints import blobs
+from solar_stream.checkpoints import documents as sealing
 from solar_stream.checkpoints.blobs import Arrays
-from solar_stream.checkpoints.sealing import ForeignError
-from solar_stream.checkpoints.shared import Shared
+from solar_stream.checkpoints.cluster import Shared
+from solar_stream.checkpoints.documents import ForeignError
 from solar_stream.checkpoints.storage import Storage
 from solar_stream.errors import StoreError
 from solar_stream.log.cursor import Cursor

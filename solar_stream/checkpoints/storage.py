@@ -8,8 +8,8 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from solar_stream import files
 from solar_stream.errors import UnavailableError
+from solar_stream.util import files
 
 
 @contextmanager

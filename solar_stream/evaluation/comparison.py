@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from solar_stream.analysis.query_keys import query_key
 from solar_stream.errors import InputError, shown
 from solar_stream.evaluation import metrics
-from solar_stream.query_keys import query_key
 from solar_stream.records import Event, Query
 
 OURS = "solar-stream"

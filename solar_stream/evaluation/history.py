@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from solar_stream import hashing
+from solar_stream.util import hashing
 
 SEGMENTS = ("head", "tail", "never_clicked")
 

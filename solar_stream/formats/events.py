@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 
 from solar_stream.errors import InputError, shown
 from solar_stream.formats import cells, columns
+from solar_stream.formats.click_rows import Orphan, Schema
 from solar_stream.formats.inference import Types
 from solar_stream.formats.joining import NO_QUERY, Joiner
 from solar_stream.formats.reading import LeftOut, Reading
 from solar_stream.formats.rows import Table, Wanted
-from solar_stream.formats.schemas import Orphan, Schema
 from solar_stream.records import Event, Query
 
 _T = TypeVar("_T")

@@ -9,10 +9,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TextIO
 
-from solar_stream import files
 from solar_stream.errors import InputError
 from solar_stream.formats.rows import FORMULA
 from solar_stream.records import Product
+from solar_stream.util import files
 
 _DELIMITERS = {".jsonl": "", ".ndjson": "", ".csv": ",", ".tsv": "\t"}
 

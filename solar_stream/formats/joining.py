@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import msgpack
 
-from solar_stream.formats.schemas import Orphan, Search
+from solar_stream.formats.click_rows import Orphan, Search
 from solar_stream.records import Event, parse_query, query_record
 
 NO_QUERY = "clicks whose query was not found"

@@ -7,12 +7,13 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from solar_stream.errors import InputError, shown
-from solar_stream.formats import cells, columns, markup, shopify, variants, woocommerce
+from solar_stream.formats import cells, columns, markup
 from solar_stream.formats.columns import snake
+from solar_stream.formats.dialects import shopify, variants, woocommerce
+from solar_stream.formats.dialects.variants import Dialect, Values
 from solar_stream.formats.inference import Types
 from solar_stream.formats.reading import LeftOut, Reading
 from solar_stream.formats.rows import Table, Wanted
-from solar_stream.formats.variants import Dialect, Values
 from solar_stream.schema import Field, FieldType
 
 _T = TypeVar("_T")

@@ -8,10 +8,10 @@ from typing import Any, Self, TypeVar
 from solar_stream.errors import InputError, shown
 from solar_stream.formats import columns
 from solar_stream.formats.layout import Layout, Sources
+from solar_stream.formats.readers import open_table
 from solar_stream.formats.rows import Table, Wanted
 from solar_stream.formats.sources import Inputs
-from solar_stream.formats.tables import open_table
-from solar_stream.progress import Progress, silent
+from solar_stream.util.progress import Progress, silent
 
 _logger = logging.getLogger(__name__)
 _T = TypeVar("_T")

@@ -19,7 +19,7 @@ from typing import IO, Any
 from solar_stream import limits
 from solar_stream.errors import InputError, shown
 from solar_stream.formats.layout import Source, Sources
-from solar_stream.progress import Progress
+from solar_stream.util.progress import Progress
 
 _logger = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from solar_stream import hashing
-from solar_stream.database import Database, Transaction
 from solar_stream.schema import scalars
+from solar_stream.util import hashing
+from solar_stream.util.database import Database, Transaction
 
 TABLE = "aliases"
 

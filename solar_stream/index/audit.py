@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream import hashing
-from solar_stream.database import Transaction
 from solar_stream.index import aliases, columns, lexicon
 from solar_stream.index.catalog import Catalog, Version
 from solar_stream.index.postings import head_key
+from solar_stream.util import hashing
+from solar_stream.util.database import Transaction
 
 
 def problems(catalog: Catalog, txn: Transaction) -> Iterator[str]:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream import hashing
-from solar_stream.database import Database, Transaction
 from solar_stream.index.pages import PagedTable
 from solar_stream.index.postings import Entries, Names, Postings
+from solar_stream.util import hashing
+from solar_stream.util.database import Database, Transaction
 
 SHARED = 8
 """Neighbouring slots share a list, because LMDB's cost is by the key and a bucket is small."""

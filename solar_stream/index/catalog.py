@@ -9,11 +9,10 @@ from typing import Any, NamedTuple, TypeAlias
 import msgpack
 import numpy as np
 
-from solar_stream import hashing
 from solar_stream.config import Config
-from solar_stream.database import Database, Transaction
 from solar_stream.errors import InputError
-from solar_stream.index import aliases, columns, lexicon, revisions, shelves
+from solar_stream.index import aliases, columns, lexicon, revisions
+from solar_stream.index import versions as shelves
 from solar_stream.index.buckets import BucketIndex
 from solar_stream.index.lexicon import Document
 from solar_stream.index.pages import PagedTable
@@ -22,9 +21,11 @@ from solar_stream.index.view import View
 from solar_stream.log import codec
 from solar_stream.log.cursor import Rejection
 from solar_stream.log.interface import Batch, Position, lag
-from solar_stream.progress import Progress, silent
 from solar_stream.records import Product
 from solar_stream.schema import Schema
+from solar_stream.util import hashing
+from solar_stream.util.database import Database, Transaction
+from solar_stream.util.progress import Progress, silent
 
 _FORMAT = 1
 RECORDS = "records"

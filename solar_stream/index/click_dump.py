@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgpack
 
-from solar_stream.database import Database, Transaction
+from solar_stream.util.database import Database, Transaction
 
 _VALUES = {
     "clock": 0.0,

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import msgpack
 
-from solar_stream import hashing
+from solar_stream.analysis.query_keys import query_key
 from solar_stream.config import ClickSettings
-from solar_stream.database import Database, Table, Transaction
 from solar_stream.index.view import View
 from solar_stream.log.cursor import Accepted, Cursor, Rejection
 from solar_stream.log.interface import Batch, Position
-from solar_stream.query_keys import query_key
 from solar_stream.records import Event, Query
+from solar_stream.util import hashing
+from solar_stream.util.database import Database, Table, Transaction
 
 _FORMAT = 1
 

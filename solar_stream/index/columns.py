@@ -9,8 +9,8 @@ import mmh3
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.database import Database, Transaction
 from solar_stream.schema import EXACT, as_number, scalars
+from solar_stream.util.database import Database, Transaction
 
 TABLE = "columns"
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solar_stream import terms
-from solar_stream.database import Database, Transaction
+from solar_stream.analysis import terms
 from solar_stream.index.postings import Entries, Names, Postings
+from solar_stream.util.database import Database, Transaction
 
 POSTINGS, FORWARD = "terms", "terms by product"
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from solar_stream.database import Table, Transaction
+from solar_stream.util.database import Table, Transaction
 
 _PAGE = 1_024
 

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.database import Table, Transaction
+from solar_stream.util.database import Table, Transaction
 
 NAME_BITS, BLOCK_BITS = 38, 10
 BLOCK = 1_020

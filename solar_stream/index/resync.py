@@ -7,12 +7,12 @@ removals can be missed, and those are found by listing the ids that the whole to
 import logging
 from itertools import islice
 
-from solar_stream import hashing
 from solar_stream.index import revisions
 from solar_stream.index.catalog import Catalog
 from solar_stream.log.continuity import ContinuousLog
 from solar_stream.log.interface import Position, lag
-from solar_stream.progress import Progress, silent
+from solar_stream.util import hashing
+from solar_stream.util.progress import Progress, silent
 
 _logger = logging.getLogger(__name__)
 

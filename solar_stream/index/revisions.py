@@ -8,11 +8,11 @@ its writer had read, and if the product has changed since, every view applies on
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from solar_stream.database import Database, Transaction
 from solar_stream.errors import InputError
 from solar_stream.log.continuity import PARTITIONS
 from solar_stream.log.interface import Position
 from solar_stream.records import Product
+from solar_stream.util.database import Database, Transaction
 
 TABLE = "revisions"
 _OFFSETS = 2**48

@@ -9,12 +9,12 @@ from typing import ClassVar
 
 import msgpack
 
-from solar_stream.database import Database, Transaction
 from solar_stream.log.continuity import ContinuousLog
 from solar_stream.log.cursor import Rejection
 from solar_stream.log.interface import Batch, Position, Reader, Topic, lag
-from solar_stream.progress import Progress, silent
-from solar_stream.waiting import Patience
+from solar_stream.util.database import Database, Transaction
+from solar_stream.util.progress import Progress, silent
+from solar_stream.util.waiting import Patience
 
 _KEPT_REJECTIONS = 1_000
 _KEPT_BYTES = 16_384

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import msgpack
 
-from solar_stream import hashing, limits
+from solar_stream import limits
+from solar_stream.analysis.query_keys import query_key
 from solar_stream.errors import InputError, shown
 from solar_stream.log.interface import Entry, Message
-from solar_stream.query_keys import query_key
 from solar_stream.records import Event, Product, parse_id
 from solar_stream.schema import check_override
+from solar_stream.util import hashing
 
 _MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 # Marks a field's settings in the products topic. No id can start with it, as it is not UTF-8.

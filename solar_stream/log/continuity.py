@@ -26,8 +26,8 @@ from solar_stream.log.interface import (
     lag,
     position_from_json,
 )
-from solar_stream.progress import Progress, silent
-from solar_stream.waiting import Patience
+from solar_stream.util.progress import Progress, silent
+from solar_stream.util.waiting import Patience
 
 PARTITIONS = 2**20
 """Partition p of incarnation n is numbered n * PARTITIONS + p."""

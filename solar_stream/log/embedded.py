@@ -10,8 +10,8 @@ from pathlib import Path
 
 import msgpack
 
-from solar_stream.database import Database, Transaction
 from solar_stream.log.interface import Batch, Entry, Message, OutOfRangeError, Position, Topic
+from solar_stream.util.database import Database, Transaction
 
 _FORMAT = 1
 _OFFSET = struct.Struct(">Q")

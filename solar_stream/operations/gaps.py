@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 
-from solar_stream import creation, upkeep
-from solar_stream.catalog_writer import CatalogWriter
-from solar_stream.home import Home
+from solar_stream.ingest.catalog_writer import CatalogWriter
 from solar_stream.log.continuity import History
 from solar_stream.log.interface import TOPICS, Position, Topic, lag
-from solar_stream.progress import Progress
+from solar_stream.node import Home, creation
+from solar_stream.node import sync as upkeep
+from solar_stream.util.progress import Progress
 
 
 def accept(home: Home, progress: Progress) -> Iterator[str]:

@@ -6,14 +6,14 @@ then on, so each view goes back to its last one from before, and reads on, skipp
 
 from dataclasses import dataclass, replace
 
-from solar_stream import upkeep
+from solar_stream.checkpoints.cluster import Shared
 from solar_stream.checkpoints.series import Checkpoint
-from solar_stream.checkpoints.shared import Shared
 from solar_stream.errors import InputError
-from solar_stream.home import Home, Model
 from solar_stream.log.cursor import Spell
 from solar_stream.log.interface import lag
-from solar_stream.progress import Progress
+from solar_stream.node import Home, Model
+from solar_stream.node import sync as upkeep
+from solar_stream.util.progress import Progress
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream.config import SearchSettings
-from solar_stream.database import Transaction
-from solar_stream.home import Home
 from solar_stream.index import clicks, lexicon
 from solar_stream.index.catalog import RECORDS, Catalog
+from solar_stream.kernels.bm25 import Lexicon
+from solar_stream.kernels.btree import MappedFile, Tree
+from solar_stream.node import Home
 from solar_stream.records import Query
 from solar_stream.schema import Schema
 from solar_stream.search import filters
-from solar_stream.search.btree import MappedFile, Tree
-from solar_stream.search.lexical_kernels import Lexicon
-from solar_stream.search.models import Models
+from solar_stream.search.loader import Models
 from solar_stream.search.request import Request
+from solar_stream.util.database import Transaction
 
 _EVERYTHING: NDArray[np.bool_] = np.empty(0, np.bool_)
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream import limits
-from solar_stream.database import Transaction
 from solar_stream.errors import InputError, shown
 from solar_stream.index import columns
 from solar_stream.index.catalog import Catalog
 from solar_stream.schema import Field, convert, fits
+from solar_stream.util.database import Transaction
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solar_stream import builds
 from solar_stream.config import BUILT
 from solar_stream.index.clicks import Click
-from solar_stream.search import clicked, lexical, ranker, solar
-from solar_stream.search.built import BuiltMatch
+from solar_stream.kernels.selection import distinct
+from solar_stream.search import ranker
 from solar_stream.search.context import Context
-from solar_stream.search.matcher import DEPTH, Floats, Match, Numbers
+from solar_stream.search.matchers import clicks as clicked
+from solar_stream.search.matchers import lexical, solar
+from solar_stream.search.matchers.built import BuiltMatch
+from solar_stream.search.matchers.match import DEPTH, Floats, Match, Numbers
 from solar_stream.search.request import ALWAYS_ON
-from solar_stream.search.selection import distinct
+from solar_stream.training.builds import schedule as builds
 
 _WIDTHS = {"solar": len(solar.SIGNALS), "lexical": len(lexical.SIGNALS), "clicks": 1}
 

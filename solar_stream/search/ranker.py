@@ -21,8 +21,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream.config import BUILT
-from solar_stream.search.build import ANSWERED, KNOWN
-from solar_stream.search.jit import kernel
+from solar_stream.kernels.jit import kernel
+from solar_stream.models.build import ANSWERED, KNOWN
 
 Floats = NDArray[np.float32]
 

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 
 from solar_stream import limits
 from solar_stream.errors import NotFoundError, shown
-from solar_stream.home import Home
+from solar_stream.kernels import records
+from solar_stream.node import Home
 from solar_stream.records import Query
-from solar_stream.search import records
+from solar_stream.search.collectors.page import Page
 from solar_stream.search.context import Contexts
-from solar_stream.search.matcher import NO_NUMBERS
+from solar_stream.search.loader import ModelLoader, placeholder
+from solar_stream.search.matchers.match import NO_NUMBERS
 from solar_stream.search.matching import Matching
-from solar_stream.search.models import ModelLoader, placeholder
-from solar_stream.search.page import Page
 from solar_stream.search.request import Request, SearchResult
 
 _logger = logging.getLogger(__name__)

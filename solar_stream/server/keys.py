@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from solar_stream import files
 from solar_stream.errors import InputError, shown
+from solar_stream.util import files
 
 _logger = logging.getLogger(__name__)
 

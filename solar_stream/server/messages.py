@@ -9,12 +9,12 @@ import msgpack
 from google.protobuf.struct_pb2 import ListValue, Struct, Value
 
 from solar_stream.errors import InputError, shown
+from solar_stream.operations.status import BuildStatus, ChunkStatus, Status
 from solar_stream.records import DenseVector, Event, Product, Query, SparseVector
 from solar_stream.schema import EXACT
 from solar_stream.search.filters import Condition, Range, values_of
 from solar_stream.search.request import Hit, Request, SearchOptions, SearchResult
 from solar_stream.server.v1 import solar_stream_pb2 as pb
-from solar_stream.status import BuildStatus, ChunkStatus, Status
 
 _LARGEST_KEPT = 2_048  # Bytes of a hit's fields.
 

@@ -6,18 +6,20 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
 
-from solar_stream import builds, host
-from solar_stream.building import corpus, tree
-from solar_stream.building.corpus import Corpus
-from solar_stream.building.crew import Crew
 from solar_stream.checkpoints.blobs import Blobs, frozen
 from solar_stream.checkpoints.publishing import Publisher
 from solar_stream.checkpoints.series import Checkpoint
-from solar_stream.home import Home
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Entry, Position, lag
-from solar_stream.progress import Progress
-from solar_stream.search.models import Models, open_build
+from solar_stream.node import Home
+from solar_stream.node import identity as host
+from solar_stream.search.loader import Models, open_build
+from solar_stream.training.builds import corpus
+from solar_stream.training.builds import schedule as builds
+from solar_stream.training.builds.corpus import Corpus
+from solar_stream.training.tree import build as tree
+from solar_stream.util.progress import Progress
+from solar_stream.util.threads import Crew
 
 _logger = logging.getLogger(__name__)
 
@@ -100,6 +102,6 @@ class Builder:
             return None
         if name == "tree":
             return tree.build(learnt, config, self._crew)
-        from solar_stream.training import elias  # The tree needs no torch.
+        from solar_stream.training.elias import build as elias  # The tree needs no torch.
 
         return elias.build(learnt, config, self._crew, self._device)

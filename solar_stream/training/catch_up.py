@@ -6,16 +6,16 @@ from contextlib import closing
 from dataclasses import replace
 
 from solar_stream.checkpoints.series import Series
-from solar_stream.home import Home
 from solar_stream.log.interface import beyond, furthest, lag, position_from_json
-from solar_stream.progress import Progress
-from solar_stream.search.models import ModelLoader
+from solar_stream.node import Home
+from solar_stream.search.loader import ModelLoader
 from solar_stream.training import devices
 from solar_stream.training.builder import Builder
-from solar_stream.training.holdout import Holdout
-from solar_stream.training.ranker_learner import RankerLearner, by_query
-from solar_stream.training.trainer import Goal, Trainer
-from solar_stream.waiting import Patience
+from solar_stream.training.ranker.holdout import Holdout
+from solar_stream.training.ranker.learner import RankerLearner, by_query
+from solar_stream.training.solar.trainer import Goal, Trainer
+from solar_stream.util.progress import Progress
+from solar_stream.util.waiting import Patience
 
 _POLL_SECONDS = 0.2
 _CHECKPOINT_SECONDS = 60  # At least. Nobody waits for them, and they only bound what a crash costs.

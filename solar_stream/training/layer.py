@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from solar_stream.search.jit import loose_kernel
-from solar_stream.search.matcher import Floats
-from solar_stream.search.memory import prefetch
+from solar_stream.kernels.jit import loose_kernel
+from solar_stream.kernels.memory import prefetch
+from solar_stream.search.matchers.match import Floats
 
 # Plain Adagrad's steps shrink to nothing on an endless stream, so old gradients slowly fade.
 _MEMORY = 0.9995

@@ -9,9 +9,9 @@ import pytest
 
 from solar_stream import ConflictError, StoreError
 from solar_stream.checkpoints import open_storage
+from solar_stream.checkpoints.cluster import Shared
 from solar_stream.checkpoints.publishing import Publisher, retained
 from solar_stream.checkpoints.series import Series
-from solar_stream.checkpoints.shared import Shared
 from solar_stream.checkpoints.staleness import far_behind
 from solar_stream.config import CheckpointSettings, Config
 from solar_stream.log.cursor import Cursor, Spell

@@ -9,11 +9,12 @@ from contextlib import closing
 import pytest
 
 from solar_stream import Event, Store
-from solar_stream.checkpoints import sealing
-from solar_stream.formats.schemas import Orphan
-from solar_stream.imports.bridge_state import BridgeState
-from solar_stream.operations import backups, declaring
-from solar_stream.progress import silent
+from solar_stream.checkpoints import documents as sealing
+from solar_stream.formats.click_rows import Orphan
+from solar_stream.ingest.bridge_state import BridgeState
+from solar_stream.operations import backup as backups
+from solar_stream.operations import declare as declaring
+from solar_stream.util.progress import silent
 from tests.fixtures.record import results
 from tests.support.processes import ROOT
 from tests.support.shop import learnt, opened

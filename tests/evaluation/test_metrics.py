@@ -2,9 +2,10 @@ import math
 
 import pytest
 
-from solar_stream import Event, InputError, hashing
+from solar_stream import Event, InputError
 from solar_stream.evaluation import metrics
 from solar_stream.evaluation.history import History
+from solar_stream.util import hashing
 from tests.support import shop
 
 

@@ -9,9 +9,10 @@ import sys
 
 import pytest
 
-from solar_stream import Product, Store, host
-from solar_stream.operations import declaring
-from solar_stream.progress import silent
+from solar_stream import Product, Store
+from solar_stream.node import identity as host
+from solar_stream.operations import declare as declaring
+from solar_stream.util.progress import silent
 from tests.support import shop
 from tests.support.processes import ROOT, unavailable
 from tests.support.shop import best, learnt

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from solar_stream import Event, InputError, Layout, Store, UnavailableError, importing
+from solar_stream import Event, InputError, Layout, Store, UnavailableError
 from solar_stream.formats.events import EventReader
 from solar_stream.formats.reading import Reading
+from solar_stream.ingest import bulk as importing
 from solar_stream.log.codec import decode_event
 from solar_stream.log.embedded import EmbeddedLog
 from tests.support import analytics, shop

@@ -5,9 +5,9 @@ import pytest
 
 from solar_stream import Event, Product, Store
 from solar_stream.index.clicks import Click
-from solar_stream.search import clicked
 from solar_stream.search.context import Contexts
-from solar_stream.search.models import Models
+from solar_stream.search.loader import Models
+from solar_stream.search.matchers import clicks as clicked
 from solar_stream.search.request import Request
 from tests.support.shop import SMALL, opened, top
 

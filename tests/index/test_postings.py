@@ -2,10 +2,10 @@ from contextlib import closing
 
 import numpy as np
 
-from solar_stream.database import Database
 from solar_stream.index.postings import BLOCK, Postings
-from solar_stream.search import lists
-from solar_stream.search.btree import MappedFile
+from solar_stream.kernels import postings as lists
+from solar_stream.kernels.btree import MappedFile
+from solar_stream.util.database import Database
 
 
 def test_lists_equal_sets_as_they_cross_the_edges_of_blocks(tmp_path):

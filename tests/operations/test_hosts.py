@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from solar_stream import Event, Product, Store
-from solar_stream.catalog_writer import CatalogWriter
 from solar_stream.client import Client
+from solar_stream.ingest.catalog_writer import CatalogWriter
 from solar_stream.log import codec
 from tests.support import s3, shop
 from tests.support.processes import wait_for

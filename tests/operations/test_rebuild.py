@@ -2,8 +2,9 @@ from contextlib import closing
 
 import pytest
 
-from solar_stream import Event, Product, Store, StoreError, upkeep
+from solar_stream import Event, Product, Store, StoreError
 from solar_stream.client import Client
+from solar_stream.node import sync as upkeep
 from tests.support import shop
 from tests.support.processes import meanwhile, wait_for
 from tests.support.shop import best, learnt, opened, settled

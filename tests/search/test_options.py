@@ -3,7 +3,7 @@
 import pytest
 
 from solar_stream import Event, InputError, NotFoundError, Product, Range
-from solar_stream.search import solar
+from solar_stream.search.matchers import solar
 from tests.support.shop import top
 
 MATCHERS = [[], ["solar"], ["lexical"]]

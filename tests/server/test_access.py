@@ -15,7 +15,7 @@ from solar_stream import InputError, SolarStreamError
 from solar_stream.client import Client
 from solar_stream.server import keys
 from solar_stream.server.access import Access
-from solar_stream.server.server import Server
+from solar_stream.server.grpc.server import Server
 from solar_stream.server.service import SERVICE
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub

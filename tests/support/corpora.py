@@ -2,11 +2,12 @@
 
 import random
 
-from solar_stream import Event, hashing
-from solar_stream.building.corpus import Clicked
-from solar_stream.building.crew import Crew
+from solar_stream import Event
 from solar_stream.index.clicks import Click
-from solar_stream.progress import silent
+from solar_stream.training.builds.corpus import Clicked
+from solar_stream.util import hashing
+from solar_stream.util.progress import silent
+from solar_stream.util.threads import Crew
 
 CREW = Crew(2, silent)
 

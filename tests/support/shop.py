@@ -5,7 +5,7 @@ from contextlib import closing
 
 from solar_stream import Event, Product
 from solar_stream.config import Config
-from solar_stream.home import Home
+from solar_stream.node import Home
 
 SMALL = {
     "model.chunks": 4,

@@ -4,8 +4,8 @@ import torch
 
 from solar_stream import Event
 from tests.support import shop
-from tests.training.test_elias import gradients, random_step
-from tests.training.test_network import stepped
+from tests.training.elias.test_elias import gradients, random_step
+from tests.training.solar.test_network import stepped
 
 pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
 

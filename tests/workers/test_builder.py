@@ -5,11 +5,15 @@ import time
 import psutil
 import pytest
 
-from solar_stream import Event, InputError, Product, Store, builds
-from solar_stream.building import tree
+from solar_stream import Event, InputError, Product, Store
 from solar_stream.client import Client
-from solar_stream.operations import backups, rebuilding, rollback, trimming
-from solar_stream.progress import silent
+from solar_stream.operations import backup as backups
+from solar_stream.operations import rebuild as rebuilding
+from solar_stream.operations import rollback
+from solar_stream.operations import trim as trimming
+from solar_stream.training.builds import schedule as builds
+from solar_stream.training.tree import build as tree
+from solar_stream.util.progress import silent
 from tests.support import shop
 from tests.support.corpora import topical
 from tests.support.processes import wait_for

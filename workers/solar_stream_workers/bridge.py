@@ -5,8 +5,8 @@ from contextlib import closing, suppress
 
 from solar_stream.errors import GapError, UnavailableError
 from solar_stream.formats.layout import Layout
-from solar_stream.home import Home
-from solar_stream.imports.bridge import Bridge, Upstream
+from solar_stream.ingest.bridge import Bridge, Upstream
+from solar_stream.node import Home
 from solar_stream_workers import lifecycle
 
 

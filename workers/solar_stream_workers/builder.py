@@ -12,12 +12,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from solar_stream import builds
 from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.config import BUILT
 from solar_stream.errors import SolarStreamError
-from solar_stream.home import Home
 from solar_stream.log.interface import TOPICS
+from solar_stream.node import Home
+from solar_stream.training.builds import schedule as builds
 from solar_stream_workers import lifecycle, supervisor
 
 _logger = logging.getLogger(__name__)

@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
 
-from solar_stream import upkeep
 from solar_stream.errors import UnavailableError
-from solar_stream.home import Home
 from solar_stream.index import resync
 from solar_stream.index.view import View
+from solar_stream.node import Home
+from solar_stream.node import sync as upkeep
 from solar_stream_workers import lifecycle
 
 _logger = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from solar_stream.errors import ConflictError, GapError, UnavailableError
-from solar_stream.home import Home
+from solar_stream.node import Home
 
 _logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 
 from solar_stream.errors import ConflictError
-from solar_stream.home import Home
+from solar_stream.node import Home
 from solar_stream_workers import lifecycle
 
 _logger = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def _term(home: Home, stop: threading.Event, waits: bool) -> None:
         return
     with claim:
         from solar_stream.training import devices
-        from solar_stream.training.ranker_follower import RankerFollower
+        from solar_stream.training.ranker.follower import RankerFollower
 
         with devices.threads(1), closing(RankerFollower(home)) as follower:
 

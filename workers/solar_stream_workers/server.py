@@ -65,8 +65,8 @@ class Serving:
 def run(store: Store, serving: Serving, stop: threading.Event) -> None:
     from prometheus_client import CollectorRegistry
 
+    from solar_stream.server.grpc.server import Server
     from solar_stream.server.metrics import CallMetrics
-    from solar_stream.server.server import Server
 
     serving.check()
     serving.access().warn(serving.listen)
@@ -124,13 +124,13 @@ def _serve_http(
     opened: ExitStack,
 ) -> str:
     """Start the console and the metrics, and return what the announcement should say of them."""
-    from solar_stream.server.gate import Gate
-    from solar_stream.server.gateway import GatewayHandler
+    from solar_stream.server.dispatch import Gate
+    from solar_stream.server.http.gateway import GatewayHandler
+    from solar_stream.server.http.prometheus import MetricsHandler
+    from solar_stream.server.http.server import WebServer
     from solar_stream.server.keys import Keys
     from solar_stream.server.metrics import StatusMetrics
-    from solar_stream.server.scraping import MetricsHandler
     from solar_stream.server.service import Service
-    from solar_stream.server.web import WebServer
 
     keys, access, said = Keys(serving.keys) if serving.keys else None, serving.access(), []
     if serving.console:

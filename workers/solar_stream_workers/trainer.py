@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 
-from solar_stream.home import Home
+from solar_stream.node import Home
 from solar_stream_workers import lifecycle
 
 _logger = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ def run(home: Home, chunks: Chunks, device: str, standby: bool, stop: threading.
 
 def _term(home: Home, chunks: Chunks, device: str, stop: threading.Event, waits: bool) -> None:
     # torch takes seconds to load. By now a signal will stop the worker cleanly, not kill it.
-    from solar_stream.training.trainer import Trainer
+    from solar_stream.training.solar.trainer import Trainer
 
     wanted = chunks(home.config.model.chunks)
     with closing(Trainer(home, wanted, device, skip_claimed=waits)) as trainer:

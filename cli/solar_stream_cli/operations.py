@@ -1,0 +1,158 @@
+"""Commands for a store's operator. Each works while the store runs."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from solar_stream.node import Home
+from solar_stream.operations import backup as backups
+from solar_stream.operations import declare as declaring
+from solar_stream.operations import gaps
+from solar_stream.operations import rebuild as rebuilding
+from solar_stream.operations import rollback as rolling_back
+from solar_stream.operations import trim as trimming
+from solar_stream_cli import options, output, setup
+from solar_stream_cli.options import DEFAULT_STORE, StorePath
+
+
+def backup(folder: Path, store: StorePath = DEFAULT_STORE) -> None:
+    """Copy the store to a new folder: its index, its newest checkpoints, and an embedded log.
+
+    Example: solar-stream backup /backups/search-monday
+    """
+    with closing(Home(store)) as home, output.progress_bars() as progress:
+        size = backups.back_up(home, folder, progress)
+    output.say(f"Backed up {output.size(size)} to {folder}")
+
+
+def restore(folder: Path, store: StorePath = DEFAULT_STORE) -> None:
+    """Make a store from a backup. It can search at once, and write once it is declared.
+
+    Example: solar-stream restore /backups/search-monday --store restored
+    """
+    with output.progress_bars() as progress:
+        backups.restore(folder, store, progress)
+    output.say(f"Restored to {store}. Before it writes: solar-stream declare replica, or fork")
+
+
+def declare(
+    kind: Annotated[
+        Literal["replica", "fork"], typer.Argument(help="The same store, or a new one.")
+    ],
+    kafka: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Other brokers than the original's.")
+    ] = None,
+    checkpoints: options.Checkpoints = None,
+    others: options.Settings = None,
+    store: StorePath = DEFAULT_STORE,
+) -> None:
+    """Say what a copied or restored store is, so that it may write. Stop its processes first.
+
+    A replica is the same store: it writes to the same topics and shared checkpoints.
+    A fork is a new one. It has its own log, which is embedded unless you name new topics.
+
+    Example: solar-stream declare fork --store staging
+    """
+    given = options.settings(others, kafka=kafka, checkpoints=checkpoints)
+    with output.progress_bars() as progress:
+        (declaring.replica if kind == "replica" else declaring.fork)(store, given, progress)
+    output.say(f"{store} is a {kind}, and can write")
+
+
+def rebuild(
+    products: Annotated[
+        int | None, typer.Option(help="The size to plan for. Default: twice the catalog's.")
+    ] = None,
+    chunks: options.Chunks = None,
+    buckets: options.Buckets = None,
+    inputs: options.Inputs = None,
+    hidden: options.Hidden = None,
+    seed: options.Seed = None,
+    others: options.Settings = None,
+    device: options.Device = "auto",
+    dry_run: options.DryRun = False,
+    store: StorePath = DEFAULT_STORE,
+) -> None:
+    """Train a model of another size beside the live one, and switch every host to it.
+
+    Example: solar-stream rebuild --products 500000
+    """
+    shape = {"chunks": chunks, "buckets": buckets, "inputs": inputs, "hidden": hidden, "seed": seed}
+    given = options.settings(others, model=shape)
+    with closing(Home(store)) as home:
+        home.refresh(now=True)
+        products = rebuilding.roomy_size(home) if products is None else products
+        config = home.config.resized(products, given)
+        output.say(f"{'Would rebuild' if dry_run else 'Rebuilding'} for {products:,} products")
+        setup.describe(config)
+        if not dry_run:
+            with output.progress_bars() as progress:
+                rebuilding.rebuild(home, config, device, progress)
+            output.say(f"Switched to {config.model_id}. Running servers and workers follow")
+
+
+def rollback(
+    since: Annotated[
+        str, typer.Option(help="When the spell began: 6h ago, or a time in ISO form.")
+    ],
+    until: Annotated[str | None, typer.Option(help="When it ended. Default: now.")] = None,
+    dry_run: options.DryRun = False,
+    store: StorePath = DEFAULT_STORE,
+) -> None:
+    """Undo the events that reached the log in a bad spell, in every view on every host, for good.
+
+    Example: solar-stream rollback --since 2026-01-31T12:00Z --until 2026-01-31T14:30Z --dry-run
+    """
+    start = options.moment("--since", since)
+    end = None if until is None else options.moment("--until", until)
+    with closing(Home(store)) as home:
+        plan = rolling_back.plan(home, start, end)
+        rows = [
+            [name, str(to.generation), time.strftime("%FT%TZ", time.gmtime(to.written))]
+            if to
+            else [name, "none", "starts again"]
+            for name, to in plan.returns.items()
+        ]
+        output.table(["view", ">goes back to", "written"], rows)
+        if not dry_run:
+            with output.progress_bars() as progress:
+                rolling_back.carry_out(home, plan, progress)
+    output.say(
+        f"{'Would undo' if dry_run else 'Undid'} {output.count(plan.records, 'event')}. "
+        "The trainers, or `train`, learn the others since those checkpoints again"
+    )
+
+
+def accept_gap(store: StorePath = DEFAULT_STORE) -> None:
+    """Let the views go on without records that the log has lost. Run it on an up-to-date host.
+
+    Example: solar-stream accept-gap
+    """
+    with closing(Home(store)) as home, output.progress_bars() as progress:
+        accepted = list(gaps.accept(home, progress))
+    for line in accepted or ["There is no gap"]:
+        output.say(line)
+
+
+def trim(
+    older_than: Annotated[str, typer.Option(help="An age such as 90d, or a time in ISO form.")],
+    store: StorePath = DEFAULT_STORE,
+) -> None:
+    """Delete old events from the embedded log, but none that a view still needs.
+
+    Example: solar-stream trim --older-than 90d
+    """
+    before = options.moment("--older-than", older_than)
+    with closing(Home(store)) as home:
+        trimmed = trimming.trim(home, before)
+    output.say(f"Deleted {output.count(trimmed.deleted, 'event')}")
+    if trimmed.spared and trimmed.needed_by == trimming.BUILDER:
+        output.note(f"Kept {trimmed.spared:,} more, as builds learn from the last builder.events.")
+    elif trimmed.spared:
+        output.note(
+            f"Kept {trimmed.spared:,} more, which {trimmed.needed_by} has yet to read, or would "
+            "read again from its oldest checkpoint."
+        )

@@ -1,0 +1,36 @@
+"""A query of any kind as the networks see it: hashed features with values of unit length."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from solar_stream.analysis import text
+from solar_stream.records import Query, SparseVector
+
+# Keeps entry i of a dense vector apart from index i of a sparse one.
+_DENSE = np.uint32(0x9E3779B9)
+
+
+class Vector(NamedTuple):
+    """Packed as bytes, which are compact, hashable and quick to join into a batch."""
+
+    features: bytes
+    """Little-endian uint32."""
+    values: bytes
+    """Little-endian float32, or empty where all values are equal, as they are for text."""
+
+
+def vectorise(query: Query) -> Vector:
+    if isinstance(query, str):
+        found = np.frombuffer(bytearray(text.features(query)), "<u4")
+        found.sort()
+        return Vector(found[:1].tobytes() + found[1:][found[1:] != found[:-1]].tobytes(), b"")
+    values = np.array(query.values, np.float32).astype(np.float64)
+    if isinstance(query, SparseVector):
+        features = np.array(query.indices, np.uint32)
+    else:
+        features = np.arange(len(values), dtype=np.uint32) ^ _DENSE
+    kept = np.flatnonzero(values)
+    kept = kept[np.argsort(features[kept])]
+    values = values[kept] / np.linalg.norm(values)
+    return Vector(features[kept].astype("<u4").tobytes(), values.astype("<f4").tobytes())

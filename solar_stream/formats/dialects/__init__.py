@@ -1,0 +1,1 @@
+"""Dialects: how one shop system or analytics schema lays out its rows."""

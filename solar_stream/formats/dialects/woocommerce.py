@@ -1,0 +1,88 @@
+"""WooCommerce's product export. A variation names its parent by SKU, or as id:123."""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import date
+from typing import Any
+
+from solar_stream.errors import InputError, shown
+from solar_stream.formats import cells, markup
+from solar_stream.formats.dialects.variants import Dialect, Values, codes, first, with_options
+from solar_stream.formats.reading import LeftOut
+
+
+def _is_variation(row: Values) -> bool:
+    return "variation" in str(row.get("type", "")).lower()
+
+
+def _is_published(row: Values) -> bool:
+    return str(row.get("published", 1)).lower() in ("1", "true")
+
+
+def _is_on_sale(row: Values) -> bool:
+    today = date.today().isoformat()
+    start, end = (str(row.get(f"date_sale_price_{n}", today))[:10] for n in ("starts", "ends"))
+    return "sale_price" in row and start <= today <= end
+
+
+def _keys(rows: Iterable[Values]) -> Callable[[Values], str]:
+    variable = (row for row in rows if "variable" in str(row.get("type", "")).lower())
+    parents = {str(row["sku"]): row["id"] for row in variable if "sku" in row and "id" in row}
+
+    def key(row: Values) -> str:
+        if not _is_variation(row):
+            return cells.identifier(first(row, "id", "sku"))
+        if not (parent := str(row.get("parent", ""))):
+            raise InputError("the variation has no parent.")
+        return cells.identifier(parents.get(parent, parent.removeprefix("id:")))
+
+    return key
+
+
+def _fold(rows: list[Values], number: Callable[[Values, str], Any]) -> Values:
+    if (head := next((row for row in rows if not _is_variation(row)), None)) is None:
+        raise InputError(f"the variation's parent {shown(rows[0]['parent'])} is not in the file.")
+    if not _is_published(head):
+        raise LeftOut("products that are not published")
+    if str(head.get("visibility_in_catalog")).lower() in ("hidden", "catalog"):
+        raise LeftOut("products that are hidden from search")
+    variations = [row for row in rows if _is_variation(row) and _is_published(row)]
+    live = [head, *variations]
+    prices = [number(row, "sale_price" if _is_on_sale(row) else "regular_price") for row in live]
+    stock = [number(row, "stock") for row in live if row.get("stock", "parent") != "parent"]
+    available = [str(row["in_stock"]) for row in variations or [head] if "in_stock" in row]
+    record = {
+        "title": markup.text_of(head.get("name", "")),
+        "description": _text(head.get("description", "")),
+        "short_description": _text(head.get("short_description", "")),
+        **{n: cells.split(str(head.get(n, ""))) for n in ("categories", "tags", "brands")},
+        "sku": codes(row.get("sku") for row in live),
+        "variant_id": codes(row.get("id") for row in variations),
+        "price": min((price for price in prices if price is not None), default=None),
+        "stock": sum(filter(None, stock)) if stock else None,
+        "in_stock": "1" in available if available else None,
+        "image": next(iter(cells.split(str(head.get("images", "")))), None),
+    }
+    options = (
+        (row[name], value)
+        for row in live
+        for name in row
+        if re.fullmatch(r"attribute_\d+_name", name)
+        and str(row.get(name.replace("name", "visible"))) != "0"
+        for value in cells.split(str(row.get(name.replace("name", "value_s"), "")))
+    )
+    return with_options(record, options)
+
+
+def _text(html: object) -> str:
+    """The exporter writes a line break as a backslash and an n."""
+    return markup.text_of(str(html).replace("\\n", " "))
+
+
+DIALECT = Dialect(
+    "WooCommerce",
+    [{"type", "name", "published", mark} for mark in ("regular_price", "parent", "is_featured")],
+    {"id": ("id", "sku"), "title": ("name",), "sku": ("sku",), "variants": ("parent",)},
+    _keys,
+    _fold,
+)

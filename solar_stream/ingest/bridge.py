@@ -1,0 +1,209 @@
+"""Reads topics that someone else owns, and writes their clicks to our log exactly once."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+
+from solar_stream.checkpoints.series import Series
+from solar_stream.config import KafkaSettings
+from solar_stream.errors import ConflictError, GapError, InputError
+from solar_stream.formats.click_rows import Orphan, Schema
+from solar_stream.formats.columns import RowFilter
+from solar_stream.formats.layout import Layout
+from solar_stream.formats.reading import FILTERED, LeftOut, tally
+from solar_stream.ingest import bridge_state, event_writer
+from solar_stream.log import codec
+from solar_stream.log.interface import (
+    Batch,
+    Entry,
+    Message,
+    OutOfRangeError,
+    Position,
+    lag,
+    position_from_json,
+)
+from solar_stream.log.kafka import KafkaLog
+from solar_stream.log.kafka_clients import VARIABLES
+from solar_stream.node import Home
+from solar_stream.records import Event
+from solar_stream.util import hashing
+
+_logger = logging.getLogger(__name__)
+
+_BATCH = 2_000
+_CHORE_SECONDS = 10.0
+_MOST_WAITING = 5_000_000
+_FOREIGN_VARIABLES = "SOLAR_STREAM_BRIDGE_KAFKA_"
+
+
+@dataclass(frozen=True)
+class Upstream:
+    kafka: KafkaSettings
+    topics: Sequence[str]
+    from_end: bool = False
+    """Where a bridge that has never run begins."""
+    accept_gap: bool = False
+
+
+class _Topic:
+    """One of them, read as if it were an events log."""
+
+    def __init__(self, home: Home, upstream: Upstream, name: str) -> None:
+        own = upstream.kafka.servers == home.config.kafka.servers
+        if own and name in (home.config.kafka.events_topic, home.config.kafka.products_topic):
+            raise InputError(f"{name} is this store's own topic, so a bridge would go in circles.")
+        # The store's own credentials are never sent to other brokers.
+        variables = VARIABLES if own else _FOREIGN_VARIABLES
+        self.name, self.log = name, KafkaLog(replace(upstream.kafka, events_topic=name), variables)
+        self.reader = self.log.reader("events")
+        self.newest: dict[int, float] = {}
+        """The time of the last record read from each partition."""
+
+    def close(self) -> None:
+        self.reader.close()
+        self.log.close()
+
+
+class Bridge:
+    def __init__(self, home: Home, upstream: Upstream, layout: Layout) -> None:
+        self._home, self._upstream, self._window = home, upstream, layout.window_seconds
+        self._schema, self._filter = Schema(layout), RowFilter(layout.where)
+        name = f"bridge-{hashing.key(' '.join(sorted(set(upstream.topics)))):016x}"
+        self._group = f"{name}.{home.config.store_id[:8]}"
+        self._chores_due, self._reported = 0.0, Counter[str]()
+        with ExitStack() as opened:
+            self._topics = [
+                opened.enter_context(closing(_Topic(home, upstream, topic)))
+                for topic in dict.fromkeys(upstream.topics)
+            ]
+            for topic in self._topics:
+                try:
+                    topic.log.partitions("events")
+                except GapError:
+                    raise InputError(
+                        f"{upstream.kafka.servers} has no topic {topic.name} that may be read."
+                    ) from None
+            if (claim := home.claim(Series(home.storage, home.shared, "", name))) is None:
+                raise ConflictError("these topics already have a bridge.")
+            opened.enter_context(claim)
+            path = home.path / bridge_state.FOLDER / f"{name}.sqlite"
+            self._state = opened.enter_context(
+                closing(bridge_state.BridgeState(path, self._window))
+            )
+            for topic in self._topics:
+                self._begin(topic)
+            self._opened = opened.pop_all()
+
+    def _position(self, topic: _Topic) -> Position:
+        return position_from_json(self._state.get(f"{topic.name} position", {}))
+
+    def _begin(self, topic: _Topic) -> None:
+        """If the group is further on, a bridge on another host has read that far."""
+        log, state = topic.log, self._state
+        identity, start, end = log.identity("events"), log.start("events"), log.end("events")
+        position, known = self._position(topic), state.get(f"{topic.name} identity")
+        committed = log.announced(self._group)
+        if known is None:
+            position = committed or (end if self._upstream.from_end else start)
+        elif known != identity and self._upstream.accept_gap:
+            position = start
+        elif self._home.config.kafka.servers and lag(position, committed):
+            position = {**position, **{p: max(n, position.get(p, 0)) for p, n in committed.items()}}
+        if self._upstream.accept_gap:
+            position = {p: min(max(position.get(p, 0), start[p]), end[p]) for p in end}
+        with state.changing():
+            state.put(f"{topic.name} position", position)
+            if known is None or self._upstream.accept_gap:
+                state.put(f"{topic.name} identity", identity)
+
+    def step(self) -> None:
+        self._send()
+        if time.monotonic() >= self._chores_due:
+            self.chores()
+        for topic in self._topics:
+            try:
+                batch = topic.reader.read(self._position(topic), _BATCH, 0.4 / len(self._topics))
+            except OutOfRangeError:
+                raise _gap(topic, "has lost records that the bridge had yet to read") from None
+            if batch.position != self._position(topic):
+                self._take(topic, batch)
+                self._send()
+
+    def _send(self) -> None:
+        if messages := self._state.outbox():
+            event_writer.appender(self._home)(messages)
+            self._state.empty_outbox()
+
+    def _take(self, topic: _Topic, batch: Batch) -> None:
+        """The position, the joins, the counts and the outbox change together."""
+        state, owners = self._state, event_writer.Owners(self._home)
+        counts, messages, bad = Counter(state.get("counts", {})), list[Message](), ""
+        with state.changing():
+            for entry in batch.entries:
+                try:
+                    for given in self._events(entry):
+                        event = owners.resolved(given, skus=self._schema.skus)
+                        ours = replace(event, source=None, seq=None, time=event.time or entry.time)
+                        messages.append(codec.encode_event(ours, leave_room=True))
+                        counts["events written"] += 1
+                        counts["events that name no known product"] += not owners.knows(event)
+                except LeftOut as reason:
+                    tally(counts, str(reason))
+                except InputError as error:
+                    counts["bad records"] += 1
+                    bad = f"{topic.name} {entry.partition}:{entry.offset}: {error}"
+            state.post(messages)
+            state.put("counts", +counts)
+            state.put(f"{topic.name} position", batch.position)
+        topic.newest |= {entry.partition: entry.time for entry in batch.entries}
+        if bad:
+            _logger.warning("Passed over bad records. The last, at %s", bad)
+
+    def _events(self, entry: Entry) -> Iterator[Event]:
+        if not isinstance(row := codec.unpack(entry.value), dict):
+            raise InputError("the record is not an object.")
+        row, joiner = {key: row[key] for key in row if isinstance(key, str)}, self._state.joiner
+        if search := self._schema.search(row):
+            yield from joiner.add_search(search, entry.time)
+        if not self._filter.passes(row):
+            raise LeftOut(FILTERED)
+        if not isinstance(click := self._schema.click(row), Orphan):
+            if search:
+                joiner.use(search.id, search.time)
+            yield click
+        elif event := joiner.join(click):
+            yield event
+        else:
+            joiner.keep(click, entry.time)
+
+    def chores(self) -> None:
+        """Time runs by the partition that is furthest behind, so that reading a backlog unevenly
+        parts no partners."""
+        self._send()
+        now, state = time.time(), self._state
+        for topic in self._topics:
+            if topic.log.identity("events") != state.get(f"{topic.name} identity"):
+                raise _gap(topic, "was deleted and made again")
+            position = self._position(topic)
+            behind = [p for p, end in topic.log.end("events").items() if position.get(p, 0) < end]
+            now = min([now, *(topic.newest.get(partition, 0.0) for partition in behind)])
+            if position:
+                topic.log.announce(self._group, position)
+        with state.changing():
+            counts = Counter(state.get("counts", {}))
+            counts.update(dict(state.joiner.expire(now - self._window, _MOST_WAITING)))
+            state.put("counts", counts)
+        if counts != self._reported:
+            said = "; ".join(f"{what}: {count:,}" for what, count in counts.items())
+            _logger.info("So far, %s", said, extra={"facts": {"counts": dict(counts)}})
+        self._reported, self._chores_due = counts, time.monotonic() + _CHORE_SECONDS
+
+    def close(self) -> None:
+        self._opened.close()
+
+
+def _gap(topic: _Topic, what: str) -> GapError:
+    return GapError(f"the topic {topic.name} {what}. To go on, start it with --accept-gap.")

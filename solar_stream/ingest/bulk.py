@@ -1,0 +1,98 @@
+"""Bulk writes to the log that check everything before they write anything."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+
+import msgpack
+
+from solar_stream.errors import UnavailableError
+from solar_stream.log.interface import Message
+from solar_stream.node import Home
+from solar_stream.util.progress import Progress
+
+_BATCH_BYTES = 4 * 2**20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported:
+    """What an import did, or with `dry_run` would do."""
+
+    records: int
+    skipped: int
+    """Bad rows."""
+    mappings: Sequence[str]
+    """For each file, its format and which column was taken for what."""
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """Valid rows that gave no record, by what they are, such as drafts or impressions."""
+    repeated: int = 0
+    """Of the records: products whose id came earlier too, or events that were imported before."""
+    unknown: int = 0
+    """Events that name no product in the catalog."""
+    removed: int = 0
+    """Products that the files no longer have."""
+
+
+class Spool:
+    """Holds checked messages on disk, so that a bad one anywhere stops them all."""
+
+    def __init__(self, home: Home) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_BATCH_BYTES, dir=str(home.path))  # noqa: SIM115
+        self.count = 0
+
+    def extend(self, messages: Iterable[Message]) -> None:
+        pack = msgpack.Packer().pack
+        for message in messages:
+            self._file.write(pack(message))
+            self.count += 1
+
+    def __iter__(self) -> Iterator[Message]:
+        self._file.seek(0)
+        return map(Message._make, msgpack.Unpacker(self._file))
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def in_batches(
+    home: Home,
+    messages: Iterable[Message],
+    write: Callable[[list[Message]], object],
+    progress: Progress,
+) -> int:
+    """Spool the messages, and then write them."""
+    with closing(Spool(home)) as spool:
+        spool.extend(messages)
+        write_all(spool, spool.count, write, progress)
+    return spool.count
+
+
+def write_all(
+    messages: Iterable[Message],
+    total: int,
+    write: Callable[[list[Message]], object],
+    progress: Progress,
+) -> None:
+    done = 0
+    for batch in _batches(messages):
+        try:
+            write(batch)
+        except UnavailableError as error:
+            if not done:
+                raise
+            raise UnavailableError(f"{error} ({done:,} of {total:,} were written)") from error
+        done += len(batch)
+        progress("Writing", done, total)
+
+
+def _batches(messages: Iterable[Message]) -> Iterator[list[Message]]:
+    batch, size = [], 0
+    for message in messages:
+        batch.append(message)
+        size += 100 + len(message.value or b"")
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,156 @@
+"""`import-events`. Each file is a `source` that is named after its events, so it counts once."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from itertools import islice
+from typing import NamedTuple
+
+import xxhash
+
+from solar_stream.errors import InputError
+from solar_stream.formats.events import EventReader
+from solar_stream.formats.layout import Layout, Sources
+from solar_stream.ingest import bulk as importing
+from solar_stream.ingest import event_writer
+from solar_stream.ingest.bulk import Imported, Spool
+from solar_stream.ingest.catalog_writer import CatalogWriter
+from solar_stream.ingest.checking import checking
+from solar_stream.log import codec
+from solar_stream.log.interface import Message
+from solar_stream.node import Home
+from solar_stream.node import sync as upkeep
+from solar_stream.records import Event, Product
+from solar_stream.util.progress import Progress
+
+_NAME = re.compile(r"file:(\d{1,18}):[0-9a-f]{16}:((?:[0-9a-f]{8})*)")
+_MARKS = 4
+_LEAST_START = 10  # Without times, fewer events than this can begin two files by chance.
+
+
+class _Checked(NamedTuple):
+    given: Event
+    packed: bytes
+    """Before the catalog had a say, so that a change there does not make it a new event."""
+    message: Message
+    """It has a key only if it has a source of its own."""
+    known: bool
+
+
+class _File:
+    """Its name holds the count and the hash of its events, and the lowest hashes of single ones.
+
+    A file that has grown is known by the name that its first events had. One that was edited has
+    most of those lowest hashes still, as in MinHash.
+    """
+
+    def __init__(self, counted: Mapping[str, int], salt: bytes) -> None:
+        self._counted, self._hash = counted, xxhash.xxh3_64(salt)
+        parts = [found for name in counted if (found := _NAME.fullmatch(name))]
+        self._ends = {int(found[1]) for found in parts}
+        self._marks = [set(re.findall(".{8}", found[2])) for found in parts]
+        self._sought, self._met = set[str]().union(*self._marks), set[str]()
+        self._lowest: list[str] = []
+        self.count = self.old = self.unknown = 0
+
+    def take(self, events: Iterable[_Checked]) -> Iterator[Message]:
+        for event in events:
+            self._hash.update(event.packed)
+            self.count += 1
+            self.unknown += not event.known
+            if event.given.time is not None:
+                self._mark(event.given)
+            if self.count in self._ends and (self._lowest or self.count >= _LEAST_START):
+                self.old = max(self.old, self._counted.get(self.source, 0))
+            yield event.message
+        self.old = max(self.old, self._counted.get(self.source, 0))
+
+    def _mark(self, event: Event) -> None:
+        mark = xxhash.xxh32_hexdigest(repr((event.query, event.products, event.time)).encode())
+        if mark in self._sought:
+            self._met.add(mark)
+        if len(self._lowest) < _MARKS or mark < self._lowest[-1]:
+            self._lowest = sorted({mark, *self._lowest})[:_MARKS]
+
+    @property
+    def source(self) -> str:
+        return f"file:{self.count}:{self._hash.hexdigest()}:{''.join(self._lowest)}"
+
+    def overlaps(self) -> bool:
+        """Whether it is mostly an earlier file, other than by starting with it."""
+        met = self._met
+        return not self.old and any(
+            4 * len(met & each) >= 3 * len(each) > 0 for each in self._marks
+        )
+
+    def new(self, spooled: Iterator[Message]) -> Iterator[Message]:
+        source = self.source
+        for seq, message in islice(enumerate(islice(spooled, self.count)), self.old, None):
+            yield message if message.key else codec.with_source(message, source, seq)
+
+
+def run(
+    home: Home,
+    writer: CatalogWriter,
+    sources: Sources,
+    layout: Layout | None,
+    *,
+    again: bool,
+    skip_invalid: bool,
+    dry_run: bool,
+    progress: Progress,
+) -> Imported:
+    append, owners = event_writer.appender(home), event_writer.Owners(home)
+
+    def check(event: Event) -> _Checked:
+        message = given = codec.encode_event(event, leave_room=True)
+        if (resolved := owners.resolved(event, skus=reader.skus)) is not event:
+            message = codec.encode_event(resolved, leave_room=True)
+        keyed = message if event.source else Message(None, message.value)
+        return _Checked(event, given.value or b"", keyed, owners.knows(resolved))
+
+    _count_clicks(home, progress)
+    counted, files = _counted(home), list[_File]()
+    with closing(Spool(home)) as spool:
+        with checking(sources, layout, skip_invalid, dry_run, progress) as reading:
+            reader = EventReader(reading)
+            for events in reader.by_file(check):
+                files.append(file := _File(counted, os.urandom(16) if again else b""))
+                spool.extend(file.take(events))
+                counted[file.source] = file.count
+                if file.overlaps() and not again:
+                    raise InputError(
+                        f"{reading.mappings[-1].partition(': ')[0]} has most of the events of a "
+                        "file that was imported before, and they would count twice. Import only "
+                        "the others, or pass --again."
+                    )
+        repeated = sum(file.old for file in files)
+        if not dry_run:
+            spooled = iter(spool)
+            messages = (message for file in files for message in file.new(spooled))
+            importing.write_all(messages, spool.count - repeated, append, progress)
+            labels = (codec.encode_product(Product(str(n))) for n in range(reader.labels))
+            writer.write(labels, merge=True, progress=progress)
+            _count_clicks(home, progress)
+    return Imported(
+        records=spool.count,
+        skipped=reading.skipped,
+        mappings=reading.mappings,
+        left_out=dict(reading.left_out),
+        repeated=repeated,
+        unknown=0 if reader.labels else sum(file.unknown for file in files),
+    )
+
+
+def _count_clicks(home: Home, progress: Progress) -> None:
+    upkeep.follow(home, progress)
+    home.clicks.catch_up(home.log, home.log.end("events"), progress)
+
+
+def _counted(home: Home) -> dict[str, int]:
+    """How many events of each file the click index has counted."""
+    with home.clicks.db.read() as txn:
+        sources = sorted(home.clicks.cursor(txn).sources.items(), key=lambda each: each[1])
+    named = ((name.partition(":")[2], seq + 1) for name, seq in sources)
+    return {name: count for name, count in named if _NAME.fullmatch(name)}

@@ -1,0 +1,62 @@
+"""Events on their way to the log, with each SKU replaced by its product's id."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+
+from solar_stream.errors import numbered
+from solar_stream.ingest import bulk as importing
+from solar_stream.log import codec
+from solar_stream.log.interface import Message
+from solar_stream.node import Home
+from solar_stream.records import Event
+from solar_stream.util.progress import silent
+
+
+class Owners:
+    """Looks ids up in the catalog. It remembers the answers, so make one for each call."""
+
+    def __init__(self, home: Home) -> None:
+        self._catalog = home.catalog
+        with home.catalog.db.read() as txn:
+            self._has_aliases = home.catalog.aliases.any(txn)
+        self.of = lru_cache(maxsize=1 << 16)(self._of)
+
+    def _of(self, id_: str, sku: bool) -> str | None:
+        with self._catalog.db.read() as txn:
+            # A column of numbers with a gap in it is often saved with 123 as 123.0.
+            for name in dict.fromkeys([id_, re.sub(r"^(\d+)\.0$", r"\1", id_)]):
+                own = name if self._catalog.present(txn, [name]) else None
+                if own and not sku:
+                    return own
+                if owner := self._catalog.aliases.owner(txn, name) or own:
+                    return owner
+        return None
+
+    def ids(self, ids: Sequence[str], *, skus: bool = False) -> tuple[str, ...]:
+        """Where one product's SKU is another's id, the id wins, unless these are SKUs."""
+        return tuple(dict.fromkeys(self.of(id_, skus) or id_ for id_ in ids))
+
+    def resolved(self, event: Event, *, skus: bool = False) -> Event:
+        """Done before the log, because a trainer never sees the catalog."""
+        if not (self._has_aliases or any(id_.endswith(".0") for id_ in event.products)):
+            return event
+        ids = self.ids(event.products, skus=skus)
+        return event if ids == event.products else replace(event, products=ids)
+
+    def knows(self, event: Event) -> bool:
+        return any(self.of(id_, False) for id_ in event.products)
+
+
+def appender(home: Home) -> Callable[[Sequence[Message]], object]:
+    home.check_declared()
+    if not home.config.kafka.servers:  # Here it costs nothing.
+        home.log.checked_end("events", home.clicks.position())
+    return partial(home.log.append, "events")
+
+
+def add(home: Home, events: Iterable[object]) -> int:
+    owners = Owners(home)
+    messages = numbered("event", events, lambda e: codec.encode_event(owners.resolved(Event.of(e))))
+    return importing.in_batches(home, messages, appender(home), silent)

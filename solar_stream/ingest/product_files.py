@@ -1,0 +1,73 @@
+"""`import-products`."""
+
+from array import array
+from contextlib import closing
+from itertools import islice
+
+import numpy as np
+
+from solar_stream.errors import InputError, shown
+from solar_stream.formats.layout import Layout, Sources
+from solar_stream.formats.products import ProductReader
+from solar_stream.ingest import bulk as importing
+from solar_stream.ingest.bulk import Imported, Spool
+from solar_stream.ingest.catalog_writer import CatalogWriter
+from solar_stream.ingest.checking import checking
+from solar_stream.node import Home
+from solar_stream.util import hashing
+from solar_stream.util.progress import Progress
+
+
+def run(
+    home: Home,
+    writer: CatalogWriter,
+    sources: Sources,
+    layout: Layout | None,
+    *,
+    merge: bool,
+    replace: bool,
+    allow_removals: bool,
+    skip_invalid: bool,
+    dry_run: bool,
+    progress: Progress,
+) -> Imported:
+    check, met = writer.checker(merge=merge), array("Q")
+    with closing(Spool(home)) as spool:
+        with checking(sources, layout, skip_invalid, dry_run, progress) as reading:
+            reader = ProductReader(reading, check.fields(), lambda i: met.append(hashing.key(i)))
+            spool.extend(reader.read(check))
+        keys = np.unique(np.frombuffer(met, np.uint64))
+        if replace and reading.unreadable:
+            raise InputError(
+                "some rows cannot be read at all, so --replace might remove their products. "
+                "Nothing was imported; fix them first."
+            )
+        absent = _absent(home, keys, allow_removals) if replace else []
+        if not dry_run:
+            importing.write_all(spool, spool.count, writer.batch_writer(merge=merge), progress)
+            pending = iter(absent)
+            while batch := list(islice(pending, 8_192)):
+                writer.remove(batch)
+    return Imported(
+        records=spool.count,
+        skipped=reading.skipped,
+        mappings=reading.mappings,
+        left_out=dict(reading.left_out),
+        repeated=len(met) - len(keys),
+        removed=len(absent),
+    )
+
+
+def _absent(home: Home, keys: np.typing.NDArray[np.uint64], allowed: bool) -> list[str]:
+    catalog = home.catalog
+    with catalog.db.read() as txn:
+        numbers = np.flatnonzero(~np.isin(catalog.keys.read(txn, catalog.numbered(txn)), keys))
+        ids = [found.id for number in numbers.tolist() if (found := catalog.record(txn, number))]
+        size = catalog.size(txn)
+    if 10 * len(ids) > size and not allowed:
+        raise InputError(
+            f"--replace would remove {len(ids):,} of the {size:,} products, such as "
+            f"{shown(ids[0])}, which is over a tenth. Nothing was imported; if that is right, "
+            "pass --allow-removals."
+        )
+    return ids

@@ -1,0 +1,1 @@
+"""The inner loops of a search, compiled by numba, and the byte layouts that they read."""

@@ -1,0 +1,97 @@
+"""Looks up 8-byte keys in an LMDB table from inside a kernel, with no copy and no GIL.
+
+A query makes about a thousand lookups, and through Python they would cost more than all the rest.
+So we map LMDB's file a second time and descend its B+tree ourselves. That is safe while a read
+transaction is open, because LMDB never changes a page that one can reach. The layout is that of
+LMDB 0.9 (data version 1) on a 64-bit little-endian machine, and a test holds it to the library.
+"""
+
+import ctypes
+import mmap
+import os
+import struct
+import weakref
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solar_stream.errors import StoreError
+from solar_stream.kernels.jit import kernel
+from solar_stream.kernels.memory import big_endian, i64, prefetch, u16, u32
+from solar_stream.util.database import MAP_SIZE, Database, Transaction
+
+Tree: TypeAlias = tuple[int, int, int]
+"""The file's address, its page size, and the table's root page, which is -1 if it is empty."""
+
+_FLAGS, _LOWER, _HEADER = 10, 12, 16  # In a page. The offsets of its nodes follow the header.
+_NODE_FLAGS, _KEY, _VALUE = 4, 8, 16  # In a node, which starts with its value's size.
+_LEAF, _OVERFLOW = 2, 1
+_SIGNATURE = struct.pack("<II", 0xBEEFC0DE, 1)
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.mmap.restype = ctypes.c_ssize_t
+_libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
+_libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+
+
+class MappedFile:
+    """Its trees are valid while it lives, and their transaction too."""
+
+    def __init__(self, db: Database) -> None:
+        self._page_size = db.page_size
+        with (db.path / "data.mdb").open("rb") as file:
+            if file.read(_HEADER + len(_SIGNATURE))[_HEADER:] != _SIGNATURE:
+                raise StoreError(f"{file.name} is not an LMDB 0.9 file of this kind of machine.")
+            # Python's own mmap would not reach past the end of the file, which grows.
+            self._address: int = _libc.mmap(
+                None, MAP_SIZE, mmap.PROT_READ, mmap.MAP_SHARED, file.fileno(), 0
+            )
+        if self._address == -1:
+            raise StoreError(f"cannot map {file.name}: {os.strerror(ctypes.get_errno())}.")
+        # Not at exit, when another thread may still be inside a kernel.
+        weakref.finalize(self, _libc.munmap, self._address, MAP_SIZE).atexit = False
+
+    def tree(self, txn: Transaction, table: str) -> Tree:
+        """The main table describes each named one, and ends with its root."""
+        root = int.from_bytes(txn.get(table.encode(), b"\xff")[-8:], "little", signed=True)
+        return self._address, self._page_size, root
+
+
+@kernel
+def find(tree: Tree, keys: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The address and the size of each key's value. A missing key has the size 0.
+
+    The searches advance in step, so that their cache misses overlap.
+    """
+    file, page_size, root = tree
+    count = len(keys)
+    at, sizes = np.full(count, file + root * page_size), np.zeros(count, np.int64)
+    if root < 0 or not count:
+        return at, sizes
+    low, left = np.empty(count, np.int64), np.empty(count, np.int64)
+    leaves = False
+    while not leaves:
+        leaves, most = u16(at[0] + _FLAGS) & _LEAF != 0, 0
+        for i in range(count):
+            low[i], left[i] = 0, (u16(at[i] + _LOWER) - _HEADER) >> 1
+            most = max(most, left[i])
+        # Find the last node whose key is not above ours. A branch's first node has no key.
+        while most > 1:
+            most -= most >> 1
+            for i in range(count):
+                half = left[i] >> 1
+                if half:
+                    node = at[i] + u16(at[i] + _HEADER + 2 * (low[i] + half))
+                    low[i] += half * (big_endian(node + _KEY) <= keys[i])
+                    left[i] -= half
+        for i in range(count):
+            node = at[i] + u16(at[i] + _HEADER + 2 * low[i])
+            if not leaves:
+                at[i] = file + (u32(node) | u16(node + _NODE_FLAGS) << 32) * page_size
+            elif big_endian(node + _KEY) == keys[i]:
+                at[i], sizes[i] = node + _VALUE, u32(node)
+                if u16(node + _NODE_FLAGS) & _OVERFLOW:
+                    at[i] = file + i64(at[i]) * page_size + _HEADER
+            prefetch(at[i])
+    return at, sizes

@@ -1,0 +1,74 @@
+"""How kernels are compiled."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+from solar_stream.index import postings
+from solar_stream.util import hashing
+
+_logger = logging.getLogger(__name__)
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SEARCH = "solar_stream.kernels."
+
+
+def stamp(package: Path) -> str:
+    """Identify all that compiled code can depend on.
+
+    A kernel inlines functions and constants from other modules, so an edit or a move anywhere in
+    the package must compile it again. So must switching numba's bounds checks on or off.
+    """
+    digest = hashlib.sha256(repr(numba.config.BOUNDSCHECK).encode())
+    for path in sorted(package.rglob("*.py")):
+        digest.update(f"\0{path.relative_to(package)}\0".encode() + path.read_bytes())
+    return digest.hexdigest()
+
+
+_STAMP = stamp(Path(__file__).parents[1])
+
+for _function in (hashing.mix, hashing.row, hashing.signature, postings.head_key):
+    register_jitable(_function)
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Says once why the first search is slow."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith(_SEARCH):
+            self.given = True
+            _logger.warning("Compiling the search kernels. It takes half a minute, and only once.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
+
+
+def kernel(function: _F, **options: object) -> _F:
+    """Compile on first use, release the GIL while running, and cache the code between runs."""
+    try:
+        compiled = numba.njit(function, cache=True, **_OPTIONS, **options)
+    except RuntimeError:  # Nowhere to write a cache, as on a read-only file system.
+        return cast(_F, numba.njit(function, **_OPTIONS, **options))
+    # numba watches only the function's own file, and would keep old code from those it calls.
+    with suppress(AttributeError):
+        cache = compiled._cache._cache_file
+        cache._source_stamp = cache._source_stamp, _STAMP
+    return cast(_F, compiled)
+
+
+def loose_kernel(function: _F) -> _F:
+    """A kernel that may add floats in any order, so that its sums are vectorised."""
+    return kernel(function, fastmath={"reassoc", "contract"})

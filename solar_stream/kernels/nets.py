@@ -1,0 +1,191 @@
+"""The chunks' networks, compiled: from a query's features to the logits of buckets."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numba.typed import List
+from numpy.typing import NDArray
+
+from solar_stream.kernels.jit import kernel
+from solar_stream.kernels.memory import dot64, prefetch, u8, u16
+from solar_stream.kernels.selection import distinct
+from solar_stream.models.solar import HIDDEN_FLOOR, Snapshot
+from solar_stream.search.matchers.match import Floats
+from solar_stream.util import hashing
+
+_INPUT = np.dtype([("signatures", "u8"), ("place", "u4"), ("scale", "f4")])
+_AHEAD = 16  # Rows that are fetched before they are needed.
+
+
+class Net(NamedTuple):
+    """A chunk's snapshot, ready to run."""
+
+    chunk: int
+    seed: np.uint64
+    inputs: NDArray[Any]
+    """An `_INPUT` for each hashed row: all that says whether and how to use it, in one load."""
+    embedding: NDArray[np.int8]
+    hidden_bias: Floats
+    output: NDArray[np.int8]
+    output_scale: Floats
+    output_bias: Floats
+
+
+Activation: TypeAlias = tuple[NDArray[np.int64], NDArray[np.int16], Floats]
+"""A query inside the networks that know it: their indices among the nets, their hidden layers as
+int16, and the scale of each."""
+
+
+def prepare(snapshot: Snapshot, chunk: int, seed: int, inputs: int) -> Net:
+    table = np.zeros(inputs, _INPUT)
+    _spread(snapshot.rows, snapshot.signatures, snapshot.embedding_scale, table)
+    return Net(chunk, np.uint64(seed), table, snapshot.embedding, *snapshot[-4:])
+
+
+@kernel
+def _spread(
+    rows: NDArray[np.int32], signatures: NDArray[np.uint64], scales: Floats, table: NDArray[Any]
+) -> None:
+    for place in range(len(rows)):
+        row = table[rows[place]]
+        row.signatures, row.place, row.scale = signatures[place], place, scales[place]
+
+
+def typed_list(nets: Sequence[Net]) -> Sequence[Net]:
+    """It reaches a kernel in one step. Built from Python, it would compile on each run."""
+    typed = _new_list(nets[0])
+    for net in nets[1:]:
+        _append(typed, net)
+    return typed
+
+
+@kernel
+def _new_list(first: Net) -> Sequence[Net]:
+    nets: list[Net] = List()
+    nets.append(first)
+    return nets
+
+
+@kernel
+def _append(nets: Any, net: Net) -> None:
+    nets.append(net)
+
+
+@kernel
+def activate(nets: Sequence[Net], given: NDArray[np.uint32], weights: Floats) -> Activation:
+    """Run the hidden layers. If under half of the nets know any feature, none answers.
+
+    With no weights, each distinct feature gets the same value, as in `vectors.Vector`.
+    """
+    features = distinct(given)
+    width = len(nets[0].hidden_bias)
+    answering = np.empty(len(nets), np.int64)
+    hidden, scales = np.empty((len(nets), width), np.int16), np.empty(len(nets), np.float32)
+    sums = np.empty(width, np.float32)
+    # As fine as int16 allows without letting a dot product overflow int32.
+    steps = np.float32(min(32_767, 2**31 // (128 * width)))
+    places, factors = _locate(nets, features, weights)
+    count = 0
+    for index in range(len(nets)):
+        if _embed(nets[index], places[index], factors[index], sums):
+            peak = np.float32(-HIDDEN_FLOOR)
+            for unit in range(width):
+                peak = sums[unit] if sums[unit] > peak else peak
+            stretch = steps / peak
+            for unit in range(width):
+                hidden[count, unit] = np.rint(max(sums[unit], np.float32(HIDDEN_FLOOR)) * stretch)
+            answering[count], scales[count] = index, peak / steps
+            count += 1
+    return answering[: count if 2 * count >= len(nets) else 0], hidden, scales
+
+
+@kernel
+def _locate(
+    nets: Sequence[Net], features: NDArray[np.uint32], weights: Floats
+) -> tuple[NDArray[np.uint32], Floats]:
+    """[nets, features] Each one's place in the embedding, and its factor, which is 0 if the net
+    was not trained on it. No load waits for another, so their cache misses overlap."""
+    places = np.empty((len(nets), len(features)), np.uint32)
+    factors, mixed = np.empty(places.shape, np.float32), np.empty(places.shape, np.uint64)
+    for index in range(len(nets)):
+        seed, table = nets[index].seed, nets[index].inputs
+        for i in range(len(features)):
+            mixed[index, i] = hashing.mix(np.uint64(features[i]), seed)
+            places[index, i] = hashing.row(mixed[index, i], np.uint64(len(table)))
+            prefetch(np.int64(table.ctypes.data) + table.itemsize * places[index, i])
+    equal = np.float32(1 / np.sqrt(len(features)))
+    for index in range(len(nets)):
+        table, embedding = nets[index].inputs, nets[index].embedding
+        for i in range(len(features)):
+            row, value = table[places[index, i]], weights[i] if len(weights) else equal
+            known = not hashing.signature(mixed[index, i]) & ~row.signatures
+            places[index, i], factors[index, i] = row.place, value * row.scale * known
+            _fetch_row(np.int64(embedding.ctypes.data), row.place, embedding.shape[1])
+    return places, factors
+
+
+@kernel
+def _embed(net: Net, places: NDArray[np.uint32], factors: Floats, sums: Floats) -> bool:
+    """Sum the rows of the features that the net was trained on. False if there are none."""
+    embedding, known = net.embedding, False
+    for unit in range(len(sums)):
+        sums[unit] = net.hidden_bias[unit]
+    for i in range(len(places)):
+        place, factor = places[i], factors[i]
+        if factor:
+            known = True
+            for unit in range(len(sums)):
+                sums[unit] += factor * np.float32(embedding[place, unit])
+    return known
+
+
+@kernel
+def _fetch_row(matrix: np.int64, row: int, width: int) -> None:
+    for offset in (0, 64, 127):
+        prefetch(matrix + row * width + offset)
+
+
+@kernel
+def all_logits(net: Net, hidden: NDArray[np.int16], scale: np.float32, logits: Floats) -> None:
+    """Of every bucket."""
+    weights, width = net.output, len(hidden)
+    matrix, vector = np.int64(weights.ctypes.data), np.int64(hidden.ctypes.data)
+    if width == 128:  # The default, unrolled.
+        for bucket in range(len(logits)):
+            prefetch(matrix + bucket * 128 + 2_048)  # The hardware's own stops at each page.
+            prefetch(matrix + bucket * 128 + 2_112)
+            logits[bucket] = dot64(matrix + bucket * 128, vector, 2)
+    else:
+        for bucket in range(len(logits)):
+            logits[bucket] = _dot(matrix + bucket * width, vector, width)
+    scales, biases = net.output_scale, net.output_bias
+    for bucket in range(len(logits)):
+        logits[bucket] = logits[bucket] * (scale * scales[bucket]) + biases[bucket]
+
+
+@kernel
+def some_logits(
+    net: Net,
+    hidden: NDArray[np.int16],
+    scale: np.float32,
+    buckets: NDArray[np.uint32],
+    logits: Floats,
+) -> None:
+    """Of these buckets only, and equal to what `all_logits` gives."""
+    scales, biases, width = net.output_scale, net.output_bias, len(hidden)
+    matrix, vector = np.int64(net.output.ctypes.data), np.int64(hidden.ctypes.data)
+    for i in range(len(buckets)):
+        if i + _AHEAD < len(buckets):
+            _fetch_row(matrix, buckets[i + _AHEAD], width)
+        logits[i] = _dot(matrix + buckets[i] * width, vector, width)
+    for i in range(len(buckets)):
+        logits[i] = logits[i] * (scale * scales[buckets[i]]) + biases[buckets[i]]
+
+
+@kernel
+def _dot(int8s: np.int64, int16s: np.int64, width: int) -> np.int32:
+    total = dot64(int8s, int16s, width >> 6)
+    for unit in range(width & ~63, width):
+        total += np.int8(u8(int8s + unit)) * np.int16(u16(int16s + 2 * unit))
+    return np.int32(total)

@@ -1,0 +1,67 @@
+"""Reads the lists of `index.postings` inside a kernel."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solar_stream.index import postings
+from solar_stream.kernels.btree import Tree, find
+from solar_stream.kernels.jit import kernel
+from solar_stream.kernels.memory import prefetch, u32
+
+Runs: TypeAlias = NDArray[np.int64]
+"""A row for each run of entries: its segment, the index of its name, its address and its length."""
+
+
+@kernel
+def heads(tree: Tree, names: NDArray[np.uint64], segments: int) -> tuple[Runs, NDArray[np.int64]]:
+    """The head of each list that exists, by segment, and how many entries each name has in all."""
+    keys = np.empty(segments * len(names), np.uint64)
+    for segment in range(segments):
+        for i in range(len(names)):
+            keys[segment * len(names) + i] = postings.head_key(segment, names[i])
+    addresses, sizes = find(tree, keys)
+    runs, lengths = np.empty((len(keys), 4), np.int64), np.zeros(len(names), np.int64)
+    count = 0
+    for at in range(len(keys)):
+        if sizes[at]:
+            segment, i = divmod(at, len(names))
+            runs[count, 0], runs[count, 1] = segment, i
+            runs[count, 2], runs[count, 3] = addresses[at] + 4, sizes[at] // 4 - 1
+            lengths[i] += u32(addresses[at]) * postings.BLOCK + runs[count, 3]
+            count += 1
+    return runs[:count], lengths
+
+
+@kernel
+def whole(tree: Tree, names: NDArray[np.uint64], found: Runs, wanted: NDArray[np.bool_]) -> Runs:
+    """Those of the heads whose names are wanted, each followed by its list's full blocks."""
+    most = len(found)
+    for row in range(len(found)):
+        most += u32(found[row, 2] - 4) * wanted[found[row, 1]]
+    runs = np.empty((most, 4), np.int64)
+    keys, rows = np.empty(most, np.uint64), np.empty(most, np.int64)
+    count = blocks = 0
+    for row in range(len(found)):
+        segment, i, address, length = found[row, 0], found[row, 1], found[row, 2], found[row, 3]
+        if wanted[i]:
+            runs[count, 0], runs[count, 1] = segment, i
+            runs[count, 2], runs[count, 3] = address, length
+            count += 1
+            for block in range(1, u32(address - 4) + 1):
+                runs[count, 0], runs[count, 1], rows[blocks] = segment, i, count
+                keys[blocks] = postings.head_key(segment, names[i]) + np.uint64(block)
+                count, blocks = count + 1, blocks + 1
+    addresses, sizes = find(tree, keys[:blocks])
+    for at in range(blocks):
+        runs[rows[at], 2], runs[rows[at], 3] = addresses[at], sizes[at] // 4
+    return runs[:count]
+
+
+@kernel
+def fetch(runs: Runs, run: int) -> None:
+    """Start to load a run that will be read soon, if there is one."""
+    if run < len(runs):
+        for offset in range(0, min(4 * runs[run, 3] + 64, 1_024), 64):
+            prefetch(runs[run, 2] + offset)

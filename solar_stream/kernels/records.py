@@ -1,0 +1,59 @@
+"""Reads the best candidates' products, a page's worth in one call."""
+
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+
+from solar_stream.kernels.btree import Tree, find
+from solar_stream.kernels.jit import kernel
+from solar_stream.kernels.memory import copy, u32
+from solar_stream.kernels.selection import falling, highest
+from solar_stream.search.matchers.match import Floats, Numbers
+
+Row = tuple[float, int, tuple[str, str, bytes]]
+"""A candidate's score, its index among the candidates, and the items of its `Stored`."""
+
+_ARRAY32, _ARRAY3, _FLOAT32, _UINT32 = 0xDD, 0x93, 0xCA, 0xCE  # msgpack's type bytes.
+
+
+def best(records: Tree, numbers: Numbers, scores: Floats, below: float, k: int) -> list[Row]:
+    """The k best that score below that, and any that tie with the last. Ties keep their order."""
+    rows: list[Row] = msgpack.unpackb(_packed(records, numbers, scores, below, k))
+    return rows
+
+
+@kernel
+def _packed(
+    records: Tree, numbers: Numbers, scores: Floats, below: float, k: int
+) -> NDArray[np.uint8]:
+    """The records are msgpack already, so a few bytes around each make them one document."""
+    left, values, count = np.empty(len(scores), np.uint32), np.empty(len(scores), np.float32), 0
+    for i in range(len(scores)):
+        left[count], values[count] = i, scores[i]
+        count += scores[i] < below
+    best = highest(values[:count], k)
+    for i in range(len(best)):
+        left[i], values[i] = left[best[i]], values[best[i]]
+    order, keys = falling(values[: len(best)]), np.empty(len(best), np.uint64)
+    for i in range(len(order)):
+        order[i] = left[order[i]]
+        keys[i] = numbers[order[i]]
+    addresses, sizes = find(records, keys)
+    packed = np.empty(5 + 11 * len(order) + sizes.sum(), np.uint8)
+    at, count, floats = 5, 0, np.int64(scores.ctypes.data)
+    for i in range(len(order)):
+        if sizes[i]:
+            packed[at] = _ARRAY3
+            _write(packed, at + 1, _FLOAT32, u32(floats + 4 * order[i]))
+            _write(packed, at + 6, _UINT32, np.int64(order[i]))
+            copy(np.int64(packed.ctypes.data) + at + 11, addresses[i], sizes[i])
+            at, count = at + 11 + sizes[i], count + 1
+    _write(packed, 0, _ARRAY32, count)
+    return packed[:at]
+
+
+@kernel
+def _write(packed: NDArray[np.uint8], at: int, kind: int, value: int | np.int64) -> None:
+    packed[at] = kind
+    for byte in range(4):
+        packed[at + 4 - byte] = value >> 8 * byte & 0xFF

@@ -1,0 +1,119 @@
+"""Choosing from many values inside a kernel: the highest, or the distinct."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solar_stream.kernels.jit import kernel
+from solar_stream.search.matchers.match import Floats, Numbers
+
+_BINS = 256
+
+
+@kernel
+def highest(scores: Floats, k: int) -> Numbers:
+    """The indices, rising, of the k highest and of any that tie with the last. All are finite."""
+    indices, size = _above_a_floor(scores, k)
+    if size <= k:
+        return indices[:size]
+    values = np.empty(size, np.float32)
+    for i in range(size):
+        values[i] = scores[indices[i]]
+    floor, kept = _kth(values, k), 0
+    for i in range(size):
+        index = indices[np.uint32(kept)] = indices[i]
+        kept += scores[index] >= floor
+    return indices[:kept]
+
+
+@kernel
+def _above_a_floor(scores: Floats, k: int) -> tuple[Numbers, int]:
+    """Of k groups, each has a score as high as the lowest of their maxima. So none below counts."""
+    groups, floor = (k + 7) // 8 * 8, np.float32(-np.inf)
+    if 0 < 8 * groups <= len(scores):
+        peaks = np.full(groups, floor, np.float32)
+        for start in range(0, len(scores) - groups + 1, groups):
+            for i in range(groups):
+                score = scores[np.uint32(start + i)]
+                peaks[i] = score if score > peaks[i] else peaks[i]
+        floor = peaks[0]
+        for i in range(groups):
+            floor = min(floor, peaks[i])
+    indices, size = np.empty(len(scores) + 1, np.uint32), 0
+    for i in range(len(scores)):
+        indices[np.uint32(size)] = i
+        size += scores[i] >= floor
+    return indices, size
+
+
+@kernel
+def _kth(values: Floats, k: int) -> np.float32:
+    """It narrows the range with histograms, which have none of a heap's unforeseeable branches."""
+    size, counts = len(values), np.empty(_BINS + 1, np.uint32)
+    while True:
+        low = high = values[0]
+        for i in range(size):
+            low = values[i] if values[i] < low else low
+            high = values[i] if values[i] > high else high
+        if low == high:
+            return np.float32(low)
+        start, scale = np.float64(low), _BINS / (np.float64(high) - np.float64(low))
+        for i in range(len(counts)):
+            counts[i] = 0
+        for i in range(size):
+            counts[np.uint32((values[i] - start) * scale)] += 1
+        chosen, kept = _BINS, 0
+        while counts[chosen] < k:
+            k -= counts[chosen]
+            chosen -= 1
+        for i in range(size):
+            value = values[np.uint32(kept)] = values[i]
+            kept += np.uint32((value - start) * scale) == chosen
+        size = kept
+
+
+@kernel
+def falling(scores: Floats) -> Numbers:
+    """The indices from the highest score down, ties in their own order. A Shell sort, because
+    numba takes seconds to compile its own."""
+    order = np.empty(len(scores), np.uint32)
+    for i in range(len(order)):
+        order[i] = i
+    gap = len(order)
+    while gap > 1:
+        gap = gap * 3 // 7 if gap > 8 else 1
+        for i in range(gap, len(order)):
+            moving, at = order[i], i
+            while at >= gap and (
+                scores[order[at - gap]] < scores[moving]
+                or (scores[order[at - gap]] == scores[moving] and order[at - gap] > moving)
+            ):
+                order[at] = order[at - gap]
+                at -= gap
+            order[at] = moving
+    return order
+
+
+@kernel
+def distinct(values: NDArray[Any]) -> NDArray[Any]:
+    """Whole numbers without their repeats, in order of first appearance."""
+    table = np.zeros(table_size(len(values)), np.uint32)
+    kept, count, mask = np.empty_like(values), 0, len(table) - 1
+    for value in values:
+        slot = np.int64(value) * 0x9E3779B1 >> 16 & mask
+        while table[slot] and kept[table[slot] - 1] != value:
+            slot = slot + 1 & mask
+        if not table[slot]:
+            kept[count], table[slot] = value, count + 1
+            count += 1
+    return kept[:count]
+
+
+@kernel
+def table_size(entries: int) -> int:
+    """For a hash table that is nearly empty, so that a miss is one foreseeable branch."""
+    size = 1_024
+    while size < 16 * entries:
+        size *= 2
+    return size

@@ -1,0 +1,172 @@
+"""The compiled inner loops of SOLAR's inference (section 3.3). The tests hold a numpy twin."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solar_stream.index.buckets import SHARED
+from solar_stream.kernels import postings as lists
+from solar_stream.kernels.btree import Tree
+from solar_stream.kernels.jit import kernel
+from solar_stream.kernels.memory import prefetch, u32
+from solar_stream.kernels.nets import Activation, Net, all_logits, some_logits
+from solar_stream.kernels.selection import highest
+from solar_stream.search.matchers.match import Floats, Numbers
+
+Probe: TypeAlias = tuple[Floats, Floats, NDArray[np.uint32]]
+"""For the first few of the answering nets: the logit of every bucket, the m-th highest logit, and
+the slots of the top m buckets, rising."""
+
+
+@kernel
+def probe(nets: Sequence[Net], activation: Activation, probed: int, m: int) -> Probe:
+    answering, hidden, scales = activation
+    buckets = len(nets[0].output)
+    logits, floors = np.empty((probed, buckets), np.float32), np.empty(probed, np.float32)
+    slots, count = np.empty(probed * m, np.uint32), 0
+    for i in range(probed):
+        net = nets[answering[i]]
+        all_logits(net, hidden[i], scales[i], logits[i])
+        top, floor = highest(logits[i], m), np.float32(np.inf)
+        for bucket in top:
+            floor = min(floor, logits[i, bucket])
+        floors[i], spare = floor, len(top) - m
+        for bucket in top:
+            if spare and logits[i, bucket] == floor:
+                spare -= 1
+            else:
+                slots[count] = net.chunk * buckets + bucket
+                count += 1
+    # With every bucket wanted, one chunk holds every product.
+    return logits, floors, slots[: min(count, m) if m == buckets else count]
+
+
+@kernel
+def posted(
+    index: tuple[Tree, int, int], slots: NDArray[np.uint32], allowed: NDArray[np.bool_]
+) -> Numbers:
+    """The allowed products in these slots, each once. The index is its tree, its span, and how
+    many numbers are in use."""
+    tree, span, count = index
+    names, members, used = np.empty(len(slots), np.uint64), np.zeros(len(slots), np.int64), 0
+    for slot in slots:
+        used += not used or names[used - 1] != slot // SHARED
+        names[used - 1] = slot // SHARED
+        members[used - 1] |= 1 << slot % SHARED
+    heads, lengths = lists.heads(tree, names[:used], -(-count // span))
+    runs = lists.whole(tree, names, heads, np.ones(used, np.bool_))
+    numbers, found, bits = np.empty(lengths.sum() + 1, np.uint32), 0, int(math.log2(span))
+    for run in range(len(runs)):
+        lists.fetch(runs, run + 4)
+        first, wanted, address = runs[run, 0] * span, members[runs[run, 1]], runs[run, 2]
+        for at in range(runs[run, 3]):
+            entry = u32(address + 4 * at)
+            numbers[np.uint32(found)] = first + (entry & span - 1)
+            found += wanted >> (entry >> bits) & 1
+    met, kept = np.zeros(count // 8 + 1, np.uint8), 0
+    for number in numbers[:found]:
+        byte, bit = np.uint32(number >> 3), 1 << (number & 7)
+        numbers[np.uint32(kept)] = number
+        kept += not met[byte] & bit and (not len(allowed) or allowed[number])
+        met[byte] |= bit
+    return numbers[:kept]
+
+
+@kernel
+def sift(
+    nets: Sequence[Net],
+    activation: Activation,
+    probed: Probe,
+    numbers: Numbers,
+    codes: NDArray[Any],
+    first: int,
+    last: int,
+) -> Numbers:
+    """Keep the best `first` by the probed nets. Each further net then scores only those that are
+    left, and halves them, down to `last`. Ties are kept, so the order of numbers never matters."""
+    chunks, keep = len(activation[0]), first
+    totals, numbers = np.zeros(len(numbers), np.float32), numbers.copy()
+    for i in range(chunks):
+        if len(numbers) <= last:
+            break
+        logits = _logits(nets, activation, probed, i, numbers, codes)
+        for at in range(len(numbers)):
+            totals[at] += _near_log_sigmoid(logits[at])
+        if i + 1 >= len(probed[0]):
+            kept = highest(totals[: len(numbers)], last if i + 1 == chunks else keep)
+            for to, at in enumerate(kept):
+                numbers[to], totals[to] = numbers[at], totals[at]
+            numbers, keep = numbers[: len(kept)], max(keep // 2, last)
+    return numbers
+
+
+@kernel
+def _near_log_sigmoid(logit: np.float32) -> np.float32:
+    """Within 0.03, and without a call that would stop a loop from being vectorised."""
+    zero, near = np.float32(0), np.float32(1) - abs(logit) * np.float32(1 / 6)
+    near = near * near if near > zero else zero
+    return (logit if logit < zero else zero) - np.float32(math.log(2)) * near * near
+
+
+@kernel
+def _logits(
+    nets: Sequence[Net],
+    activation: Activation,
+    probed: Probe,
+    i: int,
+    numbers: Numbers,
+    codes: NDArray[Any],
+) -> Floats:
+    """Of each product's bucket in the i-th answering net."""
+    answering, hidden, scales = activation
+    net, known = nets[answering[i]], probed[0]
+    buckets, logits = np.empty(len(numbers), np.uint32), np.empty(len(numbers), np.float32)
+    chunk = np.uint32(net.chunk)
+    for at in range(len(numbers)):
+        if i == 0 and at + 32 < len(numbers):
+            prefetch(np.int64(codes.ctypes.data) + codes.strides[0] * numbers[at + 32])
+        buckets[at] = codes[numbers[at], chunk]
+    if i < len(known):
+        for at in range(len(numbers)):
+            logits[at] = known[i, buckets[at]]
+    else:
+        some_logits(net, hidden[i], scales[i], buckets, logits)
+    return logits
+
+
+@kernel
+def signals(
+    nets: Sequence[Net],
+    activation: Activation,
+    probed: Probe,
+    numbers: Numbers,
+    codes: NDArray[Any],
+    paper: bool,
+) -> Floats:
+    """For each product: its score, the log-probability from its weakest chunk, and 1.
+
+    The score is the mean over the nets of the log-probability of the product's bucket. With `paper`
+    it is the mean of the probabilities, counting only buckets among a net's top m.
+    """
+    count, chunks = len(numbers), len(activation[0])
+    sums, products = np.zeros(count), np.ones(count)
+    weakest = np.full(count, np.inf, np.float32)
+    for i in range(chunks):
+        logits = _logits(nets, activation, probed, i, numbers, codes)
+        for at in range(count):
+            logit = logits[at]
+            weakest[at] = min(weakest[at], logit)
+            if not paper:  # log(sigmoid(x)) is min(x, 0) - log(1 + exp(-|x|)): one log serves all.
+                sums[at] += min(logit, np.float32(0))
+                products[at] *= 1.0 + math.exp(-abs(logit))
+            elif logit >= probed[1][i]:
+                sums[at] += 1.0 / (1.0 + math.exp(-logit))
+    rows = np.ones((count, 3), np.float32)
+    for at in range(count):
+        logit = weakest[at]
+        rows[at, 0] = (sums[at] - math.log(products[at])) / chunks
+        rows[at, 1] = min(logit, np.float32(0)) - math.log(np.float32(1) + math.exp(-abs(logit)))
+    return rows

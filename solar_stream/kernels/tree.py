@@ -1,0 +1,121 @@
+"""Beam search in a label tree (XR-Linear, section 3.3), and the exact score of any product.
+
+Nodes are numbered level by level from the root, which is 0. The products come last, in the order of
+their slots, and all lie at the same depth. A leaf is a node whose children are products.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solar_stream.kernels.jit import kernel
+from solar_stream.kernels.linear import Linear, margins
+from solar_stream.kernels.selection import highest
+from solar_stream.kernels.tfidf import Row
+from solar_stream.search.matchers.match import Floats, Slots
+
+NEIGHBOURS, OWN_WEIGHTS = 3, 48
+_NEWCOMERS_A_LEAF = 500  # The newest. It bounds a search after a large import.
+
+
+class Shape(NamedTuple):
+    parents: NDArray[np.int32]
+    depth: int
+    width: int
+    """The most children of any node."""
+
+
+class Newcomers(NamedTuple):
+    """Products that joined after the build. Their slots follow the others.
+
+    The weights of each are a mean of some neighbours' in its leaf, plus a few of its own.
+    """
+
+    newest: NDArray[np.int32]
+    """[nodes with children] The last to join that leaf, or -1."""
+    links: NDArray[np.int32]
+    """[newcomers, 2] Its leaf, and the one that joined it before, or -1."""
+    sources: NDArray[np.int32]
+    """[newcomers, NEIGHBOURS + OWN_WEIGHTS] Ranks of neighbours in the leaf, then columns."""
+    weights: Floats
+    """Of those."""
+
+
+@kernel
+def search(
+    linear: Linear, shape: Shape, newcomers: Newcomers, row: Row, beam: int
+) -> tuple[Slots, Floats]:
+    """Every product in the leaves that the beam reaches, with its score."""
+    firsts, found = linear.firsts, np.empty(shape.width, np.float32)
+    families, products = len(firsts) - 1, len(linear.biases) - len(firsts) + 1
+    nodes, scores = np.zeros(1, np.int32), np.zeros(1, np.float32)
+    for _ in range(shape.depth):
+        kept, room = highest(scores, beam), 0
+        for i in kept:
+            room += shape.width + _NEWCOMERS_A_LEAF * (newcomers.newest[nodes[i]] >= 0)
+        children, sums, count = np.empty(room, np.int32), np.empty(room, np.float32), 0
+        for i in kept:
+            node = nodes[i]
+            margins(linear, node, row, found)
+            for rank in range(firsts[node + 1] - firsts[node]):
+                children[count], sums[count] = firsts[node] + rank, scores[i] + _log(found[rank])
+                count += 1
+            newcomer, last = newcomers.newest[node], count + _NEWCOMERS_A_LEAF
+            while newcomer >= 0 and count < last:
+                children[count] = families + products + newcomer
+                sums[count] = scores[i] + _log(_borrowed(newcomers, newcomer, found, row))
+                newcomer, count = newcomers.links[newcomer, 1], count + 1
+        nodes, scores = children[:count], sums[:count]
+    for i in range(len(nodes)):
+        nodes[i] -= families
+    return nodes, scores
+
+
+@kernel
+def signals(linear: Linear, shape: Shape, newcomers: Newcomers, row: Row, slots: Slots) -> Floats:
+    """Each one's score, its leaf's, and its own margin. Rising slots share the most work."""
+    firsts, rows = linear.firsts, np.empty((len(slots), 3), np.float32)
+    families, products = len(firsts) - 1, len(linear.biases) - len(firsts) + 1
+    found = np.empty((shape.depth, shape.width), np.float32)
+    path, computed = np.empty(shape.depth, np.int32), np.full(shape.depth, -1, np.int32)
+    for i in range(len(slots)):
+        newcomer, node = slots[i] - products, families + slots[i]
+        path[-1] = shape.parents[node] if newcomer < 0 else newcomers.links[newcomer, 0]
+        for level in range(shape.depth - 1, 0, -1):
+            path[level - 1] = shape.parents[path[level]]
+        score = np.float32(0)
+        for level in range(shape.depth):
+            if computed[level] != path[level]:
+                computed[level] = path[level]
+                margins(linear, path[level], row, found[level])
+            if level:
+                score += _log(found[level - 1, path[level] - firsts[path[level - 1]]])
+        if newcomer < 0:
+            margin = found[-1, node - firsts[path[-1]]]
+        else:
+            margin = _borrowed(newcomers, newcomer, found[-1], row)
+        rows[i, 0], rows[i, 1], rows[i, 2] = score + _log(margin), score, margin
+    return rows
+
+
+@kernel
+def _log(margin: np.float32) -> np.float32:
+    """The log of the paper's activation, the L3 hinge. The second term breaks its ties at 0."""
+    short = max(np.float32(1) - margin, np.float32(0))
+    return -short * short * short - np.float32(1e-3) * max(np.float32(4) - margin, np.float32(0))
+
+
+@kernel
+def _borrowed(newcomers: Newcomers, newcomer: int, siblings: Floats, row: Row) -> np.float32:
+    sources, weights, margin = newcomers.sources, newcomers.weights, np.float32(0)
+    for i in range(NEIGHBOURS):
+        margin += weights[newcomer, i] * siblings[sources[newcomer, i]]
+    columns, values = row
+    for i in range(NEIGHBOURS, NEIGHBOURS + OWN_WEIGHTS):
+        if weights[newcomer, i]:
+            column, value = np.uint32(sources[newcomer, i]), np.float32(0)
+            for at in range(len(columns)):
+                value += values[at] if columns[at] == column else np.float32(0)
+            margin += weights[newcomer, i] * value
+    return margin

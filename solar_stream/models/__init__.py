@@ -1,0 +1,1 @@
+"""The published form of each model: what training writes and search reads."""

@@ -1,0 +1,107 @@
+"""Which product lies in each slot of a build. A build knows keys, and a host knows numbers."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solar_stream.index.catalog import Catalog
+from solar_stream.util.database import Transaction
+
+AT_ONCE = 64
+"""How many products one step places."""
+_RETRIED = 1_024
+_ADMITTED = 4_096  # In one call, so that a large import delays neither a start nor a reload.
+
+
+class Seats(NamedTuple):
+    """-1 is none. Both may be longer than a reader's catalog, and name products that it lacks."""
+
+    numbers: NDArray[np.int64]
+    """By slot. It ends at the last slot that the build had given out, which bounds a reader."""
+    slots: NDArray[np.int32]
+    """By number. It may come to hold later slots."""
+
+
+def grown(array: NDArray[Any], rows: int, fill: int) -> NDArray[Any]:
+    """With at least that many rows. A reader may go on using the old one."""
+    if rows <= len(array):
+        return array
+    larger = np.full((rows + rows // 4, *array.shape[1:]), fill, array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+class Roster:
+    """`admit` gives the next free slot to a product that the build lacks, if its title allows."""
+
+    def __init__(self, keys: NDArray[np.uint64], admit: Callable[[str], int | None] | None) -> None:
+        self._order = np.argsort(keys).astype(np.int32)
+        self._keys, self._admit = keys[self._order], admit
+        self._room = np.full(len(keys), -1)
+        self.seats = Seats(self._room, np.empty(0, np.int32))
+        self._covered = 0
+        self._arrived: deque[int] = deque()
+        self._waiting: deque[int] = deque()
+        """Removed, or without a title that says anything. Either can change."""
+        self._version = self._due = 0
+        self._changing = threading.Lock()
+
+    def hurry(self, catalog: Catalog, txn: Transaction, count: int) -> None:
+        """Before a search. After a large import it leaves the work to `follow`."""
+        if 0 < count - self._covered + len(self._arrived) <= AT_ONCE:
+            self._step(catalog, txn)
+
+    def follow(self, catalog: Catalog) -> None:
+        """Catch up with the catalog, or get some way towards it, in short transactions."""
+        enough = len(self.seats.numbers) + _ADMITTED
+        while len(self.seats.numbers) < enough:
+            with catalog.db.read() as txn:
+                self._step(catalog, txn)
+                if not self._arrived:
+                    self._retry(catalog, txn)
+                    return
+
+    def _step(self, catalog: Catalog, txn: Transaction) -> None:
+        with self._changing:
+            if (count := catalog.numbered(txn)) > self._covered:
+                self._cover(catalog.keys.read(txn, count))
+            for _ in range(min(AT_ONCE, len(self._arrived))):
+                self._place(catalog, txn, self._arrived[0])
+                self._arrived.popleft()  # Only now, so that a search waits for it.
+
+    def _cover(self, keys: NDArray[np.uint64]) -> None:
+        numbers, new = np.arange(self._covered, len(keys)), keys[self._covered :]
+        at = np.searchsorted(self._keys, new).clip(max=len(self._keys) - 1)
+        known = self._keys[at] == new
+        seats = Seats(self.seats.numbers, grown(self.seats.slots, len(keys), -1))
+        slots = seats.slots[numbers[known]] = self._order[at[known]]
+        seats.numbers[slots] = numbers[known]
+        if self._admit:
+            self._arrived.extend(numbers[~known].tolist())
+        self.seats, self._covered = seats, len(keys)
+
+    def _place(self, catalog: Catalog, txn: Transaction, number: int) -> None:
+        product = catalog.record(txn, number)
+        slot = self._admit(product.title) if self._admit and product and product.title else None
+        if slot is None:
+            self._waiting.append(number)
+            return
+        self._room = grown(self._room, slot + 1, -1)
+        self._room[slot], self.seats.slots[number] = number, slot
+        self.seats = Seats(self._room[: slot + 1], self.seats.slots)
+
+    def _retry(self, catalog: Catalog, txn: Transaction) -> None:
+        """Each change to the catalog calls for one more round of those that wait."""
+        with self._changing:
+            if txn.id() != self._version:
+                self._version, self._due = txn.id(), len(self._waiting)
+            count = min(self._due, _RETRIED)
+            self._due -= count
+        for _ in range(count):
+            with self._changing:
+                if self._waiting:
+                    self._place(catalog, txn, self._waiting.popleft())

@@ -1,0 +1,193 @@
+"""A store's folder, and the parts that live in it."""
+
+import copy
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from solar_stream.checkpoints import cluster as shared
+from solar_stream.checkpoints import open_storage
+from solar_stream.checkpoints.claims import Claims
+from solar_stream.checkpoints.cluster import Shared
+from solar_stream.checkpoints.series import Series
+from solar_stream.checkpoints.staleness import far_behind
+from solar_stream.checkpoints.storage import Folder, Storage
+from solar_stream.config import Config
+from solar_stream.errors import InputError, StoreError, UnavailableError
+from solar_stream.index.catalog import Catalog
+from solar_stream.index.clicks import Clicks
+from solar_stream.log import open_log
+from solar_stream.log.continuity import ContinuousLog, History
+from solar_stream.log.cursor import Cursor
+from solar_stream.log.interface import Topic
+from solar_stream.node import identity as host
+from solar_stream.util import files
+
+CONFIG = "config.json"
+KNOWN = "shared.json"
+"""This host's copy of the shared state, so that opening a store never waits for the network."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """One model's checkpoints, as of one generation of the shared state."""
+
+    config: Config
+    shared: Shared
+    chunks: Sequence[Series]
+    ranker: Series
+    clicks: Series
+    builds: Mapping[str, Series]
+    """Of the matchers that are switched on."""
+
+    @classmethod
+    def of(cls, storage: Storage, state: Shared, config: Config) -> Self:
+        names = [*(f"chunk-{chunk:02d}" for chunk in range(config.model.chunks)), "ranker"]
+        *chunks, ranker = (Series(storage, state, config.model_id, name) for name in names)
+        builds = {name: Series(storage, state, config.model_id, name) for name in state.enabled}
+        return cls(config, state, chunks, ranker, Series(storage, state, "", "clicks"), builds)
+
+    def overtaken_by(self, state: Shared) -> bool:
+        """Whether there has been a rebuild or a rollback since."""
+        return (state.config.model_id, state.spells) != (
+            self.shared.config.model_id,
+            self.shared.spells,
+        )
+
+
+class Home:
+    """Opens the log and the views of it. The Python API and the workers both start here."""
+
+    def __init__(self, path: Path) -> None:
+        if not (path / CONFIG).is_file():
+            raise InputError(f"there is no store at {path}. Make one with `solar-stream init`.")
+        self.path = path = path.resolve()
+        self.config = config = Config.from_json((path / CONFIG).read_bytes(), str(path / CONFIG))
+        """Of the live model, as of the last `refresh`."""
+        self.host_id = host.id_of(path)
+        self.claims = Claims(path / "locks", self.host_id or "", config.checkpoints.lease_seconds)
+        self.rebuilding = False
+        self._storage: Storage | None = None
+        self._model: Model | None = None
+        self._refreshing, self._fresh_until = threading.Lock(), 0.0
+        self._follow(self._known())
+        with ExitStack() as opened:
+            raw = opened.enter_context(closing(open_log(path / "log", config.kafka)))
+            self.log = ContinuousLog(raw, self._histories)
+            self.catalog = opened.enter_context(
+                closing(Catalog(path / "index/catalog", self.config))
+            )
+            self.clicks = opened.enter_context(
+                closing(Clicks(path / "index/clicks", config.clicks))
+            )
+            self._opened = opened.pop_all()
+
+    @property
+    def storage(self) -> Storage:
+        """Until a restored store is declared, it reads the checkpoints that came with it."""
+        if self._storage is None:
+            restored = self.host_id is None and (self.path / "checkpoints").is_dir()
+            self._storage = (
+                Folder(self.path / "checkpoints")
+                if restored
+                else open_storage(self.path, self.config.checkpoints)
+            )
+        return self._storage
+
+    @property
+    def model(self) -> Model:
+        """Keep hold of it, rather than ask twice: a refresh may replace it."""
+        model, state = self._model, self.shared
+        if model is None or model.shared is not state:
+            self._model = model = Model.of(self.storage, state, self.config)
+        return model
+
+    def refresh(self, *, now: bool = False) -> Shared:
+        """Take up what operators have decided on any host. Unless `now`, it asks only so often."""
+        if self.rebuilding or not (now or time.monotonic() >= self._fresh_until):
+            return self.shared
+        found = shared.newest(self.storage, self.shared)
+        if found is None and self.storage.cache:
+            raise UnavailableError(f"{self.storage.location} holds no store. Is it mounted?")
+        with self._refreshing:
+            if found and found.generation > self.shared.generation:
+                self._follow(found)
+                with suppress(OSError):  # It is only a copy.
+                    files.replace(self.path / KNOWN, found.sealed())
+            self._fresh_until = time.monotonic() + self.storage.poll_seconds
+        return self.shared
+
+    def decide(self, basis: Shared, **changes: Any) -> None:
+        """Publish a change for every host, unless another was made since the basis."""
+        self.check_declared()
+        shared.publish(self.storage, replace(basis, generation=basis.generation + 1, **changes))
+        self.refresh(now=True)
+
+    def beside(self, config: Config, basis: Shared) -> Self:
+        """The same open store, as it will be with a model that is not live yet."""
+        other = copy.copy(self)
+        other.config, other.shared, other.rebuilding, other._model = config, basis, True, None
+        return other
+
+    def claim(self, series: Series) -> ExitStack | None:
+        self.check_declared()
+        return self.claims.take(series)
+
+    def left_out(self, model: Model, cursors: Mapping[int, Cursor]) -> set[int]:
+        def has_worker(chunk: int) -> bool:
+            return bool(self.claims.worker(model.chunks[chunk]))
+
+        return far_behind(cursors, self.config.search.stale_seconds, has_worker)
+
+    def check_declared(self) -> None:
+        if self.host_id is None:
+            raise StoreError(
+                f"{self.path} is a copy of a store, and cannot write until you say what it is: "
+                "`solar-stream declare replica` for the same store, or `fork` for a new one."
+            )
+
+    def _known(self) -> Shared:
+        try:
+            known = Shared.unsealed((self.path / KNOWN).read_bytes(), str(self.path / KNOWN))
+        except (FileNotFoundError, StoreError):
+            known = None
+        if known and self.config.model_id in (known.config.model_id, *known.retired):
+            return known
+        # A process that followed a rebuild may have written the config, and died before the copy.
+        if found := shared.newest(self.storage, known) or known:
+            return found
+        raise StoreError(f"{self.path / KNOWN} is missing or damaged.")
+
+    def _follow(self, state: Shared) -> None:
+        ours, live = self.config, state.config
+        if ours.store_id != live.store_id and (
+            self.host_id or ours.store_id not in state.ancestors
+        ):
+            raise StoreError(
+                f"{self.path / CONFIG} is of the store {ours.store_id}, but its checkpoints belong "
+                f"to the store {live.store_id}."
+            )
+        if ours.model_id != live.model_id:
+            if ours.model_id not in state.retired:
+                raise StoreError(
+                    f"{self.path / CONFIG} describes the model {ours.model_id}, but the store's is "
+                    f"{live.model_id}. Undo the change, and use `solar-stream rebuild`."
+                )
+            self.config = ours.following(live)
+            with suppress(OSError):  # From the file, which may have been edited since it was read.
+                edited = Config.from_json(
+                    (self.path / CONFIG).read_bytes(), str(self.path / CONFIG)
+                )
+                if edited.model_id != live.model_id:
+                    files.replace(self.path / CONFIG, edited.following(live).to_json().encode())
+        self.shared = state
+
+    def _histories(self, fresh: bool) -> Mapping[Topic, History]:
+        return (self.refresh(now=True) if fresh else self.shared).topics
+
+    def close(self) -> None:
+        self._opened.close()

@@ -1,0 +1,35 @@
+"""This machine: its cores, and whether a store's folder is its own or a copy, which must not write
+until it says what it is."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from solar_stream.util import files
+
+_FILE = "host.json"
+
+
+def stamp(store: Path) -> None:
+    """Give the folder an id. It holds inode numbers, which survive `mv` but no kind of copying."""
+    with files.draft(store / _FILE) as drafted:
+        drafted.touch()
+        inodes = [store.stat().st_ino, drafted.stat().st_ino]
+        drafted.write_text(json.dumps({"id": os.urandom(16).hex(), "inodes": inodes}) + "\n")
+        files.sync(drafted)
+        drafted.replace(store / _FILE)
+    files.sync(store)
+
+
+def id_of(store: Path) -> str | None:
+    """None for a copy."""
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+        stored = json.loads((store / _FILE).read_bytes())
+        if stored["inodes"] == [store.stat().st_ino, (store / _FILE).stat().st_ino]:
+            return str(stored["id"])
+    return None
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,125 @@
+"""Keeps this host's index in step with the rest of the store, beyond reading the log."""
+
+import logging
+import shutil
+import time
+from functools import partial
+
+from solar_stream.checkpoints.publishing import Publisher
+from solar_stream.checkpoints.series import Checkpoint
+from solar_stream.errors import ConflictError
+from solar_stream.index import click_dump
+from solar_stream.log.cursor import Cursor
+from solar_stream.log.interface import lag, position_from_json
+from solar_stream.node import Home
+from solar_stream.util.progress import Progress, silent
+
+_logger = logging.getLogger(__name__)
+
+RETIRED_SECONDS = 3_600
+"""How long a replaced model is kept, for servers that have yet to switch."""
+
+
+def follow(home: Home, progress: Progress = silent) -> None:
+    """Carry out on this host what was decided on any."""
+    home.refresh()
+    _follow_clicks(home)
+    model = home.model
+    home.catalog.cover(model.config, model.config.model_id, progress)
+
+
+def _follow_clicks(home: Home) -> None:
+    """Go back to a checkpoint after a rollback. Also take any new one that is not behind us: a
+    new host needs it, and it evens out the orders in which hosts have read the partitions."""
+    clicks, series = home.clicks, home.model.clicks
+    db, spells = clicks.db, series.shared.spells
+    newest = max(series.generations(), default=0)
+    with db.read() as txn:
+        if len(clicks.cursor(txn).spells) >= len(spells) and db.get(txn, "seen", 0) >= newest:
+            return
+
+    def is_better(checkpoint: Checkpoint, ours: Cursor) -> bool:
+        unseen = checkpoint.generation > seen and len(ours.spells) <= len(spells)
+        return ours.tainted(spells) or (
+            unseen and not lag(checkpoint.cursor.position, ours.position)
+        )
+
+    def take(checkpoint: Checkpoint) -> bool:
+        with db.read() as txn:
+            if not is_better(checkpoint, clicks.cursor(txn)):
+                return True
+        content = checkpoint.content("counts")
+        with home.catalog.db.read() as txn:
+            empty = not home.catalog.numbered(txn)
+        if empty:
+            ages = checkpoint.arrays("ages")
+            home.catalog.inherit_ages(ages["keys"].tolist(), ages["times"].tolist())
+        with db.write() as txn:
+            if is_better(checkpoint, clicks.cursor(txn)):
+                click_dump.restore(db, txn, content)
+                clicks.set_cursor(txn, checkpoint.cursor.skipping(spells))
+        return True
+
+    with db.read() as txn:
+        seen = db.get(txn, "seen", 0)
+    found = series.newest(take)
+    with db.write() as txn:
+        if (cursor := clicks.cursor(txn)).tainted(spells):
+            if found:  # The indexer has just read into the spell. Next time will put that right.
+                return
+            click_dump.restore(db, txn)
+            cursor = Cursor()
+        clicks.set_cursor(txn, cursor.skipping(spells))
+        db.put(txn, "seen", newest)
+
+
+def checkpoint_clicks(home: Home, *, now: bool = False) -> bool:
+    """Publish the counts if they have changed, and are due or wanted `now`. Any host may."""
+    model, clicks, catalog = home.model, home.clicks, home.catalog
+    publisher, latest = Publisher(model.clicks, model.config), model.clicks.latest()
+    if (
+        latest
+        and not now
+        and time.time() < latest.written + model.config.checkpoints.clicks_seconds
+    ):
+        return False
+    counted = latest.cursor.position if latest else {}
+    indexed = position_from_json(latest.info["products"] if latest else {})
+    if home.host_id is None or not (
+        lag(counted, clicks.position()) or lag(indexed, catalog.position())
+    ):
+        return False
+    if (claim := home.claim(model.clicks)) is None:
+        return False
+    with claim:
+        catalog.catch_up(home.log, home.log.end("products"))
+        with catalog.db.read() as txn:
+            count, products = catalog.numbered(txn), catalog.position_in(txn)
+            ages = {"keys": catalog.keys.read(txn, count), "times": catalog.added.read(txn, count)}
+        with clicks.db.read() as txn:
+            cursor = clicks.cursor(txn)
+            if lag(cursor.position, counted) or cursor.tainted(model.shared.spells):
+                return False
+            counts = partial(click_dump.write, clicks.db, txn)
+            try:
+                publisher.publish(cursor, {"products": products}, {"counts": counts, "ages": ages})
+            except ConflictError:  # Another host's is as good.
+                return False
+    with clicks.db.write() as txn:
+        clicks.db.put(txn, "seen", publisher.generation)
+    return True
+
+
+def drop_retired(home: Home) -> None:
+    """Delete the bucket indexes and the checkpoints of models that were replaced a while ago."""
+    retired = {m for m, when in home.shared.retired.items() if time.time() > when + RETIRED_SECONDS}
+    if not retired or home.host_id is None:
+        return
+    with home.catalog.db.write() as txn:
+        home.catalog.shelves.drop(txn, retired)
+    if home.storage.cache:
+        for model in retired:
+            shutil.rmtree(home.storage.cache / model, ignore_errors=True)
+    for model in retired.intersection(home.storage.names("")):
+        home.storage.delete_folder(model)
+        _logger.info("Deleted the checkpoints of the replaced model %s", model)

@@ -1,0 +1,244 @@
+"""Where each view stands against the log, and what an operator should know."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from solar_stream.checkpoints.series import Checkpoint
+from solar_stream.errors import GapError, StoreError, UnavailableError
+from solar_stream.log.cursor import Cursor
+from solar_stream.log.interface import Position, Topic, furthest, lag
+from solar_stream.node import Home
+from solar_stream.training.builds import schedule as builds
+
+
+@dataclass(frozen=True)
+class ChunkStatus:
+    """A chunk as of its newest checkpoint."""
+
+    chunk: int
+    events_learnt: int
+    """Each event counts once, however often it was replayed."""
+    lag: int
+    """Records in the log that it has yet to learn."""
+    replays_pending: int
+    generation: int
+    """0 before the first checkpoint."""
+    checkpoint_time: float
+    """Seconds since 1970, or 0."""
+    serving: bool
+    """False if Search leaves it out, as it has no checkpoint or is far behind."""
+    worker: str
+    """The host where its trainer runs. Empty if it has none."""
+    accuracy: float
+    """How often its top bucket was right for recent events, just before it learnt them."""
+
+
+@dataclass(frozen=True)
+class BuildStatus:
+    """The tree or ELIAS, as of its newest build. The figures are 0 before the first."""
+
+    matcher: str
+    generation: int
+    checkpoint_time: float
+    events: int
+    """How many it was built from."""
+    lag: int
+    """Records that the events log has gained since."""
+    products: int
+    bytes: int
+    """Of this build: once in the memory of a host that serves it, and once on disk."""
+    seconds: float
+    """How long it took to build."""
+    worker: str
+    """The host that is building it at this moment, if any."""
+
+
+@dataclass(frozen=True)
+class Status:
+    products: int
+    events: int
+    """In the log, less those that the indexer has found to be bad, repeated or rolled back."""
+    duplicate_events: int
+    rejected_products: int
+    rejected_events: int
+    products_lag: int
+    """Catalog changes that the index has yet to apply."""
+    events_lag: int
+    """Events that the indexer has yet to count."""
+    log: str
+    """Either "embedded" or "kafka"."""
+    model: str
+    ranker_examples: int
+    """How many events the ranker was last fitted to. Below 100, Search uses its fixed blend."""
+    chunks: list[ChunkStatus]
+    """Empty while the checkpoints are not available."""
+    sized_for: int
+    """The number of products that the model was chosen for."""
+    skipped_events: int
+    """Rolled back."""
+    missed_events: int
+    """Gone from the log before they were counted."""
+    log_available: bool
+    """If not, lags are measured against the view that has got furthest."""
+    checkpoints_available: bool
+    gap: bool
+    """Whether a view is held up by records that the log has lost."""
+    sampled_events: int
+    """Up to 1,000 recent events that the indexer has counted."""
+    unknown_share: float
+    """The share of those that name no product in the catalog."""
+    builds: list[BuildStatus]
+    """One for each matcher that is switched on. Empty while the checkpoints are not available."""
+    warnings: list[str]
+    """One line for each thing that needs an operator's attention."""
+
+
+def status_of(home: Home) -> Status:
+    # Views are read before the log's end, so that none can seem to be past it.
+    warnings: list[str] = []
+    try:
+        checkpoints, chunks, ranker = _read_checkpoints(home)
+        built = [(s.name, s.latest(), home.claims.worker(s)) for s in home.model.builds.values()]
+    except (UnavailableError, StoreError) as error:
+        checkpoints, chunks, ranker, built = [], [], None, []
+        warnings.append(str(error))
+    with home.clicks.db.read() as txn:
+        counted, sample = home.clicks.cursor(txn), home.clicks.sample(txn)
+    with home.catalog.db.read() as txn:
+        products, indexed = home.catalog.size(txn), home.catalog.position_in(txn)
+        known = home.catalog.present(txn, list({id_ for ids in sample for id_ in ids})).keys()
+    learnt = [checkpoint.cursor.position if checkpoint else {} for checkpoint in checkpoints]
+    views: dict[Topic, list[Position]] = {
+        "products": [indexed],
+        "events": [counted.position, *learnt],
+    }
+    ends = {topic: furthest(positions) for topic, positions in views.items()}
+    available, gap = True, False
+    for topic, positions in views.items():
+        try:
+            start, ends[topic] = home.log.start(topic), home.log.end(topic)
+            for position in positions:
+                home.log.bridged(topic, position, start, ends[topic])
+        except (GapError, UnavailableError) as error:
+            warnings.append(str(error))
+            if isinstance(error, UnavailableError):
+                available = False
+                break
+            gap = True
+    with suppress(GapError, UnavailableError):
+        for name, latest, worker in built if available else ():
+            warnings += [] if worker else _build_warnings(home, name, latest, ends)
+    events_lag = lag(counted.position, ends["events"])
+    chunks = [
+        replace(chunk, lag=chunk.lag + lag(position, ends["events"]))
+        for chunk, position in zip(chunks, learnt, strict=True)
+    ]
+    return Status(
+        products=products,
+        events=counted.events + events_lag,
+        duplicate_events=counted.duplicates,
+        rejected_products=home.catalog.rejected_count(),
+        rejected_events=counted.rejected,
+        products_lag=lag(indexed, ends["products"]),
+        events_lag=events_lag,
+        log="kafka" if home.config.kafka.servers else "embedded",
+        model=home.config.model_id,
+        ranker_examples=ranker.info["examples"] if ranker else 0,
+        chunks=chunks,
+        sized_for=home.config.products,
+        skipped_events=counted.skipped,
+        missed_events=counted.missed,
+        log_available=available,
+        checkpoints_available=bool(chunks),
+        gap=gap,
+        sampled_events=len(sample),
+        unknown_share=sum(map(known.isdisjoint, sample)) / max(len(sample), 1),
+        builds=[_build(*each, ends["events"]) for each in built],
+        warnings=[*dict.fromkeys(warnings), *_warnings(home, products, chunks)],
+    )
+
+
+def _read_checkpoints(
+    home: Home,
+) -> tuple[list[Checkpoint | None], list[ChunkStatus], Checkpoint | None]:
+    home.refresh(now=True)
+    model = home.model
+    checkpoints = [series.latest() for series in model.chunks]
+    cursors = {chunk: found.cursor for chunk, found in enumerate(checkpoints) if found}
+    serving = cursors.keys() - home.left_out(model, cursors)
+    chunks = [
+        _chunk(chunk, found, chunk in serving, home.claims.worker(model.chunks[chunk]))
+        for chunk, found in enumerate(checkpoints)
+    ]
+    return checkpoints, chunks, model.ranker.latest()
+
+
+def _chunk(chunk: int, checkpoint: Checkpoint | None, serving: bool, worker: str) -> ChunkStatus:
+    """Its lag lacks the part that is still in the log."""
+    cursor, info = (checkpoint.cursor, checkpoint.info) if checkpoint else (Cursor(), {})
+    return ChunkStatus(
+        chunk=chunk,
+        events_learnt=cursor.events - info.get("withheld", 0),
+        lag=info.get("withheld", 0),
+        replays_pending=info.get("owed", 0),
+        generation=checkpoint.generation if checkpoint else 0,
+        checkpoint_time=checkpoint.written if checkpoint else 0.0,
+        serving=serving,
+        worker=worker,
+        accuracy=info.get("right", 0.0) / (info.get("tested") or 1),
+    )
+
+
+def _build(name: str, latest: Checkpoint | None, worker: str, end: Position) -> BuildStatus:
+    cursor, info = (latest.cursor, latest.info) if latest else (Cursor(), {})
+    return BuildStatus(
+        matcher=name,
+        generation=latest.generation if latest else 0,
+        checkpoint_time=latest.written if latest else 0.0,
+        events=cursor.events,
+        lag=lag(cursor.position, end),
+        products=info.get("products", 0),
+        bytes=info.get("bytes", 0),
+        seconds=info.get("seconds", 0.0),
+        worker=worker,
+    )
+
+
+def _build_warnings(
+    home: Home, name: str, latest: Checkpoint | None, ends: builds.Ends
+) -> Iterator[str]:
+    late = time.time() - 2 * home.config.builder.seconds - 60
+    if latest and builds.starved(home, latest, ends["events"]):
+        yield (
+            f"{name} keeps its last build, as the log holds under half of the events that it had. "
+            "If that is to stay so, lower builder.events to what the log holds."
+        )
+    elif (not latest or latest.written < late) and builds.outdated(home, name, latest, ends):
+        how = "`solar-stream train` or `worker builder` makes one"
+        yield (
+            f"{name} is overdue for a build. {how}."
+            if latest
+            else f"{name} has no build yet. {how}, once there is a title or an event to learn."
+        )
+
+
+def _warnings(home: Home, products: int, chunks: Sequence[ChunkStatus]) -> Iterator[str]:
+    try:
+        home.check_declared()
+    except StoreError as error:
+        yield str(error)
+    if products > home.config.products:
+        yield (
+            f"the catalog has outgrown the {home.config.products:,} products that the model was "
+            "sized for. `solar-stream rebuild` trains a larger one."
+        )
+    idle = [chunk for chunk in chunks if not chunk.worker]
+    if idle and (len(idle) < len(chunks) or any(chunk.lag for chunk in idle)):
+        numbers = ", ".join(str(chunk.chunk) for chunk in idle)
+        yield (
+            f"chunk {numbers} has no worker."
+            if len(idle) == 1
+            else f"chunks {numbers} have no worker."
+        )

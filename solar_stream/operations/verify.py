@@ -1,0 +1,134 @@
+"""Checks the index and the checkpoints against each other and the log. It changes nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from solar_stream.checkpoints.cluster import Shared
+from solar_stream.checkpoints.series import Series
+from solar_stream.errors import GapError, InputError, StoreError
+from solar_stream.index import audit
+from solar_stream.log import codec
+from solar_stream.log.continuity import ContinuousLog
+from solar_stream.log.cursor import Cursor
+from solar_stream.log.interface import Position, beyond, lag
+from solar_stream.node import Home
+from solar_stream.util.progress import Progress
+
+
+def problems(home: Home, progress: Progress) -> list[str]:
+    """What is wrong, one line each. A view that merely lags is not wrong."""
+    home.refresh(now=True)
+    model, found = home.model, list[str]()
+    with home.clicks.db.read() as txn:
+        cursors = {"the click index": home.clicks.cursor(txn)}
+    for done, series in enumerate([*model.chunks, model.clicks], 1):
+        found += _checkpoint_problems(series, cursors)
+        progress("Checking checkpoints", done, len(model.chunks) + 1)
+    for series in (model.ranker, *model.builds.values()):  # They count only some of the events.
+        found += _checkpoint_problems(series, {})
+    try:
+        found += _catalog_problems(home, progress)
+        found += _count_problems(home.log, cursors, model.shared, progress)
+    except GapError as error:
+        found.append(str(error))
+    return found
+
+
+def _catalog_problems(home: Home, progress: Progress) -> list[str]:
+    catalog = home.catalog
+    with catalog.db.read() as txn:
+        found = list(audit.problems(catalog, txn))
+        position = catalog.position_in(txn)
+        indexed = {p.id: _digest(p.title, p.fields) for _, p in catalog.records(txn)}
+    return found + _compare_with_log(home, position, indexed, progress)
+
+
+def _digest(title: str, fields: Mapping[str, object]) -> int:
+    return hash(repr((title, sorted(fields.items()))))
+
+
+def _compare_with_log(
+    home: Home, position: Position, indexed: Mapping[str, int], progress: Progress
+) -> list[str]:
+    end = home.log.end("products")
+    if beyond(position, end):
+        return ["the index has read past the end of the products log."]
+    logged: dict[str, int | None] = {}
+    changed_since = set()  # Compaction may have dropped the version of these that was indexed.
+    for batch in home.log.scan("products", {}, end, progress):
+        for entry in batch.entries:
+            with suppress(InputError):
+                id_, product, _ = codec.decode_product(entry)
+                if entry.offset >= position.get(entry.partition, 0):
+                    changed_since.add(id_)
+                else:
+                    logged[id_] = _digest(product.title, product.fields) if product else None
+    ids = (logged.keys() | indexed.keys()) - changed_since
+    wrong = sorted(id_ for id_ in ids if logged.get(id_) != indexed.get(id_))
+    with home.catalog.db.read() as txn:  # A merge of two hosts' updates is about to be logged.
+        numbers = {id_: home.catalog.number(txn, id_) for id_ in wrong}
+        wrong = [
+            i
+            for i, n in numbers.items()
+            if n is None or not home.catalog.revisions.get(txn, n).merged
+        ]
+    if wrong:
+        return [f"the index differs from the log in {len(wrong):,} products, such as {wrong[0]!r}."]
+    return []
+
+
+def _checkpoint_problems(series: Series, cursors: dict[str, Cursor]) -> Iterator[str]:
+    """Check every kept generation, and add the whole ones to `cursors`."""
+    for generation in series.generations():
+        try:
+            cursors[f"{series.name} generation {generation}"] = (
+                series.read(generation).checked().cursor
+            )
+        except (StoreError, FileNotFoundError) as error:
+            if generation in series.generations():  # Or else its worker has just pruned it.
+                yield str(error)
+
+
+def _count_problems(
+    log: ContinuousLog, cursors: Mapping[str, Cursor], state: Shared, progress: Progress
+) -> Iterator[str]:
+    """Each view must have counted each event before its position exactly once.
+
+    Where the log has lost its start, the views that lost the same records are recounted from the
+    earliest of them that it still reaches.
+    """
+    start, end, spells = log.start("events"), log.end("events"), state.spells
+    groups: dict[object, dict[str, Cursor]] = defaultdict(dict)
+    for name, cursor in cursors.items():
+        if beyond(cursor.position, end):
+            yield f"{name} has read past the end of the events log."
+        elif not cursor.tainted(spells) and not lag(cursor.position, start):
+            earlier = frozenset(item for item in cursor.position.items() if item[0] not in end)
+            groups[earlier, cursor.missed][name] = cursor
+    for key, group in groups.items():
+        whole = key == (frozenset(), 0) and not (lag({}, start) or state.topics["events"].cuts)
+        base = Cursor() if whole else min(group.values(), key=lambda c: lag({}, c.position))
+        after = {name: c for name, c in group.items() if not lag(c.position, base.position)}
+        yield from _recount(log, base.skipping(spells), after, end, progress)
+
+
+def _recount(
+    log: ContinuousLog,
+    base: Cursor,
+    cursors: Mapping[str, Cursor],
+    end: Position,
+    progress: Progress,
+) -> Iterator[str]:
+    counts: Counter[frozenset[tuple[int, int]]] = Counter()
+    positions = {frozenset(cursor.position.items()): cursor.position for cursor in cursors.values()}
+    recount = base
+    for batch in log.scan("events", base.position, end, progress):
+        if batch.missed:  # Some are gone, so no count can be known.
+            return
+        recount, accepted, _ = recount.advance(batch)
+        for key, position in positions.items():
+            counts[key] += sum(e.offset < position.get(e.partition, 0) for e, _ in accepted)
+    for name, cursor in cursors.items():
+        if cursor.events != (expected := base.events + counts[frozenset(cursor.position.items())]):
+            yield f"{name} has counted {cursor.events:,} events where the log has {expected:,}."

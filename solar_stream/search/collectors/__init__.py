@@ -1,0 +1,1 @@
+"""Collectors, which each compute one thing over a query's scored products."""

@@ -1,0 +1,152 @@
+"""From scored candidates to one page of hits."""
+
+import math
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import msgpack
+import numpy as np
+
+from solar_stream.analysis.query_keys import query_key
+from solar_stream.config import BUILT
+from solar_stream.errors import InputError
+from solar_stream.index import columns
+from solar_stream.index.catalog import Stored
+from solar_stream.kernels import records
+from solar_stream.models.build import KNOWN
+from solar_stream.schema import Schema
+from solar_stream.search import paging
+from solar_stream.search.context import Context
+from solar_stream.search.matchers import lexical
+from solar_stream.search.matchers.match import Floats, Numbers
+from solar_stream.search.matching import Matching, Scored
+from solar_stream.search.request import Hit, SearchResult
+
+_DEEPEST = 100_000  # Ends the hunt for more groups in a catalog that is nearly all one group.
+
+
+class Page:
+    """`besides` is a product to leave out, with its group, as if it had been shown already."""
+
+    def __init__(self, context: Context, besides: Stored | None = None) -> None:
+        self._context, self._request = context, context.request
+        self._schema = context.products.schema
+        self._returned = _returned(self._schema, self._request.fields)
+        group_by = self._request.group_by
+        if group_by not in (None, "group"):
+            self._schema.field(group_by)
+        self._group_by = group_by if group_by in self._schema.fields else None
+        self._query = query_key(context.query)
+        self._shown = paging.read(self._query, self._request.page_token)
+        self._seen = set(self._shown)
+        if besides:
+            self._seen.add(_mark(besides.id, besides.fields, self._group_by))
+        self._matching = Matching(context)
+        by_id = "lexical" in self._matching.matches and not besides
+        self._named = lexical.named_product(context) if by_id else None
+
+    def fill(self, proposed: tuple[Numbers, bool]) -> SearchResult:
+        numbers, deeper = proposed
+        if len(self._context.allowed):
+            numbers = numbers[self._context.allowed[numbers]]
+        hits, marks, left = self._take(numbers) if len(numbers) else ([], [], False)
+        more = len(hits) == self._request.k and (left or deeper)
+        token = paging.write(self._query, self._shown + marks) if more else ""
+        return SearchResult(hits, self._matching.chunks, token)
+
+    def propose(self) -> tuple[Numbers, bool]:
+        """The products to rank, and whether the matchers have more."""
+        context = self._context
+        if self._request.ids is not None:
+            given = context.catalog.present(context.txn, self._request.ids)
+            return np.array(list(given.values()), np.uint32), False
+        depth = self._request.k + len(self._seen)
+        numbers, cut_off = self._matching.candidates(depth)
+        # Each matcher must be able to fill the page alone. If variants crowd its list, another
+        # matcher's weakest guesses would otherwise take the places of its next best groups.
+        while self._group_by and depth < _DEEPEST and not all(map(self._fills_page, cut_off)):
+            depth = 4 * max(map(len, cut_off))
+            numbers, cut_off = self._matching.candidates(depth)
+        if self._named is not None and self._named not in numbers:
+            numbers = np.append(numbers, np.uint32(self._named))
+        return numbers, bool(cut_off)
+
+    def _fills_page(self, numbers: Numbers) -> bool:
+        marks = set()
+        for number in numbers.tolist():
+            product = self._context.catalog.record(self._context.txn, number)
+            if (
+                product
+                and (mark := _mark(product.id, product.fields, self._group_by)) not in self._seen
+            ):
+                marks.add(mark)
+                if len(marks) == self._request.k:
+                    return True
+        return False
+
+    def _take(self, numbers: Numbers) -> tuple[list[Hit], list[bytes], bool]:
+        """Up to k hits that were not shown yet, their marks, and whether candidates are left."""
+        scored = self._matching.score(numbers)
+        scores, k, explain = scored.scores, self._request.k, self._request.explain
+        if self._named is not None:
+            scores = np.where(numbers == self._named, scores.max() + 1, scores)
+        hits, marks, seen, group_by = [], [], self._seen, self._group_by
+        bare = not group_by and self._returned is not None and not self._returned
+        below, left = math.inf, len(numbers)
+        while left and (rows := self._next_best(numbers, scores, below)):
+            below = rows[-1][0]
+            for score, index, (id_, title, packed) in rows:
+                left -= 1
+                fields = {} if bare else msgpack.unpackb(packed)
+                if (mark := _mark(id_, fields, group_by)) in seen:
+                    continue
+                seen.add(mark)
+                marks.append(mark)
+                explanation = self._explain(scored, index, numbers[index]) if explain else {}
+                hits.append(Hit(id_, score, title, fields and self._fields(fields), explanation))
+                if len(hits) == k:
+                    return hits, marks, left > 0
+        return hits, marks, False
+
+    def _next_best(self, numbers: Numbers, scores: Floats, below: float) -> list[records.Row]:
+        k = self._request.k + len(self._seen)
+        rows = records.best(self._context.products.records, numbers, scores, below, k)
+        if self._request.ids is None and len({row[0] for row in rows}) < len(rows):
+            rows.sort(key=lambda row: (-row[0], row[2][0]))
+        return rows
+
+    def _fields(self, fields: Mapping[str, Any]) -> Mapping[str, Any]:
+        if self._returned is not None:
+            fields = {name: value for name, value in fields.items() if name in self._returned}
+        return self._schema.converted(fields)
+
+    def _explain(self, scored: Scored, index: int, number: int) -> dict[str, float]:
+        rows = {name: signals[index].tolist() for name, signals in scored.signals.items()}
+        explanation = {name: rows[name][0] for name in self._matching.matches}
+        if not self._matching.chunks:
+            explanation.pop("solar", None)
+        for name in BUILT:
+            if name in rows and not rows[name][KNOWN]:
+                del explanation[name]
+        if "lexical" in explanation:
+            explanation |= {"title_bm25": rows["lexical"][1], "text_bm25": rows["lexical"][2]}
+        if "history" in rows:
+            explanation["popularity"] = rows["history"][0]
+        return explanation | ({"exact_id": 1.0} if number == self._named else {})
+
+
+def _mark(id_: str, fields: Mapping[str, Any], group_by: str | None) -> bytes:
+    """Values that a filter takes for equal are one group."""
+    if group_by and (group := columns.all_bits(fields.get(group_by))):
+        return paging.mark(f"group {group}")
+    return paging.mark("id " + id_)
+
+
+def _returned(schema: Schema, asked: Collection[str] | None) -> Collection[str] | None:
+    """The names of the fields to return, or None for all. Asking does not reveal a hidden one."""
+    if asked is None:
+        return schema.returned
+    for name in asked:
+        if name not in ("id", "title") and not schema.field(name).returned:
+            raise InputError(f"the field {name!r} is not returned. See `solar-stream set-field`.")
+    return frozenset(asked)

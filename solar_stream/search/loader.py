@@ -1,0 +1,178 @@
+"""The newest published networks, builds and ranker, swapped in as their workers checkpoint."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from solar_stream.checkpoints.blobs import Blobs
+from solar_stream.checkpoints.series import Checkpoint, Series
+from solar_stream.config import Config
+from solar_stream.errors import SolarStreamError, StoreError
+from solar_stream.kernels import labels as built_kernels
+from solar_stream.kernels.nets import Net, prepare, typed_list
+from solar_stream.log.cursor import Cursor
+from solar_stream.log.interface import Position, furthest
+from solar_stream.models.build import Build
+from solar_stream.models.elias import EliasIndex
+from solar_stream.models.solar import Snapshot
+from solar_stream.models.tree import LabelTree
+from solar_stream.node import Home, Model
+from solar_stream.search import ranker
+
+_logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Models:
+    """Immutable: a request keeps those it began with, and their files stay mapped until it ends."""
+
+    id: str = ""
+    """Of the model, whose bucket index the nets need."""
+    nets: Sequence[Net] | None = None
+    weights: Mapping[tuple[str, ...], ranker.Weights] = field(default_factory=dict)
+    """The ranker's, by the builds that they were fitted with."""
+    position: Position = field(default_factory=dict)
+    """None of the nets or builds has seen an event from here on."""
+    built: Mapping[str, Build | None] = field(default_factory=dict)
+    """Each matcher that is switched on, with its build if it has one."""
+
+
+def open_build(home: Home, name: str, blobs: Blobs) -> Build:
+    """Ready to serve this host's catalog."""
+    build: Build = (LabelTree if name == "tree" else EliasIndex)(blobs, home.config)
+    build.warm_up()
+    built_kernels.warm_up()
+    ranker.warm_up_for(name)
+    build.roster.follow(home.catalog)
+    return build
+
+
+class ModelLoader:
+    def __init__(self, home: Home) -> None:
+        self.current = Models()
+        self._home = home
+        self._loaded: _Loaded | None = None
+        self._refreshing = threading.Lock()
+        self._failing, self._fresh_until = False, 0.0
+
+    def poll(self) -> Models:
+        """Refresh, but no more often than the storage should be asked."""
+        if time.monotonic() >= self._fresh_until:
+            return self.refresh()
+        self._seat_new_products()
+        return self.current
+
+    def _seat_new_products(self) -> None:
+        for build in filter(None, self.current.built.values()):
+            build.roster.follow(self._home.catalog)
+
+    def refresh(self) -> Models:
+        """Load what is new. While that fails, the models stay as they are."""
+        with self._refreshing:
+            try:
+                self._refresh()
+            except (SolarStreamError, OSError) as error:
+                if not self._failing:
+                    _logger.warning("Cannot load new checkpoints: %s", error)
+                self._failing = True
+            else:
+                self._failing = False
+            self._fresh_until = time.monotonic() + self._home.storage.poll_seconds
+            self._seat_new_products()
+            return self.current
+
+    def _refresh(self) -> None:
+        """After a rebuild or a rollback, everything is loaded before anything is swapped."""
+        home = self._home
+        home.refresh(now=True)
+        model = home.model
+        home.catalog.cover(model.config, model.shared.config.model_id)
+        if self._loaded is None or self._loaded.model is not model:
+            self._loaded = _Loaded(home, model)
+        loaded = self._loaded
+        loaded.refresh()
+        cursors = {chunk: cursor for chunk, (cursor, _) in loaded.nets.items()}
+        used = sorted(cursors.keys() - home.left_out(model, cursors))
+        if used != loaded.used:
+            nets = typed_list([loaded.nets[chunk][1] for chunk in used]) if used else None
+            position = furthest(
+                [*(c.position for c in cursors.values()), *loaded.built_to.values()]
+            )
+            built = dict(loaded.built)
+            self.current = Models(model.config.model_id, nets, loaded.weights, position, built)
+            loaded.used = used
+
+
+class _Loaded:
+    """The newest checkpoint of each series of one model."""
+
+    def __init__(self, home: Home, model: Model) -> None:
+        self._home, self.model = home, model
+        self.built: dict[str, Build | None] = dict.fromkeys(model.builds)
+        self.built_to: dict[str, Position] = {}
+        self.nets: dict[int, tuple[Cursor, Net]] = {}
+        self.weights: Mapping[tuple[str, ...], ranker.Weights] = {}
+        self.used: list[int] | None = None
+        """The chunks that were last assembled, or None if something has been loaded since."""
+        self._listed: dict[Series, list[int]] = {}
+
+    def refresh(self) -> None:
+        self._refresh(self.model.ranker, self._load_ranker)
+        for chunk, series in enumerate(self.model.chunks):
+            self._refresh(series, partial(self._load_chunk, chunk))
+        for series in self.model.builds.values():
+            self._refresh(series, self._load_build)
+
+    def _refresh(self, series: Series, load: Callable[[Checkpoint], None]) -> None:
+        if (listed := series.generations()[:1]) != self._listed.get(series, []):
+            try:
+                series.newest(load)
+            except StoreError as error:
+                _logger.warning("Cannot load %s: %s", series.name, error)
+            self._listed[series], self.used = listed, None
+
+    def _load_ranker(self, checkpoint: Checkpoint) -> None:
+        usable = ranker.usable(checkpoint.info["features"])
+        self.weights = {
+            choice: ranker.Weights(**checkpoint.arrays(blob))
+            for choice, blob in ranker.CHOICES.items()
+            if usable and blob in checkpoint.blobs
+        }
+
+    def _load_build(self, checkpoint: Checkpoint) -> None:
+        name, blobs = checkpoint.series.name, {b: checkpoint.arrays(b) for b in checkpoint.blobs}
+        self.built[name] = open_build(self._home, name, blobs)
+        self.built_to[name] = checkpoint.cursor.position
+
+    def _load_chunk(self, chunk: int, checkpoint: Checkpoint) -> None:
+        config = self.model.config
+        snapshot = Snapshot(**checkpoint.arrays("snapshot"))
+        net = prepare(snapshot, chunk, config.seeds[chunk], config.model.inputs)
+        self.nets[chunk] = checkpoint.cursor, net
+
+
+def placeholder(config: Config) -> Models:
+    """One net of zeros that knows every feature, to compile the kernels before any checkpoint."""
+
+    def filled(value: int, dtype: type, *shape: int) -> Any:
+        """Read-only, like a mapped snapshot, because numba compiles those separately."""
+        return np.frombuffer(np.full(shape, value, dtype).tobytes(), dtype).reshape(shape)
+
+    buckets = config.model.buckets
+    snapshot = Snapshot(
+        rows=filled(0, np.int32, 1),
+        signatures=filled(2**64 - 1, np.uint64, 1),
+        embedding=filled(0, np.int8, 1, 2),
+        embedding_scale=filled(1, np.float32, 1),
+        hidden_bias=filled(0, np.float32, 2),
+        output=filled(0, np.int8, buckets, 2),
+        output_scale=filled(0, np.float32, buckets),
+        output_bias=filled(0, np.float32, buckets),
+    )
+    return Models(config.model_id, typed_list([prepare(snapshot, chunk=0, seed=0, inputs=1)]))

@@ -1,0 +1,1 @@
+"""The matchers, which each propose products for a query."""

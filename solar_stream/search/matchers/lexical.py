@@ -1,0 +1,76 @@
+"""The lexical matcher: BM25 over two channels of terms.
+
+The postings of the query's rarer terms find the candidates, and those are then scored exactly. A
+very common term moves a score little and costs the most, so it is walked only if it has to be.
+"""
+
+import numpy as np
+
+from solar_stream import limits
+from solar_stream.analysis import terms, text
+from solar_stream.kernels import bm25 as lexical_kernels
+from solar_stream.search.context import Context
+from solar_stream.search.matchers.match import DEPTH, Floats, Numbers
+
+SIGNALS = ("score", "title", "text", "query in title", "query in text", "title in query")
+
+_PER_CANDIDATE, _MOST_BUDGET, _ALL = 40, 65_536, 2**60  # Postings in each channel.
+_RESCORED = 40  # At least, if some terms were not walked.
+_LONGEST_WORDLIKE = 4  # 3d, ps5 and usb3 are words, though they hold digits.
+
+
+class LexicalMatch:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        query = context.query
+        packed = terms.of_title(query) + terms.of_text(query) if isinstance(query, str) else b""
+        self._terms = np.frombuffer(packed, terms.TERM)
+        self._budget = 0
+        self._walk(context.request.k)
+
+    def _walk(self, depth: int) -> None:
+        """Walk again if this depth calls for more postings than were walked."""
+        context, products, size = self._context, self._context.products, self._context.products.size
+        budget = max(min(size // 12, _MOST_BUDGET), _PER_CANDIDATE * max(depth, DEPTH))
+        # Under a filter, it takes more postings to meet as many products that pass.
+        budget = budget * (size + 1) // (context.passing + 1)
+        budget = _ALL if context.request.exhaustive else min(budget, _ALL)
+        if budget > self._budget:
+            self._walked, whole = lexical_kernels.walk(
+                products.lexicon, products.keys, self._terms, budget
+            )
+            self._budget = _ALL if whole else budget
+
+    def candidates(self, depth: int) -> Numbers:
+        if depth > DEPTH:
+            self._walk(depth)
+        context, whole = self._context, self._budget == _ALL
+        wanted = depth if whole else max(depth, _RESCORED)
+        best = lexical_kernels.best(self._walked, context.allowed, context.products.keys, wanted)
+        if len(best) < depth and not whole:
+            self._walk(_ALL)
+            return self.candidates(depth)
+        return best
+
+    def signals(self, numbers: Numbers) -> Floats:
+        return lexical_kernels.signals(self._context.products.lexicon, self._walked, numbers)
+
+
+def named_product(context: Context) -> int | None:
+    """The product whose id the query is, unless that is an ordinary word or number in titles."""
+    if not isinstance(context.query, str):
+        return None
+    query, catalog, txn = context.query.strip(), context.catalog, context.txn
+    if not 0 < len(query.encode()) <= limits.ID_BYTES:
+        return None
+    found = catalog.present(txn, [query, query.upper(), query.lower()])
+    if not found:
+        return None
+    number = query.replace(".", "").isdigit()
+    code = len(query) > _LONGEST_WORDLIKE and not number and any(char.isdigit() for char in query)
+    if not code and (words := text.words(query)):
+        # A number in a description is chance, but a word in a field, such as a colour, is a match.
+        hashed = map(terms.title_word if number else terms.text_word, words)
+        if all(catalog.lexicon.holds(txn, term, context.products.count) for term in hashed):
+            return None
+    return next(iter(found.values()))

@@ -1,0 +1,129 @@
+"""The gRPC server, with the standard health and reflection services."""
+
+import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from solar_stream import limits
+from solar_stream.errors import InputError
+from solar_stream.operations.status import Status
+from solar_stream.server import address
+from solar_stream.server.access import Access
+from solar_stream.server.dispatch import Gate
+from solar_stream.server.keys import Keys
+from solar_stream.server.metrics import CallMetrics
+from solar_stream.server.service import SERVICE, Service
+from solar_stream.store import Store
+
+_logger = logging.getLogger(__name__)
+
+SERVICE_NAME = SERVICE.full_name
+
+_READY_LAG = 1_000
+_OPEN = Access()
+
+
+class Server:
+    """Listens from when it is made until it is closed. Port 0 picks a free one."""
+
+    def __init__(
+        self,
+        store: Store,
+        listen: str,
+        access: Access = _OPEN,
+        *,
+        max_calls: int = limits.WAITING_CALLS,
+        metrics: CallMetrics | None = None,
+        share_port: bool = False,
+    ) -> None:
+        host, _ = address.split(listen)
+        access.check(listen)
+        self._gate = Gate(
+            Service(store), Keys(access.keys) if access.keys else None, max_calls, metrics
+        )
+        options = [
+            # By default a second server on the port would silently take half of the calls.
+            ("grpc.so_reuseport", int(share_port)),
+            ("grpc.max_receive_message_length", limits.REQUEST_BYTES),
+        ]
+        store.warm_up()  # First, so that no connection is accepted and left waiting.
+        self._pool = ThreadPoolExecutor(16, "grpc")  # For health and reflection.
+        # The gate bounds our own calls. This bounds those, and the refusals that wait to be sent.
+        most = 4 * max_calls + 2_000
+        self._server = grpc.server(self._pool, [self._gate], None, options, most)
+        self._health = health.HealthServicer()
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        services = [SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(services, self._server)
+        try:
+            if access.certificate:
+                port = self._server.add_secure_port(listen, _credentials(access))
+            else:
+                port = self._server.add_insecure_port(listen)
+        except RuntimeError:
+            raise address.unusable(listen) from None
+        self.address = f"{host}:{port}"
+        self._report(health_pb2.HealthCheckResponse.NOT_SERVING)
+        self._closing = threading.Event()
+        self._waiter = threading.Thread(target=self._await_readiness, args=[store], daemon=True)
+        self._waiter.start()
+        self._waiter.join(2)
+        self._server.start()
+
+    def _report(self, status: Any) -> None:
+        for service in ("", SERVICE_NAME):
+            self._health.set(service, status)
+
+    def _await_readiness(self, store: Store) -> None:
+        """Once ready it stays so: stale results are better than none, and a flood of changes or an
+        outage would take every host out at once."""
+        if not _is_ready(store.status()):
+            _logger.warning("Not ready until `worker indexer` has caught up with the catalog")
+            while not _is_ready(store.status()):
+                if self._closing.wait(0.5):
+                    return
+        self._report(health_pb2.HealthCheckResponse.SERVING)
+
+    def close(self) -> None:
+        """Refuse new calls, and let those under way finish."""
+        self._closing.set()
+        self._health.enter_graceful_shutdown()
+        self._server.stop(limits.DRAIN_SECONDS).wait()
+        self._gate.close()
+        self._pool.shutdown()
+        self._waiter.join()
+
+
+def _is_ready(status: Status) -> bool:
+    """Without the log, the lag is unknown, and any catalog will do."""
+    if status.log_available and not status.gap:
+        return status.products_lag <= (_READY_LAG if status.products else 0)
+    return status.products > 0
+
+
+def _credentials(access: Access) -> grpc.ServerCredentials:
+    """Each new connection gets the certificate as its files are then, so it can be renewed."""
+
+    def read() -> tuple[bytes, bytes]:
+        assert access.private_key
+        assert access.certificate
+        return access.private_key.read_bytes(), access.certificate.read_bytes()
+
+    current = read()
+
+    def renewed() -> Any:
+        nonlocal current
+        with suppress(InputError, OSError):  # Half renewed, the files do not match.
+            if (pair := read()) != current and access.tls():
+                current = pair
+                return grpc.ssl_server_certificate_configuration([pair])
+        return None
+
+    first = grpc.ssl_server_certificate_configuration([current])
+    return grpc.dynamic_ssl_server_credentials(first, renewed)

@@ -1,0 +1,118 @@
+"""The gRPC calls as HTTP and JSON, and the console's page."""
+
+import json
+import re
+from functools import partial
+from http import HTTPStatus
+from importlib.resources import files
+from typing import Any
+
+from google.protobuf import json_format
+from grpc import StatusCode
+
+from solar_stream import limits
+from solar_stream.errors import InputError, shown
+from solar_stream.server.dispatch import Gate, RefusedError
+from solar_stream.server.http.server import Handler
+from solar_stream.server.service import SERVICE, Caller
+from solar_stream.server.v1 import solar_stream_pb2 as pb
+
+_PAGES = {
+    "/": ("index.html", "text/html"),
+    "/console.css": ("console.css", "text/css"),
+    **{f"/{n}.js": (f"{n}.js", "text/javascript") for n in ("console", "charts", "dom")},
+}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+_STATUSES = {
+    StatusCode.INVALID_ARGUMENT: HTTPStatus.BAD_REQUEST,
+    StatusCode.FAILED_PRECONDITION: HTTPStatus.BAD_REQUEST,
+    StatusCode.UNAUTHENTICATED: HTTPStatus.UNAUTHORIZED,
+    StatusCode.PERMISSION_DENIED: HTTPStatus.FORBIDDEN,
+    StatusCode.NOT_FOUND: HTTPStatus.NOT_FOUND,
+    StatusCode.RESOURCE_EXHAUSTED: HTTPStatus.TOO_MANY_REQUESTS,
+    StatusCode.UNAVAILABLE: HTTPStatus.SERVICE_UNAVAILABLE,
+}
+_LOCAL = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
+
+
+class GatewayHandler(Handler):
+    """`local_only` is for a server that has nothing but loopback to keep strangers out."""
+
+    def __init__(self, gate: Gate, local_only: bool, *connection: Any) -> None:
+        self._gate, self._local_only = gate, local_only
+        super().__init__(*connection)
+
+    def do_GET(self) -> None:
+        if page := _PAGES.get(self.path.partition("?")[0]):
+            content = files("solar_stream.server").joinpath("console", page[0]).read_bytes()
+            self.reply(HTTPStatus.OK, f"{page[1]}; charset=utf-8", content, _HEADERS)
+        else:
+            self._refuse(_no_such_route())
+
+    def do_POST(self) -> None:
+        try:
+            folder, _, name = self.path.rpartition("/")
+            if folder != "/v1" or name not in SERVICE.methods_by_name:
+                raise _no_such_route()
+            self._check_origin()
+            key = self._gate.admit(name, self.headers.get("Authorization", ""))
+            parse = partial(_parse, SERVICE.methods_by_name[name].input_type.name, self._body())
+            reply = self._gate.answer(name, parse, Caller(key, lambda: True))
+        except RefusedError as refusal:
+            self._refuse(refusal)
+        else:
+            values = json_format.MessageToDict(
+                reply, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
+            )
+            self._send(HTTPStatus.OK, values)
+
+    def _check_origin(self) -> None:
+        """Any page in the operator's browser can send a request to loopback, under its own origin
+        or under a name that it has pointed there."""
+        host, origin = self.headers.get("Host", ""), self.headers.get("Origin")
+        if self._local_only and not _LOCAL.fullmatch(host):
+            cause = f"without --keys it answers only as localhost, not as {shown(host)}."
+            raise RefusedError(StatusCode.PERMISSION_DENIED, cause)
+        foreign = origin is not None and origin.partition("://")[2] != host
+        if foreign and "Authorization" not in self.headers:
+            cause = f"a page from {shown(origin)} may not call this server."
+            raise RefusedError(StatusCode.PERMISSION_DENIED, cause)
+
+    def _body(self) -> bytes:
+        length = self.headers.get("Content-Length", "0")
+        if "Transfer-Encoding" in self.headers or not re.fullmatch(r"[0-9]{1,18}", length):
+            raise RefusedError(StatusCode.INVALID_ARGUMENT, "send a Content-Length.")
+        if int(length) > limits.REQUEST_BYTES:
+            cause = f"the request has {int(length):,} bytes; the limit is {limits.REQUEST_BYTES:,}."
+            raise RefusedError(StatusCode.INVALID_ARGUMENT, cause)
+        if len(body := self.rfile.read(int(length))) < int(length):
+            raise RefusedError(StatusCode.INVALID_ARGUMENT, "the request was cut short.")
+        return body
+
+    def _refuse(self, refusal: RefusedError) -> None:
+        status = _STATUSES.get(refusal.code, HTTPStatus.INTERNAL_SERVER_ERROR)
+        self._send(status, {"code": refusal.code.name, "message": str(refusal)})
+
+    def _send(self, status: HTTPStatus, values: object) -> None:
+        self.reply(status, "application/json", f"{json.dumps(values)}\n".encode(), _HEADERS)
+
+
+def _no_such_route() -> RefusedError:
+    calls = ", ".join(SERVICE.methods_by_name)
+    return RefusedError(
+        StatusCode.NOT_FOUND, f"POST JSON to /v1/CALL, where CALL is one of {calls}."
+    )
+
+
+def _parse(kind: str, body: bytes) -> Any:
+    try:
+        if not isinstance(values := json.loads(body.strip() or b"{}"), dict):
+            raise ValueError("it must be a JSON object")
+        return json_format.ParseDict(values, getattr(pb, kind)())
+    except (json_format.Error, ValueError, TypeError, OverflowError, RecursionError) as error:
+        cause = " ".join(str(error).split())[:400].encode(errors="replace").decode()
+        raise InputError(f"the request is no {kind}: {cause}") from None

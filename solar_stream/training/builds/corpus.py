@@ -1,0 +1,122 @@
+"""What a build learns from: the distinct queries of recent events, and their products."""
+
+from array import array
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from solar_stream.analysis.query_keys import query_key
+from solar_stream.index.clicks import Click
+from solar_stream.kernels import tfidf
+from solar_stream.log.cursor import Cursor
+from solar_stream.log.interface import Position
+from solar_stream.node import Home
+from solar_stream.records import Query
+from solar_stream.training.builds import schedule as builds
+from solar_stream.training.builds.matrices import Matrix, by_entry
+from solar_stream.util import hashing
+from solar_stream.util.progress import Progress
+
+_STRAY = 0.1  # A product with less of the clicks of its query's best is no answer.
+_MISLEADING = 0.2  # Of the queries.
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """In order of their keys, so it does not depend on how partitions were interleaved."""
+
+    queries: Sequence[Query]
+    answers: Matrix
+    """[queries, products] Ones. A product may have none, and may not be in the catalog."""
+    keys: NDArray[np.uint64]
+    titles: Sequence[str]
+    titles_lead: bool
+    """Whether each title is among the queries, with its own product as an answer."""
+
+
+class Clicked:
+    """Gathers the events."""
+
+    def __init__(self) -> None:
+        self._rows: dict[bytes, int] = {}
+        self._queries: list[Query] = []
+        self._columns: dict[str, int] = {}
+        self._pairs, self._clicks = array("i"), array("d")
+
+    def add(self, clicks: Iterable[Click]) -> None:
+        for time, event in clicks:
+            if event.weight:
+                row = self._row(query_key(event.query), event.query)
+                for id_ in event.products:
+                    self._pairs.extend((row, self._column(id_)))
+                    self._clicks.extend((time, event.weight))
+
+    def _row(self, key: bytes, query: Query) -> int:
+        if (row := self._rows.setdefault(key, len(self._rows))) == len(self._queries):
+            self._queries.append(query)
+        return row
+
+    def _column(self, id_: str) -> int:
+        return self._columns.setdefault(id_, len(self._columns))
+
+    def corpus(self, titles: Mapping[str, str], use_titles: str, half_life: float) -> Corpus:
+        """Call it once. `titles` are by id, and `use_titles` is the setting."""
+        rows, columns = self._answers(half_life)
+        logged = len(self._rows)
+        titled = {self._column(id_): (query_key(title), title) for id_, title in titles.items()}
+        own = np.full(len(self._columns), -1)
+        own[list(titled)] = [self._rows.get(key, -1) for key, _ in titled.values()]
+        # In a log of what was bought with what, a query is a title, and its own product is wrong.
+        misleading = np.setdiff1d(own[own >= 0], rows[own[columns] == rows])
+        lead = use_titles == "always" or (
+            use_titles == "auto" and len(misleading) <= _MISLEADING * logged
+        )
+        if lead:
+            rows = np.append(rows, np.array([self._row(*each) for each in titled.values()], "i"))
+            columns = np.append(columns, np.array(list(titled), "i"))
+        answers = csr_array(
+            (np.ones(len(rows), np.float32), (rows, columns)), (len(self._rows), len(self._columns))
+        )
+        answers.data[:] = 1
+        by_key = [row for _, row in sorted(self._rows.items())]
+        by_key = [row for row in by_key if tfidf.terms(self._queries[row])[0]]
+        ids = list(self._columns)
+        keys = np.array([hashing.key(id_) for id_ in ids], np.uint64)
+        order = np.argsort(keys)
+        return Corpus(
+            [self._queries[row] for row in by_key],
+            answers[np.array(by_key, np.int32)][:, order].sorted_indices(),
+            keys[order],
+            [titles.get(ids[column], "") for column in order.tolist()],
+            lead,
+        )
+
+    def _answers(self, half_life: float) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """The row and the column of each pair whose faded clicks are not strays."""
+        rows, columns = np.array(self._pairs).reshape(-1, 2).T
+        if not len(rows):
+            return rows, columns
+        times, weights = np.array(self._clicks).reshape(-1, 2).T
+        newest = np.full(len(self._rows), -np.inf)
+        np.maximum.at(newest, rows, times)
+        counts = csr_array((weights * np.exp2((times - newest[rows]) / half_life), (rows, columns)))
+        best = np.maximum.reduceat(counts.data, counts.indptr[:-1])
+        kept = counts.data >= _STRAY * by_entry(counts, best)
+        return by_entry(counts, np.arange(len(best), dtype=np.int32))[kept], counts.indices[kept]
+
+
+def read(
+    home: Home, end: Position, without: Collection[tuple[int, int]], progress: Progress
+) -> tuple[Corpus, Cursor]:
+    """From the newest events before the end, less those at some partitions and offsets."""
+    first = builds.window(home, end)
+    cursor, clicked = Cursor(first).skipping(home.shared.spells), Clicked()
+    for batch in home.log.scan("events", first, end, progress):
+        entries = [each for each in batch.entries if each.offset < end.get(each.partition, 0)]
+        cursor, accepted, _ = cursor.advance(batch._replace(entries=entries, position=end))
+        clicked.add(Click.of(each) for each in accepted if each.entry[:2] not in without)
+    titles = {product.id: product.title for product in home.catalog.products() if product.title}
+    return clicked.corpus(titles, home.config.builder.titles, home.clicks.half_life), cursor

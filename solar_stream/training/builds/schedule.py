@@ -1,0 +1,101 @@
+"""Switching the built matchers on and off, and when each needs building again."""
+
+import time
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import asdict
+
+from solar_stream.checkpoints.series import Checkpoint
+from solar_stream.config import BUILT, Config
+from solar_stream.errors import InputError, shown
+from solar_stream.log.interface import Position, Topic, lag, position_from_json
+from solar_stream.node import Home
+
+Ends = Mapping[Topic, Position]
+
+_WHILE_SERVING = ("beam", "seconds", "threads")  # Settings that leave a build as it is.
+_GROWTH = 0.25
+
+
+def checked(names: Iterable[str]) -> tuple[str, ...]:
+    given = [names] if isinstance(names, str) else list(names)
+    if unknown := [name for name in given if name not in BUILT]:
+        raise InputError(
+            f"only {' and '.join(BUILT)} can be switched on and off, not {shown(unknown[0])}."
+        )
+    return tuple(name for name in BUILT if name in given)
+
+
+def check_enabled(name: str, enabled: Container[str]) -> None:
+    if name not in enabled:
+        raise InputError(f"{name} is not switched on. See `solar-stream enable`.")
+
+
+def switch(home: Home, names: Iterable[str], *, on: bool) -> None:
+    """For every host."""
+    given, basis = set(checked(names)), home.refresh(now=True)
+    enabled = checked(given.union(basis.enabled) if on else set(basis.enabled) - given)
+    if enabled != basis.enabled:
+        home.decide(basis, enabled=enabled)
+
+
+def settings_of(config: Config, name: str) -> dict[str, object]:
+    settings = asdict(config.builder) | asdict(getattr(config, name))
+    return {key: value for key, value in settings.items() if key not in _WHILE_SERVING}
+
+
+def window(home: Home, end: Position) -> Position:
+    """Where the newest `builder.events` start. Those that were rolled back take up no room."""
+    stretches, first = _stretches(home, end), dict(end)
+    share = min(1.0, home.config.builder.events / max(_held(stretches), 1))
+    for partition, newest_first in stretches.items():
+        left = round(share * sum(map(len, newest_first)))
+        for stretch in newest_first:
+            if taken := min(left, len(stretch)):
+                first[partition], left = stretch.stop - taken, left - taken
+    return first
+
+
+def starved(home: Home, latest: Checkpoint, end: Position) -> bool:
+    """Whether the log has lost so many events that a new build would be the worse one."""
+    return 2 * _held(_stretches(home, end)) < min(latest.cursor.events, home.config.builder.events)
+
+
+def outdated(home: Home, name: str, latest: Checkpoint | None, ends: Ends) -> bool:
+    if latest is None:
+        return any(lag({}, end) for end in ends.values())
+    if latest.info["settings"] != settings_of(home.config, name):
+        return True
+    behind = any(lag(position, ends[topic]) for topic, position in _positions(latest).items())
+    return behind and not starved(home, latest, ends["events"])
+
+
+def due(home: Home, name: str, latest: Checkpoint | None, ends: Ends) -> bool:
+    """After `builder.seconds`, or sooner while a young store's log grows fast."""
+    return outdated(home, name, latest, ends) and (
+        latest is None
+        or time.time() >= latest.written + home.config.builder.seconds
+        or any(
+            lag(at, ends[topic]) > _GROWTH * lag({}, at) for topic, at in _positions(latest).items()
+        )
+    )
+
+
+def _positions(build: Checkpoint) -> Ends:
+    return {"events": build.cursor.position, "products": position_from_json(build.info["catalog"])}
+
+
+def _stretches(home: Home, end: Position) -> dict[int, list[range]]:
+    """Each partition's offsets that are in the log and in no spell, newest first."""
+    start, found = home.log.start("events"), {}
+    for partition, last in end.items():
+        first, stretches = start.get(partition, 0), []
+        spells = [(s.end.get(partition, 0), s.start.get(partition, 0)) for s in home.shared.spells]
+        for high, low in sorted(spells, reverse=True):
+            stretches.append(range(max(first, high), last))
+            last = min(last, low)
+        found[partition] = [*stretches, range(first, last)]
+    return found
+
+
+def _held(stretches: Mapping[int, list[range]]) -> int:
+    return sum(len(stretch) for each in stretches.values() for stretch in each)

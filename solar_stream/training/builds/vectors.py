@@ -1,0 +1,67 @@
+"""Many queries as TF-IDF vectors at once. `search.tfidf` does the same for one."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from solar_stream.analysis import text
+from solar_stream.kernels import tfidf
+from solar_stream.kernels.tfidf import Vocabulary
+from solar_stream.records import Query
+from solar_stream.training.builds.matrices import Matrix, by_entry
+
+
+def learn(queries: Sequence[Query]) -> tuple[Vocabulary, Matrix]:
+    """Their vocabulary, and their vectors."""
+    features, values, starts = _terms(queries)
+    known = np.unique(features)
+    counts = _counts(known, features, values, starts)
+    idf = 1 + np.log((1 + len(queries)) / (1 + np.bincount(counts.indices)))
+    words = set(chain.from_iterable(text.words(each) for each in queries if isinstance(each, str)))
+    grams = np.isin(known, np.frombuffer(text.gram_features(words), "<u4"))
+    vocabulary = Vocabulary(known, idf.astype(np.float32), grams.view(np.uint8))
+    return vocabulary, _weighed(vocabulary, counts)
+
+
+def vectors(vocabulary: Vocabulary, queries: Sequence[Query]) -> Matrix:
+    return _weighed(vocabulary, _counts(vocabulary.features, *_terms(queries)))
+
+
+def _terms(
+    queries: Sequence[Query],
+) -> tuple[NDArray[np.uint32], NDArray[np.float32], NDArray[np.int64]]:
+    features, values, starts, one = bytearray(), bytearray(), [0], np.float32(1).tobytes()
+    for found, given in map(tfidf.terms, queries):
+        features += found
+        values += given or one * (len(found) // 4)
+        starts.append(len(features) // 4)
+    return np.frombuffer(features, "<u4"), np.frombuffer(values, "<f4"), np.array(starts)
+
+
+def _counts(
+    known: NDArray[np.uint32],
+    features: NDArray[np.uint32],
+    values: NDArray[np.float32],
+    starts: NDArray[np.int64],
+) -> Matrix:
+    columns = tfidf.nearest(known, features).view(np.int32)
+    values *= known[columns] == features
+    small = starts.astype(np.int32) if starts[-1] < 2**31 else starts
+    counts = csr_array((values, columns, small), (len(starts) - 1, len(known)))
+    counts.sum_duplicates()
+    counts.eliminate_zeros()
+    return counts
+
+
+def _weighed(vocabulary: Vocabulary, counts: Matrix) -> Matrix:
+    """In place."""
+    counts.data *= vocabulary.idf[counts.indices]
+    kinds = np.stack([1 - vocabulary.grams, vocabulary.grams], axis=1).astype(np.float32)
+    squares = counts.power(2) @ kinds
+    lengths = np.sqrt(squares * (squares > 0).sum(axis=1, keepdims=True, dtype=np.float32))
+    is_gram = vocabulary.grams.view(np.bool_)[counts.indices]
+    counts.data /= np.where(is_gram, *(by_entry(counts, lengths[:, kind]) for kind in (1, 0)))
+    return counts

@@ -1,0 +1,1 @@
+"""Batch training of ELIAS."""

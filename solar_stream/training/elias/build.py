@@ -1,0 +1,166 @@
+"""Builds an ELIAS index: stage 1, stage 2, pruning and the re-ranker."""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array, vstack
+
+from solar_stream.analysis.vectors import vectorise
+from solar_stream.checkpoints.blobs import Arrays, Blobs, frozen
+from solar_stream.config import Config
+from solar_stream.errors import SolarStreamError
+from solar_stream.models.elias import SEED, Edges, EliasIndex
+from solar_stream.models.solar import Snapshot, quantise
+from solar_stream.training import devices
+from solar_stream.training.builds import clustering
+from solar_stream.training.builds import vectors as features
+from solar_stream.training.builds.corpus import Corpus
+from solar_stream.training.builds.matrices import Indices, Matrix, unit_rows
+from solar_stream.training.elias import reranker
+from solar_stream.training.elias.graph import Graph
+from solar_stream.training.elias.network import EliasNetwork
+from solar_stream.util import hashing
+from solar_stream.util.threads import Crew
+
+_BATCH, _LEAST_STEPS, _WARM_UP = 256, 40, 16  # A small log gets smaller batches.
+_DROPOUT = 0.25  # Of a query's features. Stage 2 learns its edges from the misses that this causes.
+_BETA = 1.5  # Times a cluster's size in stage 1: the paper's 150 for 100.
+
+
+def build(corpus: Corpus, config: Config, crew: Crew, device: str) -> Blobs:
+    with devices.threads(crew.threads):
+        training = Training(corpus, config, crew, devices.choose(device))
+        training.train("stage 1", config.elias.first_epochs)
+        if config.elias.second_epochs:
+            training.adapt()
+            training.train("stage 2", config.elias.second_epochs)
+    blobs = training.index(config.elias.threshold)
+    return training.with_reranker(blobs) if config.elias.reranked else blobs
+
+
+class Training:
+    """It starts in stage 1. Only products with an answer take part."""
+
+    def __init__(self, corpus: Corpus, config: Config, crew: Crew, device: torch.device) -> None:
+        self._config, self._crew, self._device = config, crew, device
+        self._vocabulary, self._vectors = features.learn(corpus.queries)
+        by_product = corpus.answers.T.tocsr()
+        products = np.flatnonzero(np.diff(by_product.indptr))
+        depth = clustering.halvings(len(products), config.elias.cluster)
+        centroids = unit_rows(by_product[products] @ self._vectors)
+        products = products[clustering.order(centroids, depth, crew)]
+        answers = corpus.answers[:, products].sorted_indices()
+        self._corpus = replace(corpus, answers=answers, keys=corpus.keys[products], titles=())
+        self._inputs, self._rows, self._signatures = _hashed(corpus, config.model.inputs)
+        self._bounds = clustering.bounds(len(products), depth)
+        # A cluster that is one short has its last product twice.
+        ends = self._bounds[:-1, None] + np.arange(np.diff(self._bounds).max())
+        self._graph = Graph(np.minimum(ends, self._bounds[1:, None] - 1), None, 0, device)
+        self._network = EliasNetwork(
+            len(self._rows), config.model.hidden, 2**depth, len(products), device
+        )
+        self._rng = np.random.default_rng(config.model.seed)
+
+    def train(self, stage: str, epochs: int) -> None:
+        count, beam = len(self._corpus.queries), self._config.elias.beam
+        batches = min(count, max(math.ceil(count / _BATCH), _LEAST_STEPS))
+        for epoch in range(epochs):
+            parts = np.array_split(self._rng.permutation(count), batches)
+            for step, rows in enumerate(parts, epoch * batches + 1):
+                batch = self._inputs[rows], self._corpus.answers[rows]
+                batch[0].data *= (self._rng.random(batch[0].nnz) >= _DROPOUT) / (1 - _DROPOUT)
+                self._network.step(self._graph, *batch, beam, min(1.0, step / _WARM_UP))
+                self._crew.progress(f"Training ELIAS, {stage}", step, epochs * batches)
+
+    def adapt(self) -> None:
+        """Start stage 2. Each cluster keeps its products, and gets edges to those others whose
+        queries give it the highest sum of scores."""
+        answers, size = self._corpus.answers, self._graph.width
+        width = min(self._config.elias.edges * size, answers.shape[1])
+        affinity = (self._beams().T.tocsr() @ answers).tocsr()
+        ends = np.empty((len(self._bounds) - 1, width), np.int32)
+        values = np.zeros(ends.shape, np.float32)
+        for cluster, (low, high) in enumerate(pairwise(self._bounds.tolist())):
+            row = affinity[cluster : cluster + 1]
+            liked = row.indices[np.argsort(-row.data, stable=True)[:width]]
+            # Too few may have any score. The next clusters' products are the nearest then.
+            ranked = [*range(low, high), *liked.tolist()]
+            ranked += [(low + step) % answers.shape[1] for step in range(width)]
+            ends[cluster] = list(dict.fromkeys(ranked))[:width]
+            # Its own start at a weight of 1, and the others share what is left of beta.
+            values[cluster, : high - low] = math.log(max(1, (width / size - 1) / (_BETA - 1)))
+        self._graph = Graph(ends, values, _BETA * size, self._device)
+
+    def _beams(self) -> Matrix:
+        """[queries, clusters] The scores of each query's best clusters."""
+        parts, count = [], len(self._corpus.queries)
+        for start in range(0, count, _BATCH):
+            scores = self._network.cluster_scores(self._inputs[start : start + _BATCH])
+            best = scores.topk(min(self._config.elias.beam, scores.shape[1]))
+            values, clusters = (each.cpu().numpy() for each in best)
+            starts = np.arange(0, values.size + 1, values.shape[1])
+            parts.append(csr_array((values.ravel(), clusters.ravel(), starts), scores.shape))
+            self._crew.progress("Choosing ELIAS's edges", start + len(values), count)
+        return vstack(parts, format="csr")
+
+    def index(self, threshold: float) -> Blobs:
+        array = self._network.array
+        if not all(np.isfinite(array(name).sum()) for name in self._network.layers):
+            raise SolarStreamError("ELIAS has diverged, so it was not published.")
+        encoder = Snapshot(
+            self._rows,
+            self._signatures,
+            *quantise(array("embedding")),
+            array("hidden_bias").flatten(),
+            *quantise(array("clusters")),
+            array("cluster_bias").flatten(),
+        )
+        output, scale = quantise(array("products"))
+        products = {
+            "keys": self._corpus.keys,
+            "output": output,
+            "output_scale": scale,
+            "output_bias": array("product_bias").flatten(),
+        }
+        return {"encoder": encoder._asdict(), "products": products, **self._edges(threshold)}
+
+    def _edges(self, threshold: float) -> Blobs:
+        """Without those weaker than the threshold, but every product keeps its strongest."""
+        graph, clusters = self._graph, len(self._bounds) - 1
+        weights = graph.log_weights(graph.values.weights if graph.values else None).cpu().numpy()
+        ends, strongest = graph.ends.cpu().numpy(), np.full(self._bounds[-1], -np.inf, np.float32)
+        np.maximum.at(strongest, ends, weights)
+        kept = (np.exp(weights) >= threshold) | (weights == strongest[ends])
+        kept[:, 1:] &= ends[:, 1:] != ends[:, :-1]  # The padding of stage 1.
+        starts, ranks = np.nonzero(kept)
+        ends, weights = ends[starts, ranks], weights[starts, ranks]
+
+        def edges(sources: Indices, targets: Indices, count: int) -> Arrays:
+            order = np.argsort(sources, stable=True)
+            firsts = np.searchsorted(sources[order], np.arange(count + 1))
+            return Edges(firsts, targets[order].astype(np.int32), weights[order])._asdict()
+
+        return {"down": edges(starts, ends, clusters), "up": edges(ends, starts, len(strongest))}
+
+    def with_reranker(self, blobs: Blobs) -> Blobs:
+        index, top = EliasIndex(frozen(blobs), self._config), self._config.elias.reranked
+        linear = reranker.fit(index, self._corpus, self._vectors, top, self._crew)
+        return {**blobs, "vocabulary": self._vocabulary._asdict(), "linear": linear._asdict()}
+
+
+def _hashed(corpus: Corpus, inputs: int) -> tuple[Matrix, Indices, Indices]:
+    """The queries over the embedding rows that they use, those rows, and their signatures."""
+    vectors = list(map(vectorise, corpus.queries))
+    found = np.frombuffer(b"".join(each.features for each in vectors), "<u4")
+    one = np.float32(1).tobytes()
+    values = bytearray().join(each.values or one * (len(each.features) // 4) for each in vectors)
+    starts = np.cumsum([0, *(len(each.features) // 4 for each in vectors)])
+    mixed = hashing.mix(found.astype(np.uint64), np.uint64(SEED))
+    hashed, signatures = hashing.row(mixed, np.uint64(inputs)), np.zeros(inputs, np.uint64)
+    np.bitwise_or.at(signatures, hashed, hashing.signature(mixed))
+    rows, places = np.flatnonzero(signatures), np.cumsum(signatures > 0, dtype=np.int32) - 1
+    matrix = csr_array((np.frombuffer(values, "<f4"), places[hashed], starts))
+    return unit_rows(matrix), rows.astype(np.int32), signatures[rows]

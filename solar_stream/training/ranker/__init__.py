@@ -1,0 +1,1 @@
+"""Training of the ranker, on events that the matchers have not learnt yet."""

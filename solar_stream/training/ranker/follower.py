@@ -1,0 +1,75 @@
+"""Keeps the ranker current on a live stream, without ever showing it a leaked answer."""
+
+import time
+from dataclasses import replace
+
+from solar_stream.log.interface import Position, furthest, lag
+from solar_stream.node import Home
+from solar_stream.search.loader import ModelLoader
+from solar_stream.training.ranker.learner import RankerLearner, by_query
+
+_BATCH = 512
+
+
+class RankerFollower:
+    """It pins published snapshots, and takes only events past their positions.
+
+    It samples the stream: it skips ahead to newer snapshots whenever there are events past them,
+    and takes at most half a window between two fits, so nobody ever waits for it.
+    """
+
+    def __init__(self, home: Home) -> None:
+        self._home, self._settings = home, home.config.ranker
+        self.learner = RankerLearner(home)
+        self._loader = ModelLoader(home)
+        self._pinned = self._loader.refresh()
+        self._reader = home.log.reader("events", lenient=True)
+        self._first_unsaved: float | None = None
+
+    def step(self) -> bool:
+        """Take the next events. False if there were none to take."""
+        if 2 * self.learner.unsaved >= self._settings.examples:
+            return False
+        with self._home.clicks.db.read() as txn:
+            cursor = self._home.clicks.cursor(txn)
+        if cursor.tainted(self.learner.model.shared.spells):  # The indexer has yet to roll back.
+            return False
+        counted, newest = cursor.position, self._loader.poll()
+        # If the trainers have got to every event first, the old snapshots are the only fair ones.
+        if (
+            self._pinned.nets is None
+            or self._ahead(newest.position, counted)
+            or not self._ahead(self._pinned.position, newest.position)
+        ):
+            self._pinned = newest
+        if self._pinned.nets is None or not self._ahead(self._pinned.position, counted):
+            return False
+        start = furthest([self.learner.cursor.position, self._pinned.position])
+        batch = self._reader.read(start, _BATCH, wait=0.5)
+        # An event's own click can be taken out of the counts only once it is in them.
+        entries = [e for e in batch.entries if e.offset < counted.get(e.partition, 0)]
+        reached = {p: min(offset, counted.get(p, 0)) for p, offset in batch.position.items()}
+        batch = batch._replace(entries=entries, position=furthest([start, reached]))
+        self.learner.cursor, accepted, _ = replace(self.learner.cursor, position=start).advance(
+            batch
+        )
+        for events in by_query(accepted):
+            self.learner.observe(self._pinned, events)
+        if self.learner.unsaved and self._first_unsaved is None:
+            self._first_unsaved = time.monotonic()
+        return batch.position != start
+
+    def _ahead(self, models: Position, end: Position) -> bool:
+        """Whether events before the end are unseen by both those models and the ranker."""
+        return lag(furthest([self.learner.cursor.position, models]), end) > 0
+
+    def checkpoint(self, *, everything: bool = False) -> bool:
+        since = self._first_unsaved
+        if since is None or not (everything or time.monotonic() - since >= self._settings.seconds):
+            return False
+        self.learner.publish()
+        self._first_unsaved = None
+        return True
+
+    def close(self) -> None:
+        self._reader.close()

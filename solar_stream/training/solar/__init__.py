@@ -1,0 +1,1 @@
+"""Online training of SOLAR: one small network for each chunk, fed from the log."""

@@ -1,0 +1,40 @@
+"""A training example, packed so that a batch is one join and one kernel call.
+
+It is little-endian 32-bit words: the number of features, the number of values, the features and
+the values of a `Vector`; then its buckets, which are the OR of the products', with their number
+before them and the decayed weight of each one's clicks after them.
+"""
+
+import struct
+from collections.abc import Mapping
+from typing import NewType
+
+from solar_stream.analysis.vectors import Vector
+
+PackedQuery = NewType("PackedQuery", bytes)
+Example = NewType("Example", bytes)
+
+_SIZES = struct.Struct("<II")
+
+
+def pack_query(vector: Vector) -> PackedQuery:
+    features, values = vector
+    return PackedQuery(_SIZES.pack(len(features) // 4, len(values) // 4) + features + values)
+
+
+def pack(query: PackedQuery, weights: Mapping[int, float]) -> Example:
+    count = len(weights)
+    return Example(
+        query + struct.pack(f"<{count + 1}I{count}f", count, *weights, *weights.values())
+    )
+
+
+def query_of(example: Example) -> PackedQuery:
+    return PackedQuery(example[: _SIZES.size + 4 * sum(_SIZES.unpack_from(example))])
+
+
+def weights_of(example: Example) -> dict[int, float]:
+    start = len(query_of(example)) + 4
+    count = (len(example) - start) // 8
+    words = struct.unpack_from(f"<{count}I{count}f", example, start)
+    return dict(zip(words[:count], words[count:], strict=True))

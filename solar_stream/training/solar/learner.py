@@ -1,0 +1,217 @@
+"""One chunk: its network, its replay buffer, and its place in the log."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import torch
+
+from solar_stream.analysis.vectors import vectorise
+from solar_stream.checkpoints.publishing import Content, Publisher
+from solar_stream.checkpoints.series import Checkpoint, Series
+from solar_stream.config import Config
+from solar_stream.errors import SolarStreamError
+from solar_stream.log.cursor import Accepted, Cursor
+from solar_stream.log.interface import Position, lag, position_from_json
+from solar_stream.models.solar import Snapshot, quantise
+from solar_stream.records import Event
+from solar_stream.training.ranker import holdout
+from solar_stream.training.solar.batch import Rows
+from solar_stream.training.solar.examples import Example, PackedQuery, pack_query
+from solar_stream.training.solar.network import Network
+from solar_stream.training.solar.replay import Click, ReplayBuffer
+from solar_stream.training.solar.titles import Title, Titles
+from solar_stream.util import hashing
+
+_TITLE_PASSES = 2
+_TESTED = 32  # Of each round's queries, before they are learnt.
+_TEST_MEMORY = 0.999  # What each tested query leaves of those before it.
+
+Lesson: TypeAlias = Mapping[PackedQuery, Sequence[Event]]
+"""A batch of the log's events, grouped by query. Every chunk can learn from the same one."""
+
+
+def lesson_of(accepted: Sequence[Accepted]) -> Lesson:
+    vectors = {query: vectorise(query) for query in {event.query for _, event in accepted}}
+    packed = {query: pack_query(vector) for query, vector in vectors.items() if vector.features}
+    lesson = defaultdict(list)
+    for _, event in accepted:
+        if event.weight and event.query in packed:
+            lesson[packed[event.query]].append(event)
+    return lesson
+
+
+class Learner:
+    """Resumes from the newest whole checkpoint of its series, if there is one."""
+
+    def __init__(self, config: Config, chunk: int, series: Series, device: torch.device) -> None:
+        self.series = series
+        self._seed = config.seeds[chunk]
+        self._buckets = config.model.buckets
+        self._settings = config.training
+        self._network = Network(config.model, config.training, self._seed, device)
+        self._rows = Rows(config.model.inputs, self._seed)
+        self._replay = ReplayBuffer(config.training.replay_capacity)
+        self.cursor = Cursor()
+        self._titles = Titles(config) if config.training.title_share else None
+        self.withheld: list[Accepted] = []
+        """Events that the cursor has passed, kept unlearnt for the ranker's sake."""
+        self.owed = 0
+        """Replays that are still to be done."""
+        self._rounds = 0
+        self._right = self._tested = 0.0
+        self._publisher = Publisher(series, config)
+        restored = series.newest(self._restore)
+        self.cursor = self.cursor.skipping(series.shared.spells)
+        self._saved_events = self.cursor.events
+        # After a rollback or damage, what it has gone back to becomes a new generation.
+        gone_back = restored not in (None, self._publisher.generation)
+        self._unsaved_since = time.monotonic() if gone_back else None
+
+    @property
+    def overdue(self) -> bool:
+        """Whether replays must come before more events, so that the backlog stays bounded."""
+        return self.owed > self._settings.replays * len(self._replay)
+
+    def learn(self, lesson: Lesson, after: Cursor, withheld: Sequence[Accepted] = ()) -> None:
+        """Train once on each query of the lesson, down to the last partial batch."""
+        rng = self._next_round()
+        examples = [
+            self._replay.add(query, [self._click(e.products, e.weight) for e in events], rng)
+            for query, events in lesson.items()
+        ]
+        order, events = rng.permutation(len(examples)).tolist(), list(lesson.values())
+        for start in range(0, len(order), self._settings.batch):
+            part = order[start : start + self._settings.batch]
+            tested = [events[index][-1] for index in part[: 0 if start else _TESTED]]
+            self._step([examples[index] for index in part], rng, tested)
+        self.owed += self._settings.replays * len(examples)
+        self.cursor = after
+        self.withheld += withheld
+
+    def release(self) -> None:
+        """Learn the events that were withheld."""
+        withheld, self.withheld = self.withheld, []
+        self.learn(lesson_of(withheld), self.cursor)
+
+    @property
+    def title_position(self) -> Position:
+        return self._titles.position if self._titles else {}
+
+    def learn_titles(self, titles: Sequence[Title], after: Position) -> None:
+        """Train on new titles, in batches that replayed events fill up, if there are any."""
+        if self._titles is None or not lag(self._titles.position, after):
+            return
+        rng, share = self._next_round(), self._settings.title_share
+        examples = [
+            self._titles.buffer.add(pack_query(title.vector), [self._click([title.id], 1.0)], rng)
+            for title in self._titles.fresh(titles)
+        ] * _TITLE_PASSES
+        size = max(1, int(self._settings.batch * (share if len(self._replay) else 1)))
+        for start in range(0, len(examples), size):
+            part = examples[start : start + size]
+            others = self._replay.draw(math.ceil(len(part) * (1 - share) / share), rng)
+            self._train([*part, *others], rng)
+        self._titles.position = after
+
+    def replay(self, most: int) -> None:
+        rng = self._next_round()
+        count = min(most, self.owed)
+        for start in range(0, count, self._settings.batch):
+            self._step(self._replay.draw(min(self._settings.batch, count - start), rng), rng)
+        self.owed -= count
+
+    def _click(self, ids: Sequence[str], weight: float) -> Click:
+        return hashing.buckets(ids, self._seed, self._buckets), weight
+
+    def _step(
+        self, examples: Sequence[Example], rng: np.random.Generator, tested: Sequence[Event] = ()
+    ) -> None:
+        """Train on events, with titles mixed in up to their share."""
+        share = self._settings.title_share
+        count = int(len(examples) * share / (1 - share))
+        titles = self._titles.buffer.draw(count, rng) if self._titles else ()
+        self._train([*examples, *titles], rng, tested)
+
+    def _train(
+        self, examples: Sequence[Example], rng: np.random.Generator, tested: Sequence[Event] = ()
+    ) -> None:
+        """`tested` are the events of the first examples, on which the network is scored first."""
+        batch = self._rows.assemble(examples, self._buckets, self._settings.negatives, rng)
+        guesses = self._network.best_buckets(batch, len(tested)) if tested else []
+        for event, guess in zip(tested, guesses, strict=True):
+            self._right = self._right * _TEST_MEMORY + (guess in self._click(event.products, 1)[0])
+            self._tested = self._tested * _TEST_MEMORY + 1
+        self._network.step(batch)
+
+    def _next_round(self) -> np.random.Generator:
+        """Randomness that follows from a counter, so a resumed run repeats an unbroken one."""
+        self._rounds += 1
+        if self._unsaved_since is None:
+            self._unsaved_since = time.monotonic()
+        return np.random.default_rng([self._seed, self._rounds])
+
+    @property
+    def unsaved(self) -> bool:
+        return self._unsaved_since is not None
+
+    @property
+    def checkpoint_due(self) -> bool:
+        return self._unsaved_since is not None and (
+            time.monotonic() - self._unsaved_since >= self._settings.checkpoint_seconds
+            or self.cursor.events - self._saved_events >= self._settings.checkpoint_events
+        )
+
+    def checkpoint(self) -> None:
+        """Publish the weights, optimiser, replay buffer and log position as one generation."""
+        network, rows = self._network.to_arrays(self._rows.used), self._rows.to_arrays()
+        if not all(np.isfinite(array.sum()) for array in network.values()):
+            raise SolarStreamError(
+                f"{self.series.name} has diverged, so it was not published. "
+                "Lower the learning rates in config.json and start it again."
+            )
+        snapshot = Snapshot(
+            rows["rows"],
+            rows["signatures"],
+            *quantise(network["embedding"]),
+            network["hidden_bias"].ravel(),
+            *quantise(network["output"]),
+            network["output_bias"].ravel(),
+        )
+        contents: dict[str, Content] = {
+            "snapshot": snapshot._asdict(),
+            "network": network,
+            "replay": self._replay.to_arrays(),
+        }
+        if self.withheld:
+            contents["withheld"] = holdout.to_arrays(self.withheld)
+        if self._titles:
+            contents["titles"] = self._titles.to_arrays()
+        info = {
+            "owed": self.owed,
+            "rounds": self._rounds,
+            "withheld": len(self.withheld),
+            "titles": self.title_position,
+            "right": self._right,
+            "tested": self._tested,
+        }
+        self._publisher.publish(self.cursor, info, contents)
+        self._saved_events, self._unsaved_since = self.cursor.events, None
+
+    def _restore(self, checkpoint: Checkpoint) -> int:
+        # Every checksum is checked before anything changes, so that falling back is clean.
+        blobs = {name: checkpoint.arrays(name) for name in checkpoint.blobs}
+        self._rows.restore(blobs["snapshot"])
+        self._network.restore(blobs["network"])
+        self._replay.restore(blobs["replay"])
+        if "withheld" in blobs:
+            self.withheld = holdout.from_arrays(blobs["withheld"])
+        if self._titles and "titles" in blobs:
+            self._titles.restore(blobs["titles"], position_from_json(checkpoint.info["titles"]))
+        self.cursor = checkpoint.cursor
+        self.owed, self._rounds = checkpoint.info["owed"], checkpoint.info["rounds"]
+        self._right, self._tested = checkpoint.info["right"], checkpoint.info["tested"]
+        return checkpoint.generation

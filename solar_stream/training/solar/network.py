@@ -1,0 +1,118 @@
+"""One chunk's network (SOLAR, section 3.2): embedding bag, ReLU, linear output, BCE.
+
+The gradients are written out, because autograd would build a row for every feature of every
+example, where this touches each distinct row once. A test holds them to autograd's.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from solar_stream.checkpoints.blobs import Arrays
+from solar_stream.config import ModelSettings, TrainingSettings
+from solar_stream.models.solar import HIDDEN_FLOOR
+from solar_stream.training.layer import Layer, Product
+from solar_stream.training.solar.batch import Batch
+
+# Adagrad's first steps are its largest, and at full size they switch hidden units off for good.
+_WARM_UP = 16
+# Below this the sigmoid gives subnormal floats, which slow the CPU down many times over.
+_LOWEST_LOGIT = -25.0
+
+
+class Gradient(NamedTuple):
+    rows: Tensor
+    values: Tensor | Product
+
+
+class Network:
+    def __init__(
+        self, model: ModelSettings, training: TrainingSettings, seed: int, device: torch.device
+    ) -> None:
+        self._device = device
+        fast = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+        self.precision = torch.bfloat16 if fast else torch.float32
+        """Of the three large matrix products. Weights and the optimiser are always float32."""
+        hidden, rate = model.hidden, training.output_rate
+        # The output's random start breaks the symmetry, so the embedding can start at zero, and
+        # pages of it that are never trained take no memory. Wider layers sum more terms, so they
+        # start smaller and step less.
+        narrowing = min(1.0, (128 / hidden) ** 0.5)
+        output = np.random.default_rng(seed).standard_normal((model.buckets, hidden), np.float32)
+        embedding = np.zeros((model.inputs, hidden), np.float32)
+        start = {
+            "embedding": (embedding, training.embedding_rate * narrowing),
+            "hidden_bias": (np.zeros((hidden, 1), np.float32), rate * narrowing),
+            "output": (output * np.float32(0.1 * narrowing), rate * narrowing),
+            "output_bias": (np.full((model.buckets, 1), -5, np.float32), 2 * rate),
+        }
+        self.layers = {name: Layer(*layer, device) for name, layer in start.items()}
+        self._units = torch.arange(hidden, device=device)
+        self._steps = 0
+
+    def step(self, batch: Batch) -> None:
+        self._steps += 1
+        for name, gradient in self.gradients(batch).items():
+            self.layers[name].update(*gradient, min(1.0, self._steps / _WARM_UP))
+
+    def gradients(self, batch: Batch) -> dict[str, Gradient]:
+        """Of the binary cross-entropy, summed over the batch's examples and chosen buckets."""
+        on = {name: self._sent(array) for name, array in batch._asdict().items()}
+        weights = {name: layer.weights for name, layer in self.layers.items()}
+        buckets = on["buckets"]
+
+        inputs = Product(on["places"], on["example_starts"], on["values"], weights["embedding"])
+        hidden = inputs.computed().add_(weights["hidden_bias"].T).clamp_(min=HIDDEN_FLOOR)
+        active = hidden.sub(HIDDEN_FLOOR).sign_()
+        hidden = hidden.to(self.precision)
+        output = weights["output"].index_select(0, buckets).to(self.precision)
+        logits = (hidden @ output.T).float().add_(weights["output_bias"].index_select(0, buckets).T)
+
+        error = logits.clamp_(min=_LOWEST_LOGIT).sigmoid_()
+        error.view(-1).index_add_(0, on["positives"], on["targets"], alpha=-1)
+        by_bucket = error.sum(0).unsqueeze_(1)
+        error = error.to(self.precision)
+        back = (error @ output).float().mul_(active)
+        by_row = Product(on["examples"], on["row_starts"], on["row_values"], back)
+        return {
+            "embedding": Gradient(on["rows"], by_row),
+            "hidden_bias": Gradient(self._units, back.sum(0).unsqueeze_(1)),
+            "output": Gradient(buckets, (error.T @ hidden).float()),
+            "output_bias": Gradient(buckets, by_bucket),
+        }
+
+    def best_buckets(self, batch: Batch, count: int) -> list[int]:
+        """The likeliest bucket for each of the batch's first examples."""
+        weights = {name: layer.weights for name, layer in self.layers.items()}
+        end = batch.example_starts[count] if count < len(batch.example_starts) else None
+        places, values = self._sent(batch.places[:end]), self._sent(batch.values[:end])
+        starts = self._sent(batch.example_starts[:count])
+        inputs = Product(places, starts, values, weights["embedding"])
+        hidden = inputs.computed().add_(weights["hidden_bias"].T).clamp_(min=HIDDEN_FLOOR)
+        return torch.addmm(weights["output_bias"].T, hidden, weights["output"].T).argmax(1).tolist()
+
+    def _sent(self, array: NDArray[Any]) -> Tensor:
+        """From pinned memory the copy is only queued, like the step itself. So the CPU goes on to
+        prepare the next batches while a GPU works."""
+        tensor = torch.from_numpy(array)
+        if self._device.type == "cuda":
+            tensor = tensor.pin_memory()
+        return tensor.to(self._device, non_blocking=True)
+
+    def to_arrays(self, embedding_rows: int) -> dict[str, NDArray[Any]]:
+        arrays = {"steps": np.array([self._steps])}
+        for name, layer in self.layers.items():
+            used = embedding_rows if name == "embedding" else None
+            arrays[name] = layer.weights[:used].cpu().numpy()
+            arrays[f"{name}_squares"] = layer.squares[:used].cpu().numpy()
+        return arrays
+
+    def restore(self, arrays: Arrays) -> None:
+        self._steps = int(arrays["steps"][0])
+        for name, layer in self.layers.items():
+            used = len(arrays[name])
+            layer.weights[:used] = torch.tensor(arrays[name])
+            layer.squares[:used] = torch.tensor(arrays[f"{name}_squares"])

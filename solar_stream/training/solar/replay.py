@@ -1,0 +1,103 @@
+"""The replay buffer: a bounded sample of distinct queries, each with its recent answers.
+
+One pass over a stream is too few for a network, so each example is also replayed. Keeping one
+entry a query means that popular queries cannot crowd out the tail, and that an old answer is not
+replayed for ever once the clicks have moved on.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solar_stream.checkpoints.blobs import Arrays
+from solar_stream.training.solar.examples import Example, PackedQuery, pack, query_of, weights_of
+
+_DECAY = 0.98  # What each later event of the same query leaves of a click.
+_NEGLIGIBLE = 1e-3  # As a share of the query's strongest bucket.
+_BUCKETS = 256  # Kept for a query, unless a single event brings more.
+_HORIZON = 8  # A full buffer admits at least one new query in this many, so it keeps turning over.
+_TOURNAMENT = 3
+
+
+Click: TypeAlias = tuple[Sequence[int], float]
+"""The buckets of an event's products, and its weight."""
+
+
+class ReplayBuffer:
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._examples: list[Example] = []
+        self._slots: dict[int, int] = {}  # By the hash of the query, to keep no second copy of it.
+        self._plays = np.zeros(capacity, np.int32)
+        self._offered = 0
+
+    def __len__(self) -> int:
+        return len(self._examples)
+
+    def add(self, query: PackedQuery, clicks: Sequence[Click], rng: np.random.Generator) -> Example:
+        """Merge a query's new events into what is known of it, and return the result."""
+        slot = self._slots.get(hash(query))
+        example = _merged(query, None if slot is None else self._examples[slot], clicks)
+        if slot is None:
+            slot = self._make_room(example, rng)
+        if slot is not None:
+            self._examples[slot], self._slots[hash(query)], self._plays[slot] = example, slot, 0
+        return example
+
+    def _make_room(self, example: Example, rng: np.random.Generator) -> int | None:
+        """Reservoir sampling (Vitter's algorithm R), with its memory cut off at the horizon."""
+        self._offered += 1
+        if len(self._examples) < self._capacity:
+            self._examples.append(example)
+            return len(self._examples) - 1
+        slot = int(rng.random() * min(self._offered, _HORIZON * self._capacity))
+        if slot >= self._capacity:
+            return None
+        del self._slots[hash(query_of(self._examples[slot]))]
+        return slot
+
+    def draw(self, count: int, rng: np.random.Generator) -> list[Example]:
+        """Examples to replay. Each is the least replayed of a few, so all get a like share."""
+        if not self._examples:
+            return []
+        rivals = rng.integers(len(self._examples), size=(_TOURNAMENT, count))
+        slots = rivals[self._plays[rivals].argmin(axis=0), np.arange(count)]
+        self._plays[slots] += 1
+        return [self._examples[slot] for slot in slots.tolist()]
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        parts = self._examples
+        return {
+            "contents": np.frombuffer(b"".join(parts), np.uint8),
+            "sizes": np.fromiter(map(len, parts), np.int32, len(parts)),
+            "plays": self._plays[: len(self)],
+            "offered": np.array([self._offered], np.int64),
+        }
+
+    def restore(self, arrays: Arrays) -> None:
+        """If the capacity was lowered since, the examples past it are dropped."""
+        contents = arrays["contents"].tobytes()
+        ends = np.cumsum(arrays["sizes"][: self._capacity], dtype=np.int64).tolist()
+        self._examples = [Example(contents[start:end]) for start, end in pairwise([0, *ends])]
+        self._slots = {hash(query_of(each)): slot for slot, each in enumerate(self._examples)}
+        self._plays[: len(self)] = arrays["plays"][: len(self)]
+        self._offered = int(arrays["offered"][0])
+
+
+def _merged(query: PackedQuery, known: Example | None, clicks: Sequence[Click]) -> Example:
+    if not known and len(clicks) == 1:
+        return pack(query, dict.fromkeys(*clicks[0]))
+    weights: dict[int, float] = {}
+    remains = 1.0
+    for buckets, weight in reversed(clicks):
+        for bucket in set(buckets):
+            weights[bucket] = weights.get(bucket, 0.0) + weight * remains
+        remains *= _DECAY
+    for bucket, weight in weights_of(known).items() if known else ():
+        weights[bucket] = weights.get(bucket, 0.0) + weight * remains
+    strongest = sorted(weights.items(), key=lambda item: -item[1])
+    del strongest[max(_BUCKETS, len(clicks[-1][0])) :]
+    return pack(query, {b: w for b, w in strongest if w >= _NEGLIGIBLE * strongest[0][1]})

@@ -1,0 +1,63 @@
+"""Titles as training examples, so that a chunk knows a product before its first click."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from solar_stream.analysis.vectors import Vector, vectorise
+from solar_stream.checkpoints.blobs import Arrays
+from solar_stream.config import Config
+from solar_stream.errors import InputError
+from solar_stream.log import codec
+from solar_stream.log.interface import Batch, Position
+from solar_stream.training.solar.replay import ReplayBuffer
+from solar_stream.util import hashing
+
+
+class Title(NamedTuple):
+    partition: int
+    offset: int
+    id: str
+    vector: Vector
+
+
+def titles_in(batch: Batch) -> list[Title]:
+    titles = []
+    for entry in batch.entries:
+        with suppress(InputError):  # The indexer reports bad records.
+            id_, product, _ = codec.decode_product(entry)
+            if product and (vector := vectorise(product.title)).features:
+                titles.append(Title(entry.partition, entry.offset, id_, vector))
+    return titles
+
+
+class Titles:
+    """One chunk's place in the products topic, and a replay buffer of the titles before it."""
+
+    def __init__(self, config: Config) -> None:
+        self.position: Position = {}
+        self.buffer = ReplayBuffer(config.training.replay_capacity)
+        # Prices change all day, and each change brings the title again. A fingerprint in a slot
+        # chosen by the id says that it was learnt. A collision only has it learnt once more.
+        self._learnt = np.zeros(4 * config.products, np.uint16)
+
+    def fresh(self, titles: Sequence[Title]) -> list[Title]:
+        """Those that are new or changed. They then count as learnt."""
+        found = []
+        for title in titles:
+            slot = hashing.key(title.id) % len(self._learnt)
+            fingerprint = 1 + hashing.key(title.id.encode() + title.vector.features) % 0xFFFF
+            unread = title.offset >= self.position.get(title.partition, 0)
+            if unread and self._learnt[slot] != fingerprint:
+                self._learnt[slot] = fingerprint
+                found.append(title)
+        return found
+
+    def to_arrays(self) -> Arrays:
+        return {**self.buffer.to_arrays(), "learnt": self._learnt}
+
+    def restore(self, arrays: Arrays, position: Position) -> None:
+        self.buffer.restore(arrays)
+        self._learnt, self.position = arrays["learnt"].copy(), position

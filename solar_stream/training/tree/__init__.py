@@ -1,0 +1,1 @@
+"""Batch training of the label tree (XR-Linear). It needs no torch."""

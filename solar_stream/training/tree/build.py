@@ -1,0 +1,58 @@
+"""Builds a label tree: XR-Linear (Chang and others, 2021, section 3)."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from solar_stream.checkpoints.blobs import Blobs
+from solar_stream.config import Config
+from solar_stream.training.builds import clustering, svm
+from solar_stream.training.builds import vectors as features
+from solar_stream.training.builds.corpus import Corpus
+from solar_stream.training.builds.matrices import Indices, by_entry, unit_rows
+from solar_stream.util.threads import Crew
+
+_HALVINGS_A_LEVEL = 4  # Sixteen children, which `svm` trains in one pass.
+
+
+def build(corpus: Corpus, config: Config, crew: Crew) -> Blobs:
+    vocabulary, queries = features.learn(corpus.queries)
+    by_product = corpus.answers.T.tocsr()
+    # PIFA (equation 5). A product without events has its title, or else it stays out.
+    unclicked = (np.diff(by_product.indptr) == 0).tolist()
+    titles = [title * wanted for title, wanted in zip(corpus.titles, unclicked, strict=True)]
+    vectors = unit_rows(by_product @ queries + features.vectors(vocabulary, titles))
+    products = np.flatnonzero(np.diff(vectors.indptr) + np.diff(by_product.indptr))
+    depth = clustering.halvings(len(products), config.tree.leaf)
+    products = products[clustering.order(vectors[products], depth, crew)]
+    del vectors
+    by_product = by_product[products]
+
+    def fit(edges: Indices) -> svm.Family:
+        """Teacher forcing: the examples are the queries that have an answer under the parent."""
+        under = by_product[edges[0] : edges[-1]]
+        rows, places = np.unique(under.indices, return_inverse=True)
+        labels = np.full((len(rows), len(edges) - 1), -1, np.int8)
+        labels[places, by_entry(under, np.repeat(np.arange(len(edges) - 1), np.diff(edges)))] = 1
+        return svm.fit(queries, rows, labels, config.tree.threshold)
+
+    families = crew.map("Training the tree's classifiers", fit, _families(len(products), depth))
+    return {
+        "vocabulary": vocabulary._asdict(),
+        "linear": svm.joined(families, first=1)._asdict(),
+        "products": {
+            "keys": corpus.keys[products],
+            "titles_lead": np.array([corpus.titles_lead], np.uint8),
+        },
+    }
+
+
+def _families(products: int, depth: int) -> list[Indices]:
+    """For each node with children, level by level, the bounds of each child's products."""
+    depths = sorted({0, *range(depth, 0, -_HALVINGS_A_LEVEL)})
+    found = []
+    for upper, lower in pairwise(depths):
+        edges, width = clustering.bounds(products, lower), 2 ** (lower - upper)
+        found += [edges[start : start + width + 1] for start in range(0, 2**lower, width)]
+    leaves = pairwise(clustering.bounds(products, depth).tolist())
+    return found + [np.arange(low, high + 1) for low, high in leaves]

@@ -1,0 +1,28 @@
+"""The threads of one build, and its progress."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+from solar_stream.util.progress import Progress
+
+_T = TypeVar("_T")
+_R = TypeVar("_R")
+
+
+@dataclass(frozen=True)
+class Crew:
+    threads: int
+    progress: Progress
+    """It may raise, to abandon the build."""
+
+    def map(self, stage: str, work: Callable[[_T], _R], tasks: Sequence[_T]) -> list[_R]:
+        pool, results = ThreadPoolExecutor(self.threads, "build"), []
+        try:
+            for result in pool.map(work, tasks):
+                results.append(result)
+                self.progress(stage, len(results), len(tasks))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return results

@@ -1,0 +1,43 @@
+"""Our reader of LMDB's pages must agree with the library."""
+
+import ctypes
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from solar_stream.kernels.btree import MappedFile, find
+from solar_stream.util.database import Database
+
+
+@pytest.fixture
+def db(tmp_path):
+    with closing(Database.open(tmp_path, ["table"], 1)) as opened:
+        yield opened
+
+
+def agree(file, db, txn, keys):
+    addresses, sizes = find(file.tree(txn, "table"), keys)
+    ours = [ctypes.string_at(a, n) for a, n in zip(addresses.tolist(), sizes.tolist(), strict=True)]
+    assert ours == [txn.get(key.to_bytes(8), b"", db.tables["table"]) for key in keys.tolist()]
+    return np.count_nonzero(sizes)
+
+
+def test_it_follows_a_tree_that_grows_changes_and_empties(db):
+    rng, file, table = np.random.default_rng(0), MappedFile(db), db.tables["table"]
+    keys = np.append(np.uint64([0, 2**64 - 1]), rng.integers(2**64, size=30_000, dtype=np.uint64))
+    held, deepest = set(), 0
+    for put, delete in ((0, 0), (1, 0), (300, 0), (25_000, 0), (2_000, 20_000), (0, len(keys))):
+        with db.read() as before:
+            with db.write() as txn:
+                sizes = rng.choice([1, 7, 90, 2_100, 9_000], put, p=[0.3, 0.3, 0.38, 0.01, 0.01])
+                for key, size in zip(keys[:put].tolist(), sizes.tolist(), strict=True):
+                    txn.put(key.to_bytes(8), rng.bytes(size), db=table)
+                for key in (gone := rng.permutation(keys)[:delete].tolist()):
+                    txn.delete(key.to_bytes(8), db=table)
+                deepest = max(deepest, txn.stat(table)["depth"])
+            assert agree(file, db, before, keys) == len(held)
+        held = (held | set(keys[:put].tolist())) - set(gone)
+    with db.read() as txn:
+        assert agree(file, db, txn, keys) == 0
+    assert deepest >= 3

@@ -1,0 +1,162 @@
+import subprocess
+import sys
+from contextlib import closing
+
+import grpc
+import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
+    ProtoReflectionDescriptorDatabase,
+)
+
+from solar_stream import Event, Product, Range, SolarStreamError, SparseVector
+from solar_stream.client import Client
+from solar_stream.server import messages
+from solar_stream.server.grpc.server import SERVICE_NAME, Server
+from solar_stream.server.v1 import solar_stream_pb2 as pb
+from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
+from tests.support.processes import ROOT
+
+
+@pytest.fixture
+def server(trained):
+    with closing(Server(trained, "127.0.0.1:0")) as running:
+        yield running
+
+
+@pytest.fixture
+def channel(server):
+    with grpc.insecure_channel(server.address) as opened:
+        yield opened
+
+
+@pytest.fixture
+def stub(channel):
+    return SolarStreamStub(channel)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"k": 3, "m": 1, "scoring": "paper", "matchers": ["solar"]},
+        {"k": 40, "exhaustive": True, "group_by": "price", "fields": [], "explain": True},
+        {"filters": {"price": Range(gte=0, lt=7.5)}, "group_by": None},
+        {"filters": {"price": [1, "2"]}, "ids": ["sh2", "sh3"]},
+        {"filters": {"price": []}},
+        {"ids": []},
+    ],
+)
+def test_search_equals_the_python_api(trained, server, options):
+    with closing(Client(server.address)) as client:
+        assert client.search("red shoes", **options) == trained.search("red shoes", **options)
+        assert client.related("sh0", **options) == trained.related("sh0", **options)
+        options = options | {"page_token": trained.search("red shoes", 2).next_page_token}
+        assert client.search("red shoes", **options) == trained.search("red shoes", **options)
+        assert client.status() == trained.status()
+
+
+def test_a_batch_equals_single_searches(stub):
+    requests = [pb.SearchRequest(query=query) for query in ("red shoes", "", "blue tent")]
+    batch = stub.BatchSearch(pb.BatchSearchRequest(requests=requests)).responses
+    assert list(batch) == [stub.Search(request) for request in requests]
+    assert [len(response.hits) for response in batch] == [10, 0, 10]
+
+
+def test_a_products_life(stub, trained):
+    product = Product(
+        "é 1", "Tea", {"n": 3, "x": 1.5, "tags": ["a"], "more": {"ok": True, "no": None}}
+    )
+    stub.UpsertProducts(pb.UpsertProductsRequest(products=[messages.write_product(product)]))
+    assert repr(trained.get_product("é 1").fields["n"]) == "3"
+    assert messages.read_product(stub.GetProduct(pb.GetProductRequest(id="é 1"))) == product
+    change = messages.write_product(Product("é 1", fields={"n": 4, "x": None}))
+    assert stub.UpdateProducts(pb.UpdateProductsRequest(products=[change])).updated == 1
+    updated = trained.get_product("é 1")
+    assert (updated.title, updated.fields["n"], updated.fields.keys()) == (
+        "Tea",
+        4,
+        {"n", "tags", "more"},
+    )
+    assert stub.RemoveProducts(pb.RemoveProductsRequest(ids=["é 1", "absent"])).removed == 1
+    with pytest.raises(grpc.RpcError) as error:
+        stub.GetProduct(pb.GetProductRequest(id="é 1"))
+    assert error.value.code() == grpc.StatusCode.NOT_FOUND
+
+
+def test_a_retried_call_counts_once(stub, trained):
+    event = Event(SparseVector([1], [0.5]), ["a"], weight=0, time=1.5, source="web", seq=0)
+    assert messages.read_event(messages.write_event(event)) == event
+    for _ in range(2):
+        stub.RecordEvents(pb.RecordEventsRequest(events=[messages.write_event(event)]))
+    trained.train(device="cpu")
+    assert stub.GetStatus(pb.GetStatusRequest()).events == 121
+
+
+GOOD_EVENT = {"query": "q", "products": ["a"]}
+
+
+@pytest.mark.parametrize(
+    ("call", "fields", "cause"),
+    [
+        ("Search", {"query": "q", "k": -1}, "k must be"),
+        ("Search", {"query": "q" * 5_000}, "the limit is 4,096"),
+        ("Search", {"query": "q", "matchers": ["nope"]}, "no matcher 'nope'"),
+        ("Search", {"query": "q", "scoring": 9}, "no scoring"),
+        ("Search", {"query": "q", "filters": {"price": {}}}, "no condition"),
+        ("Search", {"query": "q", "filters": {"price": {"range": {}}}}, "needs a bound"),
+        ("Search", {"dense": {"values": [float("nan")]}}, "nan"),
+        ("BatchSearch", {"requests": [{}, {"k": 5_000}]}, "request 2: k must"),
+        ("BatchSearch", {"requests": [{}] * 10_001}, "the limit is 10,000"),
+        ("BatchSearch", {"requests": [{"k": 1_000}] * 201}, "the limit is 200,000"),
+        (
+            "UpsertProducts",
+            {"products": [{"id": "ok"}, {"title": "T"}]},
+            "product 2: the id is empty",
+        ),
+        ("RemoveProducts", {"ids": ["sh0", ""]}, "id 2"),
+        ("GetProduct", {"id": "x" * 600}, "the limit is 256"),
+        ("RecordEvents", {"events": [GOOD_EVENT, {"query": "q"}]}, "event 2: the event names no"),
+        ("RecordEvents", {"events": [GOOD_EVENT | {"weight": -1}]}, "weight"),
+    ],
+)
+def test_a_bad_request_is_refused_and_changes_nothing(stub, trained, call, fields, cause):
+    before = trained.status()
+    with pytest.raises(grpc.RpcError) as error:
+        getattr(stub, call)(getattr(pb, f"{call}Request")(**fields))
+    assert error.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+    assert cause in error.value.details()
+    assert trained.status() == before
+
+
+def test_bytes_that_are_no_message_are_refused(channel, caplog):
+    with pytest.raises(grpc.RpcError) as error:
+        channel.unary_unary(f"/{SERVICE_NAME}/Search")(b"\x0a\x02\xff\xff")
+    assert error.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+    assert "Traceback" not in caplog.text
+
+
+def test_health_and_reflection(channel):
+    for service in ("", SERVICE_NAME):
+        reply = health_pb2_grpc.HealthStub(channel).Check(
+            health_pb2.HealthCheckRequest(service=service)
+        )
+        assert reply.status == reply.SERVING
+    reflected = ProtoReflectionDescriptorDatabase(channel)
+    assert "solar_stream.v1.SolarStream" in reflected.get_services()
+    assert reflected.FindFileContainingSymbol(SERVICE_NAME).service[0].method[0].name == "Search"
+
+
+def test_two_servers_cannot_share_a_port(server, trained):
+    with pytest.raises(SolarStreamError, match="in use"):
+        Server(trained, server.address)
+
+
+def test_the_stubs_are_current(tmp_path):
+    subprocess.run([sys.executable, ROOT / "proto/generate.py", tmp_path], check=True)
+    generated = [file for file in tmp_path.rglob("*") if file.is_file()]
+    assert len(generated) == 4
+    for file in generated:
+        assert file.read_text() == (ROOT / file.relative_to(tmp_path)).read_text(), (
+            "run `make stubs`"
+        )

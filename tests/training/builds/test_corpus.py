@@ -1,0 +1,47 @@
+import time
+
+import pytest
+
+from solar_stream import Event, Product
+from solar_stream.log.interface import Message
+from solar_stream.operations import rollback
+from solar_stream.training.builds import corpus
+from solar_stream.util.progress import silent
+from tests.support import shop
+from tests.support.corpora import corpus_of, pairs
+
+
+def test_wordings_merge_and_stray_or_faded_clicks_are_no_answers():
+    events = [Event("tea", ["a"])] * 30 + [Event("Tea!", ["b"])] * 4 + [Event("tea", ["c"])]
+    events += [Event("mug", ["a"], time=1)] * 9 + [Event("mug", ["b"], time=101)]
+    events += [Event("free", ["a"], weight=0), Event("?!", ["a"])]
+    assert pairs(corpus_of(events), "abc") == {("tea", "a"), ("tea", "b"), ("mug", "b")}
+
+
+@pytest.mark.parametrize(
+    ("answer", "use", "lead"),
+    [("a", "auto", True), ("b", "auto", False), ("b", "always", True), ("a", "never", False)],
+)
+def test_titles_are_examples_unless_the_log_shows_that_they_mislead(answer, use, lead):
+    found = corpus_of([Event("phone", [answer])], {"a": "Phone", "b": "Charger"}, use)
+    titles = {("phone", "a"), ("Charger", "b")} if lead else set()
+    assert (found.titles_lead, pairs(found, "ab")) == (lead, {("phone", answer)} | titles)
+
+
+def test_it_reads_the_newest_events_that_count(store, path):
+    store.add_products([Product("a", "Kettle"), Product("gone", "Gone")])
+    store.remove_products(["gone"])
+    store.add_events([Event("too old", ["a"]), Event("one", ["later"], source="s", seq=1)])
+    store.add_events([Event("repeated", ["a"], source="s", seq=1), Event("held out", ["a"])])
+    shop.configure(path, {"builder.events": 5})
+    with shop.opened(path) as home:
+        home.log.append("events", [Message(None, b"junk")])
+        since = time.time()
+        store.add_events([Event("undone", ["a"])])
+        rollback.carry_out(home, rollback.plan(home, since, None), silent)
+        store.add_events([Event("two", ["a"])])
+        end = home.log.end("events")
+        store.add_events([Event("too new", ["a"])])
+        found, cursor = corpus.read(home, end, {(0, 3)}, silent)
+    assert pairs(found, ["a", "later"]) == {("one", "later"), ("two", "a"), ("Kettle", "a")}
+    assert (cursor.position, cursor.tainted(home.shared.spells)) == (end, False)

@@ -1,0 +1,206 @@
+import random
+from contextlib import closing
+
+import numpy as np
+import pytest
+import torch
+
+from solar_stream import Event, Product, Store
+from solar_stream.search import ranker
+from solar_stream.search.ranker import BLEND, CLICKS, FEATURES, GROUPS, VOTES
+from solar_stream.training import catch_up
+from solar_stream.training.builder import Builder
+from solar_stream.training.ranker import fit as ranker_fit
+from solar_stream.training.ranker.fit import Example
+from solar_stream.training.ranker.follower import RankerFollower
+from solar_stream.training.ranker.learner import RankerLearner
+from solar_stream.training.solar.trainer import Trainer
+from solar_stream.util.progress import silent
+from tests.support import shop
+from tests.support.shop import opened, top
+
+SETTINGS = shop.SMALL | {"training.replays": 4, "training.checkpoint_seconds": 600}
+
+
+def frozen(weights):
+    for array in weights:
+        array.flags.writeable = False
+    return ranker.Weights(*weights)
+
+
+def random_rows(seed):
+    rows = np.random.default_rng(seed).normal(size=(30, len(FEATURES))).astype(np.float32)
+    rows[:, CLICKS] = [0] * 26 + [0.2, 1, 3, 40]
+    return rows
+
+
+def test_the_kernel_equals_the_torch_model_which_starts_at_the_blend():
+    rows, generator = random_rows(0), torch.Generator().manual_seed(0)
+    model = ranker_fit.Model(torch.rand(len(FEATURES)), torch.rand(len(FEATURES)) + 0.5, generator)
+
+    def both():
+        with torch.no_grad():
+            weights = frozen([tensor.detach().numpy().copy() for tensor in model.weights()])
+            expected = model(torch.from_numpy(rows)[None], torch.ones(1, 30, dtype=torch.bool))[0]
+        np.testing.assert_allclose(ranker.scores(rows, weights, 0.0), expected, atol=1e-3)
+        return expected
+
+    start = both()
+    np.testing.assert_allclose(ranker.scores(rows, ranker.NO_CORRECTION, 0.0), start, atol=1e-4)
+    assert np.ptp(start[:26].numpy() - rows[:26, [BLEND, *VOTES]].sum(1)) < 1e-4
+    for parameter in model.parameters():
+        parameter.data.normal_(generator=generator)
+    assert not np.allclose(both(), start, atol=0.1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_five_clicks_win_whatever_was_learnt(seed):
+    rng, rows = np.random.default_rng(seed), random_rows(seed)
+    rows[:, CLICKS] = [5] + [0] * 29
+    weights = frozen(
+        [rng.normal(0, 9, array.shape).astype(np.float32) for array in ranker.NO_CORRECTION]
+    )
+    assert ranker.scores(rows, weights, 0.0).argmax() == 0
+
+
+def accessories(count, seed=0):
+    """Shoppers who name a device want its charger, never the device that their words match."""
+    rng = random.Random(seed)
+    names = [
+        f"{a}{b}"
+        for a in ("zor", "mil", "tak", "vex", "qua", "bry")
+        for b in ("on", "ix", "ule", "ath")
+    ]
+    products = [Product(f"d-{n}", f"{n} device") for n in names] + [
+        Product(f"c-{n}", "Plug") for n in names
+    ]
+    chosen = rng.choices(names, k=count)
+    return products, [
+        Event(f"{name} device {rng.randrange(10**6)}", [f"c-{name}"]) for name in chosen
+    ]
+
+
+def precision(store):
+    return store.evaluate(accessories(100, seed=1)[1], at=[1]).metrics["P@1"]
+
+
+def test_train_fits_a_ranker_that_overrules_the_blend(tmp_path):
+    products, events = accessories(1_500)
+    found = []
+    for examples in (0, 4_000):
+        with Store.create(
+            tmp_path / str(examples), settings=SETTINGS | {"ranker.examples": examples}
+        ) as store:
+            store.add_products(products)
+            store.add_events(events)
+            store.train(device="cpu")
+            assert {(c.events_learnt, c.lag) for c in store.status().chunks} == {(1_500, 0)}
+            found.append(precision(store))
+    assert found[0] + 0.3 < found[1] > 0.9
+
+
+def random_clicks(start, count):
+    """Nothing predicts these but a leak. Each query has every product among its candidates."""
+    rng = random.Random(start)
+    return [
+        Event(f"item {rng.randrange(10**9)}", [rng.choice(shop.PRODUCTS).id]) for _ in range(count)
+    ]
+
+
+def check_no_leak(examples, features=("solar",)):
+    assert len(examples) > 100
+    assert not any(example.rows[:, CLICKS].any() for example in examples)
+    for column in map(FEATURES.index, features):
+        assert all(np.ptp(example.rows[:, column]) for example in examples)
+        assert np.mean([each.clicked[each.rows[:, column].argmax()] for each in examples]) < 0.12
+
+
+@pytest.mark.parametrize("built_first", [False, True])
+@pytest.mark.slow
+def test_train_shows_the_ranker_no_answer(store, path, built_first):
+    store.enable(["tree", "elias"])
+    store.add_products(shop.PRODUCTS)
+    store.add_events(random_clicks(0, 800) * 2)  # Both events of a query must be held out.
+    with opened(path) as home:
+        if built_first:
+            Builder(home, home.log.end("events"), "cpu", silent).publish(["tree"], wait=False)
+        store.train(device="cpu")
+        check_no_leak(RankerLearner(home).examples, ["solar", "tree margin", "elias margin"])
+    # They can learn these by heart, so a leak would have shown.
+    for name in ("solar", "tree", "elias"):
+        assert store.evaluate(random_clicks(0, 800), at=[1], matchers=[name]).metrics["P@1"] > 0.5
+
+
+@pytest.mark.parametrize(("with_tree", "used"), [(150, False), (300, True)])
+def test_a_build_gets_weights_of_its_own_once_most_examples_have_it(with_tree, used):
+    """The tree's margin gives the answer away, and the lexical score hints at it."""
+    rng, tree, examples = np.random.default_rng(0), GROUPS["tree"], []
+    for number in range(400):
+        rows, clicked = np.zeros((10, tree.stop), np.float16), np.arange(10) == number % 10
+        rows[:, FEATURES.index("lexical")] = clicked + rng.normal(0, 0.4, 10)
+        rows[:, tree.start], rows[:, FEATURES.index("tree margin")] = 1, clicked
+        examples.append(Example(rows if number < with_tree else rows[:, : tree.start], clicked))
+    fitted = ranker_fit.fit_each(ranker_fit.widened(examples))
+
+    def right(some, builds):
+        weights = frozen(ranker.weights_for(fitted, builds))
+        scores = (ranker.scores(each.rows.astype(np.float32), weights, 0.0) for each in some)
+        return np.mean([e.clicked[s.argmax()] for e, s in zip(some, scores, strict=True)])
+
+    assert list(fitted) == [("tree",)] * used + [()]
+    assert (right(examples[:150], {"tree", "elias"}) == 1) == used
+    assert 0.7 < right(examples[300:], set()) < 1
+
+
+def test_the_worker_shows_the_ranker_no_answer_and_resumes(store, path):
+    store.add_products(shop.PRODUCTS)
+    with (
+        opened(path) as home,
+        closing(Trainer(home, range(4), "cpu")) as trainer,
+        closing(RankerFollower(home)) as follower,
+    ):
+        for start in range(4):
+            store.add_events(random_clicks(start, 100))
+            while trainer.step(wait=0) or trainer.learners[0].owed:
+                pass
+            trainer.checkpoint(everything=True)  # The trainers get there first.
+            assert not follower.step()  # It waits for the click index.
+            home.clicks.catch_up(home.log, home.log.end("events"))
+            while follower.step():
+                pass
+        check_no_leak(follower.learner.examples)
+        assert follower.checkpoint(everything=True)
+        with closing(RankerFollower(home)) as resumed:
+            assert not resumed.step()
+            assert len(resumed.learner.examples) == store.status().ranker_examples > 100
+
+
+@pytest.mark.parametrize("by_worker", [False, True])
+def test_held_out_events_survive_a_crash(path, monkeypatch, by_worker):
+    products, events = accessories(700)
+    with Store.create(path, settings=SETTINGS) as store:
+        store.add_products(products)
+        store.add_events(events)
+        with monkeypatch.context() as patch:
+            patch.setattr(catch_up, "RankerLearner", None)
+            with pytest.raises(TypeError):
+                store.train(device="cpu")
+        chunk = store.status().chunks[0]
+        assert (chunk.events_learnt + chunk.lag, chunk.lag > 100) == (700, True)
+        if by_worker:
+            with opened(path) as home, closing(Trainer(home, range(4), "cpu")) as trainer:
+                trainer.step(wait=0)
+                trainer.checkpoint(everything=True)
+        else:
+            store.train(device="cpu")
+        status = store.status()
+        assert {(c.events_learnt, c.lag) for c in status.chunks} == {(700, 0)}
+        assert bool(status.ranker_examples) != by_worker
+        assert store.verify() == []
+
+
+def test_a_new_product_is_found_by_its_title_on_the_first_search(trained):
+    trained.add_products([Product("new", "Red Zephyr kite")])
+    assert top(trained.search("zephyr kite", 1)) == ["new"]
+    trained.remove_products(["new"])
+    assert "new" not in top(trained.search("zephyr kite"))

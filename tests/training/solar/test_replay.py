@@ -1,0 +1,48 @@
+import numpy as np
+
+from solar_stream.analysis.vectors import vectorise
+from solar_stream.training.solar.examples import pack_query, weights_of
+from solar_stream.training.solar.replay import ReplayBuffer
+
+
+def packed(query):
+    return pack_query(vectorise(query))
+
+
+def filled(capacity, count):
+    buffer, rng = ReplayBuffer(capacity), np.random.default_rng(0)
+    for n in range(count):
+        buffer.add(packed(f"q{n}"), [([n], 1)], rng)
+    return buffer, rng
+
+
+def held(buffer, rng):
+    return {bucket for example in buffer.draw(5_000, rng) for bucket in weights_of(example)}
+
+
+def test_it_is_bounded_and_keeps_both_old_and_new():
+    buffer, rng = filled(100, 600)
+    kept = held(buffer, rng)
+    assert len(buffer) == len(kept) == 100
+    assert min(kept) < 100 < 500 < max(kept)
+
+
+def test_a_repeated_query_takes_one_place():
+    buffer, rng = filled(50, 49)
+    for _ in range(1_000):
+        buffer.add(packed("bot"), [([999], 1)], rng)
+    assert held(buffer, rng) == {*range(49), 999}
+
+
+def test_a_querys_products_are_joined_and_old_ones_fade():
+    buffer, rng = filled(5, 0)
+    query = packed("shoes")
+    buffer.add(query, [([1, 1, 2], 1)], rng)
+    assert weights_of(buffer.add(query, [([3], 1)], rng)).keys() == {1, 2, 3}
+    assert weights_of(buffer.add(query, [([3], 1)] * 300, rng)).keys() == {3}
+
+
+def test_it_restores_into_a_smaller_capacity():
+    smaller = ReplayBuffer(10)
+    smaller.restore(filled(20, 20)[0].to_arrays())
+    assert held(smaller, np.random.default_rng(0)) == set(range(10))
