@@ -9,19 +9,18 @@ from benchmarks.data import DataSet
 from solar_stream import Store
 from solar_stream.checkpoints.blobs import Blobs
 from solar_stream.checkpoints.publishing import Publisher
-from solar_stream.node import Home
-from solar_stream.node import identity as host
+from solar_stream.node import Node
 from solar_stream.training import devices
 from solar_stream.training.builds import corpus
 from solar_stream.training.elias.build import Training
 from solar_stream.util.progress import silent
-from solar_stream.util.threads import Crew
+from solar_stream.util.threads import ThreadPool, cores
 
 _MEASURES = ("P@1", "P@5", "nDCG@10", "Recall@100")
 
 
 def run(name: str, found: DataSet, device: str) -> None:
-    with data.scratch(found.products) as (store, path), closing(Home(path)) as home:
+    with data.scratch(found.products) as (store, path), closing(Node(path)) as node:
         store.enable(["elias"])
         store.add_events(found.train)
         peak = builds.peak_of_a_build(path, device)
@@ -31,19 +30,21 @@ def run(name: str, found: DataSet, device: str) -> None:
         scores = quality(store, found, _MEASURES, matchers=["elias"])
         data.row(name, *cost, microseconds(latency(store, found, matchers=["elias"])), *scores)
 
-        home.refresh(now=True)
-        settings = home.config.elias
-        learnt, cursor = corpus.read(home, home.log.end("events"), (), silent)
+        node.refresh(now=True)
+        settings = node.config.elias
+        learnt, cursor = corpus.read(node, node.log.end("events"), (), silent)
 
         def show(stage: str, blobs: Blobs) -> None:
-            Publisher(home.model.builds["elias"], home.config).publish(cursor, {}, blobs)
+            Publisher(node.model.builds["elias"], node.config).publish(cursor, {}, blobs)
             with Store(path) as served:
                 scores = quality(served, found, _MEASURES, matchers=["elias"])
             edges = len(blobs["up"]["ends"]) / len(blobs["products"]["keys"])
             data.row(name, stage, *scores, f"{edges:.2f}")
 
         data.header("Set", "Stage", *_MEASURES, "Edges a product")
-        training = Training(learnt, home.config, Crew(host.cores(), silent), devices.choose(device))
+        training = Training(
+            learnt, node.config, ThreadPool(cores(), silent), devices.choose(device)
+        )
         training.train("stage 1", settings.first_epochs)
         show("stage 1", training.index(0))
         control = copy.deepcopy(training)

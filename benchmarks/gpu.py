@@ -9,9 +9,9 @@ from benchmarks import data, generated
 from benchmarks.rivals import seconds
 from solar_stream.log.cursor import Accepted, Cursor
 from solar_stream.log.interface import Entry
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.training import devices
-from solar_stream.training.solar.learner import Learner, lesson_of
+from solar_stream.training.solar.learner import Learner, group_by_query
 
 _PAPER = {"model.inputs": 100_000, "model.hidden": 4_096, "model.buckets": 30_000}
 
@@ -26,12 +26,14 @@ def main() -> None:
     data.header("Device", "Buckets a step", "New events a second", "Examples a second")
     for negatives in (128, 30_000):
         settings = _PAPER | {"training.negatives": negatives}
-        with data.scratch([], settings) as (_, path), closing(Home(path)) as home:
-            config, learner = home.config, Learner(home.config, 0, home.model.chunks[0], device)
+        with data.scratch([], settings) as (_, path), closing(Node(path)) as node:
+            config, learner = node.config, Learner(node.config, 0, node.model.chunks[0], device)
 
         def learn(count: int, learner: Learner = learner) -> None:
-            learner.learn(lesson_of([Accepted(entry, each) for each in events[:count]]), Cursor())
-            learner.replay(learner.owed)
+            learner.learn(
+                group_by_query([Accepted(entry, each) for each in events[:count]]), Cursor()
+            )
+            learner.replay(learner.replays_pending)
             if device.type == "cuda":
                 torch.cuda.synchronize(device)
 

@@ -10,21 +10,21 @@ from numpy.typing import NDArray
 
 from solar_stream.analysis.vectors import vectorise
 from solar_stream.models.solar import HIDDEN_FLOOR
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.records import Query
 from solar_stream.util import hashing
 
 
 class Reference:
-    def __init__(self, home: Home) -> None:
-        self._config = config = home.config
-        with home.catalog.db.read() as txn:
-            self.ids = sorted(record.id for _, record in home.catalog.records(txn))
+    def __init__(self, node: Node) -> None:
+        self._config = config = node.config
+        with node.catalog.db.read() as txn:
+            self.ids = sorted(record.id for _, record in node.catalog.records(txn))
         self._codes = [
             np.array(hashing.buckets(self.ids, s, config.model.buckets)) for s in config.seeds
         ]
         self._chunks = []
-        for series in home.model.chunks:
+        for series in node.model.chunks:
             checkpoint = series.latest()
             assert checkpoint, f"{series.name} is not trained"
             snapshot = checkpoint.arrays("snapshot")

@@ -18,7 +18,7 @@ from benchmarks.rivals import in_turns, median_seconds
 from benchmarks.serving import serving
 from solar_stream import Event, Store
 from solar_stream.client import Client
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.search.context import Contexts
 from solar_stream.search.loader import ModelLoader
 from solar_stream.search.matchers import solar
@@ -61,10 +61,10 @@ def describe(name: str, path: Path, store: Store, events: Sequence[Event]) -> No
 
 def bandwidth(name: str, path: Path, events: Sequence[Event]) -> None:
     """The kernel that reads the probed output layers, beside numpy just reading the same bytes."""
-    with closing(Home(path)) as home:
-        models = ModelLoader(home).refresh()
+    with closing(Node(path)) as node:
+        models = ModelLoader(node).refresh()
         assert models.nets
-        with Contexts(home).open(models, events[0].query, Request()) as context:
+        with Contexts(node).open(models, events[0].query, Request()) as context:
             probe = partial(solar.SolarMatch(context)._run, solar.probed(16), 40)
             layers = [models.nets[i].output.view(np.int64) for i in range(solar.probed(16))]
             ours, limit = in_turns(

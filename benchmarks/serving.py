@@ -21,7 +21,7 @@ from benchmarks.data import COMMAND
 from benchmarks.rivals import in_turns, median_seconds, seconds
 from solar_stream import Store
 from solar_stream.checkpoints.publishing import Publisher
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
 
@@ -56,10 +56,10 @@ def _write(path: Path, ids: Sequence[str], started: Any, stop: Any, done: Any) -
     """Change prices, and publish each chunk again as often as a trainer would."""
     os.nice(10)  # It shares the client's core, and must not delay the client's clock.
     with Store(path) as store:
-        home, rng = Home(path), random.Random(0)
-        newest = [(Publisher(each, home.config), each.latest()) for each in home.model.chunks]
+        node, rng = Node(path), random.Random(0)
+        newest = [(Publisher(each, node.config), each.latest()) for each in node.model.chunks]
         latest = [(writer, old, old.arrays("snapshot")) for writer, old in newest if old]
-        every = round(_UPDATES * home.config.training.checkpoint_seconds / len(latest))
+        every = round(_UPDATES * node.config.training.checkpoint_seconds / len(latest))
         chunks, start = cycle(latest), time.monotonic()
         started.set()
         while not stop.is_set():

@@ -8,14 +8,14 @@ from benchmarks import data
 from benchmarks.data import DataSet
 from benchmarks.reference import Reference
 from solar_stream import SearchOptions, Store
-from solar_stream.node import Home
+from solar_stream.node import Node
 
 
 def agreement(name: str, found: DataSet) -> None:
-    with data.scratch(found.products) as (store, path), closing(Home(path)) as home:
+    with data.scratch(found.products) as (store, path), closing(Node(path)) as node:
         store.add_events(found.train)
         store.train()
-        reference = Reference(home)
+        reference = Reference(node)
         rankings = [
             data.ranked(store, found.test, "solar"),
             [reference.search(e.query, 10) for e in found.test],

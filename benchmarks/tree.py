@@ -13,7 +13,7 @@ from benchmarks.rivals import TIMED, in_turns, median_seconds, seconds
 from solar_stream import Event, Store
 from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.models.build import Build
-from solar_stream.node import CONFIG, Home
+from solar_stream.node import CONFIG, Node
 from solar_stream.search.loader import ModelLoader
 from solar_stream.training.builder import Builder
 from solar_stream.util.progress import silent
@@ -25,14 +25,14 @@ _MEASURES = ("nDCG@10", "Recall@100")
 
 def _build(path: Path, threshold: float) -> tuple[float, Checkpoint, Build]:
     """The seconds from the log to a checkpoint, and what was built."""
-    with closing(Home(path)) as home:
-        (path / CONFIG).write_text(home.config.changed({"tree.threshold": threshold}).to_json())
-    with closing(Home(path)) as home:
-        builder = Builder(home, home.log.end("events"), "cpu", silent)
+    with closing(Node(path)) as node:
+        (path / CONFIG).write_text(node.config.changed({"tree.threshold": threshold}).to_json())
+    with closing(Node(path)) as node:
+        builder = Builder(node, node.log.end("events"), "cpu", silent)
         taken = seconds(partial(builder.publish, ["tree"], wait=False))
         latest, build = (
-            home.model.builds["tree"].latest(),
-            ModelLoader(home).refresh().built["tree"],
+            node.model.builds["tree"].latest(),
+            ModelLoader(node).refresh().built["tree"],
         )
         assert latest
         assert build

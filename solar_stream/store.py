@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from solar_stream import limits
-from solar_stream import node as home
 from solar_stream.config import DEFAULT_PRODUCTS, Config
 from solar_stream.errors import numbered
 from solar_stream.evaluation.metrics import CUTOFFS, Evaluation
@@ -17,14 +16,13 @@ from solar_stream.index.view import RejectedRecord
 from solar_stream.ingest import event_writer
 from solar_stream.ingest.bulk import Imported
 from solar_stream.ingest.catalog_writer import CatalogWriter
-from solar_stream.node import creation
-from solar_stream.node import sync as upkeep
-from solar_stream.operations import verify as verification
+from solar_stream.node import Node, creation, sync
+from solar_stream.operations import verify
 from solar_stream.operations.status import Status, status_of
 from solar_stream.records import Event, Product, Query, parse_id, parse_query
 from solar_stream.schema import Field, FieldType
 from solar_stream.search.request import Request, SearchOptions, SearchResult
-from solar_stream.training.builds import schedule as builds
+from solar_stream.training.builds import schedule
 from solar_stream.util.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -41,8 +39,8 @@ class Store:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         """Open an existing store."""
         self._opened = ExitStack()
-        self._home = self._opened.enter_context(closing(home.Home(Path(path))))
-        self._writer = self._opened.enter_context(closing(CatalogWriter(self._home)))
+        self._node = self._opened.enter_context(closing(Node(Path(path))))
+        self._writer = self._opened.enter_context(closing(CatalogWriter(self._node)))
         self._searcher: Searcher | None = None
         self._starting = threading.Lock()
 
@@ -58,17 +56,17 @@ class Store:
         """Make a store for about this many products. `settings` is like {"model.chunks": 16}, and
         `enable` like ["tree"]."""
         config = Config.sized_for(products, settings or {})
-        creation.create(Path(path), config, builds.checked(enable))
+        creation.create(Path(path), config, schedule.checked(enable))
         return cls(path)
 
     def enable(self, matchers: Iterable[str]) -> None:
         """Switch on "tree" or "elias", on every host. `train` or the builder then builds it."""
-        builds.switch(self._home, matchers, on=True)
+        schedule.switch(self._node, matchers, on=True)
         self._reload()
 
     def disable(self, matchers: Iterable[str]) -> None:
         """Switch them off. Their last builds are kept."""
-        builds.switch(self._home, matchers, on=False)
+        schedule.switch(self._node, matchers, on=False)
         self._reload()
 
     def add_products(self, products: Iterable[Product | Mapping[str, Any]]) -> int:
@@ -86,16 +84,16 @@ class Store:
         return self._writer.remove(list(numbered("id", ids, parse_id)))
 
     def get_product(self, id: str) -> Product | None:
-        return self._home.catalog.get(parse_id(id))
+        return self._node.catalog.get(parse_id(id))
 
     def products(self) -> Iterator[Product]:
         """The catalog, oldest first. It is read a page at a time, so it may show later changes."""
-        return self._home.catalog.products()
+        return self._node.catalog.products()
 
     def fields(self) -> list[Field]:
         """The schema, in order of name."""
-        with self._home.catalog.db.read() as txn:
-            return [field for _, field in sorted(self._home.catalog.schema(txn).fields.items())]
+        with self._node.catalog.db.read() as txn:
+            return [field for _, field in sorted(self._node.catalog.schema(txn).fields.items())]
 
     def set_field(
         self,
@@ -112,7 +110,7 @@ class Store:
 
     def add_events(self, events: Iterable[Event | Mapping[str, Any]]) -> int:
         """Append events to the log, for the workers or `train` to learn."""
-        return event_writer.add(self._home, events)
+        return event_writer.add(self._node, events)
 
     def import_products(
         self,
@@ -128,10 +126,10 @@ class Store:
     ) -> Imported:
         """Add the products in files, folders or "-". With `merge`, known ones keep their other
         fields. `replace` removes the others, but over a tenth only with `allow_removals`."""
-        from solar_stream.ingest import product_files as products
+        from solar_stream.ingest import product_files
 
-        return products.run(
-            self._home,
+        return product_files.run(
+            self._node,
             self._writer,
             files,
             layout,
@@ -155,10 +153,10 @@ class Store:
     ) -> Imported:
         """Append and count the events in files, folders or "-". A file that was imported before
         counts only with `again`."""
-        from solar_stream.ingest import event_files as events
+        from solar_stream.ingest import event_files
 
-        return events.run(
-            self._home,
+        return event_files.run(
+            self._node,
             self._writer,
             files,
             layout,
@@ -174,18 +172,18 @@ class Store:
         from solar_stream.training.solar.trainer import Goal
 
         devices.choose(device)
-        self._home.check_declared()
-        self._home.refresh(now=True)
-        self._home.log.checked_end("events", self._home.clicks.position())
-        goal = Goal.end_of(self._home)
-        upkeep.follow(self._home, progress)
+        self._node.check_declared()
+        self._node.refresh(now=True)
+        self._node.log.checked_end("events", self._node.clicks.position())
+        goal = Goal.end_of(self._node)
+        sync.follow(self._node, progress)
         self._writer.catch_up(progress)
-        self._home.clicks.catch_up(self._home.log, goal.events, progress)
-        catch_up.train(self._home, goal, device, progress)
-        catch_up.build(self._home, goal, device, progress)
-        if self._home.config.kafka.servers:  # Its events may expire, and other hosts may join.
-            upkeep.checkpoint_clicks(self._home)
-        upkeep.drop_retired(self._home)
+        self._node.clicks.catch_up(self._node.log, goal.events, progress)
+        catch_up.train(self._node, goal, device, progress)
+        catch_up.build(self._node, goal, device, progress)
+        if self._node.config.kafka.servers:  # Its events may expire, and other hosts may join.
+            sync.checkpoint_clicks(self._node)
+        sync.drop_retired(self._node)
         self._reload()
 
     def search(self, query: Query, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
@@ -222,28 +220,28 @@ class Store:
 
         Variants are not grouped unless `group_by` is given, as the events name single products.
         """
-        from solar_stream.evaluation import held_out as evaluating
+        from solar_stream.evaluation import held_out
 
         cutoffs = sorted({limits.whole_number("a cutoff", k, 1, limits.HITS) for k in at})
-        request = Request(max(cutoffs, default=0), **(evaluating.USUAL | options))
-        held_out = evaluating.held_out(self._home, events, layout, progress)
+        request = Request(max(cutoffs, default=0), **(held_out.USUAL | options))
+        judged = held_out.events_of(self._node, events, layout, progress)
 
         def rank(query: Query) -> list[str]:
             return [hit.id for hit in self._search().search(query, request).hits]
 
-        return evaluating.evaluate(self._home, held_out, rank, cutoffs, progress)
+        return held_out.evaluate(self._node, judged, rank, cutoffs, progress)
 
     def status(self) -> Status:
         """It answers even while the log or the checkpoints are away, and then says so."""
-        return status_of(self._home)
+        return status_of(self._node)
 
     def rejected(self) -> list[RejectedRecord]:
         """The newest thousand bad records of each topic that the indexer has met."""
-        return self._home.catalog.rejected() + self._home.clicks.rejected()
+        return self._node.catalog.rejected() + self._node.clicks.rejected()
 
     def verify(self, *, progress: Progress = silent) -> list[str]:
         """Check the index and the checkpoints against the log, and list what is wrong."""
-        return verification.problems(self._home, progress)
+        return verify.problems(self._node, progress)
 
     def close(self) -> None:
         self._opened.close()
@@ -265,5 +263,5 @@ class Store:
 
             with self._starting:
                 if self._searcher is None:
-                    self._searcher = self._opened.enter_context(closing(Searcher(self._home)))
+                    self._searcher = self._opened.enter_context(closing(Searcher(self._node)))
         return self._searcher

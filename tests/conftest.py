@@ -8,7 +8,7 @@ from hypothesis import settings
 from kafka import KafkaAdminClient
 
 from solar_stream import Store
-from solar_stream.node import identity as host
+from solar_stream.node import identity
 from tests.support import kafka, s3, shop
 from tests.support.processes import Cli, unavailable
 
@@ -103,7 +103,7 @@ def template(folder, settings, enable=()):
 
 def copied(folder, path):
     shutil.copytree(folder, path)
-    host.stamp(path)
+    identity.stamp(path)
     return Store(path)
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from solar_stream import Event, NotFoundError, Product, Range, Store
-from solar_stream.node import sync as upkeep
+from solar_stream.node import sync
 from tests.support.shop import SMALL, opened, top
 
 IDS = st.sampled_from(["a", "b", "04433", "é", "e f"])
@@ -54,18 +54,18 @@ class StoreAndDictionary(RuleBasedStateMachine):
         self.store.close()
         if not keep_index:
             shutil.rmtree(self.path / "index")
-        with opened(self.path) as home:
-            upkeep.follow(home)
-            for view in (home.catalog, home.clicks):
-                view.catch_up(home.log, home.log.end(view.topic))
-            upkeep.checkpoint_clicks(home, now=checkpoint)
+        with opened(self.path) as node:
+            sync.follow(node)
+            for view in (node.catalog, node.clicks):
+                view.catch_up(node.log, node.log.end(view.topic))
+            sync.checkpoint_clicks(node, now=checkpoint)
         self.store = Store(self.path)
 
     @rule(seed=st.integers(1, 2))
     def index_another_model(self, seed):
-        with opened(self.path) as home:
-            other = home.config.resized(9, {"model.seed": seed, "model.chunks": seed})
-            home.catalog.cover(other, home.config.model_id)
+        with opened(self.path) as node:
+            other = node.config.resized(9, {"model.seed": seed, "model.chunks": seed})
+            node.catalog.cover(other, node.config.model_id)
 
     @invariant()
     def they_agree(self):

@@ -9,15 +9,14 @@ import typer
 
 from solar_stream import Evaluation, InputError, Layout, SearchOptions, Store
 from solar_stream.errors import shown
-from solar_stream.evaluation import held_out as evaluating
-from solar_stream.evaluation import trial as comparing
+from solar_stream.evaluation import held_out
 from solar_stream.evaluation.comparison import OURS, Comparison
 from solar_stream.evaluation.metrics import CUTOFFS
+from solar_stream.evaluation.trial import Trial, compare
 from solar_stream.formats.reading import Reading
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.util import files
-from solar_stream_cli import imports as importing
-from solar_stream_cli import options, output
+from solar_stream_cli import imports, options, output
 from solar_stream_cli.layouts import with_layout
 from solar_stream_cli.options import DEFAULT_STORE, AsJson, StorePath, names
 
@@ -73,11 +72,11 @@ def evaluate(
     ):
         found: Comparison | Evaluation
         if moment is not None or baseline or report:
-            trial = comparing.Trial(cutoffs, chosen, baseline or [], moment)
-            found = comparing.compare(store, reading, trial, progress)
+            trial = Trial(cutoffs, chosen, baseline or [], moment)
+            found = compare(store, reading, trial, progress)
         else:
-            with closing(Home(store)) as home:
-                events = list(evaluating.read(home, reading))
+            with closing(Node(store)) as node:
+                events = list(held_out.read(node, reading))
             found = opened.evaluate(events, at=cutoffs, progress=progress, **chosen)
         if report and isinstance(found, Comparison):
             subject = ", ".join(sources) + (f", split at {split_time}" if split_time else "")
@@ -85,7 +84,7 @@ def evaluate(
     if as_json:
         output.say_json(asdict(found))
         return
-    importing.describe(reading.mappings, reading.left_out)
+    imports.describe(reading.mappings, reading.left_out)
     if isinstance(found, Comparison):
         _show_comparison(found)
     else:

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from solar_stream import InputError
-from solar_stream.node import Home
-from solar_stream.training.builds import schedule as builds
+from solar_stream.node import Node
+from solar_stream.training.builds import schedule
 from solar_stream_cli import options, output
 from solar_stream_cli.options import DEFAULT_STORE, StorePath
 
@@ -35,6 +35,6 @@ def disable(matchers: _Names, store: StorePath = DEFAULT_STORE) -> None:
 def _switch(given: list[str], store: Path, *, on: bool) -> None:
     if not (names := [name for each in given for name in options.names(each)]):
         raise InputError("name tree, elias, or both.")
-    with closing(Home(store)) as home:
-        builds.switch(home, names, on=on)
-        output.say(f"Switched on: {', '.join(home.shared.enabled) or 'neither tree nor elias'}")
+    with closing(Node(store)) as node:
+        schedule.switch(node, names, on=on)
+        output.say(f"Switched on: {', '.join(node.cluster.enabled) or 'neither tree nor elias'}")

@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 
 import typer
 
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.operations import backup as backups
-from solar_stream.operations import declare as declaring
+from solar_stream.operations import declare as declaration
 from solar_stream.operations import gaps
-from solar_stream.operations import rebuild as rebuilding
-from solar_stream.operations import rollback as rolling_back
-from solar_stream.operations import trim as trimming
+from solar_stream.operations import rebuild as rebuilds
+from solar_stream.operations import rollback as rollbacks
+from solar_stream.operations import trim as trims
 from solar_stream_cli import options, output, setup
 from solar_stream_cli.options import DEFAULT_STORE, StorePath
 
@@ -23,8 +23,8 @@ def backup(folder: Path, store: StorePath = DEFAULT_STORE) -> None:
 
     Example: solar-stream backup /backups/search-monday
     """
-    with closing(Home(store)) as home, output.progress_bars() as progress:
-        size = backups.back_up(home, folder, progress)
+    with closing(Node(store)) as node, output.progress_bars() as progress:
+        size = backups.back_up(node, folder, progress)
     output.say(f"Backed up {output.size(size)} to {folder}")
 
 
@@ -58,7 +58,7 @@ def declare(
     """
     given = options.settings(others, kafka=kafka, checkpoints=checkpoints)
     with output.progress_bars() as progress:
-        (declaring.replica if kind == "replica" else declaring.fork)(store, given, progress)
+        (declaration.replica if kind == "replica" else declaration.fork)(store, given, progress)
     output.say(f"{store} is a {kind}, and can write")
 
 
@@ -82,34 +82,34 @@ def rebuild(
     """
     shape = {"chunks": chunks, "buckets": buckets, "inputs": inputs, "hidden": hidden, "seed": seed}
     given = options.settings(others, model=shape)
-    with closing(Home(store)) as home:
-        home.refresh(now=True)
-        products = rebuilding.roomy_size(home) if products is None else products
-        config = home.config.resized(products, given)
+    with closing(Node(store)) as node:
+        node.refresh(now=True)
+        products = rebuilds.roomy_size(node) if products is None else products
+        config = node.config.resized(products, given)
         output.say(f"{'Would rebuild' if dry_run else 'Rebuilding'} for {products:,} products")
         setup.describe(config)
         if not dry_run:
             with output.progress_bars() as progress:
-                rebuilding.rebuild(home, config, device, progress)
+                rebuilds.rebuild(node, config, device, progress)
             output.say(f"Switched to {config.model_id}. Running servers and workers follow")
 
 
 def rollback(
     since: Annotated[
-        str, typer.Option(help="When the spell began: 6h ago, or a time in ISO form.")
+        str, typer.Option(help="When the bad events began: 6h ago, or a time in ISO form.")
     ],
-    until: Annotated[str | None, typer.Option(help="When it ended. Default: now.")] = None,
+    until: Annotated[str | None, typer.Option(help="When they ended. Default: now.")] = None,
     dry_run: options.DryRun = False,
     store: StorePath = DEFAULT_STORE,
 ) -> None:
-    """Undo the events that reached the log in a bad spell, in every view on every host, for good.
+    """Undo the events that reached the log in a range of time, on every host and for good.
 
     Example: solar-stream rollback --since 2026-01-31T12:00Z --until 2026-01-31T14:30Z --dry-run
     """
     start = options.moment("--since", since)
     end = None if until is None else options.moment("--until", until)
-    with closing(Home(store)) as home:
-        plan = rolling_back.plan(home, start, end)
+    with closing(Node(store)) as node:
+        plan = rollbacks.plan(node, start, end)
         rows = [
             [name, str(to.generation), time.strftime("%FT%TZ", time.gmtime(to.written))]
             if to
@@ -119,7 +119,7 @@ def rollback(
         output.table(["view", ">goes back to", "written"], rows)
         if not dry_run:
             with output.progress_bars() as progress:
-                rolling_back.carry_out(home, plan, progress)
+                rollbacks.carry_out(node, plan, progress)
     output.say(
         f"{'Would undo' if dry_run else 'Undid'} {output.count(plan.records, 'event')}. "
         "The trainers, or `train`, learn the others since those checkpoints again"
@@ -131,8 +131,8 @@ def accept_gap(store: StorePath = DEFAULT_STORE) -> None:
 
     Example: solar-stream accept-gap
     """
-    with closing(Home(store)) as home, output.progress_bars() as progress:
-        accepted = list(gaps.accept(home, progress))
+    with closing(Node(store)) as node, output.progress_bars() as progress:
+        accepted = list(gaps.accept(node, progress))
     for line in accepted or ["There is no gap"]:
         output.say(line)
 
@@ -146,10 +146,10 @@ def trim(
     Example: solar-stream trim --older-than 90d
     """
     before = options.moment("--older-than", older_than)
-    with closing(Home(store)) as home:
-        trimmed = trimming.trim(home, before)
+    with closing(Node(store)) as node:
+        trimmed = trims.trim(node, before)
     output.say(f"Deleted {output.count(trimmed.deleted, 'event')}")
-    if trimmed.spared and trimmed.needed_by == trimming.BUILDER:
+    if trimmed.spared and trimmed.needed_by == trims.BUILDER:
         output.note(f"Kept {trimmed.spared:,} more, as builds learn from the last builder.events.")
     elif trimmed.spared:
         output.note(

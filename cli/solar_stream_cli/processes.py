@@ -10,9 +10,9 @@ from typing import Annotated
 import typer
 
 from solar_stream import Layout, Store, limits
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.server import address
-from solar_stream.training.builds import schedule as builds
+from solar_stream.training.builds import schedule
 from solar_stream_cli import logs, options, output
 from solar_stream_cli.layouts import with_layout
 from solar_stream_cli.options import DEFAULT_STORE, Device, Listen, StorePath, chunk_numbers
@@ -97,8 +97,8 @@ def trainer(
     Example: solar-stream worker trainer --chunks 0-3 --device cuda:0
     """
     stop = _become("trainer")
-    with closing(Home(store)) as home:
-        trainer_worker.run(home, partial(chunk_numbers, chunks), device, standby, stop)
+    with closing(Node(store)) as node:
+        trainer_worker.run(node, partial(chunk_numbers, chunks), device, standby, stop)
 
 
 def indexer(store: StorePath = DEFAULT_STORE) -> None:
@@ -107,8 +107,8 @@ def indexer(store: StorePath = DEFAULT_STORE) -> None:
     Example: solar-stream worker indexer
     """
     stop = _become("indexer")
-    with closing(Home(store)) as home:
-        indexer_worker.run(home, stop)
+    with closing(Node(store)) as node:
+        indexer_worker.run(node, stop)
 
 
 def ranker(standby: _Standby = False, store: StorePath = DEFAULT_STORE) -> None:
@@ -117,8 +117,8 @@ def ranker(standby: _Standby = False, store: StorePath = DEFAULT_STORE) -> None:
     Example: solar-stream worker ranker
     """
     stop = _become("ranker")
-    with closing(Home(store)) as home:
-        ranker_worker.run(home, standby, stop)
+    with closing(Node(store)) as node:
+        ranker_worker.run(node, standby, stop)
 
 
 def builder(
@@ -136,10 +136,10 @@ def builder(
 
     Example: solar-stream worker builder --matchers elias --device cuda:0
     """
-    stop, names = _become("builder"), builds.checked(options.names(matchers))
+    stop, names = _become("builder"), schedule.checked(options.names(matchers))
     limits.device(device)
-    with closing(Home(store)) as home:
-        (builder_worker.once if once else builder_worker.run)(home, names, device, stop)
+    with closing(Node(store)) as node:
+        (builder_worker.once if once else builder_worker.run)(node, names, device, stop)
 
 
 @with_layout(files=False)
@@ -169,9 +169,9 @@ def bridge(
     from solar_stream_workers import bridge as bridge_worker
 
     stop = _become("bridge")
-    with closing(Home(store)) as home:
-        settings = home.config.foreign_kafka(options.settings(others, kafka=kafka), topics)
-        bridge_worker.run(home, Upstream(settings, topics, from_end, accept_gap), layout, stop)
+    with closing(Node(store)) as node:
+        settings = node.config.foreign_kafka(options.settings(others, kafka=kafka), topics)
+        bridge_worker.run(node, Upstream(settings, topics, from_end, accept_gap), layout, stop)
 
 
 def serve(
@@ -237,9 +237,9 @@ def up(
 
 def start_all(store: Path, serving: Serving, trainers: int | None, device: str) -> Supervisor:
     serving.check()
-    with closing(Home(store)) as home:
-        home.check_declared()
-        chunks = home.config.model.chunks
+    with closing(Node(store)) as node:
+        node.check_declared()
+        chunks = node.config.model.chunks
     if trainers is not None:
         limits.whole_number("--trainers", trainers, 1, chunks)
     arguments = {

@@ -7,9 +7,8 @@ import typer
 
 from solar_stream import SolarStreamError
 from solar_stream.config import DEFAULT_PRODUCTS, Config
-from solar_stream.node import Home, creation, footprint
-from solar_stream.node import sync as upkeep
-from solar_stream.training.builds import schedule as builds
+from solar_stream.node import Node, creation, footprint, sync
+from solar_stream.training.builds import schedule
 from solar_stream_cli import options, output
 from solar_stream_cli.options import DEFAULT_STORE, StorePath
 
@@ -39,7 +38,7 @@ def init(
     shape = {"chunks": chunks, "buckets": buckets, "inputs": inputs, "hidden": hidden, "seed": seed}
     given = options.settings(others, kafka=kafka, checkpoints=checkpoints, model=shape)
     config = Config.sized_for(products, given)
-    enabled = builds.checked(options.names(enable))
+    enabled = schedule.checked(options.names(enable))
     if not dry_run:
         creation.create(store, config, enabled)
     output.say(
@@ -61,17 +60,17 @@ def join(
     Example: solar-stream join s3://shop/search
     """
     creation.join(store, options.location(checkpoints), options.settings(others))
-    with closing(Home(store)) as home, output.progress_bars() as progress:
+    with closing(Node(store)) as node, output.progress_bars() as progress:
         try:
-            upkeep.follow(home, progress)
-            for view in (home.catalog, home.clicks):
-                view.catch_up(home.log, home.log.end(view.topic), progress)
+            sync.follow(node, progress)
+            for view in (node.catalog, node.clicks):
+                view.catch_up(node.log, node.log.end(view.topic), progress)
         except SolarStreamError as error:
             raise type(error)(
                 f"{error} This host has joined, and `up` will finish its index."
             ) from None
-        with home.catalog.db.read() as txn:
-            products = output.count(home.catalog.size(txn), "product")
+        with node.catalog.db.read() as txn:
+            products = output.count(node.catalog.size(txn), "product")
     output.say(f"Joined at {store}, with {products} indexed. Next: solar-stream up")
 
 

@@ -1,8 +1,8 @@
 """The terms of the lexical index, as 38-bit hashes.
 
-There are two channels. *Title* terms are the title's words and character n-grams, which forgive
+There are two fields. *Title* terms are the title's words and character n-grams, which forgive
 typos. *Text* terms are the words of the title and of every searched field. A term's lowest bit
-names its channel.
+names its field.
 """
 
 import re
@@ -19,8 +19,8 @@ TERM = "<u8"
 _PIECES = re.compile(r"[a-z]+|\d+|[^a-z\d]+")
 
 
-def _hash(term: str, seed: int, channel: int) -> int:
-    return mmh3.mmh3_x64_128_utupledigest(term.encode(), seed)[0] & 2**38 - 2 | channel
+def _hash(term: str, seed: int, field: int) -> int:
+    return mmh3.mmh3_x64_128_utupledigest(term.encode(), seed)[0] & 2**38 - 2 | field
 
 
 def _packed(hashes: list[int]) -> bytes:

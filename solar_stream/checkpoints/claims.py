@@ -22,16 +22,16 @@ class Claims:
 
     def take(self, series: Series) -> ExitStack | None:
         """The right to write a series, until it is closed. None if another worker has it."""
-        with ExitStack() as held:
+        with ExitStack() as opened:
             if (lock := files.try_lock(self._lock(series))) is None:
                 return None
-            held.enter_context(lock)
+            opened.enter_context(lock)
             if self._elsewhere(series):
                 return None
-            held.enter_context(files.lock(self._lock(series, ".held")))
+            opened.enter_context(files.lock(self._lock(series, ".held")))
             if series.storage.cache:
-                self._hold_lease(series, held)
-            return held.pop_all()
+                self._hold_lease(series, opened)
+            return opened.pop_all()
 
     def worker(self, series: Series) -> str:
         """The name of the host where its worker runs, or "" if it has none."""
@@ -51,7 +51,7 @@ class Claims:
                     return str(lease["host"])
         return ""
 
-    def _hold_lease(self, series: Series, held: ExitStack) -> None:
+    def _hold_lease(self, series: Series, opened: ExitStack) -> None:
         released = threading.Event()
 
         def renew() -> None:
@@ -70,5 +70,5 @@ class Claims:
         renew()
         keeper = threading.Thread(target=keep, name="lease", daemon=True)
         keeper.start()
-        held.callback(keeper.join, 2)  # If the storage is away, the lease runs out by itself.
-        held.callback(released.set)
+        opened.callback(keeper.join, 2)  # If the storage is away, the lease runs out by itself.
+        opened.callback(released.set)

@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from solar_stream.checkpoints import documents as sealing
+from solar_stream.checkpoints import documents
 from solar_stream.checkpoints.storage import Storage
 from solar_stream.config import Config
 from solar_stream.errors import ConflictError
-from solar_stream.log.continuity import History
-from solar_stream.log.cursor import Spell, spells_from_json
+from solar_stream.log.continuity import TopicHistory
+from solar_stream.log.cursor import STORED_RANGES, RolledBackRange, ranges_from_json
 from solar_stream.log.interface import Topic
 
 _FORMAT = 1
@@ -21,12 +21,12 @@ _FOLDER = "config"
 
 
 @dataclass(frozen=True)
-class Shared:
+class ClusterState:
     generation: int
     config: Config
     """Names the live model. A host that joins starts with these settings."""
-    topics: Mapping[Topic, History]
-    spells: tuple[Spell, ...] = ()
+    topics: Mapping[Topic, TopicHistory]
+    rolled_back: tuple[RolledBackRange, ...] = ()
     retired: Mapping[str, float] = field(default_factory=dict)
     """When each earlier model was replaced."""
     ancestors: Mapping[str, float] = field(default_factory=dict)
@@ -34,42 +34,43 @@ class Shared:
     enabled: tuple[str, ...] = ()
     """Those of `config.BUILT` that are switched on."""
 
-    def sealed(self) -> bytes:
-        config = json.loads(self.config.to_json())
+    def to_json(self) -> bytes:
+        stored = vars(self) | {"config": json.loads(self.config.to_json())}
+        stored[STORED_RANGES] = stored.pop("rolled_back")
         topics = {topic: vars(history) for topic, history in self.topics.items()}
-        return sealing.seal(_FORMAT, vars(self) | {"config": config, "topics": topics})
+        return documents.dumps(_FORMAT, stored | {"topics": topics})
 
     @classmethod
-    def unsealed(cls, sealed: bytes, where: str) -> Self:
-        stored = sealing.unseal(_FORMAT, sealed, where)
+    def from_json(cls, document: bytes, where: str) -> Self:
+        stored = documents.loads(_FORMAT, document, where)
         return cls(
             stored["generation"],
             Config.from_json(json.dumps(stored["config"]), where),
-            {topic: History.from_json(each) for topic, each in stored["topics"].items()},
-            spells_from_json(stored["spells"]),
+            {topic: TopicHistory.from_json(each) for topic, each in stored["topics"].items()},
+            ranges_from_json(stored[STORED_RANGES]),
             stored["retired"],
             stored["ancestors"],
             tuple(stored["enabled"]),
         )
 
 
-def newest(storage: Storage, known: Shared | None = None) -> Shared | None:
+def newest(storage: Storage, known: ClusterState | None = None) -> ClusterState | None:
     """A damaged one raises, because going back to the one before would undo a decision."""
-    generation = max(sealing.generations(storage.names(_FOLDER)), default=0)
+    generation = max(documents.generations(storage.names(_FOLDER)), default=0)
     if not generation:
         return None
     if known and known.generation >= generation:
         return known
-    name = f"{_FOLDER}/{sealing.name_of(generation)}"
-    return Shared.unsealed(storage.read(name), storage.where(name))
+    name = f"{_FOLDER}/{documents.name_of(generation)}"
+    return ClusterState.from_json(storage.read(name), storage.where(name))
 
 
-def publish(storage: Storage, shared: Shared) -> None:
-    name, sealed = f"{_FOLDER}/{sealing.name_of(shared.generation)}", shared.sealed()
+def publish(storage: Storage, state: ClusterState) -> None:
+    name, document = f"{_FOLDER}/{documents.name_of(state.generation)}", state.to_json()
     try:
-        storage.create(name, sealed)
+        storage.create(name, document)
     except FileExistsError:
-        if storage.read(name) != sealed:  # Or else it is our own request, which was sent twice.
+        if storage.read(name) != document:  # Or else it is our own request, which was sent twice.
             raise ConflictError(
                 f"another command has just changed {storage.where(_FOLDER)}. Try again."
             ) from None

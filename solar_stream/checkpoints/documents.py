@@ -15,14 +15,14 @@ class ForeignError(StoreError):
     """Whole, but not ours to read. Unlike damage, it is never passed over."""
 
 
-def seal(version: int, content: Mapping[str, Any]) -> bytes:
+def dumps(version: int, content: Mapping[str, Any]) -> bytes:
     document = json.loads(json.dumps({"format": version, **content}))  # As it will be read.
     return json.dumps(document | {"sha256": _checksum(document)}).encode()
 
 
-def unseal(version: int, sealed: bytes, where: str) -> dict[str, Any]:
+def loads(version: int, content: bytes, where: str) -> dict[str, Any]:
     try:
-        document: dict[str, Any] = json.loads(sealed)
+        document: dict[str, Any] = json.loads(content)
         whole = document.pop("sha256") == _checksum(document)
     except (ValueError, KeyError, AttributeError, TypeError):
         whole = False

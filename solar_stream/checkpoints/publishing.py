@@ -8,8 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from solar_stream.checkpoints import blobs
-from solar_stream.checkpoints import documents as sealing
+from solar_stream.checkpoints import blobs, documents
 from solar_stream.checkpoints.blobs import Arrays
 from solar_stream.checkpoints.series import FORMAT, Checkpoint, Series
 from solar_stream.checkpoints.storage import Storage
@@ -57,11 +56,11 @@ class Publisher:
         # 3. Creating the manifest is the commit. If that fails it may still have happened, so the
         # blobs are left for the next pruning.
         manifest = {"written": time.time(), "writer": self._writer, "cursor": cursor.to_json()}
-        sealed = sealing.seal(
+        document = documents.dumps(
             FORMAT, self._series.owner | manifest | {"info": info, "blobs": stored}
         )
         try:
-            self._storage.create(self._series.path(sealing.name_of(generation)), sealed)
+            self._storage.create(self._series.path(documents.name_of(generation)), document)
         except (FileExistsError, FileNotFoundError):  # The winner may have pruned our draft.
             if not self._is_ours(generation):
                 self._discard(list(names.values()))
@@ -99,7 +98,7 @@ class Publisher:
 
     def _prune(self) -> None:
         kept = retained(self._series.usable(), self._recent, self._days)
-        needed = {sealing.name_of(each.generation) for each in kept}
+        needed = {documents.name_of(each.generation) for each in kept}
         needed |= {blob["file"] for each in kept for blob in each.blobs.values()}
         # safetensors writes through a temporary file, named .tmpXXXXXX.
         names = [
@@ -120,12 +119,12 @@ def retained(newest_first: Sequence[Checkpoint], recent: int, days: int) -> list
 
 
 def copy(checkpoint: Checkpoint, target: Storage) -> None:
-    """Copy it as it is, checking every checksum on the way."""
+    """Copy it is, checking every checksum on the way."""
     series = checkpoint.series
-    manifest = series.path(sealing.name_of(checkpoint.generation))
-    sealed = series.storage.read(manifest)
+    manifest = series.path(documents.name_of(checkpoint.generation))
+    document = series.storage.read(manifest)
     contents = {blob["file"]: checkpoint.content(name) for name, blob in checkpoint.blobs.items()}
     for file, content in contents.items():
         with target.staged(series.path(file)) as path:
             path.write_bytes(content)
-    target.write(manifest, sealed)
+    target.write(manifest, document)

@@ -6,10 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
-from solar_stream.checkpoints import blobs
-from solar_stream.checkpoints import documents as sealing
+from solar_stream.checkpoints import blobs, documents
 from solar_stream.checkpoints.blobs import Arrays
-from solar_stream.checkpoints.cluster import Shared
+from solar_stream.checkpoints.cluster import ClusterState
 from solar_stream.checkpoints.documents import ForeignError
 from solar_stream.checkpoints.storage import Storage
 from solar_stream.errors import StoreError
@@ -53,10 +52,10 @@ class Checkpoint:
 class Series:
     """`model` is empty for a view that outlives a rebuild."""
 
-    def __init__(self, storage: Storage, shared: Shared, model: str, name: str) -> None:
-        self.storage, self.shared, self.name = storage, shared, name
+    def __init__(self, storage: Storage, cluster: ClusterState, model: str, name: str) -> None:
+        self.storage, self.cluster, self.name = storage, cluster, name
         self.folder = f"{model}/{name}" if model else name
-        self.owner = {"store": shared.config.store_id, "model": model, "view": name}
+        self.owner = {"store": cluster.config.store_id, "model": model, "view": name}
         self._damaged: set[int] = set()
 
     def path(self, file: str) -> str:
@@ -64,13 +63,13 @@ class Series:
 
     def generations(self) -> list[int]:
         """Newest first."""
-        return sealing.generations(self.storage.names(self.folder))
+        return documents.generations(self.storage.names(self.folder))
 
     def read(self, generation: int) -> Checkpoint:
-        name = self.path(sealing.name_of(generation))
+        name = self.path(documents.name_of(generation))
         where = self.storage.where(name)
-        manifest = sealing.unseal(FORMAT, self.storage.read(name), where)
-        inherited = manifest["written"] < self.shared.ancestors.get(manifest["store"], 0)
+        manifest = documents.loads(FORMAT, self.storage.read(name), where)
+        inherited = manifest["written"] < self.cluster.ancestors.get(manifest["store"], 0)
         for key, ours in self.owner.items():
             if manifest[key] != ours and not (key == "store" and inherited):
                 raise ForeignError(
@@ -91,7 +90,7 @@ class Series:
         for generation in self.generations():
             try:
                 checkpoint = self.read(generation)
-                if not checkpoint.cursor.tainted(self.shared.spells):
+                if not checkpoint.cursor.counted_any_of(self.cluster.rolled_back):
                     return load(checkpoint)
             except ForeignError:
                 raise
@@ -116,4 +115,4 @@ class Series:
                 raise
             except (StoreError, FileNotFoundError):
                 continue
-        return [each for each in found if not each.cursor.tainted(self.shared.spells)]
+        return [each for each in found if not each.cursor.counted_any_of(self.cluster.rolled_back)]

@@ -11,8 +11,8 @@ from solar_stream.evaluation.history import History
 from solar_stream.formats.events import EventReader
 from solar_stream.formats.layout import Layout, Source
 from solar_stream.formats.reading import Reading
-from solar_stream.ingest.event_writer import Owners
-from solar_stream.node import Home
+from solar_stream.ingest.event_writer import ProductLookup
+from solar_stream.node import Node
 from solar_stream.records import Event, Query
 from solar_stream.search.request import SearchOptions
 from solar_stream.util.progress import Progress
@@ -22,8 +22,8 @@ _logger = logging.getLogger(__name__)
 USUAL: SearchOptions = {"group_by": None, "fields": ()}
 
 
-def held_out(
-    home: Home, given: Source | Iterable[object], layout: Layout | None, progress: Progress
+def events_of(
+    node: Node, given: Source | Iterable[object], layout: Layout | None, progress: Progress
 ) -> list[Event]:
     """From files, or as they are given."""
     items = [given] if isinstance(given, str | os.PathLike) else given
@@ -31,21 +31,21 @@ def held_out(
     paths = [item for item in items if isinstance(item, str | os.PathLike)]
     if paths and len(paths) == len(items):
         with Reading(paths, layout, progress) as reading:
-            return list(read(home, reading))
-    return list(map(Owners(home).resolved, numbered("event", items, Event.of)))
+            return list(read(node, reading))
+    return list(map(ProductLookup(node).resolved, numbered("event", items, Event.of)))
 
 
 def read(
-    home: Home, reading: Reading, check: Callable[[Event], Event] = Event.of
+    node: Node, reading: Reading, check: Callable[[Event], Event] = Event.of
 ) -> Iterator[Event]:
-    reader, owners = EventReader(reading), Owners(home)
-    return reader.read(lambda event: check(owners.resolved(event, skus=reader.skus)))
+    reader, lookup = EventReader(reading), ProductLookup(node)
+    return reader.read(lambda event: check(lookup.resolved(event, skus=reader.skus)))
 
 
-def warn_if_learnt(home: Home, events: Sequence[Event]) -> int:
+def warn_if_learnt(node: Node, events: Sequence[Event]) -> int:
     """Count the events whose click the store has had. One that is later than all of the store's is
     a new click, however familiar."""
-    clicks, learnt = home.clicks, 0
+    clicks, learnt = node.clicks, 0
     with clicks.db.read() as txn:
         clock = clicks.clock(txn)
         for event in events:
@@ -62,13 +62,13 @@ def warn_if_learnt(home: Home, events: Sequence[Event]) -> int:
 
 
 def evaluate(
-    home: Home,
+    node: Node,
     events: Sequence[Event],
     rank: Callable[[Query], list[str]],
     cutoffs: Sequence[int],
     progress: Progress,
 ) -> metrics.Evaluation:
-    warn_if_learnt(home, events)
+    warn_if_learnt(node, events)
     ranked = lru_cache(maxsize=4_096)(rank)  # A click log repeats its queries.
 
     def judged() -> Iterator[tuple[list[str], Sequence[str]]]:
@@ -76,4 +76,4 @@ def evaluate(
             progress("Searching", done, len(events))
             yield ranked(event.query), event.products
 
-    return metrics.mean(judged(), cutoffs, History(*home.clicks.totals()))
+    return metrics.mean(judged(), cutoffs, History(*node.clicks.totals()))

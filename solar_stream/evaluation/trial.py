@@ -14,15 +14,14 @@ from pathlib import Path
 from solar_stream import limits
 from solar_stream.analysis.query_keys import query_key
 from solar_stream.errors import InputError
-from solar_stream.evaluation import comparison
-from solar_stream.evaluation import held_out as evaluating
+from solar_stream.evaluation import comparison, held_out
 from solar_stream.evaluation.comparison import OURS, Comparison, Judged
 from solar_stream.formats import events as event_files
 from solar_stream.formats.reading import Reading
-from solar_stream.ingest import bulk as importing
-from solar_stream.ingest.event_writer import Owners
+from solar_stream.ingest import bulk
+from solar_stream.ingest.event_writer import ProductLookup
 from solar_stream.log import codec
-from solar_stream.node import Home, creation
+from solar_stream.node import Node, creation
 from solar_stream.records import Event
 from solar_stream.search.request import Request, SearchOptions
 from solar_stream.store import Store
@@ -43,23 +42,23 @@ def compare(path: Path, reading: Reading, trial: Trial, progress: Progress) -> C
     depth = max(limits.whole_number("a cutoff", k, 1, limits.HITS) for k in trial.cutoffs)
     Request(depth, **trial.options)  # So that a bad option is refused before any training.
     with ExitStack() as opened:
-        home = opened.enter_context(closing(Home(path)))
-        owners = Owners(home)
-        others = {name: _results(name, owners, reading.mappings) for name in trial.baselines}
+        node = opened.enter_context(closing(Node(path)))
+        lookup = ProductLookup(node)
+        others = {name: _results(name, lookup, reading.mappings) for name in trial.baselines}
         if trial.split_time is None:
-            test = list(evaluating.read(home, reading))
-            learnt = evaluating.warn_if_learnt(home, test)
-            store, tried = opened.enter_context(Store(path)), home
+            test = list(held_out.read(node, reading))
+            learnt = held_out.warn_if_learnt(node, test)
+            store, tried = opened.enter_context(Store(path)), node
         else:
             scratch = Path(opened.enter_context(tempfile.TemporaryDirectory(prefix="solar-trial-")))
             db, learnt = opened.enter_context(closing(sqlite3.connect(""))), 0
-            test = _split(evaluating.read(home, reading, _timed), trial.split_time, db)
-            store = opened.enter_context(_stocked(home, scratch))
+            test = _split(held_out.read(node, reading, _timed), trial.split_time, db)
+            store = opened.enter_context(_stocked(node, scratch))
             earlier = db.execute("SELECT event FROM earlier ORDER BY time, rowid")
             store.add_events(codec.unpack(event) for (event,) in earlier)
             store.train(progress=progress)
-            tried = opened.enter_context(closing(Home(scratch)))
-        known = list(filter(owners.knows, test))
+            tried = opened.enter_context(closing(Node(scratch)))
+        known = list(filter(lookup.knows, test))
         with tried.clicks.db.read() as txn:
             judged = comparison.by_query(known, lambda query: bool(tried.clicks.counts(txn, query)))
             trained = tried.clicks.cursor(txn).events
@@ -103,21 +102,21 @@ def _split(events: Iterator[Event], moment: float, db: sqlite3.Connection) -> li
     return later
 
 
-def _stocked(home: Home, path: Path) -> Store:
+def _stocked(node: Node, path: Path) -> Store:
     """A store with the same catalog and settings, on a log of its own, that has had no event."""
-    config = home.config.changed({"kafka.servers": "", "checkpoints.location": ""})
-    creation.create(path, config, home.shared.enabled)
-    with home.catalog.db.read() as txn:
-        schema = home.catalog.schema(txn)
-    with closing(Home(path)) as scratch:
+    config = node.config.changed({"kafka.servers": "", "checkpoints.location": ""})
+    creation.create(path, config, node.cluster.enabled)
+    with node.catalog.db.read() as txn:
+        schema = node.catalog.schema(txn)
+    with closing(Node(path)) as scratch:
         settings = (
             codec.encode_override(name, {k: getattr(field, k) for k in ("type", "searched")})
             for name, field in schema.fields.items()
         )
         scratch.log.append("products", list(settings))
         # Straight to the log, which takes a value that does not fit its field, as the original did.
-        products = map(codec.encode_product, home.catalog.products())
-        importing.in_batches(scratch, products, partial(scratch.log.append, "products"), silent)
+        products = map(codec.encode_product, node.catalog.products())
+        bulk.in_batches(scratch, products, partial(scratch.log.append, "products"), silent)
         scratch.catalog.catch_up(scratch.log, scratch.log.end("products"))
     return Store(path)
 
@@ -131,19 +130,19 @@ def _ranked(
 ) -> dict[bytes, list[str]]:
     found = {}
     for done, (key, each) in enumerate(judged.items(), 1):
-        hits = store.search(each.query, depth, **(evaluating.USUAL | options)).hits
+        hits = store.search(each.query, depth, **(held_out.USUAL | options)).hits
         found[key] = [hit.id for hit in hits]
         progress("Searching", done, len(judged))
     return found
 
 
-def _results(source: str, owners: Owners, mappings: list[str]) -> dict[bytes, list[str]]:
+def _results(source: str, lookup: ProductLookup, mappings: list[str]) -> dict[bytes, list[str]]:
     rows: dict[bytes, list[tuple[float, list[str]]]] = defaultdict(list)
     with Reading(source) as reading:
         for query, rank, ids in event_files.results(reading):
             rows[query_key(query)].append((rank, ids))
         mappings += reading.mappings
-    known = [owners.of(id_, False) for each in rows.values() for _, ids in each for id_ in ids]
+    known = [lookup.of(id_, False) for each in rows.values() for _, ids in each for id_ in ids]
     if 2 * known.count(None) > len(known):
         raise InputError(
             f"most of the hits in {source} are not ids or SKUs of this catalog, so the comparison "
@@ -151,7 +150,7 @@ def _results(source: str, owners: Owners, mappings: list[str]) -> dict[bytes, li
         )
     return {
         key: list(
-            owners.ids([id_ for _, ids in sorted(each, key=lambda row: row[0]) for id_ in ids])
+            lookup.ids([id_ for _, ids in sorted(each, key=lambda row: row[0]) for id_ in ids])
         )
         for key, each in rows.items()
     }

@@ -66,7 +66,7 @@ class Orphan(NamedTuple):
         return Event(query, self.products, weight=self.weight, time=self.time)
 
 
-class Schema:
+class ClickRows:
     """Rows of one file or topic may differ in their keys, so each shape is mapped on its own."""
 
     def __init__(self, layout: Layout) -> None:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from solar_stream.errors import InputError, shown
 from solar_stream.formats import cells, columns
-from solar_stream.formats.click_rows import Orphan, Schema
+from solar_stream.formats.click_rows import ClickRows, Orphan
 from solar_stream.formats.inference import Types
 from solar_stream.formats.joining import NO_QUERY, Joiner
 from solar_stream.formats.reading import LeftOut, Reading
@@ -30,7 +30,7 @@ _HINT = (
 
 class EventReader:
     def __init__(self, reading: Reading) -> None:
-        self._reading, self._schema = reading, Schema(reading.layout)
+        self._reading, self._schema = reading, ClickRows(reading.layout)
         self._wanted = Wanted(self._schema.score, _HINT)
         self.labels = 0
         """How many labels the headers of Extreme Classification files have declared."""
@@ -114,7 +114,7 @@ class EventReader:
         reading.note(table, max(dialects), roles)
 
 
-def _check_counts(table: Table, schema: Schema) -> None:
+def _check_counts(table: Table, schema: ClickRows) -> None:
     header = tuple(table.header or ())
     views = columns.find(header, ("impressions", "views"))
     if views and schema.roles(header).keys().isdisjoint({"weight", "action", "purchase"}):
@@ -126,7 +126,7 @@ def _check_counts(table: Table, schema: Schema) -> None:
 
 def queries(reading: Reading) -> Iterator[Query]:
     """Each row's. A query is all that a row needs."""
-    schema = Schema(reading.layout)
+    schema = ClickRows(reading.layout)
 
     def score(names: Sequence[str]) -> int:
         path = schema.mapped(tuple(names)).roles.get("query")
@@ -149,7 +149,7 @@ def queries(reading: Reading) -> Iterator[Query]:
 
 def results(reading: Reading) -> Iterator[tuple[Query, float, list[str]]]:
     """A query, a rank, and the ids from there on. A row holds all of a query's hits, or one."""
-    schema = Schema(reading.layout)
+    schema = ClickRows(reading.layout)
 
     def roles_of(names: Sequence[str]) -> dict[str, str]:
         listed = columns.find(names, _HITS)

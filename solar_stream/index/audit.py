@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream.index import aliases, columns, lexicon
-from solar_stream.index.catalog import Catalog, Version
+from solar_stream.index.catalog import Catalog, Unpacked
 from solar_stream.index.postings import head_key
 from solar_stream.util import hashing
 from solar_stream.util.database import Transaction
@@ -17,29 +17,29 @@ from solar_stream.util.database import Transaction
 
 def problems(catalog: Catalog, txn: Transaction) -> Iterator[str]:
     """Each index is compared by a sum of its entries' hashes, so memory stays bounded."""
-    schema, count = catalog.schema(txn), catalog.numbered(txn)
+    schema, count = catalog.schema(txn), catalog.doc_id_count(txn)
     keys = catalog.keys.read(txn, count)
-    indexes = [i for model in catalog.shelves.listed(txn) if (i := catalog.buckets(txn, model))]
+    indexes = [i for model in catalog.versions.listed(txn) if (i := catalog.buckets(txn, model))]
     balance: Counter[str] = Counter()
     lengths = np.array(catalog.lexicon.lengths(txn))
-    records = ((number, Version.of(stored)) for number, stored in catalog.records(txn))
+    records = ((doc_id, Unpacked.of(stored)) for doc_id, stored in catalog.records(txn))
     while products := dict(islice(records, 4_096)):
-        numbers, ids = np.array(list(products)), [product.id for product in products.values()]
-        known = [catalog.number(txn, id_) for id_ in ids], keys[numbers].tolist()
-        balance["product numbers"] += known != (numbers.tolist(), list(map(hashing.key, ids)))
+        doc_ids, ids = np.array(list(products)), [product.id for product in products.values()]
+        known = [catalog.doc_id(txn, id_) for id_ in ids], keys[doc_ids].tolist()
+        balance["doc ids"] += known != (doc_ids.tolist(), list(map(hashing.key, ids)))
         for index in indexes:
             codes, first_slots = index.hash(ids), np.arange(len(index.seeds)) * index.count
-            balance["codes"] += not np.array_equal(index.codes.read(txn, count)[numbers], codes)
-            balance["bucket postings"] += _digest(codes + first_slots, numbers[:, None])
+            balance["codes"] += not np.array_equal(index.codes.read(txn, count)[doc_ids], codes)
+            balance["bucket postings"] += _digest(codes + first_slots, doc_ids[:, None])
         for each in lexicon.analyse({n: p.document(schema) for n, p in products.items()}):
             balance["term postings"] += _digest(head_key(each.segment, each.names), each.entries)
             balance["terms by product"] += _row_digest(each.forward)
             lengths -= each.lengths
-        for number, product in products.items():
+        for doc_id, product in products.items():
             skus = aliases.of(product.fields)
             balance["SKUs"] += sum(hashing.key(aliases.key(sku, product.id)) for sku in skus)
             for name in product.fields:
-                packed = columns.cells(number, schema.filtered_value(name, product.fields))
+                packed = columns.cells(doc_id, schema.filtered_value(name, product.fields))
                 balance[f"values of {name!r}"] += _cell_digest(np.frombuffer(packed, columns.CELL))
 
     for slots, posted in chain.from_iterable(index.everything(txn) for index in indexes):

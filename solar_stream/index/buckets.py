@@ -1,4 +1,4 @@
-"""SOLAR's K inverted indexes, and the table from a product's number to its K buckets."""
+"""SOLAR's K inverted indexes, and the table from a product's doc id to its K buckets."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -15,23 +15,23 @@ SHARED = 8
 """Neighbouring slots share a list, because LMDB's cost is by the key and a bucket is small."""
 
 
-def table_names(shelf: int) -> tuple[str, str]:
-    return f"postings {shelf}", f"codes {shelf}"
+def table_names(tables: int) -> tuple[str, str]:
+    return f"postings {tables}", f"codes {tables}"
 
 
 class BucketIndex:
     """A *slot* is chunk * B + bucket, and a product's *code* is its K buckets.
 
-    A list's name is slot // SHARED. An entry is slot % SHARED * span + number % span.
+    A list's name is slot // SHARED. An entry is slot % SHARED * span + doc id % span.
     """
 
-    def __init__(self, db: Database, shelf: int, seeds: Sequence[int], buckets: int) -> None:
-        self.table, pages = table_names(shelf)
+    def __init__(self, db: Database, tables: int, seeds: Sequence[int], buckets: int) -> None:
+        self.table, pages = table_names(tables)
         self._postings = Postings(db.tables[self.table])
         self.seeds = seeds
         self.count = buckets
         self.span = 2**16 if self.count <= 4_096 else 2**18
-        """How many numbers a segment has."""
+        """How many doc ids a segment has."""
         self._dtype = np.uint16 if self.count <= 2**16 else np.uint32
         self.codes = PagedTable(db.tables[pages], self._dtype, len(self.seeds))
 
@@ -60,7 +60,7 @@ class BucketIndex:
             yield segment, names.astype(np.uint64), entries.astype(np.uint32)
 
     def everything(self, txn: Transaction) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
-        """Slots, and the number that is posted in each."""
+        """Slots, and the doc id that is posted in each."""
         for segment, name, entries in self._postings.everything(txn):
             within, offsets = np.divmod(entries.astype(np.int64), self.span)
             yield name * SHARED + within, segment * self.span + offsets

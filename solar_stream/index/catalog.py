@@ -1,4 +1,4 @@
-"""The view of the products topic: each product, its number, and every index over them."""
+"""The view of the products topic: each product, its doc id, and every index over them."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,8 +11,7 @@ import numpy as np
 
 from solar_stream.config import Config
 from solar_stream.errors import InputError
-from solar_stream.index import aliases, columns, lexicon, revisions
-from solar_stream.index import versions as shelves
+from solar_stream.index import aliases, columns, lexicon, revisions, versions
 from solar_stream.index.buckets import BucketIndex
 from solar_stream.index.lexicon import Document
 from solar_stream.index.pages import PagedTable
@@ -46,7 +45,7 @@ class Stored(NamedTuple):
         return fields
 
 
-class Version(NamedTuple):
+class Unpacked(NamedTuple):
     """A product, unpacked once for all the indexes."""
 
     id: str
@@ -54,19 +53,23 @@ class Version(NamedTuple):
     fields: Mapping[str, Any]
 
     @classmethod
-    def of(cls, stored: Stored) -> "Version":
+    def of(cls, stored: Stored) -> "Unpacked":
         return cls(stored.id, stored.title, stored.fields)
 
     def document(self, schema: Schema) -> Document:
         return Document(self.title, schema.searched_text(self.fields))
 
 
-_Versions: TypeAlias = Mapping[int, tuple[Version | None, Version | None]]
-"""For each number, the product before a change and after it."""
+_Changes: TypeAlias = Mapping[int, tuple[Unpacked | None, Unpacked | None]]
+"""For each doc id, the product before a change and after it."""
 
 
 class Catalog(View):
-    """`numbers` maps id to number, for good. `records` maps number to product, while it exists."""
+    """The products, and every index over them.
+
+    The table `numbers` maps a product's id to its doc id, for good. The table `records` maps a doc
+    id to its product, for as long as the product exists.
+    """
 
     topic = "products"
     batch = 8_192  # Each one rewrites the lists of most common terms, so larger is cheaper.
@@ -74,14 +77,14 @@ class Catalog(View):
     def __init__(self, folder: Path, config: Config) -> None:
         tables = ["numbers", RECORDS, "keys", "added", "first seen", "rejected", columns.TABLE]
         tables += [lexicon.POSTINGS, lexicon.FORWARD, revisions.TABLE, aliases.TABLE]
-        tables += shelves.TABLES
+        tables += versions.TABLES
         super().__init__(Database.open(folder, tables, _FORMAT))
-        self._numbers, self._records = self.db.tables["numbers"], self.db.tables[RECORDS]
+        self._doc_ids, self._records = self.db.tables["numbers"], self.db.tables[RECORDS]
         self.keys = PagedTable(self.db.tables["keys"], np.uint64)
-        """Each number's `hashing.key`, by which the click counts know it."""
+        """Each doc id's `hashing.key`, by which the click counts know it."""
         self.added = PagedTable(self.db.tables["added"], np.float64)
-        """The append time of each number's first record."""
-        self.shelves = shelves.Shelves(self.db, config)
+        """The append time of each doc id's first record."""
+        self.versions = versions.IndexVersions(self.db, config)
         self.revisions = revisions.Revisions(self.db)
         self.lexicon = lexicon.Lexicon(self.db)
         self.columns = columns.Columns(self.db)
@@ -90,7 +93,7 @@ class Catalog(View):
 
     def buckets(self, txn: Transaction, model: str) -> BucketIndex | None:
         """The model's bucket index, if it is complete."""
-        return self.shelves.complete(txn, model, self.numbered(txn))
+        return self.versions.complete(txn, model, self.doc_id_count(txn))
 
     def cover(self, config: Config, live: str, progress: Progress = silent) -> None:
         """Complete the model's bucket index, in short transactions between other writers'."""
@@ -100,19 +103,19 @@ class Catalog(View):
                 if self.buckets(txn, model):
                     return
             with self.db.write() as txn:
-                shelved, count = self.shelves.make_room(txn, config, live), self.numbered(txn)
-                numbers = range(shelved.covered, min(count, shelved.covered + _COVERED_AT_ONCE))
-                present = {n: found.id for n in numbers if (found := self.record(txn, n))}
-                ids = [present.get(n) or self.revisions.get(txn, n).removed_id for n in numbers]
-                self.shelves.number(txn, numbers.start, ids, only=model)
-                self.shelves.index(model, shelved).add(txn, present)
-            progress("Indexing buckets", numbers.stop, count)
+                version, count = self.versions.make_room(txn, config, live), self.doc_id_count(txn)
+                doc_ids = range(version.covered, min(count, version.covered + _COVERED_AT_ONCE))
+                present = {n: found.id for n in doc_ids if (found := self.record(txn, n))}
+                ids = [present.get(n) or self.revisions.get(txn, n).removed_id for n in doc_ids]
+                self.versions.add_codes(txn, doc_ids.start, ids, only=model)
+                self.versions.index(model, version).add(txn, present)
+            progress("Indexing buckets", doc_ids.stop, count)
 
     def inherit_ages(self, keys: Sequence[int], times: Sequence[float]) -> None:
         """Before its first product, take from another host when each was first added. Compaction
         keeps only the last record, and would make every product with a new price look new."""
         with self.db.write() as txn:
-            if not self.numbered(txn):
+            if not self.doc_id_count(txn):
                 rows = sorted(zip(keys, map(msgpack.packb, times), strict=True))
                 table = txn.cursor(self.db.tables["first seen"])
                 table.putmulti((key.to_bytes(8), row) for key, row in rows)
@@ -121,30 +124,30 @@ class Catalog(View):
         """How many products there are."""
         return txn.stat(self._records)["entries"]
 
-    def numbered(self, txn: Transaction) -> int:
-        """How many numbers are in use, those of removed products included."""
-        return txn.stat(self._numbers)["entries"]
+    def doc_id_count(self, txn: Transaction) -> int:
+        """How many doc ids are in use, those of removed products included."""
+        return txn.stat(self._doc_ids)["entries"]
 
-    def number(self, txn: Transaction, id_: str) -> int | None:
-        """The id's number, even if its product has been removed."""
-        key = txn.get(id_.encode(), db=self._numbers)
+    def doc_id(self, txn: Transaction, id_: str) -> int | None:
+        """The id's doc id, even if its product has been removed."""
+        key = txn.get(id_.encode(), db=self._doc_ids)
         return None if key is None else int.from_bytes(key)
 
     def present(self, txn: Transaction, ids: Sequence[str]) -> dict[str, int]:
         """The numbers of those ids that are in the catalog, in the order given."""
-        numbered = txn.cursor(self._numbers).getmulti([id_.encode() for id_ in ids])
-        if not numbered:
+        assigned = txn.cursor(self._doc_ids).getmulti([id_.encode() for id_ in ids])
+        if not assigned:
             return {}
         records = txn.cursor(self._records)
-        return {id_.decode(): int.from_bytes(key) for id_, key in numbered if records.set_key(key)}
+        return {id_.decode(): int.from_bytes(key) for id_, key in assigned if records.set_key(key)}
 
-    def record(self, txn: Transaction, number: int) -> Stored | None:
-        packed = txn.get(number.to_bytes(8), db=self._records)
+    def record(self, txn: Transaction, doc_id: int) -> Stored | None:
+        packed = txn.get(doc_id.to_bytes(8), db=self._records)
         return None if packed is None else Stored(*msgpack.unpackb(packed))
 
     def find(self, txn: Transaction, id_: str) -> Stored | None:
-        number = self.number(txn, id_)
-        return None if number is None else self.record(txn, number)
+        doc_id = self.doc_id(txn, id_)
+        return None if doc_id is None else self.record(txn, doc_id)
 
     def records(self, txn: Transaction, start: int = 0) -> Iterator[tuple[int, Stored]]:
         cursor = txn.cursor(self._records)
@@ -218,8 +221,8 @@ class Catalog(View):
     def _last_stamp(self, txn: Transaction, id_: str, revised: Mapping[str, Revision]) -> int:
         if id_ in revised:
             return revised[id_].stamp
-        number = self.number(txn, id_)
-        return -1 if number is None else self.revisions.get(txn, number).stamp
+        doc_id = self.doc_id(txn, id_)
+        return -1 if doc_id is None else self.revisions.get(txn, doc_id).stamp
 
     def _product(self, txn: Transaction, id_: str) -> Product | None:
         found = self.find(txn, id_)
@@ -236,11 +239,11 @@ class Catalog(View):
             txn, "current as of", max([current_as_of, *(e.time for e in batch.entries[-1:])])
         )
 
-    def forget(self, txn: Transaction, numbers: Mapping[int, str]) -> None:
+    def forget(self, txn: Transaction, doc_ids: Mapping[int, str]) -> None:
         """Remove products whose tombstones it has missed."""
         revised = {
             id_: Revision(self.revisions.get(txn, n).stamp, False, id_)
-            for n, id_ in numbers.items()
+            for n, id_ in doc_ids.items()
         }
         schema = self.schema(txn)
         self._index(txn, self._store(txn, dict.fromkeys(revised), {}, revised), schema, schema)
@@ -256,10 +259,10 @@ class Catalog(View):
             and (name in before.fields or name in after.overrides)
         }
         if treated_anew:
-            products = ((number, Version.of(stored)) for number, stored in self.records(txn))
+            products = ((doc_id, Unpacked.of(stored)) for doc_id, stored in self.records(txn))
             affected = ((n, (p, p)) for n, p in products if treated_anew & p.fields.keys())
-            while versions := dict(islice(affected, 4_096)):
-                self._index(txn, versions, before, after)
+            while changed := dict(islice(affected, 4_096)):
+                self._index(txn, changed, before, after)
 
     def _store(
         self,
@@ -267,49 +270,49 @@ class Catalog(View):
         changes: Mapping[str, Product | None],
         times: Mapping[str, float],
         revised: Mapping[str, Revision],
-    ) -> _Versions:
-        first = self.numbered(txn)
-        numbered: list[str] = []
-        versions, by_number, pack = {}, {}, msgpack.Packer().pack
-        known = dict(txn.cursor(self._numbers).getmulti([id_.encode() for id_ in changes]))
+    ) -> _Changes:
+        first = self.doc_id_count(txn)
+        assigned: list[str] = []
+        changed, by_doc_id, pack = {}, {}, msgpack.Packer().pack
+        known = dict(txn.cursor(self._doc_ids).getmulti([id_.encode() for id_ in changes]))
         for id_, product in changes.items():
             if key := known.get(id_.encode()):
-                number = int.from_bytes(key)
-                old = Version.of(stored) if (stored := self.record(txn, number)) else None
+                doc_id = int.from_bytes(key)
+                old = Unpacked.of(stored) if (stored := self.record(txn, doc_id)) else None
             elif product:
-                number, old = first + len(numbered), None
-                numbered.append(id_)
-                txn.put(id_.encode(), number.to_bytes(8), db=self._numbers)
+                doc_id, old = first + len(assigned), None
+                assigned.append(id_)
+                txn.put(id_.encode(), doc_id.to_bytes(8), db=self._doc_ids)
             else:
                 continue
-            versions[number] = old, Version(id_, product.title, product.fields) if product else None
-            by_number[number] = revised[id_]
+            changed[doc_id] = old, Unpacked(id_, product.title, product.fields) if product else None
+            by_doc_id[doc_id] = revised[id_]
             if product:
                 record = pack((id_, product.title, pack(product.fields)))
-                txn.put(number.to_bytes(8), record, db=self._records)
+                txn.put(doc_id.to_bytes(8), record, db=self._records)
             else:
-                txn.delete(number.to_bytes(8), db=self._records)
-        keys, added = [hashing.key(id_) for id_ in numbered], [times[id_] for id_ in numbered]
+                txn.delete(doc_id.to_bytes(8), db=self._records)
+        keys, added = [hashing.key(id_) for id_ in assigned], [times[id_] for id_ in assigned]
         if txn.stat(inherited := self.db.tables["first seen"])["entries"]:
             for i, key_ in enumerate(keys):
                 if row := txn.pop(key_.to_bytes(8), inherited):
                     added[i] = msgpack.unpackb(row)
         self.keys.append(txn, first, np.array(keys, np.uint64))
         self.added.append(txn, first, np.array(added))
-        if numbered:
-            self.shelves.number(txn, first, numbered)
-        self.revisions.put(txn, by_number)
-        return versions
+        if assigned:
+            self.versions.add_codes(txn, first, assigned)
+        self.revisions.put(txn, by_doc_id)
+        return changed
 
-    def _index(self, txn: Transaction, versions: _Versions, before: Schema, after: Schema) -> None:
+    def _index(self, txn: Transaction, changed: _Changes, before: Schema, after: Schema) -> None:
         """Write only what differs: a new price touches one page of one column, and no postings."""
         old_text, new_text, values = {}, {}, {}
-        for number, (old, new) in versions.items():
+        for doc_id, (old, new) in changed.items():
             was, now = old and old.document(before), new and new.document(after)
             if was and was != now:
-                old_text[number] = was
+                old_text[doc_id] = was
             if now and was != now:
-                new_text[number] = now
+                new_text[doc_id] = now
             old_fields, new_fields = old.fields if old else {}, new.fields if new else {}
             if product := old or new:
                 self.aliases.change(txn, product.id, aliases.of(old_fields), aliases.of(new_fields))
@@ -317,11 +320,11 @@ class Catalog(View):
                 value = after.filtered_value(name, new_fields)
                 # Compared as text, because to Python 1 equals True.
                 if not old or repr(value) != repr(before.filtered_value(name, old_fields)):
-                    values[name, number] = value
-        self.shelves.change(
+                    values[name, doc_id] = value
+        self.versions.change(
             txn,
-            {n: new.id for n, (old, new) in versions.items() if new and not old},
-            {n: old.id for n, (old, new) in versions.items() if old and not new},
+            {n: new.id for n, (old, new) in changed.items() if new and not old},
+            {n: old.id for n, (old, new) in changed.items() if old and not new},
         )
         self.lexicon.change(txn, old_text, new_text)
         self.columns.change(txn, values)

@@ -23,7 +23,7 @@ _FORMAT = 1
 
 PRODUCTS = "products"
 _POPULARITY = struct.Struct("<ddQ")
-"""A weighted count, the time as of which it is faded, and a plain total of events."""
+"""A weighted count, the time as of which it is decayed, and a plain total of events."""
 _UNCLICKED = bytes(_POPULARITY.size)
 
 _PRODUCTS_A_QUERY = 100
@@ -41,7 +41,7 @@ class Click(NamedTuple):
 
     @classmethod
     def of(cls, accepted: Accepted) -> "Click":
-        """A time after the append time is wrong, and would fade everything else to nothing."""
+        """A time after the append time is wrong, and would decay everything else to nothing."""
         entry, event = accepted
         return cls(entry.time if event.time is None else min(event.time, entry.time), event)
 
@@ -79,20 +79,20 @@ class Clicks(View):
         return float(self.db.get(txn, "clock", 0.0))
 
     def midpoint(self, txn: Transaction) -> float:
-        """The faded mean of the events' append times. A product added later has missed most."""
+        """The decayed mean of the events' append times. A product added later has missed most."""
         return float(self.db.get(txn, "midpoint", (0.0, 0.0, 0.0))[0])
 
-    def fade(self, seconds: float) -> float:
+    def decay(self, seconds: float) -> float:
         return math.exp2(-seconds / self.half_life) if seconds > 0 else 1.0
 
     def queries(self, txn: Transaction) -> int:
         return txn.stat(self._queries)["entries"]
 
     def counts(self, txn: Transaction, query: Query) -> dict[str, float]:
-        """The faded count of each product that the query has led to."""
+        """The decayed count of each product that the query has led to."""
         time, counts = self._row(txn, query_key(query))
-        fade = self.fade(self.clock(txn) - time) if counts else 1.0
-        return {id_: count * fade for id_, count in counts.items()}
+        decay = self.decay(self.clock(txn) - time) if counts else 1.0
+        return {id_: count * decay for id_, count in counts.items()}
 
     def totals(self) -> tuple[int, dict[int, int]]:
         """How many events there were, and how many named each product, by its key."""
@@ -145,7 +145,7 @@ class Clicks(View):
     def _move_midpoint(self, txn: Transaction, times: Sequence[float]) -> None:
         if times:
             mean, weight, newest = self.db.get(txn, "midpoint", (0.0, 0.0, 0.0))
-            weight = weight * self.fade(max(times) - newest) + len(times)
+            weight = weight * self.decay(max(times) - newest) + len(times)
             mean += sum(time - mean for time in times) / weight
             self.db.put(txn, "midpoint", (mean, weight, max(newest, *times)))
 
@@ -153,9 +153,9 @@ class Clicks(View):
         time, counts = self._row(txn, key)
         for click in clicks:
             if (passed := click.time - time) > 0:
-                left = self.fade(passed) * max(_TURNOVER, 0.5 ** (passed / _FASTEST_HALF_LIFE))
+                left = self.decay(passed) * max(_TURNOVER, 0.5 ** (passed / _FASTEST_HALF_LIFE))
                 time, counts = click.time, {id_: count * left for id_, count in counts.items()}
-            gain = click.event.weight * self.fade(time - click.time)
+            gain = click.event.weight * self.decay(time - click.time)
             named = {
                 id_: counts.pop(id_, 0.0) + gain for id_ in click.event.products[:_PRODUCTS_A_QUERY]
             }
@@ -173,8 +173,10 @@ class Clicks(View):
             count, newest, events = _POPULARITY.unpack(known.get(key, _UNCLICKED))
             for time, event in clicked[key]:
                 if time > newest:
-                    count, newest = count * self.fade(time - newest), time
-                count += event.weight if time == newest else event.weight * self.fade(newest - time)
+                    count, newest = count * self.decay(time - newest), time
+                count += (
+                    event.weight if time == newest else event.weight * self.decay(newest - time)
+                )
             rows.append((key, _POPULARITY.pack(count, newest, events + len(clicked[key]))))
             if isinstance(lead := event.query, str):
                 leads.append((key, lead[:_LEAD_CHARACTERS].encode()))
@@ -184,11 +186,11 @@ class Clicks(View):
     def _bound(self, txn: Transaction, clock: float) -> None:
         def of_query(packed: bytes) -> float:
             time, counts = msgpack.unpackb(packed)
-            return float(sum(counts.values()) * self.fade(clock - time))
+            return float(sum(counts.values()) * self.decay(clock - time))
 
         def of_product(packed: bytes) -> float:
             count, time, _ = _POPULARITY.unpack(packed)
-            return float(count * self.fade(clock - time))
+            return float(count * self.decay(clock - time))
 
         for key in self._weakest(txn, "queries", self._settings.queries, of_query):
             txn.delete(key, db=self._queries)

@@ -14,7 +14,7 @@ from solar_stream.util.database import Database, Transaction
 
 TABLE = "columns"
 
-CELL = np.dtype([("number", "<u4"), ("bits", "<u8")])
+CELL = np.dtype([("doc_id", "<u4"), ("bits", "<u8")])
 
 _PAGE = 1_024
 _CELL = struct.Struct("<IQ")
@@ -41,12 +41,12 @@ def all_bits(value: Any) -> list[int]:
     return [bits(item) for item in scalars(value) if not isinstance(item, str) or item.strip()]
 
 
-def cells(number: int, value: Any) -> bytes:
-    return b"".join([_CELL.pack(number, each) for each in all_bits(value)])
+def cells(doc_id: int, value: Any) -> bytes:
+    return b"".join([_CELL.pack(doc_id, each) for each in all_bits(value)])
 
 
 class Columns:
-    """Maps (field, page of numbers) to cells. A product with a list has a cell for each item."""
+    """Maps (field, page of doc ids) to cells. A product with a list has a cell for each item."""
 
     def __init__(self, db: Database) -> None:
         self._table = db.tables[TABLE]
@@ -58,16 +58,16 @@ class Columns:
         )
 
     def change(self, txn: Transaction, values: Mapping[tuple[str, int], Any]) -> None:
-        """Set the value of each (field, number). None clears it."""
+        """Set the value of each (field, doc id). None clears it."""
         pages: dict[tuple[str, int], dict[int, Any]] = defaultdict(dict)
-        for (name, number), value in values.items():
-            pages[name, number // _PAGE][number] = value
+        for (name, doc_id), value in values.items():
+            pages[name, doc_id // _PAGE][doc_id] = value
         for (name, page), changed in pages.items():
             key = _key(name, page)
-            held = np.frombuffer(txn.get(key, b"", self._table), CELL)
+            stored = np.frombuffer(txn.get(key, b"", self._table), CELL)
             touched = np.zeros(_PAGE, np.bool_)
             touched[np.array(list(changed)) % _PAGE] = True
-            kept = held[~touched[held["number"] % _PAGE]].tobytes()
+            kept = stored[~touched[stored["doc_id"] % _PAGE]].tobytes()
             txn.put(key, kept + b"".join(map(cells, changed, changed.values())), db=self._table)
 
 

@@ -13,7 +13,7 @@ from solar_stream.util.database import Database, Transaction
 POSTINGS, FORWARD = "terms", "terms by product"
 
 SPAN = 2**16
-"""How many numbers a segment has."""
+"""How many doc ids a segment has."""
 MOST_REPEATS, LONGEST = 2**4 - 1, 2**12 - 1
 _BULK = 1_024
 
@@ -32,14 +32,14 @@ class Analysis(NamedTuple):
     entries: Entries
     forward: list[tuple[bytes, bytes]]
     lengths: list[int]
-    """How many terms they have in each channel."""
+    """How many terms they have in each field."""
 
 
 class Lexicon:
-    """The postings find candidates. An entry has 16 bits of the number, 4 for how often the
-    product has the term, and 12 for how many terms it has in that channel.
+    """The postings find candidates. An entry has 16 bits of the doc id, 4 for how often the
+    product has the term, and 12 for how many terms it has in that field.
 
-    The forward table scores them exactly. It maps a number to uint32s: how many terms the title
+    The forward table scores them exactly. It maps a doc id to uint32s: how many terms the title
     has, then the low 32 bits of every term, the title's first.
     """
 
@@ -49,7 +49,7 @@ class Lexicon:
         self._forward = db.tables[FORWARD]
 
     def lengths(self, txn: Transaction) -> list[int]:
-        """The number of terms in the whole catalog, for each channel."""
+        """The number of terms in the whole catalog, for each field."""
         return list(self._db.get(txn, "lengths", (0, 0)))
 
     def holds(self, txn: Transaction, term: int, count: int) -> bool:
@@ -79,8 +79,8 @@ class Lexicon:
 
 
 def analyse(documents: Mapping[int, Document]) -> Iterator[Analysis]:
-    for segment, numbers in groupby(sorted(documents), lambda number: number // SPAN):
-        yield _analyse(segment, {number: documents[number] for number in numbers})
+    for segment, doc_ids in groupby(sorted(documents), lambda doc_id: doc_id // SPAN):
+        yield _analyse(segment, {doc_id: documents[doc_id] for doc_id in doc_ids})
 
 
 def _analyse(segment: int, documents: Mapping[int, Document]) -> Analysis:
@@ -100,8 +100,8 @@ def _analyse(segment: int, documents: Mapping[int, Document]) -> Analysis:
     low, ends = found.astype(np.uint32).tobytes(), (4 * np.cumsum(lengths)[1::2]).tolist()
     rows = zip(documents, lengths[::2].tolist(), [0, *ends], ends, strict=False)
     forward = [
-        (number.to_bytes(8), title.to_bytes(4, "little") + low[start:end])
-        for number, title, start, end in rows
+        (doc_id.to_bytes(8), title.to_bytes(4, "little") + low[start:end])
+        for doc_id, title, start, end in rows
         if end > start
     ]
     totals = lengths.reshape(-1, 2).sum(axis=0).tolist()

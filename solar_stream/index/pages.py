@@ -1,4 +1,4 @@
-"""A table with a row for each product number, stored in pages and mirrored in memory."""
+"""A table with a row for each doc id, stored in pages and mirrored in memory."""
 
 import threading
 from typing import Any
@@ -12,7 +12,7 @@ _PAGE = 1_024
 
 
 class PagedTable:
-    """An id keeps its number for good, and its row is written once, when the number is given.
+    """An id keeps its doc id for good, and its row is written once, when the doc id is given.
 
     That lets every thread share one copy in memory, whichever transaction it reads in.
     """

@@ -1,6 +1,6 @@
 """Lists of 32-bit entries in LMDB, in no order. Terms and buckets both keep their products so.
 
-A key is 64 bits, big-endian: a *segment* of product numbers, the list's *name*, and a *block*. The
+A key is 64 bits, big-endian: a *segment* of doc ids, the list's *name*, and a *block*. The
 segment comes first, so that an import only ever dirties the pages of the newest one.
 
 Block 0 is the *head*: the number of other blocks, then the entries that do not yet fill one. Every
@@ -48,20 +48,24 @@ class Postings:
         ]
         for at in [at for at, (_, head) in enumerate(rows) if len(head) > _BYTES]:
             key, head = rows[at]
-            rows[at], *sealed = _blocks(key, head[4:], _sealed(head))
-            rows += sealed
+            rows[at], *full_blocks = _blocks(key, head[4:], _full_blocks(head))
+            rows += full_blocks
         cursor.putmulti(rows)
 
     def remove(self, txn: Transaction, segment: int, names: Names, entries: Entries) -> None:
         keys, bounds = _grouped(segment, names)
         for key, (start, end) in zip(keys, pairwise(bounds.tolist()), strict=True):
-            held = self._read(txn, key)
-            gone = held == entries[start] if end == start + 1 else np.isin(held, entries[start:end])
+            stored = self._read(txn, key)
+            gone = (
+                stored == entries[start]
+                if end == start + 1
+                else np.isin(stored, entries[start:end])
+            )
             # The last entries fill the holes, so that most blocks stay as they are.
-            size = len(held) - np.count_nonzero(gone)
-            kept = held[:size].copy()
-            kept[gone[:size]] = held[size:][~gone[size:]]
-            before, after = (dict(_blocks(key, each.tobytes())) for each in (held, kept))
+            size = len(stored) - np.count_nonzero(gone)
+            kept = stored[:size].copy()
+            kept[gone[:size]] = stored[size:][~gone[size:]]
+            before, after = (dict(_blocks(key, each.tobytes())) for each in (stored, kept))
             for block, old in before.items():
                 if not size or block not in after:
                     txn.delete(block, db=self._table)
@@ -80,7 +84,7 @@ class Postings:
 
     def _read(self, txn: Transaction, key: bytes) -> Entries:
         head = txn.get(key, _EMPTY, self._table)
-        blocks = [txn.get(_key(key, 1 + n), b"", self._table) for n in range(_sealed(head))]
+        blocks = [txn.get(_key(key, 1 + n), b"", self._table) for n in range(_full_blocks(head))]
         return np.frombuffer(b"".join([*blocks, head[4:]]), np.uint32)
 
 
@@ -91,15 +95,18 @@ def _grouped(segment: int, names: Names) -> tuple[list[bytes], NDArray[np.int64]
     return keys, np.append(starts, len(names))
 
 
-def _blocks(key: bytes, packed: bytes, sealed: int = 0) -> list[tuple[bytes, bytes]]:
-    """The head, then the full blocks, for entries that follow `sealed` blocks."""
+def _blocks(key: bytes, packed: bytes, full_blocks: int = 0) -> list[tuple[bytes, bytes]]:
+    """The head, then the full blocks, for entries that follow `full_blocks` blocks."""
     full = len(packed) // _BYTES
-    head = (sealed + full).to_bytes(4, "little") + packed[full * _BYTES :]
+    head = (full_blocks + full).to_bytes(4, "little") + packed[full * _BYTES :]
     blocks = (packed[n * _BYTES : (n + 1) * _BYTES] for n in range(full))
-    return [(key, head), *((_key(key, n), block) for n, block in enumerate(blocks, sealed + 1))]
+    return [
+        (key, head),
+        *((_key(key, n), block) for n, block in enumerate(blocks, full_blocks + 1)),
+    ]
 
 
-def _sealed(head: bytes) -> int:
+def _full_blocks(head: bytes) -> int:
     return int.from_bytes(head[:4], "little")
 
 

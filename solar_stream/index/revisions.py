@@ -32,22 +32,22 @@ class Revision(NamedTuple):
     merged: bool = False
     """The product differs from its last record, until a writer logs it again."""
     removed_id: str = ""
-    """Once the product is gone, nothing else leads from its number to its id."""
+    """Once the product is gone, nothing else leads from its doc id to its id."""
 
 
 class Revisions:
     def __init__(self, db: Database) -> None:
         self._table = db.tables[TABLE]
 
-    def get(self, txn: Transaction, number: int) -> Revision:
-        row = txn.get(number.to_bytes(4), b"", self._table)
+    def get(self, txn: Transaction, doc_id: int) -> Revision:
+        row = txn.get(doc_id.to_bytes(4), b"", self._table)
         packed = int.from_bytes(row[:8])
         return Revision(packed >> 1, bool(packed & 1), row[8:].decode())
 
     def put(self, txn: Transaction, revisions: Mapping[int, Revision]) -> None:
         rows = [
-            (number.to_bytes(4), (stamp << 1 | merged).to_bytes(8) + removed_id.encode())
-            for number, (stamp, merged, removed_id) in revisions.items()
+            (doc_id.to_bytes(4), (stamp << 1 | merged).to_bytes(8) + removed_id.encode())
+            for doc_id, (stamp, merged, removed_id) in revisions.items()
         ]
         txn.cursor(self._table).putmulti(rows)
 

@@ -11,71 +11,72 @@ from solar_stream.config import Config
 from solar_stream.index.buckets import BucketIndex, table_names
 from solar_stream.util.database import Database, Transaction
 
-_SHELVES = (0, 1)
-TABLES = [name for shelf in _SHELVES for name in table_names(shelf)]
+_KEY = "shelves"  # Under which the list of versions is stored.
+_TABLE_SETS = (0, 1)
+TABLES = [name for tables in _TABLE_SETS for name in table_names(tables)]
 
 
-class Shelved(NamedTuple):
-    shelf: int
+class IndexVersion(NamedTuple):
+    tables: int
     seeds: Sequence[int]
     buckets: int
     covered: int = 0
-    """It holds the numbers below this."""
+    """It holds the doc ids below this."""
 
 
-class Shelves:
+class IndexVersions:
     def __init__(self, db: Database, config: Config) -> None:
         self._db = db
-        self._first = {config.model_id: Shelved(0, config.seeds, config.model.buckets)}
+        self._first = {config.model_id: IndexVersion(0, config.seeds, config.model.buckets)}
         self._opened: dict[int, tuple[str, BucketIndex]] = {}
 
-    def listed(self, txn: Transaction) -> dict[str, Shelved]:
+    def listed(self, txn: Transaction) -> dict[str, IndexVersion]:
         """By model, oldest first."""
-        stored = self._db.get(txn, "shelves", self._first)
-        return {model: Shelved(*each) for model, each in stored.items()}
+        stored = self._db.get(txn, _KEY, self._first)
+        return {model: IndexVersion(*each) for model, each in stored.items()}
 
-    def index(self, model: str, shelved: Shelved) -> BucketIndex:
-        opened = self._opened.get(shelved.shelf)
+    def index(self, model: str, version: IndexVersion) -> BucketIndex:
+        opened = self._opened.get(version.tables)
         if opened is None or opened[0] != model:
-            self._opened[shelved.shelf] = opened = model, BucketIndex(self._db, *shelved[:3])
+            self._opened[version.tables] = opened = model, BucketIndex(self._db, *version[:3])
         return opened[1]
 
-    def complete(self, txn: Transaction, model: str, numbered: int) -> BucketIndex | None:
-        shelved = self.listed(txn).get(model)
-        return self.index(model, shelved) if shelved and shelved.covered == numbered else None
+    def complete(self, txn: Transaction, model: str, doc_id_count: int) -> BucketIndex | None:
+        version = self.listed(txn).get(model)
+        return self.index(model, version) if version and version.covered == doc_id_count else None
 
-    def number(
+    def add_codes(
         self, txn: Transaction, first: int, ids: Sequence[str], only: str | None = None
     ) -> None:
-        """Give the ids from this number on their codes, in each index that has got so far."""
+        """Give the ids from this doc id on their codes, in each index that has got so far."""
         listed = self.listed(txn)
-        for model, shelved in listed.items():
-            if shelved.covered == first and only in (None, model):
-                index = self.index(model, shelved)
+        for model, version in listed.items():
+            if version.covered == first and only in (None, model):
+                index = self.index(model, version)
                 index.codes.append(txn, first, index.hash(ids))
-                listed[model] = shelved._replace(covered=first + len(ids))
-        self._db.put(txn, "shelves", listed)
+                listed[model] = version._replace(covered=first + len(ids))
+        self._db.put(txn, _KEY, listed)
 
     def change(self, txn: Transaction, added: Mapping[int, str], gone: Mapping[int, str]) -> None:
-        for model, shelved in self.listed(txn).items() if added or gone else ():
-            index = self.index(model, shelved)
-            index.add(txn, {n: id_ for n, id_ in added.items() if n < shelved.covered})
-            index.remove(txn, {n: id_ for n, id_ in gone.items() if n < shelved.covered})
+        for model, version in self.listed(txn).items() if added or gone else ():
+            index = self.index(model, version)
+            index.add(txn, {n: id_ for n, id_ in added.items() if n < version.covered})
+            index.remove(txn, {n: id_ for n, id_ in gone.items() if n < version.covered})
 
-    def make_room(self, txn: Transaction, config: Config, live: str) -> Shelved:
-        """The model's shelf. If both are taken, the one that is neither live nor fuller goes."""
+    def make_room(self, txn: Transaction, config: Config, live: str) -> IndexVersion:
+        """The model's version. If both are taken, the one that is neither live nor fuller goes."""
         if config.model_id not in (listed := self.listed(txn)):
-            if len(listed) == len(_SHELVES):
+            if len(listed) == len(_TABLE_SETS):
                 self.drop(txn, [min(listed, key=lambda m: (m == live, listed[m].covered))])
                 listed = self.listed(txn)
-            shelf = min({*_SHELVES} - {each.shelf for each in listed.values()})
-            listed[config.model_id] = Shelved(shelf, config.seeds, config.model.buckets)
-            self._db.put(txn, "shelves", listed)
+            tables = min({*_TABLE_SETS} - {each.tables for each in listed.values()})
+            listed[config.model_id] = IndexVersion(tables, config.seeds, config.model.buckets)
+            self._db.put(txn, _KEY, listed)
         return listed[config.model_id]
 
     def drop(self, txn: Transaction, models: Collection[str]) -> None:
         listed = self.listed(txn)
         for model in listed.keys() & models:
-            for name in table_names(listed.pop(model).shelf):
+            for name in table_names(listed.pop(model).tables):
                 txn.drop(self._db.tables[name], delete=False)
-            self._db.put(txn, "shelves", listed)
+            self._db.put(txn, _KEY, listed)

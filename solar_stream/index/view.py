@@ -14,7 +14,7 @@ from solar_stream.log.cursor import Rejection
 from solar_stream.log.interface import Batch, Position, Reader, Topic, lag
 from solar_stream.util.database import Database, Transaction
 from solar_stream.util.progress import Progress, silent
-from solar_stream.util.waiting import Patience
+from solar_stream.util.waiting import StallDetector
 
 _KEPT_REJECTIONS = 1_000
 _KEPT_BYTES = 16_384
@@ -75,10 +75,10 @@ class View(ABC):
 
     def read_until(self, reader: Reader, until: Position, progress: Progress = silent) -> None:
         total = left = lag(self.position(), until)
-        patience = Patience(f"the {self.topic} log")
+        stall = StallDetector(f"the {self.topic} log")
         while left:
             self.advance(reader, wait=0.2)
-            left = patience.watch(lag(self.position(), until))
+            left = stall.watch(lag(self.position(), until))
             progress(f"Indexing {self.topic}", total - left, total)
 
     def _keep(self, txn: Transaction, rejections: Sequence[Rejection]) -> None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from solar_stream.checkpoints.series import Series
 from solar_stream.config import KafkaSettings
 from solar_stream.errors import ConflictError, GapError, InputError
-from solar_stream.formats.click_rows import Orphan, Schema
+from solar_stream.formats.click_rows import ClickRows, Orphan
 from solar_stream.formats.columns import RowFilter
 from solar_stream.formats.layout import Layout
 from solar_stream.formats.reading import FILTERED, LeftOut, tally
@@ -27,7 +27,7 @@ from solar_stream.log.interface import (
 )
 from solar_stream.log.kafka import KafkaLog
 from solar_stream.log.kafka_clients import VARIABLES
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.records import Event
 from solar_stream.util import hashing
 
@@ -51,9 +51,9 @@ class Upstream:
 class _Topic:
     """One of them, read as if it were an events log."""
 
-    def __init__(self, home: Home, upstream: Upstream, name: str) -> None:
-        own = upstream.kafka.servers == home.config.kafka.servers
-        if own and name in (home.config.kafka.events_topic, home.config.kafka.products_topic):
+    def __init__(self, node: Node, upstream: Upstream, name: str) -> None:
+        own = upstream.kafka.servers == node.config.kafka.servers
+        if own and name in (node.config.kafka.events_topic, node.config.kafka.products_topic):
             raise InputError(f"{name} is this store's own topic, so a bridge would go in circles.")
         # The store's own credentials are never sent to other brokers.
         variables = VARIABLES if own else _FOREIGN_VARIABLES
@@ -68,15 +68,15 @@ class _Topic:
 
 
 class Bridge:
-    def __init__(self, home: Home, upstream: Upstream, layout: Layout) -> None:
-        self._home, self._upstream, self._window = home, upstream, layout.window_seconds
-        self._schema, self._filter = Schema(layout), RowFilter(layout.where)
+    def __init__(self, node: Node, upstream: Upstream, layout: Layout) -> None:
+        self._node, self._upstream, self._window = node, upstream, layout.window_seconds
+        self._schema, self._filter = ClickRows(layout), RowFilter(layout.where)
         name = f"bridge-{hashing.key(' '.join(sorted(set(upstream.topics)))):016x}"
-        self._group = f"{name}.{home.config.store_id[:8]}"
+        self._group = f"{name}.{node.config.store_id[:8]}"
         self._chores_due, self._reported = 0.0, Counter[str]()
         with ExitStack() as opened:
             self._topics = [
-                opened.enter_context(closing(_Topic(home, upstream, topic)))
+                opened.enter_context(closing(_Topic(node, upstream, topic)))
                 for topic in dict.fromkeys(upstream.topics)
             ]
             for topic in self._topics:
@@ -86,10 +86,10 @@ class Bridge:
                     raise InputError(
                         f"{upstream.kafka.servers} has no topic {topic.name} that may be read."
                     ) from None
-            if (claim := home.claim(Series(home.storage, home.shared, "", name))) is None:
+            if (claim := node.claim(Series(node.storage, node.cluster, "", name))) is None:
                 raise ConflictError("these topics already have a bridge.")
             opened.enter_context(claim)
-            path = home.path / bridge_state.FOLDER / f"{name}.sqlite"
+            path = node.path / bridge_state.FOLDER / f"{name}.sqlite"
             self._state = opened.enter_context(
                 closing(bridge_state.BridgeState(path, self._window))
             )
@@ -110,7 +110,7 @@ class Bridge:
             position = committed or (end if self._upstream.from_end else start)
         elif known != identity and self._upstream.accept_gap:
             position = start
-        elif self._home.config.kafka.servers and lag(position, committed):
+        elif self._node.config.kafka.servers and lag(position, committed):
             position = {**position, **{p: max(n, position.get(p, 0)) for p, n in committed.items()}}
         if self._upstream.accept_gap:
             position = {p: min(max(position.get(p, 0), start[p]), end[p]) for p in end}
@@ -134,22 +134,22 @@ class Bridge:
 
     def _send(self) -> None:
         if messages := self._state.outbox():
-            event_writer.appender(self._home)(messages)
+            event_writer.appender(self._node)(messages)
             self._state.empty_outbox()
 
     def _take(self, topic: _Topic, batch: Batch) -> None:
         """The position, the joins, the counts and the outbox change together."""
-        state, owners = self._state, event_writer.Owners(self._home)
+        state, lookup = self._state, event_writer.ProductLookup(self._node)
         counts, messages, bad = Counter(state.get("counts", {})), list[Message](), ""
         with state.changing():
             for entry in batch.entries:
                 try:
                     for given in self._events(entry):
-                        event = owners.resolved(given, skus=self._schema.skus)
+                        event = lookup.resolved(given, skus=self._schema.skus)
                         ours = replace(event, source=None, seq=None, time=event.time or entry.time)
                         messages.append(codec.encode_event(ours, leave_room=True))
                         counts["events written"] += 1
-                        counts["events that name no known product"] += not owners.knows(event)
+                        counts["events that name no known product"] += not lookup.knows(event)
                 except LeftOut as reason:
                     tally(counts, str(reason))
                 except InputError as error:

@@ -9,7 +9,7 @@ import msgpack
 
 from solar_stream.errors import UnavailableError
 from solar_stream.log.interface import Message
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.util.progress import Progress
 
 _BATCH_BYTES = 4 * 2**20
@@ -37,8 +37,8 @@ class Imported:
 class Spool:
     """Holds checked messages on disk, so that a bad one anywhere stops them all."""
 
-    def __init__(self, home: Home) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_BATCH_BYTES, dir=str(home.path))  # noqa: SIM115
+    def __init__(self, node: Node) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_BATCH_BYTES, dir=str(node.path))  # noqa: SIM115
         self.count = 0
 
     def extend(self, messages: Iterable[Message]) -> None:
@@ -56,13 +56,13 @@ class Spool:
 
 
 def in_batches(
-    home: Home,
+    node: Node,
     messages: Iterable[Message],
     write: Callable[[list[Message]], object],
     progress: Progress,
 ) -> int:
     """Spool the messages, and then write them."""
-    with closing(Spool(home)) as spool:
+    with closing(Spool(node)) as spool:
         spool.extend(messages)
         write_all(spool, spool.count, write, progress)
     return spool.count

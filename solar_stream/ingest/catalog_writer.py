@@ -8,10 +8,10 @@ from typing import Any
 
 from solar_stream.errors import InputError, NotFoundError, shown
 from solar_stream.index import resync, revisions
-from solar_stream.ingest import bulk as importing
+from solar_stream.ingest import bulk
 from solar_stream.log import codec
 from solar_stream.log.interface import Message
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.records import Product
 from solar_stream.schema import Field, Schema, check_override, fits
 from solar_stream.util import files, hashing
@@ -22,35 +22,35 @@ from solar_stream.util.progress import Progress, silent
 class CatalogWriter:
     """Writers on one machine take turns, so that none merges into a version that has just gone."""
 
-    def __init__(self, home: Home) -> None:
-        self._home = home
-        self._catalog = home.catalog
-        self._reader = home.log.reader("products")
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._catalog = node.catalog
+        self._reader = node.log.reader("products")
 
     @contextmanager
     def _turn(self, progress: Progress = silent) -> Iterator[None]:
         # Asked before queueing, so that in an outage the writers time out together. Those ahead
         # of us leave their own changes in the index.
-        end = self._home.log.checked_end("products", self._catalog.position())
-        with files.lock(self._home.path / "locks/catalog"):
+        end = self._node.log.checked_end("products", self._catalog.position())
+        with files.lock(self._node.path / "locks/catalog"):
             self._catalog.read_until(self._reader, end, progress)
             yield
 
     def catch_up(self, progress: Progress = silent) -> None:
         with self._turn(progress):
-            resync.if_needed(self._catalog, self._home.log, progress)
+            resync.if_needed(self._catalog, self._node.log, progress)
 
     def _append(self, messages: list[Message]) -> None:
         if messages:
-            self._catalog.read_until(self._reader, self._home.log.append("products", messages))
+            self._catalog.read_until(self._reader, self._node.log.append("products", messages))
 
     def checker(self, *, merge: bool, must_exist: bool = False) -> "Checker":
-        self._home.check_declared()
+        self._node.check_declared()
         with self._turn(), self._catalog.db.read() as txn:
-            return Checker(self._home, self._catalog.schema(txn).copy(), merge, must_exist)
+            return Checker(self._node, self._catalog.schema(txn).copy(), merge, must_exist)
 
     def write(self, checked: Iterable[Message], *, merge: bool, progress: Progress = silent) -> int:
-        return importing.in_batches(self._home, checked, self.batch_writer(merge=merge), progress)
+        return bulk.in_batches(self._node, checked, self.batch_writer(merge=merge), progress)
 
     def batch_writer(self, *, merge: bool) -> Callable[[list[Message]], None]:
         """Writes what a `Checker` made, leaving out whatever would change nothing."""
@@ -73,7 +73,7 @@ class CatalogWriter:
             if earlier := written.get(message.key):
                 current = codec.unpack(earlier.value)
             else:
-                current = _current(self._home, txn, (message.key or b"").decode())
+                current = _current(self._node, txn, (message.key or b"").decode())
             change = codec.unpack(message.value)
             if merge:
                 message = codec.encode_product(_merged(current, change))
@@ -85,7 +85,7 @@ class CatalogWriter:
                 yield self._as_patch(txn, message, change.keys() - {"id"}) if racing else message
 
     def _as_patch(self, txn: Transaction, message: Message, names: Iterable[str]) -> Message:
-        if not self._home.config.kafka.servers:  # There is no other host to race with.
+        if not self._node.config.kafka.servers:  # There is no other host to race with.
             return message
         after = revisions.stamp_of(self._catalog.position_in(txn))
         return codec.with_patch(message, codec.Patch(after, sorted(names)))
@@ -94,9 +94,9 @@ class CatalogWriter:
         """Where the index had to merge our update with another host's, log the result, as
         compaction will keep only the last record."""
         for id_ in {(message.key or b"").decode() for message in written}:
-            number = self._catalog.number(txn, id_)
-            if number is not None and self._catalog.revisions.get(txn, number).merged:
-                if current := _current(self._home, txn, id_):
+            doc_id = self._catalog.doc_id(txn, id_)
+            if doc_id is not None and self._catalog.revisions.get(txn, doc_id).merged:
+                if current := _current(self._node, txn, id_):
                     yield self._as_patch(txn, codec.encode_product(current), [])
                 else:
                     yield codec.encode_removal(id_)
@@ -104,7 +104,7 @@ class CatalogWriter:
     def log_again(self, progress: Progress = silent) -> int:
         """Append the products and field settings that the log has lost, and count them."""
         with self._turn(progress):
-            logged = resync.logged_keys(self._home.log, self._home.log.end("products"), progress)
+            logged = resync.logged_keys(self._node.log, self._node.log.end("products"), progress)
 
             def lost() -> Iterator[Message]:
                 with self._catalog.db.read() as txn:
@@ -116,10 +116,10 @@ class CatalogWriter:
                         if hashing.key(found.id) not in logged:
                             yield codec.encode_product(Product(found.id, found.title, found.fields))
 
-            return importing.in_batches(self._home, lost(), self._append, progress)
+            return bulk.in_batches(self._node, lost(), self._append, progress)
 
     def remove(self, ids: Iterable[str]) -> int:
-        self._home.check_declared()
+        self._node.check_declared()
         with self._turn():
             with self._catalog.db.read() as txn:
                 present = self._catalog.present(txn, list(ids))
@@ -128,7 +128,7 @@ class CatalogWriter:
 
     def set_field(self, name: str, change: dict[str, Any]) -> Field:
         check_override(name, change)
-        self._home.check_declared()
+        self._node.check_declared()
         with self._turn():
             with self._catalog.db.read() as txn:
                 schema = self._catalog.schema(txn)
@@ -149,8 +149,8 @@ class CatalogWriter:
 class Checker:
     """Checks the products of one call in order, as the schema will see them, and encodes them."""
 
-    def __init__(self, home: Home, schema: Schema, merge: bool, must_exist: bool) -> None:
-        self._home, self._schema = home, schema
+    def __init__(self, node: Node, schema: Schema, merge: bool, must_exist: bool) -> None:
+        self._node, self._schema = node, schema
         self._merge, self._must_exist = merge, must_exist
 
     def fields(self) -> dict[str, Field]:
@@ -164,16 +164,16 @@ class Checker:
         if self._merge:
             if isinstance(given, Mapping) and "title" in given:  # Naming it as empty clears it.
                 record["title"] = product.title
-            with self._home.catalog.db.read() as txn:
-                current = _current(self._home, txn, product.id)
+            with self._node.catalog.db.read() as txn:
+                current = _current(self._node, txn, product.id)
             if current is None and self._must_exist:
                 raise NotFoundError(f"there is no product {shown(product.id)} to update.")
             codec.encode_product(_merged(current, record))  # The whole must be within the limits.
         return Message(product.id.encode(), codec.pack(record))
 
 
-def _current(home: Home, txn: Transaction, id_: str) -> dict[str, Any] | None:
-    found = home.catalog.find(txn, id_)
+def _current(node: Node, txn: Transaction, id_: str) -> dict[str, Any] | None:
+    found = node.catalog.find(txn, id_)
     return found and {"id": id_, **({"title": found.title} if found.title else {}), **found.fields}
 
 

@@ -12,15 +12,13 @@ import xxhash
 from solar_stream.errors import InputError
 from solar_stream.formats.events import EventReader
 from solar_stream.formats.layout import Layout, Sources
-from solar_stream.ingest import bulk as importing
-from solar_stream.ingest import event_writer
+from solar_stream.ingest import bulk, event_writer
 from solar_stream.ingest.bulk import Imported, Spool
 from solar_stream.ingest.catalog_writer import CatalogWriter
 from solar_stream.ingest.checking import checking
 from solar_stream.log import codec
 from solar_stream.log.interface import Message
-from solar_stream.node import Home
-from solar_stream.node import sync as upkeep
+from solar_stream.node import Node, sync
 from solar_stream.records import Event, Product
 from solar_stream.util.progress import Progress
 
@@ -91,7 +89,7 @@ class _File:
 
 
 def run(
-    home: Home,
+    node: Node,
     writer: CatalogWriter,
     sources: Sources,
     layout: Layout | None,
@@ -101,18 +99,18 @@ def run(
     dry_run: bool,
     progress: Progress,
 ) -> Imported:
-    append, owners = event_writer.appender(home), event_writer.Owners(home)
+    append, lookup = event_writer.appender(node), event_writer.ProductLookup(node)
 
     def check(event: Event) -> _Checked:
         message = given = codec.encode_event(event, leave_room=True)
-        if (resolved := owners.resolved(event, skus=reader.skus)) is not event:
+        if (resolved := lookup.resolved(event, skus=reader.skus)) is not event:
             message = codec.encode_event(resolved, leave_room=True)
         keyed = message if event.source else Message(None, message.value)
-        return _Checked(event, given.value or b"", keyed, owners.knows(resolved))
+        return _Checked(event, given.value or b"", keyed, lookup.knows(resolved))
 
-    _count_clicks(home, progress)
-    counted, files = _counted(home), list[_File]()
-    with closing(Spool(home)) as spool:
+    _count_clicks(node, progress)
+    counted, files = _counted(node), list[_File]()
+    with closing(Spool(node)) as spool:
         with checking(sources, layout, skip_invalid, dry_run, progress) as reading:
             reader = EventReader(reading)
             for events in reader.by_file(check):
@@ -129,10 +127,10 @@ def run(
         if not dry_run:
             spooled = iter(spool)
             messages = (message for file in files for message in file.new(spooled))
-            importing.write_all(messages, spool.count - repeated, append, progress)
+            bulk.write_all(messages, spool.count - repeated, append, progress)
             labels = (codec.encode_product(Product(str(n))) for n in range(reader.labels))
             writer.write(labels, merge=True, progress=progress)
-            _count_clicks(home, progress)
+            _count_clicks(node, progress)
     return Imported(
         records=spool.count,
         skipped=reading.skipped,
@@ -143,14 +141,14 @@ def run(
     )
 
 
-def _count_clicks(home: Home, progress: Progress) -> None:
-    upkeep.follow(home, progress)
-    home.clicks.catch_up(home.log, home.log.end("events"), progress)
+def _count_clicks(node: Node, progress: Progress) -> None:
+    sync.follow(node, progress)
+    node.clicks.catch_up(node.log, node.log.end("events"), progress)
 
 
-def _counted(home: Home) -> dict[str, int]:
+def _counted(node: Node) -> dict[str, int]:
     """How many events of each file the click index has counted."""
-    with home.clicks.db.read() as txn:
-        sources = sorted(home.clicks.cursor(txn).sources.items(), key=lambda each: each[1])
+    with node.clicks.db.read() as txn:
+        sources = sorted(node.clicks.cursor(txn).sources.items(), key=lambda each: each[1])
     named = ((name.partition(":")[2], seq + 1) for name, seq in sources)
     return {name: count for name, count in named if _NAME.fullmatch(name)}

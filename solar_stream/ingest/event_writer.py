@@ -6,26 +6,26 @@ from dataclasses import replace
 from functools import lru_cache, partial
 
 from solar_stream.errors import numbered
-from solar_stream.ingest import bulk as importing
+from solar_stream.ingest import bulk
 from solar_stream.log import codec
 from solar_stream.log.interface import Message
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.records import Event
 from solar_stream.util.progress import silent
 
 
-class Owners:
+class ProductLookup:
     """Looks ids up in the catalog. It remembers the answers, so make one for each call."""
 
-    def __init__(self, home: Home) -> None:
-        self._catalog = home.catalog
-        with home.catalog.db.read() as txn:
-            self._has_aliases = home.catalog.aliases.any(txn)
+    def __init__(self, node: Node) -> None:
+        self._catalog = node.catalog
+        with node.catalog.db.read() as txn:
+            self._has_aliases = node.catalog.aliases.any(txn)
         self.of = lru_cache(maxsize=1 << 16)(self._of)
 
     def _of(self, id_: str, sku: bool) -> str | None:
         with self._catalog.db.read() as txn:
-            # A column of numbers with a gap in it is often saved with 123 as 123.0.
+            # A column of numbers with a gap in it is often saved with 123.0.
             for name in dict.fromkeys([id_, re.sub(r"^(\d+)\.0$", r"\1", id_)]):
                 own = name if self._catalog.present(txn, [name]) else None
                 if own and not sku:
@@ -49,14 +49,14 @@ class Owners:
         return any(self.of(id_, False) for id_ in event.products)
 
 
-def appender(home: Home) -> Callable[[Sequence[Message]], object]:
-    home.check_declared()
-    if not home.config.kafka.servers:  # Here it costs nothing.
-        home.log.checked_end("events", home.clicks.position())
-    return partial(home.log.append, "events")
+def appender(node: Node) -> Callable[[Sequence[Message]], object]:
+    node.check_declared()
+    if not node.config.kafka.servers:  # Here it costs nothing.
+        node.log.checked_end("events", node.clicks.position())
+    return partial(node.log.append, "events")
 
 
-def add(home: Home, events: Iterable[object]) -> int:
-    owners = Owners(home)
-    messages = numbered("event", events, lambda e: codec.encode_event(owners.resolved(Event.of(e))))
-    return importing.in_batches(home, messages, appender(home), silent)
+def add(node: Node, events: Iterable[object]) -> int:
+    lookup = ProductLookup(node)
+    messages = numbered("event", events, lambda e: codec.encode_event(lookup.resolved(Event.of(e))))
+    return bulk.in_batches(node, messages, appender(node), silent)

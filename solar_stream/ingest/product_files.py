@@ -9,17 +9,17 @@ import numpy as np
 from solar_stream.errors import InputError, shown
 from solar_stream.formats.layout import Layout, Sources
 from solar_stream.formats.products import ProductReader
-from solar_stream.ingest import bulk as importing
+from solar_stream.ingest import bulk
 from solar_stream.ingest.bulk import Imported, Spool
 from solar_stream.ingest.catalog_writer import CatalogWriter
 from solar_stream.ingest.checking import checking
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.util import hashing
 from solar_stream.util.progress import Progress
 
 
 def run(
-    home: Home,
+    node: Node,
     writer: CatalogWriter,
     sources: Sources,
     layout: Layout | None,
@@ -32,7 +32,7 @@ def run(
     progress: Progress,
 ) -> Imported:
     check, met = writer.checker(merge=merge), array("Q")
-    with closing(Spool(home)) as spool:
+    with closing(Spool(node)) as spool:
         with checking(sources, layout, skip_invalid, dry_run, progress) as reading:
             reader = ProductReader(reading, check.fields(), lambda i: met.append(hashing.key(i)))
             spool.extend(reader.read(check))
@@ -42,9 +42,9 @@ def run(
                 "some rows cannot be read at all, so --replace might remove their products. "
                 "Nothing was imported; fix them first."
             )
-        absent = _absent(home, keys, allow_removals) if replace else []
+        absent = _absent(node, keys, allow_removals) if replace else []
         if not dry_run:
-            importing.write_all(spool, spool.count, writer.batch_writer(merge=merge), progress)
+            bulk.write_all(spool, spool.count, writer.batch_writer(merge=merge), progress)
             pending = iter(absent)
             while batch := list(islice(pending, 8_192)):
                 writer.remove(batch)
@@ -58,11 +58,11 @@ def run(
     )
 
 
-def _absent(home: Home, keys: np.typing.NDArray[np.uint64], allowed: bool) -> list[str]:
-    catalog = home.catalog
+def _absent(node: Node, keys: np.typing.NDArray[np.uint64], allowed: bool) -> list[str]:
+    catalog = node.catalog
     with catalog.db.read() as txn:
-        numbers = np.flatnonzero(~np.isin(catalog.keys.read(txn, catalog.numbered(txn)), keys))
-        ids = [found.id for number in numbers.tolist() if (found := catalog.record(txn, number))]
+        doc_ids = np.flatnonzero(~np.isin(catalog.keys.read(txn, catalog.doc_id_count(txn)), keys))
+        ids = [found.id for doc_id in doc_ids.tolist() if (found := catalog.record(txn, doc_id))]
         size = catalog.size(txn)
     if 10 * len(ids) > size and not allowed:
         raise InputError(

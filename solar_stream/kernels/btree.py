@@ -21,7 +21,7 @@ from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import big_endian, i64, prefetch, u16, u32
 from solar_stream.util.database import MAP_SIZE, Database, Transaction
 
-Tree: TypeAlias = tuple[int, int, int]
+BTree: TypeAlias = tuple[int, int, int]
 """The file's address, its page size, and the table's root page, which is -1 if it is empty."""
 
 _FLAGS, _LOWER, _HEADER = 10, 12, 16  # In a page. The offsets of its nodes follow the header.
@@ -52,14 +52,14 @@ class MappedFile:
         # Not at exit, when another thread may still be inside a kernel.
         weakref.finalize(self, _libc.munmap, self._address, MAP_SIZE).atexit = False
 
-    def tree(self, txn: Transaction, table: str) -> Tree:
+    def tree(self, txn: Transaction, table: str) -> BTree:
         """The main table describes each named one, and ends with its root."""
         root = int.from_bytes(txn.get(table.encode(), b"\xff")[-8:], "little", signed=True)
         return self._address, self._page_size, root
 
 
 @kernel
-def find(tree: Tree, keys: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def find(tree: BTree, keys: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The address and the size of each key's value. A missing key has the size 0.
 
     The searches advance in step, so that their cache misses overlap.

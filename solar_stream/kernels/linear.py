@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from solar_stream.kernels.arrays import Floats
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import prefetch
 from solar_stream.kernels.tfidf import Row
-from solar_stream.search.matchers.match import Floats
 
 STEPS = 2_048
 """A weight is an int16 over this."""

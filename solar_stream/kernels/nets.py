@@ -7,11 +7,11 @@ import numpy as np
 from numba.typed import List
 from numpy.typing import NDArray
 
+from solar_stream.kernels.arrays import Floats
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import dot64, prefetch, u8, u16
 from solar_stream.kernels.selection import distinct
 from solar_stream.models.solar import HIDDEN_FLOOR, Snapshot
-from solar_stream.search.matchers.match import Floats
 from solar_stream.util import hashing
 
 _INPUT = np.dtype([("signatures", "u8"), ("place", "u4"), ("scale", "f4")])

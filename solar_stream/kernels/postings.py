@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream.index import postings
-from solar_stream.kernels.btree import Tree, find
+from solar_stream.kernels.btree import BTree, find
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import prefetch, u32
 
@@ -15,7 +15,7 @@ Runs: TypeAlias = NDArray[np.int64]
 
 
 @kernel
-def heads(tree: Tree, names: NDArray[np.uint64], segments: int) -> tuple[Runs, NDArray[np.int64]]:
+def heads(tree: BTree, names: NDArray[np.uint64], segments: int) -> tuple[Runs, NDArray[np.int64]]:
     """The head of each list that exists, by segment, and how many entries each name has in all."""
     keys = np.empty(segments * len(names), np.uint64)
     for segment in range(segments):
@@ -35,7 +35,7 @@ def heads(tree: Tree, names: NDArray[np.uint64], segments: int) -> tuple[Runs, N
 
 
 @kernel
-def whole(tree: Tree, names: NDArray[np.uint64], found: Runs, wanted: NDArray[np.bool_]) -> Runs:
+def whole(tree: BTree, names: NDArray[np.uint64], found: Runs, wanted: NDArray[np.bool_]) -> Runs:
     """Those of the heads whose names are wanted, each followed by its list's full blocks."""
     most = len(found)
     for row in range(len(found)):

@@ -4,11 +4,11 @@ import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.kernels.btree import Tree, find
+from solar_stream.kernels.arrays import DocIds, Floats
+from solar_stream.kernels.btree import BTree, find
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import copy, u32
 from solar_stream.kernels.selection import falling, highest
-from solar_stream.search.matchers.match import Floats, Numbers
 
 Row = tuple[float, int, tuple[str, str, bytes]]
 """A candidate's score, its index among the candidates, and the items of its `Stored`."""
@@ -16,15 +16,15 @@ Row = tuple[float, int, tuple[str, str, bytes]]
 _ARRAY32, _ARRAY3, _FLOAT32, _UINT32 = 0xDD, 0x93, 0xCA, 0xCE  # msgpack's type bytes.
 
 
-def best(records: Tree, numbers: Numbers, scores: Floats, below: float, k: int) -> list[Row]:
+def best(records: BTree, doc_ids: DocIds, scores: Floats, below: float, k: int) -> list[Row]:
     """The k best that score below that, and any that tie with the last. Ties keep their order."""
-    rows: list[Row] = msgpack.unpackb(_packed(records, numbers, scores, below, k))
+    rows: list[Row] = msgpack.unpackb(_packed(records, doc_ids, scores, below, k))
     return rows
 
 
 @kernel
 def _packed(
-    records: Tree, numbers: Numbers, scores: Floats, below: float, k: int
+    records: BTree, doc_ids: DocIds, scores: Floats, below: float, k: int
 ) -> NDArray[np.uint8]:
     """The records are msgpack already, so a few bytes around each make them one document."""
     left, values, count = np.empty(len(scores), np.uint32), np.empty(len(scores), np.float32), 0
@@ -37,7 +37,7 @@ def _packed(
     order, keys = falling(values[: len(best)]), np.empty(len(best), np.uint64)
     for i in range(len(order)):
         order[i] = left[order[i]]
-        keys[i] = numbers[order[i]]
+        keys[i] = doc_ids[order[i]]
     addresses, sizes = find(records, keys)
     packed = np.empty(5 + 11 * len(order) + sizes.sum(), np.uint8)
     at, count, floats = 5, 0, np.int64(scores.ctypes.data)

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from solar_stream.kernels.arrays import Floats, Indices
 from solar_stream.kernels.jit import kernel
-from solar_stream.search.matchers.match import Floats, Numbers
 
 _BINS = 256
 
 
 @kernel
-def highest(scores: Floats, k: int) -> Numbers:
+def highest(scores: Floats, k: int) -> Indices:
     """The indices, rising, of the k highest and of any that tie with the last. All are finite."""
     indices, size = _above_a_floor(scores, k)
     if size <= k:
@@ -28,7 +28,7 @@ def highest(scores: Floats, k: int) -> Numbers:
 
 
 @kernel
-def _above_a_floor(scores: Floats, k: int) -> tuple[Numbers, int]:
+def _above_a_floor(scores: Floats, k: int) -> tuple[Indices, int]:
     """Of k groups, each has a score as high as the lowest of their maxima. So none below counts."""
     groups, floor = (k + 7) // 8 * 8, np.float32(-np.inf)
     if 0 < 8 * groups <= len(scores):
@@ -74,7 +74,7 @@ def _kth(values: Floats, k: int) -> np.float32:
 
 
 @kernel
-def falling(scores: Floats) -> Numbers:
+def falling(scores: Floats) -> Indices:
     """The indices from the highest score down, ties in their own order. A Shell sort, because
     numba takes seconds to compile its own."""
     order = np.empty(len(scores), np.uint32)

@@ -1,7 +1,8 @@
 """A sparse row against sixteen weight vectors at once, inside a kernel.
 
-The weights are [columns, LANES] float32, so a column is one cache line and one vector instruction.
-Both functions take the weights, the row's columns and values, and LANES floats.
+The weights are [columns, SIMD_WIDTH] float32, so a column is one cache line and one SIMD
+instruction. Both functions take the weights, the row's columns and values, and a vector of
+SIMD_WIDTH floats.
 """
 
 from typing import Any
@@ -11,13 +12,13 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-LANES = 16
+SIMD_WIDTH = 16
 
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_VECTOR = ir.VectorType(ir.FloatType(), SIMD_WIDTH)
 
 
 def _walker(adds: bool) -> Any:
-    def walk(_: Any, weights: Any, columns: Any, values: Any, lanes: Any) -> Any:
+    def walk(_: Any, weights: Any, columns: Any, values: Any, vector: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             matrix, indices, factors, small = (
                 context.make_array(kind)(context, builder, argument)
@@ -25,26 +26,26 @@ def _walker(adds: bool) -> Any:
             )
             lines = builder.bitcast(matrix.data, _VECTOR.as_pointer())
             outside = builder.bitcast(small.data, _VECTOR.as_pointer())
-            held = cgutils.alloca_once_value(builder, builder.load(outside, align=4))
-            everywhere = ir.VectorType(ir.IntType(32), LANES)(None)
+            register = cgutils.alloca_once_value(builder, builder.load(outside, align=4))
+            everywhere = ir.VectorType(ir.IntType(32), SIMD_WIDTH)(None)
             with cgutils.for_range(builder, indices.nitems) as loop:
                 line = builder.gep(lines, [builder.load(builder.gep(indices.data, [loop.index]))])
                 value = builder.load(builder.gep(factors.data, [loop.index]))
                 one = builder.insert_element(_VECTOR(None), value, ir.IntType(32)(0))
-                source, target = (held, line) if adds else (line, held)
+                source, target = (register, line) if adds else (line, register)
                 scaled = builder.fmul(
                     builder.shuffle_vector(one, one, everywhere), builder.load(source, align=4)
                 )
                 builder.store(builder.fadd(builder.load(target, align=4), scaled), target, align=4)
-            builder.store(builder.load(held), outside, align=4)
+            builder.store(builder.load(register), outside, align=4)
             return context.get_dummy_value()
 
-        return types.void(weights, columns, values, lanes), generate
+        return types.void(weights, columns, values, vector), generate
 
     return intrinsic(walk)
 
 
 add_dots: Any = _walker(adds=False)
-"""lanes += row . weights"""
+"""vector += row . weights"""
 add_row: Any = _walker(adds=True)
-"""weights += row, times each lane"""
+"""weights += row, times each element of the vector"""

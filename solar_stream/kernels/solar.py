@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from solar_stream.index.buckets import SHARED
 from solar_stream.kernels import postings as lists
-from solar_stream.kernels.btree import Tree
+from solar_stream.kernels.arrays import DocIds, Floats
+from solar_stream.kernels.btree import BTree
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import prefetch, u32
 from solar_stream.kernels.nets import Activation, Net, all_logits, some_logits
 from solar_stream.kernels.selection import highest
-from solar_stream.search.matchers.match import Floats, Numbers
 
 Probe: TypeAlias = tuple[Floats, Floats, NDArray[np.uint32]]
 """For the first few of the answering nets: the logit of every bucket, the m-th highest logit, and
@@ -46,10 +46,10 @@ def probe(nets: Sequence[Net], activation: Activation, probed: int, m: int) -> P
 
 @kernel
 def posted(
-    index: tuple[Tree, int, int], slots: NDArray[np.uint32], allowed: NDArray[np.bool_]
-) -> Numbers:
+    index: tuple[BTree, int, int], slots: NDArray[np.uint32], allowed: NDArray[np.bool_]
+) -> DocIds:
     """The allowed products in these slots, each once. The index is its tree, its span, and how
-    many numbers are in use."""
+    many doc ids are in use."""
     tree, span, count = index
     names, members, used = np.empty(len(slots), np.uint64), np.zeros(len(slots), np.int64), 0
     for slot in slots:
@@ -58,21 +58,21 @@ def posted(
         members[used - 1] |= 1 << slot % SHARED
     heads, lengths = lists.heads(tree, names[:used], -(-count // span))
     runs = lists.whole(tree, names, heads, np.ones(used, np.bool_))
-    numbers, found, bits = np.empty(lengths.sum() + 1, np.uint32), 0, int(math.log2(span))
+    doc_ids, found, bits = np.empty(lengths.sum() + 1, np.uint32), 0, int(math.log2(span))
     for run in range(len(runs)):
         lists.fetch(runs, run + 4)
         first, wanted, address = runs[run, 0] * span, members[runs[run, 1]], runs[run, 2]
         for at in range(runs[run, 3]):
             entry = u32(address + 4 * at)
-            numbers[np.uint32(found)] = first + (entry & span - 1)
+            doc_ids[np.uint32(found)] = first + (entry & span - 1)
             found += wanted >> (entry >> bits) & 1
     met, kept = np.zeros(count // 8 + 1, np.uint8), 0
-    for number in numbers[:found]:
-        byte, bit = np.uint32(number >> 3), 1 << (number & 7)
-        numbers[np.uint32(kept)] = number
-        kept += not met[byte] & bit and (not len(allowed) or allowed[number])
+    for doc_id in doc_ids[:found]:
+        byte, bit = np.uint32(doc_id >> 3), 1 << (doc_id & 7)
+        doc_ids[np.uint32(kept)] = doc_id
+        kept += not met[byte] & bit and (not len(allowed) or allowed[doc_id])
         met[byte] |= bit
-    return numbers[:kept]
+    return doc_ids[:kept]
 
 
 @kernel
@@ -80,27 +80,27 @@ def sift(
     nets: Sequence[Net],
     activation: Activation,
     probed: Probe,
-    numbers: Numbers,
+    doc_ids: DocIds,
     codes: NDArray[Any],
     first: int,
     last: int,
-) -> Numbers:
+) -> DocIds:
     """Keep the best `first` by the probed nets. Each further net then scores only those that are
-    left, and halves them, down to `last`. Ties are kept, so the order of numbers never matters."""
+    left, and halves them, down to `last`. Ties are kept, so the order of doc ids never matters."""
     chunks, keep = len(activation[0]), first
-    totals, numbers = np.zeros(len(numbers), np.float32), numbers.copy()
+    totals, doc_ids = np.zeros(len(doc_ids), np.float32), doc_ids.copy()
     for i in range(chunks):
-        if len(numbers) <= last:
+        if len(doc_ids) <= last:
             break
-        logits = _logits(nets, activation, probed, i, numbers, codes)
-        for at in range(len(numbers)):
+        logits = _logits(nets, activation, probed, i, doc_ids, codes)
+        for at in range(len(doc_ids)):
             totals[at] += _near_log_sigmoid(logits[at])
         if i + 1 >= len(probed[0]):
-            kept = highest(totals[: len(numbers)], last if i + 1 == chunks else keep)
+            kept = highest(totals[: len(doc_ids)], last if i + 1 == chunks else keep)
             for to, at in enumerate(kept):
-                numbers[to], totals[to] = numbers[at], totals[at]
-            numbers, keep = numbers[: len(kept)], max(keep // 2, last)
-    return numbers
+                doc_ids[to], totals[to] = doc_ids[at], totals[at]
+            doc_ids, keep = doc_ids[: len(kept)], max(keep // 2, last)
+    return doc_ids
 
 
 @kernel
@@ -117,20 +117,20 @@ def _logits(
     activation: Activation,
     probed: Probe,
     i: int,
-    numbers: Numbers,
+    doc_ids: DocIds,
     codes: NDArray[Any],
 ) -> Floats:
     """Of each product's bucket in the i-th answering net."""
     answering, hidden, scales = activation
     net, known = nets[answering[i]], probed[0]
-    buckets, logits = np.empty(len(numbers), np.uint32), np.empty(len(numbers), np.float32)
+    buckets, logits = np.empty(len(doc_ids), np.uint32), np.empty(len(doc_ids), np.float32)
     chunk = np.uint32(net.chunk)
-    for at in range(len(numbers)):
-        if i == 0 and at + 32 < len(numbers):
-            prefetch(np.int64(codes.ctypes.data) + codes.strides[0] * numbers[at + 32])
-        buckets[at] = codes[numbers[at], chunk]
+    for at in range(len(doc_ids)):
+        if i == 0 and at + 32 < len(doc_ids):
+            prefetch(np.int64(codes.ctypes.data) + codes.strides[0] * doc_ids[at + 32])
+        buckets[at] = codes[doc_ids[at], chunk]
     if i < len(known):
-        for at in range(len(numbers)):
+        for at in range(len(doc_ids)):
             logits[at] = known[i, buckets[at]]
     else:
         some_logits(net, hidden[i], scales[i], buckets, logits)
@@ -142,7 +142,7 @@ def signals(
     nets: Sequence[Net],
     activation: Activation,
     probed: Probe,
-    numbers: Numbers,
+    doc_ids: DocIds,
     codes: NDArray[Any],
     paper: bool,
 ) -> Floats:
@@ -151,11 +151,11 @@ def signals(
     The score is the mean over the nets of the log-probability of the product's bucket. With `paper`
     it is the mean of the probabilities, counting only buckets among a net's top m.
     """
-    count, chunks = len(numbers), len(activation[0])
+    count, chunks = len(doc_ids), len(activation[0])
     sums, products = np.zeros(count), np.ones(count)
     weakest = np.full(count, np.inf, np.float32)
     for i in range(chunks):
-        logits = _logits(nets, activation, probed, i, numbers, codes)
+        logits = _logits(nets, activation, probed, i, doc_ids, codes)
         for at in range(count):
             logit = logits[at]
             weakest[at] = min(weakest[at], logit)

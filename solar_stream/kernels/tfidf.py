@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from solar_stream.analysis import text
 from solar_stream.analysis.vectors import vectorise
+from solar_stream.kernels.arrays import Floats
 from solar_stream.kernels.jit import kernel
 from solar_stream.records import Query
-from solar_stream.search.matchers.match import Floats
 
 Row: TypeAlias = tuple[NDArray[np.uint32], Floats]
 """Distinct columns, and values of unit length."""

@@ -1,7 +1,7 @@
 """Beam search in a label tree (XR-Linear, section 3.3), and the exact score of any product.
 
 Nodes are numbered level by level from the root, which is 0. The products come last, in the order of
-their slots, and all lie at the same depth. A leaf is a node whose children are products.
+their labels, and all lie at the same depth. A leaf is a node whose children are products.
 """
 
 from typing import NamedTuple
@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from solar_stream.kernels.arrays import Floats, Labels
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.linear import Linear, margins
 from solar_stream.kernels.selection import highest
 from solar_stream.kernels.tfidf import Row
-from solar_stream.search.matchers.match import Floats, Slots
 
 NEIGHBOURS, OWN_WEIGHTS = 3, 48
 _NEWCOMERS_A_LEAF = 500  # The newest. It bounds a search after a large import.
@@ -27,7 +27,7 @@ class Shape(NamedTuple):
 
 
 class Newcomers(NamedTuple):
-    """Products that joined after the build. Their slots follow the others.
+    """Products that joined after the build. Their labels follow the others.
 
     The weights of each are a mean of some neighbours' in its leaf, plus a few of its own.
     """
@@ -45,7 +45,7 @@ class Newcomers(NamedTuple):
 @kernel
 def search(
     linear: Linear, shape: Shape, newcomers: Newcomers, row: Row, beam: int
-) -> tuple[Slots, Floats]:
+) -> tuple[Labels, Floats]:
     """Every product in the leaves that the beam reaches, with its score."""
     firsts, found = linear.firsts, np.empty(shape.width, np.float32)
     families, products = len(firsts) - 1, len(linear.biases) - len(firsts) + 1
@@ -73,14 +73,14 @@ def search(
 
 
 @kernel
-def signals(linear: Linear, shape: Shape, newcomers: Newcomers, row: Row, slots: Slots) -> Floats:
-    """Each one's score, its leaf's, and its own margin. Rising slots share the most work."""
-    firsts, rows = linear.firsts, np.empty((len(slots), 3), np.float32)
+def signals(linear: Linear, shape: Shape, newcomers: Newcomers, row: Row, labels: Labels) -> Floats:
+    """Each one's score, its leaf's, and its own margin. Rising labels share the most work."""
+    firsts, rows = linear.firsts, np.empty((len(labels), 3), np.float32)
     families, products = len(firsts) - 1, len(linear.biases) - len(firsts) + 1
     found = np.empty((shape.depth, shape.width), np.float32)
     path, computed = np.empty(shape.depth, np.int32), np.full(shape.depth, -1, np.int32)
-    for i in range(len(slots)):
-        newcomer, node = slots[i] - products, families + slots[i]
+    for i in range(len(labels)):
+        newcomer, node = labels[i] - products, families + labels[i]
         path[-1] = shape.parents[node] if newcomer < 0 else newcomers.links[newcomer, 0]
         for level in range(shape.depth - 1, 0, -1):
             path[level - 1] = shape.parents[path[level]]

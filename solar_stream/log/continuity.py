@@ -27,7 +27,7 @@ from solar_stream.log.interface import (
     position_from_json,
 )
 from solar_stream.util.progress import Progress, silent
-from solar_stream.util.waiting import Patience
+from solar_stream.util.waiting import StallDetector
 
 PARTITIONS = 2**20
 """Partition p of incarnation n is numbered n * PARTITIONS + p."""
@@ -37,7 +37,7 @@ _REMEDY = "To go on without those records, run `solar-stream accept-gap`."
 
 
 @dataclass(frozen=True)
-class History:
+class TopicHistory:
     """A topic's incarnations, and the losses that an operator has accepted."""
 
     identities: Sequence[str]
@@ -79,7 +79,7 @@ class Numbering(NamedTuple):
 class ContinuousLog:
     """`histories(fresh)` gives what is known, looking it up again if `fresh` is set."""
 
-    def __init__(self, raw: Log, histories: Callable[[bool], Mapping[Topic, History]]) -> None:
+    def __init__(self, raw: Log, histories: Callable[[bool], Mapping[Topic, TopicHistory]]) -> None:
         self.raw, self._histories = raw, histories
 
     def numbering(self, topic: Topic) -> Numbering:
@@ -119,9 +119,9 @@ class ContinuousLog:
         self, topic: Topic, position: Position, end: Position, progress: Progress = silent
     ) -> Iterator[Batch]:
         """What is left of the records between two positions, and perhaps a few more."""
-        patience, total = Patience(f"the {topic} log"), lag(position, end)
+        stall, total = StallDetector(f"the {topic} log"), lag(position, end)
         with closing(self.reader(topic, lenient=True)) as reader:
-            while patience.watch(lag(position, end)):
+            while stall.watch(lag(position, end)):
                 batch = reader.read(position, 4_096, wait=0.5)
                 position = batch.position
                 progress(f"Reading {topic}", total - lag(position, end), total)

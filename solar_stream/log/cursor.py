@@ -9,6 +9,9 @@ from solar_stream.log import codec
 from solar_stream.log.interface import Batch, Entry, Position, position_from_json
 from solar_stream.records import Event
 
+STORED_RANGES = "spells"
+"""The stored key of the rolled-back ranges."""
+
 _SOURCES = 10_000  # The source that has been silent for longest is forgotten first.
 
 
@@ -22,7 +25,7 @@ class Accepted(NamedTuple):
     event: Event
 
 
-class Spell(NamedTuple):
+class RolledBackRange(NamedTuple):
     """A stretch of events that was rolled back."""
 
     start: Position
@@ -38,8 +41,8 @@ class Spell(NamedTuple):
         )
 
 
-def spells_from_json(stored: Sequence[Any]) -> tuple[Spell, ...]:
-    return tuple(Spell(*map(position_from_json, spell)) for spell in stored)
+def ranges_from_json(stored: Sequence[Any]) -> tuple[RolledBackRange, ...]:
+    return tuple(RolledBackRange(*map(position_from_json, undone)) for undone in stored)
 
 
 @dataclass(frozen=True)
@@ -51,10 +54,10 @@ class Cursor:
     rejected: int = 0
     duplicates: int = 0
     skipped: int = 0
-    """Records in the spells."""
+    """Records in the rolled-back ranges."""
     missed: int = 0
     """Records that the log had lost."""
-    spells: tuple[Spell, ...] = ()
+    rolled_back: tuple[RolledBackRange, ...] = ()
     """Those that it skips. A store's list only grows, so this is the start of it."""
     time: float = 0.0
     """The append time of the newest entry in the last batch."""
@@ -66,8 +69,8 @@ class Cursor:
         """The cursor past the batch, the events that count, and the records that are bad."""
         accepted, rejections, sources = [], [], dict(self.sources)
         entries = batch.entries
-        for spell in self.spells:
-            entries = [entry for entry in entries if not spell.covers(entry)]
+        for undone in self.rolled_back:
+            entries = [entry for entry in entries if not undone.covers(entry)]
         for entry in entries:
             try:
                 event = codec.decode_event(entry)
@@ -96,18 +99,22 @@ class Cursor:
         )
         return after, accepted, rejections
 
-    def tainted(self, spells: Sequence[Spell]) -> bool:
+    def counted_any_of(self, rolled_back: Sequence[RolledBackRange]) -> bool:
         """Whether it has counted events that were rolled back since."""
-        return any(spell.begun_by(self.position) for spell in spells[len(self.spells) :])
+        return any(
+            undone.begun_by(self.position) for undone in rolled_back[len(self.rolled_back) :]
+        )
 
-    def skipping(self, spells: tuple[Spell, ...]) -> Self:
-        return replace(self, spells=max(self.spells, spells, key=len))
+    def skipping(self, rolled_back: tuple[RolledBackRange, ...]) -> Self:
+        return replace(self, rolled_back=max(self.rolled_back, rolled_back, key=len))
 
     def to_json(self) -> dict[str, Any]:
-        return dict(vars(self))
+        stored = dict(vars(self))
+        stored[STORED_RANGES] = stored.pop("rolled_back")
+        return stored
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         position = position_from_json(stored.get("position", {}))
-        spells = spells_from_json(stored.get("spells", ()))
-        return replace(cls(**stored), position=position, spells=spells)
+        ranges = ranges_from_json((stored := dict(stored)).pop(STORED_RANGES, ()))
+        return replace(cls(**stored), position=position, rolled_back=ranges)

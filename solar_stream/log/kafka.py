@@ -147,7 +147,7 @@ class _Reader:
             # The consumer's own position also steps over holes and transaction markers.
             timeout = self._log.settings.timeout_seconds * 1000
             self._next = {p: self._consumer.position(p, timeout) for p in self._next}
-        # Unless the topic stamps them, times are the producer's. One in the far future would fade
+        # Unless the topic stamps them, times are the producer's. One in the far future would decay
         # every count to nothing.
         latest = time.time() + _CLOCK_SKEW
         entries = [

@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
-from solar_stream.models.label_map import Roster
+from solar_stream.kernels.arrays import Floats, Labels
+from solar_stream.models.label_map import LabelMap
 from solar_stream.records import Query
-from solar_stream.search.matchers.match import Floats, Slots
 
 SIGNALS = ("score", "path", "margin", "known", "answered")
 KNOWN, ANSWERED = 3, 4
@@ -13,15 +13,15 @@ KNOWN, ANSWERED = 3, 4
 class Encoded(Protocol):
     """A query inside a build."""
 
-    def reach(self, beam: int) -> tuple[Slots, Floats]:
+    def reach(self, beam: int) -> tuple[Labels, Floats]:
         """The distinct products that this beam finds, with their scores before any re-ranking."""
 
-    def signals(self, slots: Slots) -> Floats:
+    def signals(self, labels: Labels) -> Floats:
         """For any products: the score, the part of it that the path gives, and their own margin."""
 
 
 class Build(Protocol):
-    roster: Roster
+    label_map: LabelMap
     beam: int
     """The default."""
     widest: int

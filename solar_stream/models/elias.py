@@ -18,21 +18,21 @@ from solar_stream.analysis.vectors import vectorise
 from solar_stream.checkpoints.blobs import Blobs
 from solar_stream.config import Config
 from solar_stream.kernels import nets, tfidf
+from solar_stream.kernels.arrays import Floats, Labels
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.linear import Linear, margins
 from solar_stream.kernels.nets import Net
 from solar_stream.kernels.selection import distinct, highest
 from solar_stream.kernels.tfidf import Row, Vocabulary
-from solar_stream.models.label_map import Roster
+from solar_stream.models.label_map import LabelMap
 from solar_stream.models.solar import Snapshot
 from solar_stream.records import Query
-from solar_stream.search.matchers.match import Floats, Slots
 
 ALPHA = 10.0
 SEED = 0
 """Of the encoder's hashing."""
 FAMILY = 16
-"""The re-ranker's classifiers are stored in families of so many slots."""
+"""The re-ranker's classifiers are stored in families of so many labels."""
 
 _SHORTLIST_A_CLUSTER = 100  # The paper's 2,000 for a beam of 20.
 
@@ -51,14 +51,14 @@ class _Encoded(NamedTuple):
     state: tuple[NDArray[np.int16], np.float32, Floats]
     """The hidden layer, its scale, and the clusters' scores."""
 
-    def reach(self, beam: int) -> tuple[Slots, Floats]:
-        slots = _shortlist(self.index.down, self.state[2], beam)
-        return slots, _scores(self.index.products, self.index.up, *self.state, slots)[:, 0].copy()
+    def reach(self, beam: int) -> tuple[Labels, Floats]:
+        labels = _shortlist(self.index.down, self.state[2], beam)
+        return labels, _scores(self.index.products, self.index.up, *self.state, labels)[:, 0].copy()
 
-    def signals(self, slots: Slots) -> Floats:
-        rows = _scores(self.index.products, self.index.up, *self.state, slots)
+    def signals(self, labels: Labels) -> Floats:
+        rows = _scores(self.index.products, self.index.up, *self.state, labels)
         if reranker := self.index.reranker:
-            _rerank(reranker[1], tfidf.row_of(reranker[0], self.query), slots, rows)
+            _rerank(reranker[1], tfidf.row_of(reranker[0], self.query), labels, rows)
         return rows
 
 
@@ -67,7 +67,7 @@ class EliasIndex:
         encoder, products = Snapshot(**blobs["encoder"]), dict(blobs["products"])
         self._encoder = nets.prepare(encoder, 0, SEED, config.model.inputs)
         self._nets = nets.typed_list([self._encoder])
-        self.roster = Roster(products.pop("keys"), admit=None)
+        self.label_map = LabelMap(products.pop("keys"), admit=None)
         self.products = self._encoder._replace(**products)  # type: ignore[arg-type]
         self.down, self.up = Edges(**blobs["down"]), Edges(**blobs["up"])
         self.beam, self.widest, self.reranked = config.elias.beam, len(encoder.output), 0
@@ -108,19 +108,19 @@ def _clusters(encoder: Net, hidden: NDArray[np.int16], scale: np.float32) -> Flo
 
 
 @kernel
-def _shortlist(down: Edges, clusters: Floats, beam: int) -> Slots:
+def _shortlist(down: Edges, clusters: Floats, beam: int) -> Labels:
     """The products at the ends of the best paths through the best clusters."""
     starts, best, room = down.starts, highest(clusters, beam), 0
     for cluster in best:
         room += starts[cluster + 1] - starts[cluster]
-    slots, paths, count = np.empty(room, np.int32), np.empty(room, np.float32), 0
+    labels, paths, count = np.empty(room, np.int32), np.empty(room, np.float32), 0
     for cluster in best:
         for edge in range(starts[cluster], starts[cluster + 1]):
-            slots[count], paths[count] = down.ends[edge], clusters[cluster] + down.weights[edge]
+            labels[count], paths[count] = down.ends[edge], clusters[cluster] + down.weights[edge]
             count += 1
     if beam < len(clusters):
-        slots = slots[highest(paths, _SHORTLIST_A_CLUSTER * beam)]
-    return distinct(slots)
+        labels = labels[highest(paths, _SHORTLIST_A_CLUSTER * beam)]
+    return distinct(labels)
 
 
 @kernel
@@ -130,27 +130,27 @@ def _scores(
     hidden: NDArray[np.int16],
     scale: np.float32,
     clusters: Floats,
-    slots: Slots,
+    labels: Labels,
 ) -> Floats:
     """Log p, the path's score, and a 0 for the re-ranker's margin."""
-    rows, logits = np.zeros((len(slots), 3), np.float32), np.empty(len(slots), np.float32)
-    nets.some_logits(products, hidden, scale, slots.view(np.uint32), logits)
-    for i in range(len(slots)):
+    rows, logits = np.zeros((len(labels), 3), np.float32), np.empty(len(labels), np.float32)
+    nets.some_logits(products, hidden, scale, labels.view(np.uint32), logits)
+    for i in range(len(labels)):
         path = np.float32(-np.inf)
-        for edge in range(up.starts[slots[i]], up.starts[slots[i] + 1]):
+        for edge in range(up.starts[labels[i]], up.starts[labels[i] + 1]):
             path = max(path, clusters[up.ends[edge]] + up.weights[edge])
         rows[i, 0], rows[i, 1] = path + _log_sigmoid(logits[i]), path
     return rows
 
 
 @kernel
-def _rerank(linear: Linear, row: Row, slots: Slots, rows: Floats) -> None:
+def _rerank(linear: Linear, row: Row, labels: Labels, rows: Floats) -> None:
     found, family = np.empty(FAMILY, np.float32), -1
-    for i in range(len(slots)):
-        if family != slots[i] // FAMILY:
-            family = slots[i] // FAMILY
+    for i in range(len(labels)):
+        if family != labels[i] // FAMILY:
+            family = labels[i] // FAMILY
             margins(linear, family, row, found)
-        rows[i, 2] = found[slots[i] % FAMILY]
+        rows[i, 2] = found[labels[i] % FAMILY]
         rows[i, 0] += _log_sigmoid(np.float32(4) * rows[i, 2])
 
 

@@ -1,4 +1,4 @@
-"""Which product lies in each slot of a build. A build knows keys, and a host knows numbers."""
+"""Which product lies in each label of a build. A build knows keys, and a host knows doc ids."""
 
 import threading
 from collections import deque
@@ -17,13 +17,13 @@ _RETRIED = 1_024
 _ADMITTED = 4_096  # In one call, so that a large import delays neither a start nor a reload.
 
 
-class Seats(NamedTuple):
+class Assignment(NamedTuple):
     """-1 is none. Both may be longer than a reader's catalog, and name products that it lacks."""
 
-    numbers: NDArray[np.int64]
-    """By slot. It ends at the last slot that the build had given out, which bounds a reader."""
-    slots: NDArray[np.int32]
-    """By number. It may come to hold later slots."""
+    doc_ids: NDArray[np.int64]
+    """By label. It ends at the last label that the build had given out, which bounds a reader."""
+    labels: NDArray[np.int32]
+    """By doc id. It may come to hold later labels."""
 
 
 def grown(array: NDArray[Any], rows: int, fill: int) -> NDArray[Any]:
@@ -35,14 +35,14 @@ def grown(array: NDArray[Any], rows: int, fill: int) -> NDArray[Any]:
     return larger
 
 
-class Roster:
-    """`admit` gives the next free slot to a product that the build lacks, if its title allows."""
+class LabelMap:
+    """`admit` gives the next free label to a product that the build lacks, if its title allows."""
 
     def __init__(self, keys: NDArray[np.uint64], admit: Callable[[str], int | None] | None) -> None:
         self._order = np.argsort(keys).astype(np.int32)
         self._keys, self._admit = keys[self._order], admit
         self._room = np.full(len(keys), -1)
-        self.seats = Seats(self._room, np.empty(0, np.int32))
+        self.assignment = Assignment(self._room, np.empty(0, np.int32))
         self._covered = 0
         self._arrived: deque[int] = deque()
         self._waiting: deque[int] = deque()
@@ -57,8 +57,8 @@ class Roster:
 
     def follow(self, catalog: Catalog) -> None:
         """Catch up with the catalog, or get some way towards it, in short transactions."""
-        enough = len(self.seats.numbers) + _ADMITTED
-        while len(self.seats.numbers) < enough:
+        enough = len(self.assignment.doc_ids) + _ADMITTED
+        while len(self.assignment.doc_ids) < enough:
             with catalog.db.read() as txn:
                 self._step(catalog, txn)
                 if not self._arrived:
@@ -67,32 +67,34 @@ class Roster:
 
     def _step(self, catalog: Catalog, txn: Transaction) -> None:
         with self._changing:
-            if (count := catalog.numbered(txn)) > self._covered:
+            if (count := catalog.doc_id_count(txn)) > self._covered:
                 self._cover(catalog.keys.read(txn, count))
             for _ in range(min(AT_ONCE, len(self._arrived))):
                 self._place(catalog, txn, self._arrived[0])
                 self._arrived.popleft()  # Only now, so that a search waits for it.
 
     def _cover(self, keys: NDArray[np.uint64]) -> None:
-        numbers, new = np.arange(self._covered, len(keys)), keys[self._covered :]
+        doc_ids, new = np.arange(self._covered, len(keys)), keys[self._covered :]
         at = np.searchsorted(self._keys, new).clip(max=len(self._keys) - 1)
         known = self._keys[at] == new
-        seats = Seats(self.seats.numbers, grown(self.seats.slots, len(keys), -1))
-        slots = seats.slots[numbers[known]] = self._order[at[known]]
-        seats.numbers[slots] = numbers[known]
+        assignment = Assignment(
+            self.assignment.doc_ids, grown(self.assignment.labels, len(keys), -1)
+        )
+        labels = assignment.labels[doc_ids[known]] = self._order[at[known]]
+        assignment.doc_ids[labels] = doc_ids[known]
         if self._admit:
-            self._arrived.extend(numbers[~known].tolist())
-        self.seats, self._covered = seats, len(keys)
+            self._arrived.extend(doc_ids[~known].tolist())
+        self.assignment, self._covered = assignment, len(keys)
 
-    def _place(self, catalog: Catalog, txn: Transaction, number: int) -> None:
-        product = catalog.record(txn, number)
-        slot = self._admit(product.title) if self._admit and product and product.title else None
-        if slot is None:
-            self._waiting.append(number)
+    def _place(self, catalog: Catalog, txn: Transaction, doc_id: int) -> None:
+        product = catalog.record(txn, doc_id)
+        label = self._admit(product.title) if self._admit and product and product.title else None
+        if label is None:
+            self._waiting.append(doc_id)
             return
-        self._room = grown(self._room, slot + 1, -1)
-        self._room[slot], self.seats.slots[number] = number, slot
-        self.seats = Seats(self._room[: slot + 1], self.seats.slots)
+        self._room = grown(self._room, label + 1, -1)
+        self._room[label], self.assignment.labels[doc_id] = doc_id, label
+        self.assignment = Assignment(self._room[: label + 1], self.assignment.labels)
 
     def _retry(self, catalog: Catalog, txn: Transaction) -> None:
         """Each change to the catalog calls for one more round of those that wait."""

@@ -8,12 +8,12 @@ from solar_stream.checkpoints.blobs import Blobs
 from solar_stream.config import Config
 from solar_stream.kernels import tfidf
 from solar_stream.kernels import tree as tree_kernels
+from solar_stream.kernels.arrays import Floats, Labels
 from solar_stream.kernels.linear import Linear
 from solar_stream.kernels.tfidf import Row, Vocabulary
 from solar_stream.kernels.tree import NEIGHBOURS, OWN_WEIGHTS, Newcomers, Shape
-from solar_stream.models.label_map import Roster, grown
+from solar_stream.models.label_map import LabelMap, grown
 from solar_stream.records import Query
-from solar_stream.search.matchers.match import Floats, Slots
 
 
 class _Encoded(NamedTuple):
@@ -22,11 +22,11 @@ class _Encoded(NamedTuple):
     newcomers: Newcomers
     row: Row
 
-    def reach(self, beam: int) -> tuple[Slots, Floats]:
+    def reach(self, beam: int) -> tuple[Labels, Floats]:
         return tree_kernels.search(*self, beam)
 
-    def signals(self, slots: Slots) -> Floats:
-        return tree_kernels.signals(*self, slots)
+    def signals(self, labels: Labels) -> Floats:
+        return tree_kernels.signals(*self, labels)
 
 
 class LabelTree:
@@ -52,7 +52,7 @@ class LabelTree:
         )
         self._products, self._joined = len(keys), 0
         self.beam, self.widest = config.tree.beam, len(sizes)
-        self.roster = Roster(keys, self._admit)
+        self.label_map = LabelMap(keys, self._admit)
 
     def encode(self, query: Query) -> _Encoded | None:
         row = tfidf.row_of(self._vocabulary, query)
@@ -73,10 +73,10 @@ class LabelTree:
         if not len(columns):
             return None
         query, firsts = _Encoded(self._linear, self._shape, self._none, row), self._linear.firsts
-        slots, scores = query.reach(self.beam)
-        leaves = self._shape.parents[len(firsts) - 1 + slots]
+        labels, scores = query.reach(self.beam)
+        leaves = self._shape.parents[len(firsts) - 1 + labels]
         leaf = leaves[scores.argmax()]
-        near = slots[leaves == leaf][np.argsort(-scores[leaves == leaf], stable=True)[:NEIGHBOURS]]
+        near = labels[leaves == leaf][np.argsort(-scores[leaves == leaf], stable=True)[:NEIGHBOURS]]
         heaviest = np.argsort(-values, stable=True)[:OWN_WEIGHTS]
         short = max(0, 1 - query.signals(near)[:, 2].mean()) * self._titles_lead
 

@@ -9,10 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from solar_stream.checkpoints import cluster as shared
-from solar_stream.checkpoints import open_storage
+from solar_stream.checkpoints import cluster, open_storage
 from solar_stream.checkpoints.claims import Claims
-from solar_stream.checkpoints.cluster import Shared
+from solar_stream.checkpoints.cluster import ClusterState
 from solar_stream.checkpoints.series import Series
 from solar_stream.checkpoints.staleness import far_behind
 from solar_stream.checkpoints.storage import Folder, Storage
@@ -21,14 +20,14 @@ from solar_stream.errors import InputError, StoreError, UnavailableError
 from solar_stream.index.catalog import Catalog
 from solar_stream.index.clicks import Clicks
 from solar_stream.log import open_log
-from solar_stream.log.continuity import ContinuousLog, History
+from solar_stream.log.continuity import ContinuousLog, TopicHistory
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Topic
-from solar_stream.node import identity as host
+from solar_stream.node import identity
 from solar_stream.util import files
 
 CONFIG = "config.json"
-KNOWN = "shared.json"
+CLUSTER_STATE = "shared.json"
 """This host's copy of the shared state, so that opening a store never waits for the network."""
 
 
@@ -37,7 +36,7 @@ class Model:
     """One model's checkpoints, as of one generation of the shared state."""
 
     config: Config
-    shared: Shared
+    cluster: ClusterState
     chunks: Sequence[Series]
     ranker: Series
     clicks: Series
@@ -45,21 +44,21 @@ class Model:
     """Of the matchers that are switched on."""
 
     @classmethod
-    def of(cls, storage: Storage, state: Shared, config: Config) -> Self:
+    def of(cls, storage: Storage, state: ClusterState, config: Config) -> Self:
         names = [*(f"chunk-{chunk:02d}" for chunk in range(config.model.chunks)), "ranker"]
         *chunks, ranker = (Series(storage, state, config.model_id, name) for name in names)
         builds = {name: Series(storage, state, config.model_id, name) for name in state.enabled}
         return cls(config, state, chunks, ranker, Series(storage, state, "", "clicks"), builds)
 
-    def overtaken_by(self, state: Shared) -> bool:
+    def overtaken_by(self, state: ClusterState) -> bool:
         """Whether there has been a rebuild or a rollback since."""
-        return (state.config.model_id, state.spells) != (
-            self.shared.config.model_id,
-            self.shared.spells,
+        return (state.config.model_id, state.rolled_back) != (
+            self.cluster.config.model_id,
+            self.cluster.rolled_back,
         )
 
 
-class Home:
+class Node:
     """Opens the log and the views of it. The Python API and the workers both start here."""
 
     def __init__(self, path: Path) -> None:
@@ -68,7 +67,7 @@ class Home:
         self.path = path = path.resolve()
         self.config = config = Config.from_json((path / CONFIG).read_bytes(), str(path / CONFIG))
         """Of the live model, as of the last `refresh`."""
-        self.host_id = host.id_of(path)
+        self.host_id = identity.id_of(path)
         self.claims = Claims(path / "locks", self.host_id or "", config.checkpoints.lease_seconds)
         self.rebuilding = False
         self._storage: Storage | None = None
@@ -101,36 +100,36 @@ class Home:
     @property
     def model(self) -> Model:
         """Keep hold of it, rather than ask twice: a refresh may replace it."""
-        model, state = self._model, self.shared
-        if model is None or model.shared is not state:
+        model, state = self._model, self.cluster
+        if model is None or model.cluster is not state:
             self._model = model = Model.of(self.storage, state, self.config)
         return model
 
-    def refresh(self, *, now: bool = False) -> Shared:
+    def refresh(self, *, now: bool = False) -> ClusterState:
         """Take up what operators have decided on any host. Unless `now`, it asks only so often."""
         if self.rebuilding or not (now or time.monotonic() >= self._fresh_until):
-            return self.shared
-        found = shared.newest(self.storage, self.shared)
+            return self.cluster
+        found = cluster.newest(self.storage, self.cluster)
         if found is None and self.storage.cache:
             raise UnavailableError(f"{self.storage.location} holds no store. Is it mounted?")
         with self._refreshing:
-            if found and found.generation > self.shared.generation:
+            if found and found.generation > self.cluster.generation:
                 self._follow(found)
                 with suppress(OSError):  # It is only a copy.
-                    files.replace(self.path / KNOWN, found.sealed())
+                    files.replace(self.path / CLUSTER_STATE, found.to_json())
             self._fresh_until = time.monotonic() + self.storage.poll_seconds
-        return self.shared
+        return self.cluster
 
-    def decide(self, basis: Shared, **changes: Any) -> None:
+    def decide(self, basis: ClusterState, **changes: Any) -> None:
         """Publish a change for every host, unless another was made since the basis."""
         self.check_declared()
-        shared.publish(self.storage, replace(basis, generation=basis.generation + 1, **changes))
+        cluster.publish(self.storage, replace(basis, generation=basis.generation + 1, **changes))
         self.refresh(now=True)
 
-    def beside(self, config: Config, basis: Shared) -> Self:
+    def beside(self, config: Config, basis: ClusterState) -> Self:
         """The same open store, as it will be with a model that is not live yet."""
         other = copy.copy(self)
-        other.config, other.shared, other.rebuilding, other._model = config, basis, True, None
+        other.config, other.cluster, other.rebuilding, other._model = config, basis, True, None
         return other
 
     def claim(self, series: Series) -> ExitStack | None:
@@ -150,19 +149,21 @@ class Home:
                 "`solar-stream declare replica` for the same store, or `fork` for a new one."
             )
 
-    def _known(self) -> Shared:
+    def _known(self) -> ClusterState:
         try:
-            known = Shared.unsealed((self.path / KNOWN).read_bytes(), str(self.path / KNOWN))
+            known = ClusterState.from_json(
+                (self.path / CLUSTER_STATE).read_bytes(), str(self.path / CLUSTER_STATE)
+            )
         except (FileNotFoundError, StoreError):
             known = None
         if known and self.config.model_id in (known.config.model_id, *known.retired):
             return known
         # A process that followed a rebuild may have written the config, and died before the copy.
-        if found := shared.newest(self.storage, known) or known:
+        if found := cluster.newest(self.storage, known) or known:
             return found
-        raise StoreError(f"{self.path / KNOWN} is missing or damaged.")
+        raise StoreError(f"{self.path / CLUSTER_STATE} is missing or damaged.")
 
-    def _follow(self, state: Shared) -> None:
+    def _follow(self, state: ClusterState) -> None:
         ours, live = self.config, state.config
         if ours.store_id != live.store_id and (
             self.host_id or ours.store_id not in state.ancestors
@@ -184,10 +185,10 @@ class Home:
                 )
                 if edited.model_id != live.model_id:
                     files.replace(self.path / CONFIG, edited.following(live).to_json().encode())
-        self.shared = state
+        self.cluster = state
 
-    def _histories(self, fresh: bool) -> Mapping[Topic, History]:
-        return (self.refresh(now=True) if fresh else self.shared).topics
+    def _histories(self, fresh: bool) -> Mapping[Topic, TopicHistory]:
+        return (self.refresh(now=True) if fresh else self.cluster).topics
 
     def close(self) -> None:
         self._opened.close()

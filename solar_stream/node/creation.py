@@ -7,17 +7,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from solar_stream.checkpoints import cluster as shared
-from solar_stream.checkpoints import open_storage
-from solar_stream.checkpoints.cluster import Shared
+from solar_stream.checkpoints import cluster, open_storage
+from solar_stream.checkpoints.cluster import ClusterState
 from solar_stream.checkpoints.storage import Storage
 from solar_stream.config import Config, KafkaSettings
 from solar_stream.errors import InputError
 from solar_stream.log import open_log
-from solar_stream.log.continuity import History
+from solar_stream.log.continuity import TopicHistory
 from solar_stream.log.interface import TOPICS
-from solar_stream.node import CONFIG, KNOWN
-from solar_stream.node import identity as host
+from solar_stream.node import CLUSTER_STATE, CONFIG, identity
 from solar_stream.util import files
 
 _logger = logging.getLogger(__name__)
@@ -66,8 +64,10 @@ def create(path: Path, config: Config, enabled: tuple[str, ...] = ()) -> None:
         check_unused(storage)
         prepare_log(config.kafka)
         with closing(open_log(path / "log", config.kafka)) as log:
-            topics = {topic: History([log.identity(topic)], log.start(topic)) for topic in TOPICS}
-        shared.publish(storage, first := Shared(1, config, topics, enabled=enabled))
+            topics = {
+                topic: TopicHistory([log.identity(topic)], log.start(topic)) for topic in TOPICS
+            }
+        cluster.publish(storage, first := ClusterState(1, config, topics, enabled=enabled))
         settle(path, config, first)
 
 
@@ -77,16 +77,16 @@ def join(path: Path, location: str, settings: Mapping[str, object]) -> None:
     # Only to check the settings, as the store's own are not known yet.
     trial = Config.sized_for(1, {"kafka.servers": "any:1"}).changed(settings)
     with making(path):
-        if (found := shared.newest(open_storage(path, trial.checkpoints))) is None:
+        if (found := cluster.newest(open_storage(path, trial.checkpoints))) is None:
             raise InputError(
                 f"there is no store at {location}. Give what `init --checkpoints` had."
             )
         settle(path, found.config.changed(settings), found)
 
 
-def settle(path: Path, config: Config, known: Shared) -> None:
-    files.replace(path / KNOWN, known.sealed())
-    host.stamp(path)
+def settle(path: Path, config: Config, known: ClusterState) -> None:
+    files.replace(path / CLUSTER_STATE, known.to_json())
+    identity.stamp(path)
     files.replace(path / CONFIG, config.to_json().encode())
 
 
@@ -102,7 +102,7 @@ def check_unused(storage: Storage) -> None:
     """A shared place must hold no store, and must really refuse to create a name twice."""
     if not storage.cache:
         return
-    if shared.newest(storage):
+    if cluster.newest(storage):
         raise InputError(
             f"there is already a store at {storage.location}. To add this host to it, use "
             "`solar-stream join`."

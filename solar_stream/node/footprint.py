@@ -30,11 +30,11 @@ def estimate(config: Config) -> Footprint:
     chunk = floats + training.replay_capacity * _REPLAYED_IN_MEMORY
     checkpoint = floats + snapshot + training.replay_capacity * _REPLAYED_ON_DISK
     kept = training.checkpoints_kept + config.checkpoints.days
-    by_number = config.products * (16 + 2 * model.chunks)
+    by_doc_id = config.products * (16 + 2 * model.chunks)
     return Footprint(
         chunk_memory=chunk,
         trainer_memory=_RUNTIME_TRAINER + model.chunks * chunk,
-        server_memory=_RUNTIME_SERVER + model.chunks * (snapshot + 16 * model.inputs) + by_number,
+        server_memory=_RUNTIME_SERVER + model.chunks * (snapshot + 16 * model.inputs) + by_doc_id,
         checkpoint_disk=model.chunks * kept * checkpoint,
         index_disk=config.products * (_INDEXED + 8 * model.chunks),
     )

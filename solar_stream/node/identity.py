@@ -1,5 +1,4 @@
-"""This machine: its cores, and whether a store's folder is its own or a copy, which must not write
-until it says what it is."""
+"""Tells a node's own folder from a copy of one, which must not write until it is declared."""
 
 import json
 import os
@@ -29,7 +28,3 @@ def id_of(store: Path) -> str | None:
         if stored["inodes"] == [store.stat().st_ino, (store / _FILE).stat().st_ino]:
             return str(stored["id"])
     return None
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -11,7 +11,7 @@ from solar_stream.errors import ConflictError
 from solar_stream.index import click_dump
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import lag, position_from_json
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.util.progress import Progress, silent
 
 _logger = logging.getLogger(__name__)
@@ -20,27 +20,30 @@ RETIRED_SECONDS = 3_600
 """How long a replaced model is kept, for servers that have yet to switch."""
 
 
-def follow(home: Home, progress: Progress = silent) -> None:
+def follow(node: Node, progress: Progress = silent) -> None:
     """Carry out on this host what was decided on any."""
-    home.refresh()
-    _follow_clicks(home)
-    model = home.model
-    home.catalog.cover(model.config, model.config.model_id, progress)
+    node.refresh()
+    _follow_clicks(node)
+    model = node.model
+    node.catalog.cover(model.config, model.config.model_id, progress)
 
 
-def _follow_clicks(home: Home) -> None:
+def _follow_clicks(node: Node) -> None:
     """Go back to a checkpoint after a rollback. Also take any new one that is not behind us: a
     new host needs it, and it evens out the orders in which hosts have read the partitions."""
-    clicks, series = home.clicks, home.model.clicks
-    db, spells = clicks.db, series.shared.spells
+    clicks, series = node.clicks, node.model.clicks
+    db, rolled_back = clicks.db, series.cluster.rolled_back
     newest = max(series.generations(), default=0)
     with db.read() as txn:
-        if len(clicks.cursor(txn).spells) >= len(spells) and db.get(txn, "seen", 0) >= newest:
+        if (
+            len(clicks.cursor(txn).rolled_back) >= len(rolled_back)
+            and db.get(txn, "seen", 0) >= newest
+        ):
             return
 
     def is_better(checkpoint: Checkpoint, ours: Cursor) -> bool:
-        unseen = checkpoint.generation > seen and len(ours.spells) <= len(spells)
-        return ours.tainted(spells) or (
+        unseen = checkpoint.generation > seen and len(ours.rolled_back) <= len(rolled_back)
+        return ours.counted_any_of(rolled_back) or (
             unseen and not lag(checkpoint.cursor.position, ours.position)
         )
 
@@ -49,33 +52,33 @@ def _follow_clicks(home: Home) -> None:
             if not is_better(checkpoint, clicks.cursor(txn)):
                 return True
         content = checkpoint.content("counts")
-        with home.catalog.db.read() as txn:
-            empty = not home.catalog.numbered(txn)
+        with node.catalog.db.read() as txn:
+            empty = not node.catalog.doc_id_count(txn)
         if empty:
             ages = checkpoint.arrays("ages")
-            home.catalog.inherit_ages(ages["keys"].tolist(), ages["times"].tolist())
+            node.catalog.inherit_ages(ages["keys"].tolist(), ages["times"].tolist())
         with db.write() as txn:
             if is_better(checkpoint, clicks.cursor(txn)):
                 click_dump.restore(db, txn, content)
-                clicks.set_cursor(txn, checkpoint.cursor.skipping(spells))
+                clicks.set_cursor(txn, checkpoint.cursor.skipping(rolled_back))
         return True
 
     with db.read() as txn:
         seen = db.get(txn, "seen", 0)
     found = series.newest(take)
     with db.write() as txn:
-        if (cursor := clicks.cursor(txn)).tainted(spells):
-            if found:  # The indexer has just read into the spell. Next time will put that right.
+        if (cursor := clicks.cursor(txn)).counted_any_of(rolled_back):
+            if found:  # The indexer has just read into the range. The next call puts that right.
                 return
             click_dump.restore(db, txn)
             cursor = Cursor()
-        clicks.set_cursor(txn, cursor.skipping(spells))
+        clicks.set_cursor(txn, cursor.skipping(rolled_back))
         db.put(txn, "seen", newest)
 
 
-def checkpoint_clicks(home: Home, *, now: bool = False) -> bool:
+def checkpoint_clicks(node: Node, *, now: bool = False) -> bool:
     """Publish the counts if they have changed, and are due or wanted `now`. Any host may."""
-    model, clicks, catalog = home.model, home.clicks, home.catalog
+    model, clicks, catalog = node.model, node.clicks, node.catalog
     publisher, latest = Publisher(model.clicks, model.config), model.clicks.latest()
     if (
         latest
@@ -85,20 +88,20 @@ def checkpoint_clicks(home: Home, *, now: bool = False) -> bool:
         return False
     counted = latest.cursor.position if latest else {}
     indexed = position_from_json(latest.info["products"] if latest else {})
-    if home.host_id is None or not (
+    if node.host_id is None or not (
         lag(counted, clicks.position()) or lag(indexed, catalog.position())
     ):
         return False
-    if (claim := home.claim(model.clicks)) is None:
+    if (claim := node.claim(model.clicks)) is None:
         return False
     with claim:
-        catalog.catch_up(home.log, home.log.end("products"))
+        catalog.catch_up(node.log, node.log.end("products"))
         with catalog.db.read() as txn:
-            count, products = catalog.numbered(txn), catalog.position_in(txn)
+            count, products = catalog.doc_id_count(txn), catalog.position_in(txn)
             ages = {"keys": catalog.keys.read(txn, count), "times": catalog.added.read(txn, count)}
         with clicks.db.read() as txn:
             cursor = clicks.cursor(txn)
-            if lag(cursor.position, counted) or cursor.tainted(model.shared.spells):
+            if lag(cursor.position, counted) or cursor.counted_any_of(model.cluster.rolled_back):
                 return False
             counts = partial(click_dump.write, clicks.db, txn)
             try:
@@ -110,16 +113,18 @@ def checkpoint_clicks(home: Home, *, now: bool = False) -> bool:
     return True
 
 
-def drop_retired(home: Home) -> None:
+def drop_retired(node: Node) -> None:
     """Delete the bucket indexes and the checkpoints of models that were replaced a while ago."""
-    retired = {m for m, when in home.shared.retired.items() if time.time() > when + RETIRED_SECONDS}
-    if not retired or home.host_id is None:
+    retired = {
+        m for m, when in node.cluster.retired.items() if time.time() > when + RETIRED_SECONDS
+    }
+    if not retired or node.host_id is None:
         return
-    with home.catalog.db.write() as txn:
-        home.catalog.shelves.drop(txn, retired)
-    if home.storage.cache:
+    with node.catalog.db.write() as txn:
+        node.catalog.versions.drop(txn, retired)
+    if node.storage.cache:
         for model in retired:
-            shutil.rmtree(home.storage.cache / model, ignore_errors=True)
-    for model in retired.intersection(home.storage.names("")):
-        home.storage.delete_folder(model)
+            shutil.rmtree(node.storage.cache / model, ignore_errors=True)
+    for model in retired.intersection(node.storage.names("")):
+        node.storage.delete_folder(model)
         _logger.info("Deleted the checkpoints of the replaced model %s", model)

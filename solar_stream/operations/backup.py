@@ -3,15 +3,13 @@
 import shutil
 from pathlib import Path
 
-from solar_stream.checkpoints import blobs, publishing
-from solar_stream.checkpoints import cluster as shared
-from solar_stream.checkpoints import documents as sealing
+from solar_stream.checkpoints import blobs, cluster, documents, publishing
 from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.checkpoints.storage import Folder, Storage
 from solar_stream.errors import ConflictError, InputError, StoreError
 from solar_stream.ingest import bridge_state
 from solar_stream.log.embedded import EmbeddedLog
-from solar_stream.node import CONFIG, KNOWN, Home, Model, creation
+from solar_stream.node import CLUSTER_STATE, CONFIG, Model, Node, creation
 from solar_stream.util import files
 from solar_stream.util.progress import Progress
 
@@ -34,31 +32,31 @@ def copy_checkpoints(model: Model, target: Storage, progress: Progress) -> None:
         progress("Copying checkpoints", done, len(everything))
 
 
-def back_up(home: Home, folder: Path, progress: Progress) -> int:
+def back_up(node: Node, folder: Path, progress: Progress) -> int:
     """Returns its size in bytes. It holds every write that was acknowledged before it began."""
-    if folder.resolve().is_relative_to(home.path):
+    if folder.resolve().is_relative_to(node.path):
         raise InputError(f"{folder} is inside the store. Choose another place.")
     if (folder / _CONTENTS).exists():
         raise InputError(f"there is already a backup at {folder}.")
-    with creation.making(folder), files.lock(home.path / "locks/history"):
-        basis = home.refresh(now=True)
-        model, target = home.model, Folder(folder / "checkpoints")
+    with creation.making(folder), files.lock(node.path / "locks/history"):
+        basis = node.refresh(now=True)
+        model, target = node.model, Folder(folder / "checkpoints")
         # Views come before the log, so that none can be ahead of it.
         copy_checkpoints(model, target, progress)
-        bridge_state.copy_all(home.path, folder)
-        home.catalog.db.copy(folder / "index/catalog")
-        home.clicks.db.copy(folder / "index/clicks")
-        if isinstance(home.log.raw, EmbeddedLog):
-            home.log.raw.copy(folder / "log")
-        if home.refresh(now=True) is not basis:
+        bridge_state.copy_all(node.path, folder)
+        node.catalog.db.copy(folder / "index/catalog")
+        node.clicks.db.copy(folder / "index/clicks")
+        if isinstance(node.log.raw, EmbeddedLog):
+            node.log.raw.copy(folder / "log")
+        if node.refresh(now=True) is not basis:
             raise ConflictError("the store was rebuilt or rolled back meanwhile. Run this again.")
-        shared.publish(target, basis)
-        (folder / KNOWN).write_bytes(basis.sealed())
+        cluster.publish(target, basis)
+        (folder / CLUSTER_STATE).write_bytes(basis.to_json())
         (folder / _SAVED_CONFIG).write_text(model.config.to_json())
         found = [path for path in _tree(folder) if path.is_file() and path.stat().st_size]
         sums = {str(path.relative_to(folder)): blobs.checksum_of(path) for path in found}
         _sync_tree(folder)
-        files.replace(folder / _CONTENTS, sealing.seal(_FORMAT, {"xxh3_128": sums}))
+        files.replace(folder / _CONTENTS, documents.dumps(_FORMAT, {"xxh3_128": sums}))
     return sum(path.stat().st_size for path in found)
 
 
@@ -66,7 +64,7 @@ def restore(folder: Path, store: Path, progress: Progress) -> None:
     """Make a store of the backup, checking every file. It has yet to be declared."""
     if not (folder / _CONTENTS).is_file():
         raise InputError(f"there is no finished backup at {folder}.")
-    sums = sealing.unseal(_FORMAT, (folder / _CONTENTS).read_bytes(), str(folder / _CONTENTS))
+    sums = documents.loads(_FORMAT, (folder / _CONTENTS).read_bytes(), str(folder / _CONTENTS))
     with creation.making(store):
         for done, (name, checksum) in enumerate(sums["xxh3_128"].items(), 1):
             if not (store / name).resolve().is_relative_to(store.resolve()):

@@ -5,31 +5,30 @@ from contextlib import closing
 from dataclasses import replace
 
 from solar_stream.ingest.catalog_writer import CatalogWriter
-from solar_stream.log.continuity import History
+from solar_stream.log.continuity import TopicHistory
 from solar_stream.log.interface import TOPICS, Position, Topic, lag
-from solar_stream.node import Home, creation
-from solar_stream.node import sync as upkeep
+from solar_stream.node import Node, creation, sync
 from solar_stream.util.progress import Progress
 
 
-def accept(home: Home, progress: Progress) -> Iterator[str]:
+def accept(node: Node, progress: Progress) -> Iterator[str]:
     """Says what it has accepted. Losses after this are gaps again. It is safe to run twice."""
-    home.check_declared()
-    basis = home.refresh(now=True)
-    creation.prepare_log(home.config.kafka)
-    upkeep.follow(home, progress)  # A checkpoint of the click counts may close their gap.
-    latest = [series.latest() for series in home.model.chunks]
+    node.check_declared()
+    basis = node.refresh(now=True)
+    creation.prepare_log(node.config.kafka)
+    sync.follow(node, progress)  # A checkpoint of the click counts may close their gap.
+    latest = [series.latest() for series in node.model.chunks]
     views = {
-        "products": [home.catalog.position()],
-        "events": [home.clicks.position(), *(c.cursor.position if c else {} for c in latest)],
+        "products": [node.catalog.position()],
+        "events": [node.clicks.position(), *(c.cursor.position if c else {} for c in latest)],
     }
     topics, losses = {}, list[str]()
     for topic in TOPICS:
-        topics[topic] = _accepted(home, topic, basis.topics[topic], views[topic], losses)
+        topics[topic] = _accepted(node, topic, basis.topics[topic], views[topic], losses)
     if topics != basis.topics:
-        home.decide(basis, topics=topics)
+        node.decide(basis, topics=topics)
     yield from losses
-    with closing(CatalogWriter(home)) as writer:
+    with closing(CatalogWriter(node)) as writer:
         writer.catch_up(progress)
         lossy = topics["products"]
         if (len(lossy.identities) > 1 or lossy.cuts or lag({}, lossy.lost_before)) and (
@@ -39,9 +38,9 @@ def accept(home: Home, progress: Progress) -> Iterator[str]:
 
 
 def _accepted(
-    home: Home, topic: Topic, history: History, views: list[Position], losses: list[str]
-) -> History:
-    raw = home.log.raw
+    node: Node, topic: Topic, history: TopicHistory, views: list[Position], losses: list[str]
+) -> TopicHistory:
+    raw = node.log.raw
     if (identity := raw.identity(topic)) not in history.identities:
         history = replace(history, identities=[*history.identities, identity])
         losses.append(f"Accepted that the {topic} log was made again; views read it from its start")

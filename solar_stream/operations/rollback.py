@@ -1,41 +1,42 @@
-"""Undoes a bad spell of events.
+"""Undoes a range of bad events.
 
-Publishing the spell is all it takes. A checkpoint that has counted any of it is passed over from
-then on, so each view goes back to its last one from before, and reads on, skipping the spell.
+A rollback records only the range to skip. Each view then ignores checkpoints that include events
+from that range, so it goes back to its last earlier checkpoint and reads on from there.
 """
 
 from dataclasses import dataclass, replace
 
-from solar_stream.checkpoints.cluster import Shared
+from solar_stream.checkpoints.cluster import ClusterState
 from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.errors import InputError
-from solar_stream.log.cursor import Spell
+from solar_stream.log.cursor import RolledBackRange
 from solar_stream.log.interface import lag
-from solar_stream.node import Home, Model
-from solar_stream.node import sync as upkeep
+from solar_stream.node import Model, Node, sync
 from solar_stream.util.progress import Progress
 
 
 @dataclass(frozen=True)
 class Plan:
-    basis: Shared
-    spell: Spell
+    basis: ClusterState
+    undone: RolledBackRange
     returns: dict[str, Checkpoint | None]
     """The checkpoint that each view goes back to. None starts it again."""
 
     @property
     def records(self) -> int:
-        return lag(*self.spell)
+        return lag(*self.undone)
 
 
-def plan(home: Home, since: float, until: float | None) -> Plan:
+def plan(node: Node, since: float, until: float | None) -> Plan:
     """For the events that were appended between the two times. It changes nothing."""
-    basis, log = home.refresh(now=True), home.log
+    basis, log = node.refresh(now=True), node.log
     end = log.end("events") if until is None else log.position_at("events", until)
-    spell, start = Spell(log.position_at("events", since), end), log.start("events")
-    if not lag(*spell):
+    undone, start = RolledBackRange(log.position_at("events", since), end), log.start("events")
+    if not lag(*undone):
         raise InputError("the log holds no events from that time, so there is nothing to undo.")
-    after = Model.of(home.storage, replace(basis, spells=(*basis.spells, spell)), home.config)
+    after = Model.of(
+        node.storage, replace(basis, rolled_back=(*basis.rolled_back, undone)), node.config
+    )
     returns = {series.name: series.latest() for series in (*after.chunks, after.clicks)}
     for name, checkpoint in returns.items():
         position = checkpoint.cursor.position if checkpoint else {}
@@ -45,10 +46,10 @@ def plan(home: Home, since: float, until: float | None) -> Plan:
                 "to, so it would lose good events too. Choose a later time, or restore a backup."
             )
     others = {series.name: series.latest() for series in (after.ranker, *after.builds.values())}
-    return Plan(basis, spell, returns | others)
+    return Plan(basis, undone, returns | others)
 
 
-def carry_out(home: Home, plan: Plan, progress: Progress) -> None:
-    home.decide(plan.basis, spells=(*plan.basis.spells, plan.spell))
-    upkeep.follow(home, progress)
-    home.clicks.catch_up(home.log, home.log.end("events"), progress)
+def carry_out(node: Node, plan: Plan, progress: Progress) -> None:
+    node.decide(plan.basis, rolled_back=(*plan.basis.rolled_back, plan.undone))
+    sync.follow(node, progress)
+    node.clicks.catch_up(node.log, node.log.end("events"), progress)

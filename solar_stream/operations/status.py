@@ -9,8 +9,8 @@ from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.errors import GapError, StoreError, UnavailableError
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Position, Topic, furthest, lag
-from solar_stream.node import Home
-from solar_stream.training.builds import schedule as builds
+from solar_stream.node import Node
+from solar_stream.training.builds import schedule
 
 
 @dataclass(frozen=True)
@@ -95,20 +95,20 @@ class Status:
     """One line for each thing that needs an operator's attention."""
 
 
-def status_of(home: Home) -> Status:
+def status_of(node: Node) -> Status:
     # Views are read before the log's end, so that none can seem to be past it.
     warnings: list[str] = []
     try:
-        checkpoints, chunks, ranker = _read_checkpoints(home)
-        built = [(s.name, s.latest(), home.claims.worker(s)) for s in home.model.builds.values()]
+        checkpoints, chunks, ranker = _read_checkpoints(node)
+        built = [(s.name, s.latest(), node.claims.worker(s)) for s in node.model.builds.values()]
     except (UnavailableError, StoreError) as error:
         checkpoints, chunks, ranker, built = [], [], None, []
         warnings.append(str(error))
-    with home.clicks.db.read() as txn:
-        counted, sample = home.clicks.cursor(txn), home.clicks.sample(txn)
-    with home.catalog.db.read() as txn:
-        products, indexed = home.catalog.size(txn), home.catalog.position_in(txn)
-        known = home.catalog.present(txn, list({id_ for ids in sample for id_ in ids})).keys()
+    with node.clicks.db.read() as txn:
+        counted, sample = node.clicks.cursor(txn), node.clicks.sample(txn)
+    with node.catalog.db.read() as txn:
+        products, indexed = node.catalog.size(txn), node.catalog.position_in(txn)
+        known = node.catalog.present(txn, list({id_ for ids in sample for id_ in ids})).keys()
     learnt = [checkpoint.cursor.position if checkpoint else {} for checkpoint in checkpoints]
     views: dict[Topic, list[Position]] = {
         "products": [indexed],
@@ -118,9 +118,9 @@ def status_of(home: Home) -> Status:
     available, gap = True, False
     for topic, positions in views.items():
         try:
-            start, ends[topic] = home.log.start(topic), home.log.end(topic)
+            start, ends[topic] = node.log.start(topic), node.log.end(topic)
             for position in positions:
-                home.log.bridged(topic, position, start, ends[topic])
+                node.log.bridged(topic, position, start, ends[topic])
         except (GapError, UnavailableError) as error:
             warnings.append(str(error))
             if isinstance(error, UnavailableError):
@@ -129,7 +129,7 @@ def status_of(home: Home) -> Status:
             gap = True
     with suppress(GapError, UnavailableError):
         for name, latest, worker in built if available else ():
-            warnings += [] if worker else _build_warnings(home, name, latest, ends)
+            warnings += [] if worker else _build_warnings(node, name, latest, ends)
     events_lag = lag(counted.position, ends["events"])
     chunks = [
         replace(chunk, lag=chunk.lag + lag(position, ends["events"]))
@@ -139,15 +139,15 @@ def status_of(home: Home) -> Status:
         products=products,
         events=counted.events + events_lag,
         duplicate_events=counted.duplicates,
-        rejected_products=home.catalog.rejected_count(),
+        rejected_products=node.catalog.rejected_count(),
         rejected_events=counted.rejected,
         products_lag=lag(indexed, ends["products"]),
         events_lag=events_lag,
-        log="kafka" if home.config.kafka.servers else "embedded",
-        model=home.config.model_id,
+        log="kafka" if node.config.kafka.servers else "embedded",
+        model=node.config.model_id,
         ranker_examples=ranker.info["examples"] if ranker else 0,
         chunks=chunks,
-        sized_for=home.config.products,
+        sized_for=node.config.products,
         skipped_events=counted.skipped,
         missed_events=counted.missed,
         log_available=available,
@@ -156,20 +156,20 @@ def status_of(home: Home) -> Status:
         sampled_events=len(sample),
         unknown_share=sum(map(known.isdisjoint, sample)) / max(len(sample), 1),
         builds=[_build(*each, ends["events"]) for each in built],
-        warnings=[*dict.fromkeys(warnings), *_warnings(home, products, chunks)],
+        warnings=[*dict.fromkeys(warnings), *_warnings(node, products, chunks)],
     )
 
 
 def _read_checkpoints(
-    home: Home,
+    node: Node,
 ) -> tuple[list[Checkpoint | None], list[ChunkStatus], Checkpoint | None]:
-    home.refresh(now=True)
-    model = home.model
+    node.refresh(now=True)
+    model = node.model
     checkpoints = [series.latest() for series in model.chunks]
     cursors = {chunk: found.cursor for chunk, found in enumerate(checkpoints) if found}
-    serving = cursors.keys() - home.left_out(model, cursors)
+    serving = cursors.keys() - node.left_out(model, cursors)
     chunks = [
-        _chunk(chunk, found, chunk in serving, home.claims.worker(model.chunks[chunk]))
+        _chunk(chunk, found, chunk in serving, node.claims.worker(model.chunks[chunk]))
         for chunk, found in enumerate(checkpoints)
     ]
     return checkpoints, chunks, model.ranker.latest()
@@ -207,15 +207,15 @@ def _build(name: str, latest: Checkpoint | None, worker: str, end: Position) -> 
 
 
 def _build_warnings(
-    home: Home, name: str, latest: Checkpoint | None, ends: builds.Ends
+    node: Node, name: str, latest: Checkpoint | None, ends: schedule.Ends
 ) -> Iterator[str]:
-    late = time.time() - 2 * home.config.builder.seconds - 60
-    if latest and builds.starved(home, latest, ends["events"]):
+    late = time.time() - 2 * node.config.builder.seconds - 60
+    if latest and schedule.starved(node, latest, ends["events"]):
         yield (
             f"{name} keeps its last build, as the log holds under half of the events that it had. "
             "If that is to stay so, lower builder.events to what the log holds."
         )
-    elif (not latest or latest.written < late) and builds.outdated(home, name, latest, ends):
+    elif (not latest or latest.written < late) and schedule.outdated(node, name, latest, ends):
         how = "`solar-stream train` or `worker builder` makes one"
         yield (
             f"{name} is overdue for a build. {how}."
@@ -224,14 +224,14 @@ def _build_warnings(
         )
 
 
-def _warnings(home: Home, products: int, chunks: Sequence[ChunkStatus]) -> Iterator[str]:
+def _warnings(node: Node, products: int, chunks: Sequence[ChunkStatus]) -> Iterator[str]:
     try:
-        home.check_declared()
+        node.check_declared()
     except StoreError as error:
         yield str(error)
-    if products > home.config.products:
+    if products > node.config.products:
         yield (
-            f"the catalog has outgrown the {home.config.products:,} products that the model was "
+            f"the catalog has outgrown the {node.config.products:,} products that the model was "
             "sized for. `solar-stream rebuild` trains a larger one."
         )
     idle = [chunk for chunk in chunks if not chunk.worker]

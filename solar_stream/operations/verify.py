@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from solar_stream.checkpoints.cluster import Shared
+from solar_stream.checkpoints.cluster import ClusterState
 from solar_stream.checkpoints.series import Series
 from solar_stream.errors import GapError, InputError, StoreError
 from solar_stream.index import audit
@@ -12,36 +12,36 @@ from solar_stream.log import codec
 from solar_stream.log.continuity import ContinuousLog
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Position, beyond, lag
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.util.progress import Progress
 
 
-def problems(home: Home, progress: Progress) -> list[str]:
+def problems(node: Node, progress: Progress) -> list[str]:
     """What is wrong, one line each. A view that merely lags is not wrong."""
-    home.refresh(now=True)
-    model, found = home.model, list[str]()
-    with home.clicks.db.read() as txn:
-        cursors = {"the click index": home.clicks.cursor(txn)}
+    node.refresh(now=True)
+    model, found = node.model, list[str]()
+    with node.clicks.db.read() as txn:
+        cursors = {"the click index": node.clicks.cursor(txn)}
     for done, series in enumerate([*model.chunks, model.clicks], 1):
         found += _checkpoint_problems(series, cursors)
         progress("Checking checkpoints", done, len(model.chunks) + 1)
     for series in (model.ranker, *model.builds.values()):  # They count only some of the events.
         found += _checkpoint_problems(series, {})
     try:
-        found += _catalog_problems(home, progress)
-        found += _count_problems(home.log, cursors, model.shared, progress)
+        found += _catalog_problems(node, progress)
+        found += _count_problems(node.log, cursors, model.cluster, progress)
     except GapError as error:
         found.append(str(error))
     return found
 
 
-def _catalog_problems(home: Home, progress: Progress) -> list[str]:
-    catalog = home.catalog
+def _catalog_problems(node: Node, progress: Progress) -> list[str]:
+    catalog = node.catalog
     with catalog.db.read() as txn:
         found = list(audit.problems(catalog, txn))
         position = catalog.position_in(txn)
         indexed = {p.id: _digest(p.title, p.fields) for _, p in catalog.records(txn)}
-    return found + _compare_with_log(home, position, indexed, progress)
+    return found + _compare_with_log(node, position, indexed, progress)
 
 
 def _digest(title: str, fields: Mapping[str, object]) -> int:
@@ -49,14 +49,14 @@ def _digest(title: str, fields: Mapping[str, object]) -> int:
 
 
 def _compare_with_log(
-    home: Home, position: Position, indexed: Mapping[str, int], progress: Progress
+    node: Node, position: Position, indexed: Mapping[str, int], progress: Progress
 ) -> list[str]:
-    end = home.log.end("products")
+    end = node.log.end("products")
     if beyond(position, end):
         return ["the index has read past the end of the products log."]
     logged: dict[str, int | None] = {}
     changed_since = set()  # Compaction may have dropped the version of these that was indexed.
-    for batch in home.log.scan("products", {}, end, progress):
+    for batch in node.log.scan("products", {}, end, progress):
         for entry in batch.entries:
             with suppress(InputError):
                 id_, product, _ = codec.decode_product(entry)
@@ -66,12 +66,12 @@ def _compare_with_log(
                     logged[id_] = _digest(product.title, product.fields) if product else None
     ids = (logged.keys() | indexed.keys()) - changed_since
     wrong = sorted(id_ for id_ in ids if logged.get(id_) != indexed.get(id_))
-    with home.catalog.db.read() as txn:  # A merge of two hosts' updates is about to be logged.
-        numbers = {id_: home.catalog.number(txn, id_) for id_ in wrong}
+    with node.catalog.db.read() as txn:  # A merge of two hosts' updates is about to be logged.
+        doc_ids = {id_: node.catalog.doc_id(txn, id_) for id_ in wrong}
         wrong = [
             i
-            for i, n in numbers.items()
-            if n is None or not home.catalog.revisions.get(txn, n).merged
+            for i, n in doc_ids.items()
+            if n is None or not node.catalog.revisions.get(txn, n).merged
         ]
     if wrong:
         return [f"the index differs from the log in {len(wrong):,} products, such as {wrong[0]!r}."]
@@ -91,26 +91,26 @@ def _checkpoint_problems(series: Series, cursors: dict[str, Cursor]) -> Iterator
 
 
 def _count_problems(
-    log: ContinuousLog, cursors: Mapping[str, Cursor], state: Shared, progress: Progress
+    log: ContinuousLog, cursors: Mapping[str, Cursor], state: ClusterState, progress: Progress
 ) -> Iterator[str]:
     """Each view must have counted each event before its position exactly once.
 
     Where the log has lost its start, the views that lost the same records are recounted from the
     earliest of them that it still reaches.
     """
-    start, end, spells = log.start("events"), log.end("events"), state.spells
+    start, end, rolled_back = log.start("events"), log.end("events"), state.rolled_back
     groups: dict[object, dict[str, Cursor]] = defaultdict(dict)
     for name, cursor in cursors.items():
         if beyond(cursor.position, end):
             yield f"{name} has read past the end of the events log."
-        elif not cursor.tainted(spells) and not lag(cursor.position, start):
+        elif not cursor.counted_any_of(rolled_back) and not lag(cursor.position, start):
             earlier = frozenset(item for item in cursor.position.items() if item[0] not in end)
             groups[earlier, cursor.missed][name] = cursor
     for key, group in groups.items():
         whole = key == (frozenset(), 0) and not (lag({}, start) or state.topics["events"].cuts)
         base = Cursor() if whole else min(group.values(), key=lambda c: lag({}, c.position))
         after = {name: c for name, c in group.items() if not lag(c.position, base.position)}
-        yield from _recount(log, base.skipping(spells), after, end, progress)
+        yield from _recount(log, base.skipping(rolled_back), after, end, progress)
 
 
 def _recount(

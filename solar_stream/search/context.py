@@ -10,8 +10,8 @@ from solar_stream.config import SearchSettings
 from solar_stream.index import clicks, lexicon
 from solar_stream.index.catalog import RECORDS, Catalog
 from solar_stream.kernels.bm25 import Lexicon
-from solar_stream.kernels.btree import MappedFile, Tree
-from solar_stream.node import Home
+from solar_stream.kernels.btree import BTree, MappedFile
+from solar_stream.node import Node
 from solar_stream.records import Query
 from solar_stream.schema import Schema
 from solar_stream.search import filters
@@ -28,32 +28,32 @@ class Buckets(NamedTuple):
     count: int  # type: ignore[assignment]
     span: int
     codes: NDArray[Any]
-    postings: Tree
+    postings: BTree
 
 
-class Products(NamedTuple):
-    """The catalog as of one transaction. The arrays have a row for each number."""
+class CatalogView(NamedTuple):
+    """The catalog as of one transaction. The arrays have a row for each doc id."""
 
     version: int
     model: str
     count: int  # type: ignore[assignment]
-    """How many numbers are in use."""
+    """How many doc ids are in use."""
     size: int
     """How many products there are. Unlike `count`, it is the same on every host."""
     schema: Schema
     keys: NDArray[np.uint64]
     added: NDArray[np.float64]
-    records: Tree
+    records: BTree
     buckets: Buckets | None
     """None if the model has no complete index, so that its nets cannot be used."""
     lexicon: Lexicon
 
 
-class History(NamedTuple):
+class ClickView(NamedTuple):
     """The click index as of one transaction."""
 
     version: int
-    popularity: Tree
+    popularity: BTree
     clock: float
     midpoint: float
 
@@ -70,12 +70,12 @@ class Context:
     models: Models
     catalog: Catalog
     txn: Transaction
-    products: Products
+    products: CatalogView
     clicks: clicks.Clicks
     clicks_txn: Transaction
-    history: History
+    history: ClickView
     allowed: NDArray[np.bool_]
-    """Which numbers pass the filters. Empty if there is no filter."""
+    """Which doc ids pass the filters. Empty if there is no filter."""
     passing: int
 
     def of(self, query: Query) -> "Context":
@@ -94,11 +94,11 @@ class Context:
 class Contexts:
     """Makes them, for any thread. What changes only with a write is worked out once for each."""
 
-    def __init__(self, home: Home) -> None:
-        self._catalog, self._clicks, self._settings = home.catalog, home.clicks, home.config.search
-        self._catalog_file, self._clicks_file = map(MappedFile, (home.catalog.db, home.clicks.db))
-        self._products: Products | None = None
-        self._history: History | None = None
+    def __init__(self, node: Node) -> None:
+        self._catalog, self._clicks, self._settings = node.catalog, node.clicks, node.config.search
+        self._catalog_file, self._clicks_file = map(MappedFile, (node.catalog.db, node.clicks.db))
+        self._products: CatalogView | None = None
+        self._history: ClickView | None = None
 
     def open(self, models: Models, query: Query, request: Request) -> Context:
         txn, clicks_txn = self._catalog.db.read(), self._clicks.db.read()
@@ -132,15 +132,15 @@ class Contexts:
             passing,
         )
 
-    def _read_products(self, txn: Transaction, model: str) -> Products:
+    def _read_products(self, txn: Transaction, model: str) -> CatalogView:
         catalog, tree = self._catalog, self._catalog_file.tree
-        count, size = catalog.numbered(txn), catalog.size(txn)
+        count, size = catalog.doc_id_count(txn), catalog.size(txn)
         title, text = (length / max(size, 1) for length in catalog.lexicon.lengths(txn))
         buckets = None
-        if index := catalog.shelves.complete(txn, model, count):
+        if index := catalog.versions.complete(txn, model, count):
             codes = index.codes.read(txn, count)
             buckets = Buckets(index.count, index.span, codes, tree(txn, index.table))
-        return Products(
+        return CatalogView(
             txn.id(),
             model,
             count,
@@ -153,6 +153,6 @@ class Contexts:
             (tree(txn, lexicon.POSTINGS), tree(txn, lexicon.FORWARD), count, size, (title, text)),
         )
 
-    def _read_history(self, txn: Transaction) -> History:
+    def _read_history(self, txn: Transaction) -> ClickView:
         popularity = self._clicks_file.tree(txn, clicks.PRODUCTS)
-        return History(txn.id(), popularity, self._clicks.clock(txn), self._clicks.midpoint(txn))
+        return ClickView(txn.id(), popularity, self._clicks.clock(txn), self._clicks.midpoint(txn))

@@ -69,8 +69,8 @@ def check_filters(filters: Mapping[str, Condition]) -> None:
 def passing(
     catalog: Catalog, txn: Transaction, filters: Mapping[str, Condition]
 ) -> NDArray[np.bool_]:
-    """For each number, whether its product passes. One item of a list is enough to pass."""
-    schema, count = catalog.schema(txn), catalog.numbered(txn)
+    """For each doc id, whether its product passes. One item of a list is enough to pass."""
+    schema, count = catalog.schema(txn), catalog.doc_id_count(txn)
     allowed = np.ones(count, np.bool_)
     for name, condition in filters.items():
         field = schema.field(name)
@@ -80,7 +80,7 @@ def passing(
         bits = np.ascontiguousarray(cells["bits"])
         if isinstance(condition, Range):
             values = bits.view(np.float64)
-            if field.type != "number" and len(odd := cells["number"][np.isnan(values)]):
+            if field.type != "number" and len(odd := cells["doc_id"][np.isnan(values)]):
                 product = catalog.record(txn, int(odd[0]))
                 raise InputError(
                     f"the field {name!r} has the type {field.type}, and a range would miss "
@@ -92,7 +92,7 @@ def passing(
                 bits, np.array([_bits(field, v) for v in values_of(condition)], np.uint64)
             )
         passes = np.zeros(count, np.bool_)
-        passes[cells["number"][chosen]] = True
+        passes[cells["doc_id"][chosen]] = True
         allowed &= passes
     return allowed
 

@@ -14,7 +14,7 @@ from solar_stream.checkpoints.blobs import Blobs
 from solar_stream.checkpoints.series import Checkpoint, Series
 from solar_stream.config import Config
 from solar_stream.errors import SolarStreamError, StoreError
-from solar_stream.kernels import labels as built_kernels
+from solar_stream.kernels import labels
 from solar_stream.kernels.nets import Net, prepare, typed_list
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Position, furthest
@@ -22,7 +22,7 @@ from solar_stream.models.build import Build
 from solar_stream.models.elias import EliasIndex
 from solar_stream.models.solar import Snapshot
 from solar_stream.models.tree import LabelTree
-from solar_stream.node import Home, Model
+from solar_stream.node import Model, Node
 from solar_stream.search import ranker
 
 _logger = logging.getLogger(__name__)
@@ -43,20 +43,20 @@ class Models:
     """Each matcher that is switched on, with its build if it has one."""
 
 
-def open_build(home: Home, name: str, blobs: Blobs) -> Build:
+def open_build(node: Node, name: str, blobs: Blobs) -> Build:
     """Ready to serve this host's catalog."""
-    build: Build = (LabelTree if name == "tree" else EliasIndex)(blobs, home.config)
+    build: Build = (LabelTree if name == "tree" else EliasIndex)(blobs, node.config)
     build.warm_up()
-    built_kernels.warm_up()
+    labels.warm_up()
     ranker.warm_up_for(name)
-    build.roster.follow(home.catalog)
+    build.label_map.follow(node.catalog)
     return build
 
 
 class ModelLoader:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, node: Node) -> None:
         self.current = Models()
-        self._home = home
+        self._node = node
         self._loaded: _Loaded | None = None
         self._refreshing = threading.Lock()
         self._failing, self._fresh_until = False, 0.0
@@ -65,12 +65,12 @@ class ModelLoader:
         """Refresh, but no more often than the storage should be asked."""
         if time.monotonic() >= self._fresh_until:
             return self.refresh()
-        self._seat_new_products()
+        self._label_new_products()
         return self.current
 
-    def _seat_new_products(self) -> None:
+    def _label_new_products(self) -> None:
         for build in filter(None, self.current.built.values()):
-            build.roster.follow(self._home.catalog)
+            build.label_map.follow(self._node.catalog)
 
     def refresh(self) -> Models:
         """Load what is new. While that fails, the models stay as they are."""
@@ -83,22 +83,22 @@ class ModelLoader:
                 self._failing = True
             else:
                 self._failing = False
-            self._fresh_until = time.monotonic() + self._home.storage.poll_seconds
-            self._seat_new_products()
+            self._fresh_until = time.monotonic() + self._node.storage.poll_seconds
+            self._label_new_products()
             return self.current
 
     def _refresh(self) -> None:
         """After a rebuild or a rollback, everything is loaded before anything is swapped."""
-        home = self._home
-        home.refresh(now=True)
-        model = home.model
-        home.catalog.cover(model.config, model.shared.config.model_id)
+        node = self._node
+        node.refresh(now=True)
+        model = node.model
+        node.catalog.cover(model.config, model.cluster.config.model_id)
         if self._loaded is None or self._loaded.model is not model:
-            self._loaded = _Loaded(home, model)
+            self._loaded = _Loaded(node, model)
         loaded = self._loaded
         loaded.refresh()
         cursors = {chunk: cursor for chunk, (cursor, _) in loaded.nets.items()}
-        used = sorted(cursors.keys() - home.left_out(model, cursors))
+        used = sorted(cursors.keys() - node.left_out(model, cursors))
         if used != loaded.used:
             nets = typed_list([loaded.nets[chunk][1] for chunk in used]) if used else None
             position = furthest(
@@ -112,8 +112,8 @@ class ModelLoader:
 class _Loaded:
     """The newest checkpoint of each series of one model."""
 
-    def __init__(self, home: Home, model: Model) -> None:
-        self._home, self.model = home, model
+    def __init__(self, node: Node, model: Model) -> None:
+        self._node, self.model = node, model
         self.built: dict[str, Build | None] = dict.fromkeys(model.builds)
         self.built_to: dict[str, Position] = {}
         self.nets: dict[int, tuple[Cursor, Net]] = {}
@@ -147,7 +147,7 @@ class _Loaded:
 
     def _load_build(self, checkpoint: Checkpoint) -> None:
         name, blobs = checkpoint.series.name, {b: checkpoint.arrays(b) for b in checkpoint.blobs}
-        self.built[name] = open_build(self._home, name, blobs)
+        self.built[name] = open_build(self._node, name, blobs)
         self.built_to[name] = checkpoint.cursor.position
 
     def _load_chunk(self, chunk: int, checkpoint: Checkpoint) -> None:

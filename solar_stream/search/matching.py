@@ -7,15 +7,16 @@ import numpy as np
 
 from solar_stream.config import BUILT
 from solar_stream.index.clicks import Click
+from solar_stream.kernels.arrays import DocIds, Floats
 from solar_stream.kernels.selection import distinct
 from solar_stream.search import ranker
 from solar_stream.search.context import Context
 from solar_stream.search.matchers import clicks as clicked
 from solar_stream.search.matchers import lexical, solar
 from solar_stream.search.matchers.built import BuiltMatch
-from solar_stream.search.matchers.match import DEPTH, Floats, Match, Numbers
+from solar_stream.search.matchers.match import DEPTH, Match
 from solar_stream.search.request import ALWAYS_ON
-from solar_stream.training.builds import schedule as builds
+from solar_stream.training.builds import schedule
 
 _WIDTHS = {"solar": len(solar.SIGNALS), "lexical": len(lexical.SIGNALS), "clicks": 1}
 
@@ -44,43 +45,43 @@ class Matching:
             self.matches["clicks"] = clicked.ClickMatch(context, without)
         for name in BUILT:
             if name in names:
-                builds.check_enabled(name, built)
+                schedule.check_enabled(name, built)
                 self.matches[name] = of_build = BuiltMatch(context, built[name])
                 if of_build.answers:
                     self._answering.add(name)
 
-    def candidates(self, depth: int) -> tuple[Numbers, list[Numbers]]:
+    def candidates(self, depth: int) -> tuple[DocIds, list[DocIds]]:
         """The union of each matcher's best, and the lists of those that may have more."""
         if len(self.matches) > 1:
             depth = max(depth, DEPTH)
         found = [match.candidates(depth) for match in self.matches.values()]
         union = found[0] if len(found) == 1 else distinct(np.concatenate(found))
-        return union, [numbers for numbers in found if len(numbers) >= depth]
+        return union, [doc_ids for doc_ids in found if len(doc_ids) >= depth]
 
-    def signals(self, numbers: Numbers) -> dict[str, Floats]:
+    def signals(self, doc_ids: DocIds) -> dict[str, Floats]:
         """What `ranker.rows_of` takes. One of the first three that is not in use gives zeros."""
         signals = {
-            name: self.matches[name].signals(numbers)
+            name: self.matches[name].signals(doc_ids)
             if name in self.matches
-            else np.zeros((len(numbers), width), np.float32)
+            else np.zeros((len(doc_ids), width), np.float32)
             for name, width in _WIDTHS.items()
         }
         signals |= {
-            name: self.matches[name].signals(numbers) for name in BUILT if name in self.matches
+            name: self.matches[name].signals(doc_ids) for name in BUILT if name in self.matches
         }
-        return signals | {"history": clicked.history(self._context, numbers, self._without)}
+        return signals | {"history": clicked.history(self._context, doc_ids, self._without)}
 
-    def score(self, numbers: Numbers) -> Scored:
+    def score(self, doc_ids: DocIds) -> Scored:
         if len(self.matches) == 1:
             ((name, match),) = self.matches.items()
-            signals = match.signals(numbers)
+            signals = match.signals(doc_ids)
             return Scored(signals[:, 0].copy(), {name: signals})
         # The correction has only ever seen these two together.
         fitted = "solar" in self.matches and "lexical" in self.matches
         weights = ranker.weights_for(
             self._context.models.weights if fitted else {}, self._answering
         )
-        all_signals = self.signals(numbers)
+        all_signals = self.signals(doc_ids)
         rows = ranker.rows_of(all_signals)
         return Scored(
             ranker.scores(rows, weights, self._context.settings.new_product_boost), all_signals

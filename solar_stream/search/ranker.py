@@ -18,13 +18,11 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from solar_stream.config import BUILT
+from solar_stream.kernels.arrays import Floats
 from solar_stream.kernels.jit import kernel
 from solar_stream.models.build import ANSWERED, KNOWN
-
-Floats = NDArray[np.float32]
 
 _ALWAYS = (
     "blend",

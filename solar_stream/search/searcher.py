@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from solar_stream import limits
 from solar_stream.errors import NotFoundError, shown
 from solar_stream.kernels import records
-from solar_stream.node import Home
+from solar_stream.kernels.arrays import NO_DOCS
+from solar_stream.node import Node
 from solar_stream.records import Query
 from solar_stream.search.collectors.page import Page
 from solar_stream.search.context import Contexts
 from solar_stream.search.loader import ModelLoader, placeholder
-from solar_stream.search.matchers.match import NO_NUMBERS
 from solar_stream.search.matching import Matching
 from solar_stream.search.request import Request, SearchResult
 
@@ -27,10 +27,10 @@ _TOGETHER = 32
 class Searcher:
     """Safe to share between threads. A thread of its own loads new checkpoints."""
 
-    def __init__(self, home: Home) -> None:
-        self._home = home
-        self._contexts = Contexts(home)
-        self._loader = ModelLoader(home)
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._contexts = Contexts(node)
+        self._loader = ModelLoader(node)
         self.refresh()
         self._closing = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="checkpoints", daemon=True)
@@ -54,7 +54,7 @@ class Searcher:
 
     def related(self, id_: str, request: Request) -> SearchResult:
         """Search for the product's title or, if it has none, for the last query that led to it."""
-        catalog, clicks = self._home.catalog, self._home.clicks
+        catalog, clicks = self._node.catalog, self._node.clicks
         with catalog.db.read() as txn, clicks.db.read() as clicks_txn:
             if (product := catalog.find(txn, id_)) is None:
                 raise NotFoundError(f"there is no product {shown(id_)}.")
@@ -66,12 +66,12 @@ class Searcher:
     def warm_up(self) -> None:
         """Run every kernel once, even in an empty store."""
         self.refresh()
-        models = placeholder(self._home.config)
+        models = placeholder(self._node.config)
         with self._contexts.open(models, "warm", Request()) as context:
             matching = Matching(context)
             matching.candidates(1)
-            scores = matching.score(NO_NUMBERS).scores
-            records.best(context.products.records, NO_NUMBERS, scores, 0.0, 1)
+            scores = matching.score(NO_DOCS).scores
+            records.best(context.products.records, NO_DOCS, scores, 0.0, 1)
 
     def refresh(self) -> None:
         self._loader.refresh()

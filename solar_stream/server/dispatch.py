@@ -28,7 +28,7 @@ _CODES = {
     StoreError: grpc.StatusCode.FAILED_PRECONDITION,
     GoneError: grpc.StatusCode.DEADLINE_EXCEEDED,
 }
-_CALLS = {  # The lane of each, and the rights of which it needs one.
+_CALLS = {  # The thread pool of each, and the rights of which it needs one.
     "Search": ("search", {"search"}),
     "BatchSearch": ("search", {"search"}),
     "GetProduct": ("search", {"search", "catalog"}),
@@ -40,7 +40,7 @@ _CALLS = {  # The lane of each, and the rights of which it needs one.
 }
 
 
-class _Lane(ThreadPoolExecutor):
+class _Pool(ThreadPoolExecutor):
     """Threads and a queue of their own, so that calls stuck on the log never hold up a search."""
 
     def __init__(self, name: str) -> None:
@@ -59,8 +59,8 @@ class _Lane(ThreadPoolExecutor):
             self.pending += change
 
 
-def _on(lane: _Lane, behaviour: Any) -> Any:
-    behaviour.experimental_thread_pool = lane  # How grpcio lets a method choose its threads.
+def _on(pool: _Pool, behaviour: Any) -> Any:
+    behaviour.experimental_thread_pool = pool  # How grpcio lets a method choose its threads.
     return behaviour
 
 
@@ -70,7 +70,7 @@ class RefusedError(Exception):
         self.code = code
 
 
-class Gate(grpc.GenericRpcHandler):
+class Dispatcher(grpc.GenericRpcHandler):
     """The same for gRPC, which calls `service`, and for HTTP, which calls `admit` and `answer`."""
 
     def __init__(
@@ -78,7 +78,7 @@ class Gate(grpc.GenericRpcHandler):
     ) -> None:
         self._service, self._keys, self._max_calls = service, keys, max_calls
         self._metrics = metrics
-        self._lanes = {name: _Lane(name) for name, _ in [*_CALLS.values(), ("refusals", ())]}
+        self._pools = {name: _Pool(name) for name, _ in [*_CALLS.values(), ("refusals", ())]}
         self._calls = {f"/{SERVICE.full_name}/{call.name}": call for call in SERVICE.methods}
 
     def service(self, details: Any) -> Any:
@@ -90,28 +90,28 @@ class Gate(grpc.GenericRpcHandler):
         except RefusedError as refusal:
             # As a stream, it is answered without waiting for a request that may never come.
             refuse = partial(_abort, refusal)
-            return grpc.stream_unary_rpc_method_handler(_on(self._lanes["refusals"], refuse))
+            return grpc.stream_unary_rpc_method_handler(_on(self._pools["refusals"], refuse))
         run = partial(self._run_for_grpc, call, key, time.perf_counter())
-        return grpc.unary_unary_rpc_method_handler(_on(self._lanes[_CALLS[call.name][0]], run))
+        return grpc.unary_unary_rpc_method_handler(_on(self._pools[_CALLS[call.name][0]], run))
 
     def admit(self, name: str, authorization: str) -> Key:
-        lane, needed = _CALLS[name]
+        pool, needed = _CALLS[name]
         if (key := self._keys.find(authorization) if self._keys else ANYONE) is None:
             cause = 'send a valid "authorization: Bearer KEY".'
             raise self._refusal(name, grpc.StatusCode.UNAUTHENTICATED, cause)
         if needed.isdisjoint(key.rights):
             cause = f"the key {key.name} lacks the right {' or '.join(sorted(needed))}."
             raise self._refusal(name, grpc.StatusCode.PERMISSION_DENIED, cause)
-        if self._lanes[lane].pending >= self._max_calls:
-            cause = f"{self._max_calls:,} {lane} calls are waiting, which is the limit. Try later."
+        if self._pools[pool].pending >= self._max_calls:
+            cause = f"{self._max_calls:,} {pool} calls are waiting, which is the limit. Try later."
             raise self._refusal(name, grpc.StatusCode.RESOURCE_EXHAUSTED, cause)
         return key
 
     def answer(self, name: str, parse: Callable[[], Any], caller: Caller) -> Any:
-        """Run an admitted call on its lane, and wait for the reply."""
+        """Run an admitted call on its thread pool, and wait for the reply."""
         try:
-            lane = self._lanes[_CALLS[name][0]]
-            running = lane.submit(self._run, name, parse, caller, time.perf_counter())
+            pool = self._pools[_CALLS[name][0]]
+            running = pool.submit(self._run, name, parse, caller, time.perf_counter())
         except RuntimeError:
             raise RefusedError(grpc.StatusCode.UNAVAILABLE, "the server is stopping.") from None
         return running.result()
@@ -147,8 +147,8 @@ class Gate(grpc.GenericRpcHandler):
         return RefusedError(code, details)
 
     def close(self) -> None:
-        for lane in self._lanes.values():
-            lane.shutdown()
+        for pool in self._pools.values():
+            pool.shutdown()
 
 
 def _abort(refusal: RefusedError, _: Any, context: grpc.ServicerContext) -> NoReturn:

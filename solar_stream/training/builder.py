@@ -11,15 +11,13 @@ from solar_stream.checkpoints.publishing import Publisher
 from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Entry, Position, lag
-from solar_stream.node import Home
-from solar_stream.node import identity as host
+from solar_stream.node import Node
 from solar_stream.search.loader import Models, open_build
-from solar_stream.training.builds import corpus
-from solar_stream.training.builds import schedule as builds
+from solar_stream.training.builds import corpus, schedule
 from solar_stream.training.builds.corpus import Corpus
 from solar_stream.training.tree import build as tree
 from solar_stream.util.progress import Progress
-from solar_stream.util.threads import Crew
+from solar_stream.util.threads import ThreadPool, cores
 
 _logger = logging.getLogger(__name__)
 
@@ -32,31 +30,33 @@ class Builder:
 
     def __init__(
         self,
-        home: Home,
+        node: Node,
         end: Position,
         device: str,
         progress: Progress,
         without: Collection[Entry] = (),
     ) -> None:
-        self._home, self._model, self._device, self._without = home, home.model, device, without
-        self._ends: builds.Ends = {"events": end, "products": home.catalog.position()}
-        self._crew = Crew(home.config.builder.threads or host.cores(), progress)
+        self._node, self._model, self._device, self._without = node, node.model, device, without
+        self._ends: schedule.Ends = {"events": end, "products": node.catalog.position()}
+        self._pool = ThreadPool(node.config.builder.threads or cores(), progress)
 
     def publish(self, names: Iterable[str], *, wait: bool) -> None:
         """Those that are outdated. One that another process is building is passed over, unless
         it is to wait for that."""
-        home, config = self._home, self._model.config
+        node, config = self._node, self._model.config
         for name in names:
             series = self._model.builds[name]
-            while not (claim := home.claim(series)) and wait:
-                self._crew.progress(f"Waiting for a running build of {name}", 0, None)
+            while not (claim := node.claim(series)) and wait:
+                self._pool.progress(f"Waiting for a running build of {name}", 0, None)
                 time.sleep(_POLL_SECONDS)
             if claim is None:
                 continue
             with claim:
                 publisher, started = Publisher(series, config), time.monotonic()
                 latest = series.newest(Checkpoint.checked)
-                if builds.outdated(home, name, latest, self._ends) and (blobs := self._build(name)):
+                if schedule.outdated(node, name, latest, self._ends) and (
+                    blobs := self._build(name)
+                ):
                     learnt, cursor = self._read
                     facts = {
                         "queries": len(learnt.queries),
@@ -67,7 +67,7 @@ class Builder:
                     basis = {
                         "catalog": self._ends["products"],
                         "titles": learnt.titles_lead,
-                        "settings": builds.settings_of(config, name),
+                        "settings": schedule.settings_of(config, name),
                     }
                     publisher.publish(cursor, facts | basis, blobs)
                     _logger.info(
@@ -87,13 +87,13 @@ class Builder:
                 if not seen and lag(at, self._ends["events"]) <= _FRESH * events:
                     continue
             blobs = self._build(name)
-            built[name] = open_build(self._home, name, frozen(blobs)) if blobs else None
+            built[name] = open_build(self._node, name, frozen(blobs)) if blobs else None
         return replace(models, built=built)
 
     @cached_property
     def _read(self) -> tuple[Corpus, Cursor]:
         without = {entry[:2] for entry in self._without}
-        return corpus.read(self._home, self._ends["events"], without, self._crew.progress)
+        return corpus.read(self._node, self._ends["events"], without, self._pool.progress)
 
     def _build(self, name: str) -> Blobs | None:
         """None if there is nothing to learn."""
@@ -101,7 +101,7 @@ class Builder:
         if not learnt.queries:
             return None
         if name == "tree":
-            return tree.build(learnt, config, self._crew)
+            return tree.build(learnt, config, self._pool)
         from solar_stream.training.elias import build as elias  # The tree needs no torch.
 
-        return elias.build(learnt, config, self._crew, self._device)
+        return elias.build(learnt, config, self._pool, self._device)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from solar_stream.checkpoints.series import Series
 from solar_stream.log.interface import beyond, furthest, lag, position_from_json
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.search.loader import ModelLoader
 from solar_stream.training import devices
 from solar_stream.training.builder import Builder
@@ -15,69 +15,69 @@ from solar_stream.training.ranker.holdout import Holdout
 from solar_stream.training.ranker.learner import RankerLearner, by_query
 from solar_stream.training.solar.trainer import Goal, Trainer
 from solar_stream.util.progress import Progress
-from solar_stream.util.waiting import Patience
+from solar_stream.util.waiting import StallDetector
 
 _POLL_SECONDS = 0.2
 _CHECKPOINT_SECONDS = 60  # At least. Nobody waits for them, and they only bound what a crash costs.
 
 
-def train(home: Home, goal: Goal, device: str, progress: Progress) -> None:
+def train(node: Node, goal: Goal, device: str, progress: Progress) -> None:
     """Train the chunks that have no worker, and wait for the others' checkpoints."""
-    patience = Patience("a running trainer", 120 + 3 * home.config.training.checkpoint_seconds)
-    model = home.model
+    stall = StallDetector("a running trainer", 120 + 3 * node.config.training.checkpoint_seconds)
+    model = node.model
     pending = list(range(len(model.chunks)))
     while True:
-        home.refresh()
-        if home.model is not model:  # A rebuild or a rollback has overtaken us.
-            model, pending = home.model, list(range(home.config.model.chunks))
+        node.refresh()
+        if node.model is not model:  # A rebuild or a rollback has overtaken us.
+            model, pending = node.model, list(range(node.config.model.chunks))
         # Claimed afresh each time, so that the chunks of a worker that died are taken over.
-        with closing(Trainer(home, pending, device, skip_claimed=True)) as trainer:
+        with closing(Trainer(node, pending, device, skip_claimed=True)) as trainer:
             # A worker's chunk would learn the held-out events, so then the ranker is left alone.
-            if len(trainer.learners) == len(model.chunks) and (claim := home.claim(model.ranker)):
+            if len(trainer.learners) == len(model.chunks) and (claim := node.claim(model.ranker)):
                 with claim:
-                    _fit_ranker(home, trainer, goal, device, progress)
+                    _fit_ranker(node, trainer, goal, device, progress)
             _run(trainer, goal, "Training", progress)
             trained = {learner.series for learner in trainer.learners}
         left = {c: _left(model.chunks[c], goal) for c in pending if model.chunks[c] not in trained}
         pending = [chunk for chunk in left if left[chunk]]
         if not pending:
             return
-        patience.watch(sum(left.values()))
+        stall.watch(sum(left.values()))
         progress(
             "Waiting for running trainers", len(model.chunks) - len(pending), len(model.chunks)
         )
         time.sleep(_POLL_SECONDS)
 
 
-def build(home: Home, goal: Goal, device: str, progress: Progress) -> None:
-    Builder(home, goal.events, device, progress).publish(home.model.builds, wait=True)
+def build(node: Node, goal: Goal, device: str, progress: Progress) -> None:
+    Builder(node, goal.events, device, progress).publish(node.model.builds, wait=True)
 
 
-def _fit_ranker(home: Home, trainer: Trainer, goal: Goal, device: str, progress: Progress) -> None:
+def _fit_ranker(node: Node, trainer: Trainer, goal: Goal, device: str, progress: Progress) -> None:
     """Train on all but a sample, and fit the ranker to how the matchers do on that sample."""
     learners = trainer.learners
-    start = furthest([home.log.start("events"), *(each.cursor.position for each in learners)])
-    size = home.config.ranker.examples
-    trainer.holdout = Holdout(home.clicks, start, goal.events, size, learners[0].withheld)
+    start = furthest([node.log.start("events"), *(each.cursor.position for each in learners)])
+    size = node.config.ranker.examples
+    trainer.holdout = Holdout(node.clicks, start, goal.events, size, learners[0].withheld)
     _run(trainer, goal, "Training, with a sample held out", progress)
     trainer.holdout = None
     unseen = set.intersection(*({entry for entry, _ in each.withheld} for each in learners))
     if not unseen:
         return
-    models, ranker = ModelLoader(home).refresh(), RankerLearner(home)
+    models, ranker = ModelLoader(node).refresh(), RankerLearner(node)
     seen = ranker.cursor.position  # By a run that was killed just after it had fitted the ranker.
     sample = [
         a
         for a in learners[0].withheld
         if a.entry in unseen and a.entry.offset >= seen.get(a.entry.partition, 0)
     ]
-    home.clicks.catch_up(home.log, models.position)
+    node.clicks.catch_up(node.log, models.position)
     queries = by_query(sample)
     random.Random(0).shuffle(queries)  # There may be more than the window holds.
     del queries[size:]
-    if queries and home.model.builds:
+    if queries and node.model.builds:
         held_out = [each.entry for each in sample]
-        models = Builder(home, goal.events, device, progress, held_out).unaware(models)
+        models = Builder(node, goal.events, device, progress, held_out).unaware(models)
     for done, events in enumerate(queries, 1):
         ranker.observe(models, events)
         progress("Fitting the ranker", done, len(queries))
@@ -89,10 +89,10 @@ def _fit_ranker(home: Home, trainer: Trainer, goal: Goal, device: str, progress:
 
 def _run(trainer: Trainer, goal: Goal, stage: str, progress: Progress) -> None:
     total = left = trainer.work_left(goal)
-    patience, saved = Patience("the log"), time.monotonic()
+    stall, saved = StallDetector("the log"), time.monotonic()
     while left:
         trainer.step(wait=0.5, goal=goal)
-        left = patience.watch(trainer.work_left(goal))
+        left = stall.watch(trainer.work_left(goal))
         progress(stage, max(0, total - left), total)
         if time.monotonic() - saved >= _CHECKPOINT_SECONDS and trainer.checkpoint():
             saved = time.monotonic()

@@ -8,17 +8,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from solar_stream.kernels.arrays import Floats
 from solar_stream.kernels.jit import loose_kernel
 from solar_stream.kernels.memory import prefetch
-from solar_stream.search.matchers.match import Floats
 
-# Plain Adagrad's steps shrink to nothing on an endless stream, so old gradients slowly fade.
+# Plain Adagrad's steps shrink to nothing on an endless stream, so old gradients slowly decay.
 _MEMORY = 0.9995
 # Without it, the first and smallest gradients of a row would get a full-sized step.
 _EPSILON = 1e-8
 
 
-class Product(NamedTuple):
+class SparseProduct(NamedTuple):
     """A sparse matrix, in compressed rows, times a dense one."""
 
     columns: Tensor
@@ -38,9 +38,9 @@ class Layer:
         self.squares = torch.zeros(len(initial), device=device)
         self._rate = rate
 
-    def update(self, rows: Tensor, gradient: Tensor | Product, pace: float) -> None:
+    def update(self, rows: Tensor, gradient: Tensor | SparseProduct, pace: float) -> None:
         """Step the distinct `rows`. The gradient's memory is reused."""
-        if isinstance(gradient, Product):
+        if isinstance(gradient, SparseProduct):
             if self.weights.is_cpu:
                 arrays = (each.numpy() for each in (self.weights, self.squares, rows, *gradient))
                 _update_in_one_pass(self._rate * pace, *arrays)

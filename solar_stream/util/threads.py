@@ -1,5 +1,6 @@
-"""The threads of one build, and its progress."""
+"""Running work on several cores."""
 
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,8 +12,12 @@ _T = TypeVar("_T")
 _R = TypeVar("_R")
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @dataclass(frozen=True)
-class Crew:
+class ThreadPool:
     threads: int
     progress: Progress
     """It may raise, to abandon the build."""

@@ -5,7 +5,7 @@ import time
 from solar_stream.errors import UnavailableError
 
 
-class Patience:
+class StallDetector:
     """Raises once the work that is left has not changed for too long."""
 
     def __init__(self, waiting_for: str, seconds: float = 30.0) -> None:

@@ -9,12 +9,12 @@ import pytest
 
 from solar_stream import ConflictError, StoreError
 from solar_stream.checkpoints import open_storage
-from solar_stream.checkpoints.cluster import Shared
+from solar_stream.checkpoints.cluster import ClusterState
 from solar_stream.checkpoints.publishing import Publisher, retained
 from solar_stream.checkpoints.series import Series
 from solar_stream.checkpoints.staleness import far_behind
 from solar_stream.config import CheckpointSettings, Config
-from solar_stream.log.cursor import Cursor, Spell
+from solar_stream.log.cursor import Cursor, RolledBackRange
 
 CONFIG = Config.sized_for(9, {})
 
@@ -25,9 +25,11 @@ def on_host(request, tmp_path):
         request.getfixturevalue("s3_server")
     location = {"own": "", "shared": str(tmp_path / "shared"), "s3": "s3://shop/a"}[request.param]
 
-    def series(host="a", config=CONFIG, spells=()):
+    def series(host="a", config=CONFIG, rolled_back=()):
         storage = open_storage(tmp_path / (location and host), CheckpointSettings(location))
-        return Series(storage, Shared(1, config, {}, spells), config.model_id, "chunk-00")
+        return Series(
+            storage, ClusterState(1, config, {}, rolled_back), config.model_id, "chunk-00"
+        )
 
     return series
 
@@ -95,7 +97,7 @@ def test_damage_falls_back_with_a_warning(on_host, caplog):
 
 def test_foreign_checkpoints_are_refused_and_undone_ones_passed_over(on_host):
     publish(Publisher(series := on_host(), CONFIG), 1, 2, 3)
-    assert newest(on_host(spells=(Spell({0: 2}, {0: 9}),))) == 2
+    assert newest(on_host(rolled_back=(RolledBackRange({0: 2}, {0: 9}),))) == 2
     with pytest.raises(StoreError, match="belongs to the store"):
         on_host(config=Config.sized_for(9, {})).latest()
     reseeded = on_host(config=replace(CONFIG, seeds=CONFIG.seeds[::-1]))

@@ -9,11 +9,10 @@ from contextlib import closing
 import pytest
 
 from solar_stream import Event, Store
-from solar_stream.checkpoints import documents as sealing
+from solar_stream.checkpoints import documents
 from solar_stream.formats.click_rows import Orphan
 from solar_stream.ingest.bridge_state import BridgeState
-from solar_stream.operations import backup as backups
-from solar_stream.operations import declare as declaring
+from solar_stream.operations import backup, declare
 from solar_stream.util.progress import silent
 from tests.fixtures.record import results
 from tests.support.processes import ROOT
@@ -36,10 +35,10 @@ def test_an_earlier_store_gives_its_recorded_results_and_goes_on(tmp_path, name,
         archive.extractall(tmp_path, filter="data")
     path, recorded = tmp_path / "store", json.loads((tmp_path / "recorded.json").read_text())
     if how == "from its backup":
-        backups.restore(tmp_path / "backup", path := tmp_path / "restored", silent)
+        backup.restore(tmp_path / "backup", path := tmp_path / "restored", silent)
     elif how == "from its log":
         shutil.rmtree(path / "index")
-    declaring.replica(path, {}, silent)
+    declare.replica(path, {}, silent)
     with Store(path) as store:
         if how == "from its log":
             store.train(device="cpu")
@@ -68,10 +67,10 @@ def test_a_newer_format_is_refused(cli, trained, path, part):
         (folder,) = path.glob(
             "checkpoints/config" if part == "shared" else "checkpoints/*/chunk-00"
         )
-        (folder / "00000009.json").write_bytes(sealing.seal(2, {}))
+        (folder / "00000009.json").write_bytes(documents.dumps(2, {}))
     else:
-        with opened(path) as home:
-            db = home.log.raw._db if part == "log" else getattr(home, part).db
+        with opened(path) as node:
+            db = node.log.raw._db if part == "log" else getattr(node, part).db
             with db.write() as txn:
                 db.put(txn, "format", 2)
     said = cli.run("train", code=1).stderr

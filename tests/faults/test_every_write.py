@@ -10,8 +10,8 @@ import sys
 import pytest
 
 from solar_stream import Product, Store
-from solar_stream.node import identity as host
-from solar_stream.operations import declare as declaring
+from solar_stream.node import identity
+from solar_stream.operations import declare
 from solar_stream.util.progress import silent
 from tests.support import shop
 from tests.support.processes import ROOT, unavailable
@@ -51,7 +51,7 @@ def each_fault(request, forker, tmp_path):
             if template:
                 shutil.copytree(template, path)
                 if stamped:
-                    host.stamp(path)
+                    identity.stamp(path)
             log.write_text("")
             environment = {"FAIL_UNDER": str(path), "FAIL_AT": str(number), "FAIL_SIGN": str(sign)}
             environment |= {"FAIL_BY_KILL": "1"} if request.param == "kill" else {}
@@ -101,7 +101,7 @@ def test_of_a_checkpoint(each_fault, template):
 
 def test_of_a_build(each_fault, built_template, tmp_path):
     shutil.copytree(built_template, template := tmp_path / "template")
-    host.stamp(template)
+    identity.stamp(template)
     with Store(template) as store:
         store.add_events(shop.EVENTS[:10])
     seen = set()
@@ -151,6 +151,6 @@ def test_of_a_rebuild(each_fault, template):
 
 def test_of_a_declaration(each_fault, template):
     for path, _ in each_fault(template, "declare", "fork", stamped=False):
-        if host.id_of(path) is None:
-            declaring.fork(path, {}, silent)
+        if identity.id_of(path) is None:
+            declare.fork(path, {}, silent)
         check(path)

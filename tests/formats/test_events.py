@@ -9,7 +9,7 @@ import pytest
 from solar_stream import Event, InputError, Layout, Store, UnavailableError
 from solar_stream.formats.events import EventReader
 from solar_stream.formats.reading import Reading
-from solar_stream.ingest import bulk as importing
+from solar_stream.ingest import bulk
 from solar_stream.log.codec import decode_event
 from solar_stream.log.embedded import EmbeddedLog
 from tests.support import analytics, shop
@@ -198,12 +198,12 @@ def test_an_interrupted_import_is_finished_by_the_next(store, path, tmp_path, mo
         return end
 
     with monkeypatch.context() as patch:
-        patch.setattr(importing, "_BATCH_BYTES", 5_000)
+        patch.setattr(bulk, "_BATCH_BYTES", 5_000)
         patch.setattr(EmbeddedLog, "append", twice_only)
         with pytest.raises(UnavailableError):
             store.import_events(file)
     assert 0 < store.import_events(file).repeated < 120
-    with opened(path) as home:
-        batches = home.log.scan("events", {}, home.log.end("events"))
+    with opened(path) as node:
+        batches = node.log.scan("events", {}, node.log.end("events"))
         logged = [decode_event(entry) for batch in batches for entry in batch.entries]
     assert [replace(event, source=None, seq=None) for event in logged] == shop.EVENTS

@@ -15,14 +15,16 @@ from tests.support.shop import SMALL, opened
 IDS = st.sampled_from(["a", "b", "04433", "é", "e f"])
 
 
-def posted(home, chunk, id_):
+def posted(node, chunk, id_):
     """Whether the id is in the bucket that the paper's hash gives it."""
-    buckets = home.config.model.buckets
-    slot = chunk * buckets + mmh3.hash(id_, home.config.seeds[chunk], signed=False) % buckets
-    with home.catalog.db.read() as txn:
-        number = home.catalog.number(txn, id_)
-        lists = home.catalog.buckets(txn, home.config.model_id).everything(txn)
-        return sum(np.count_nonzero((slots == slot) & (held == number)) for slots, held in lists)
+    buckets = node.config.model.buckets
+    slot = chunk * buckets + mmh3.hash(id_, node.config.seeds[chunk], signed=False) % buckets
+    with node.catalog.db.read() as txn:
+        doc_id = node.catalog.doc_id(txn, id_)
+        lists = node.catalog.buckets(txn, node.config.model_id).everything(txn)
+        return sum(
+            np.count_nonzero((slots == slot) & (stored == doc_id)) for slots, stored in lists
+        )
 
 
 @settings(max_examples=25)
@@ -36,28 +38,28 @@ def test_the_index_equals_a_dictionary(batches):
         Store.create(folder, settings=SMALL | {"model.buckets": 2}).close()
         model = {}
         for batch in batches:
-            with opened(Path(folder)) as home:
+            with opened(Path(folder)) as node:
                 messages = [
                     codec.encode_removal(id_)
                     if title is None
                     else codec.encode_product(Product(id_, title))
                     for id_, title in batch
                 ]
-                home.catalog.catch_up(home.log, home.log.append("products", messages))
+                node.catalog.catch_up(node.log, node.log.append("products", messages))
                 model.update(batch)
                 for id_, title in model.items():
-                    assert home.catalog.get(id_) == (None if title is None else Product(id_, title))
-                    assert [posted(home, chunk, id_) for chunk in range(4)] == [
+                    assert node.catalog.get(id_) == (None if title is None else Product(id_, title))
+                    assert [posted(node, chunk, id_) for chunk in range(4)] == [
                         title is not None
                     ] * 4
 
 
 def test_postings_span_blocks_and_codes_span_pages(path):
-    with Store.create(path, settings=SMALL | {"model.buckets": 2}) as store, opened(path) as home:
+    with Store.create(path, settings=SMALL | {"model.buckets": 2}) as store, opened(path) as node:
         for start in range(0, 3_000, 700):
             store.add_products(Product(str(n)) for n in range(start, start + 700))
         assert store.remove_products(["5", "2999", "absent"]) == 2
-        assert [posted(home, 3, id_) for id_ in ("4", "5", "2998", "2999")] == [1, 0, 1, 0]
+        assert [posted(node, 3, id_) for id_ in ("4", "5", "2998", "2999")] == [1, 0, 1, 0]
         assert store.verify() == []
 
 
@@ -74,8 +76,8 @@ def test_rival_writers_apply_each_record_once(store, path):
 
 
 def test_bad_records_are_all_counted_and_the_newest_kept(store, path):
-    with opened(path) as home:
-        home.log.append("products", [Message(b"k", b"junk %d" % n) for n in range(1_010)])
+    with opened(path) as node:
+        node.log.append("products", [Message(b"k", b"junk %d" % n) for n in range(1_010)])
     store.add_products([Product("a")])
     assert (store.status().products, store.status().rejected_products) == (1, 1_010)
     kept = store.rejected()

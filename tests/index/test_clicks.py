@@ -18,11 +18,11 @@ DAY, THEN = 86_400, 1_600_000_000
 def counted(path, events, **settings):
     """A store whose indexer has seen the events, and whose trainers have not."""
     settings = SMALL | {f"clicks.{name}": value for name, value in settings.items()}
-    with Store.create(path, settings=settings) as store, opened(path) as home:
+    with Store.create(path, settings=settings) as store, opened(path) as node:
         store.add_products(Product(id_, "Thing") for id_ in "abc")
         store.add_events(events)
-        home.clicks.catch_up(home.log, home.log.end("events"))
-        yield store, home
+        node.clicks.catch_up(node.log, node.log.end("events"))
+        yield store, node
 
 
 def counts(store, query):
@@ -75,26 +75,26 @@ def test_the_tables_are_bounded_and_a_bot_cannot_flush_them(path):
     events = [Event("real", ["a"])] * 3 + [Event(f"bot {n}", [f"x{n}"]) for n in range(6_000)]
     events += [Event("wide", [f"y{n}"]) for n in range(300)]
     with (
-        counted(path, events, queries=50, products=40) as (store, home),
-        home.clicks.db.read() as txn,
+        counted(path, events, queries=50, products=40) as (store, node),
+        node.clicks.db.read() as txn,
     ):
         sizes = [
-            txn.stat(home.clicks.db.tables[name])["entries"]
+            txn.stat(node.clicks.db.tables[name])["entries"]
             for name in ("queries", "products", "leads")
         ]
         assert sizes == [50, 40, 40]
-        assert len(home.clicks.counts(txn, "wide")) == 100
+        assert len(node.clicks.counts(txn, "wide")) == 100
         assert counts(store, "real") == pytest.approx({"a": 3})
 
 
 def test_an_events_own_click_can_be_taken_out(path):
     own = Event("q", ["a", "b"], weight=2, time=THEN)
     with (
-        counted(path, [own, Event("q", ["b"], time=THEN + 30 * DAY)]) as (_, home),
-        Contexts(home).open(Models(), "q", Request()) as context,
+        counted(path, [own, Event("q", ["b"], time=THEN + 30 * DAY)]) as (_, node),
+        Contexts(node).open(Models(), "q", Request()) as context,
     ):
-        numbers = clicked.ClickMatch(context).candidates(10)
-        assert numbers.tolist() == [1, 0]
+        doc_ids = clicked.ClickMatch(context).candidates(10)
+        assert doc_ids.tolist() == [1, 0]
         without = [Click(THEN, own)]
         assert clicked.ClickMatch(context, without).candidates(10).tolist() == [1]
-        assert clicked.history(context, numbers, without)[:, :2].tolist() == [[1, 1], [0, 0]]
+        assert clicked.history(context, doc_ids, without)[:, :2].tolist() == [[1, 1], [0, 0]]

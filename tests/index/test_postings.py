@@ -12,12 +12,12 @@ def test_lists_equal_sets_as_they_cross_the_edges_of_blocks(tmp_path):
     rng, names = np.random.default_rng(0), np.uint64([0, 2**38 - 1])
     sizes = [1, BLOCK - 1, BLOCK, BLOCK + 1, BLOCK, BLOCK - 1, 4 * BLOCK + 5, 2 * BLOCK, 3, 0]
     with closing(Database.open(tmp_path, ["lists"], 1)) as db:
-        postings, file, held = Postings(db.tables["lists"]), MappedFile(db), set()
+        postings, file, stored = Postings(db.tables["lists"]), MappedFile(db), set()
         for size in sizes:
-            grows = size > len(held)
-            pool = set(range(9_000)) - held if grows else held
-            change = rng.choice(sorted(pool), abs(size - len(held)), replace=False)
-            held ^= set(change.tolist())
+            grows = size > len(stored)
+            pool = set(range(9_000)) - stored if grows else stored
+            change = rng.choice(sorted(pool), abs(size - len(stored)), replace=False)
+            stored ^= set(change.tolist())
             with db.write() as txn:
                 for segment in (0, 2):
                     entries = np.tile(change, 2).astype(np.uint32)
@@ -25,7 +25,7 @@ def test_lists_equal_sets_as_they_cross_the_edges_of_blocks(tmp_path):
                     write(txn, segment, np.repeat(names, len(change)), entries)
             with db.read() as txn:
                 found = [sorted(entries.tolist()) for _, _, entries in postings.everything(txn)]
-                assert found == [sorted(held)] * (4 if held else 0)
+                assert found == [sorted(stored)] * (4 if stored else 0)
                 tree = file.tree(txn, "lists")
                 heads, lengths = lists.heads(tree, names, 3)
                 assert lengths.tolist() == [2 * size] * 2

@@ -27,8 +27,8 @@ def shop(store):
 
 
 def log_size(path):
-    with opened(path) as home:
-        return home.log.end("products")[0]
+    with opened(path) as node:
+        return node.log.end("products")[0]
 
 
 def test_types_are_inferred(shop):
@@ -76,10 +76,10 @@ def test_numbers_in_a_text_field_are_never_silently_missed(store):
 
 
 def test_another_producers_misfit_is_kept_and_reported(shop, path):
-    with opened(path) as home:
-        home.catalog.catch_up(
-            home.log,
-            home.log.append("products", [codec.encode_product({"id": "b", "price": "n/a"})]),
+    with opened(path) as node:
+        node.catalog.catch_up(
+            node.log,
+            node.log.append("products", [codec.encode_product({"id": "b", "price": "n/a"})]),
         )
     assert shop.get_product("b").fields == {"price": "n/a"}
     assert "filters will miss it" in shop.rejected()[0].reason
@@ -102,10 +102,10 @@ def test_overrides_take_effect_at_once_and_live_in_the_log(shop, path):
 
     with (
         Store.create(path.with_name("copy"), settings=SMALL) as copy,
-        opened(path) as home,
+        opened(path) as node,
         opened(path.with_name("copy")) as other,
     ):
-        other.catalog.catch_up(home.log, home.log.end("products"))
+        other.catalog.catch_up(node.log, node.log.end("products"))
         assert copy.fields() == shop.fields()
         assert copy.search("hidden").hits == shop.search("hidden").hits
 

@@ -16,8 +16,8 @@ from tests.support.shop import opened
 def log(request, path):
     settings = request.getfixturevalue("on_kafka") if request.param == "kafka" else {}
     Store.create(path, settings=settings).close()
-    with opened(path) as home:
-        yield home.log
+    with opened(path) as node:
+        yield node.log
 
 
 def read_all(log, topic, position=None, limit=100):

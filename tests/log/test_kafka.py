@@ -75,14 +75,14 @@ def test_holes_left_by_compaction_are_not_gaps(path, on_kafka, admin):
     configs = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
     topic = {on_kafka["kafka.products_topic"]: {"num_partitions": 1, "configs": configs}}
     admin.create_topics(topic, wait_for_metadata=True)
-    with Store.create(path, settings=SMALL | on_kafka) as store, opened(path) as home:
+    with Store.create(path, settings=SMALL | on_kafka) as store, opened(path) as node:
         store.add_products([Product("a", "old"), Product("b", "gone")])
         store.add_products([Product("a", "new")])
         store.remove_products(["b"])
 
         def compacted():
             store.add_products([Product("filler")])
-            with closing(home.log.reader("products")) as reader:
+            with closing(node.log.reader("products")) as reader:
                 return any(entry.offset > 1 for entry in reader.read({}, 1, wait=5).entries)
 
         wait_for(compacted, "compaction")
@@ -95,10 +95,10 @@ def test_holes_left_by_compaction_are_not_gaps(path, on_kafka, admin):
 def test_partitions_added_later_are_read(path, on_kafka, admin):
     Store.create(path, settings=on_kafka).close()
     topic = on_kafka["kafka.events_topic"]
-    with opened(path) as home, closing(home.log.reader("events")) as reader:
+    with opened(path) as node, closing(node.log.reader("events")) as reader:
         reader.read({}, 10, wait=0)
         admin.create_partitions({topic: 4})
-        wait_for(lambda: len(home.log.end("events")) == 4, "the partition")
+        wait_for(lambda: len(node.log.end("events")) == 4, "the partition")
         with closing(KafkaProducer(bootstrap_servers=on_kafka["kafka.servers"])) as producer:
             producer.send(topic, b"x", partition=3).get(30)
         assert wait_for(lambda: reader.read({}, 10, wait=1).position, "the record") == {3: 1}
@@ -127,12 +127,12 @@ def test_limits_hold_for_records_that_come_compressed(path, on_kafka, compressio
     with (
         Store.create(path, settings=SMALL | on_kafka) as store,
         closing(KafkaProducer(bootstrap_servers=on_kafka["kafka.servers"], **options)) as producer,
-        opened(path) as home,
+        opened(path) as node,
     ):
         for padding in (1_000, 3_000_000):
             value = json.dumps({"query": "q", "products": ["a"], "more": " " * padding}).encode()
             producer.send(on_kafka["kafka.events_topic"], value).get(30)
-        home.clicks.catch_up(home.log, home.log.end("events"))
+        node.clicks.catch_up(node.log, node.log.end("events"))
         assert store.status().events == 1
         assert "the limit is 1,000,000" in store.rejected()[0].reason
 
@@ -144,10 +144,10 @@ def test_a_producers_far_future_timestamp_fades_no_count(path, on_kafka, admin):
     with (
         Store.create(path, settings=SMALL | on_kafka) as store,
         closing(KafkaProducer(bootstrap_servers=on_kafka["kafka.servers"])) as producer,
-        opened(path) as home,
+        opened(path) as node,
     ):
         store.add_events([Event("tea", ["a"])])
         producer.send(topic, b'{"query": "q", "products": ["a"]}', timestamp_ms=2**44).get(30)
-        home.clicks.catch_up(home.log, home.log.end("events"))
-        with home.clicks.db.read() as txn:
-            assert home.clicks.counts(txn, "tea") == {"a": pytest.approx(1, abs=0.01)}
+        node.clicks.catch_up(node.log, node.log.end("events"))
+        with node.clicks.db.read() as txn:
+            assert node.clicks.counts(txn, "tea") == {"a": pytest.approx(1, abs=0.01)}

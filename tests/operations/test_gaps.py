@@ -16,8 +16,8 @@ from tests.support.shop import best, learnt, opened, settled
 
 def expire(admin, path):
     """What retention does to every event so far."""
-    with opened(path) as home:
-        topic, end = home.config.kafka.events_topic, home.log.end("events")
+    with opened(path) as node:
+        topic, end = node.config.kafka.events_topic, node.log.end("events")
     admin.delete_records({TopicPartition(topic, p): offset for p, offset in end.items()})
 
 
@@ -120,8 +120,8 @@ def compact_eagerly(admin, on_kafka):
 def offsets(store, path):
     """Those that the products topic still has. The write gives the cleaner something to do."""
     store.add_products([Product("filler", fields={"at": time.time()})])
-    with opened(path) as home:
-        batches = home.log.scan("products", {}, home.log.end("products"))
+    with opened(path) as node:
+        batches = node.log.scan("products", {}, node.log.end("products"))
         return {entry.offset for batch in batches for entry in batch.entries}
 
 

@@ -98,9 +98,9 @@ def test_racing_updates_of_one_product_both_hold(pair, tmp_path, monkeypatch):
     one.update_products([{"id": "a", "price": 2}])
     merged = Product("a", "Kettle", {"price": 2, "stock": 0})
     assert one.get_product("a") == merged
-    with shop.opened(tmp_path / "other") as home:
-        home.catalog.catch_up(home.log, end := home.log.end("products"))
-        *_, last = (e for batch in home.log.scan("products", {}, end) for e in batch.entries)
+    with shop.opened(tmp_path / "other") as node:
+        node.catalog.catch_up(node.log, end := node.log.end("products"))
+        *_, last = (e for batch in node.log.scan("products", {}, end) for e in batch.entries)
     assert two.get_product("a") == merged
     assert codec.decode_product(last).product == merged  # Which is all that compaction keeps.
     assert one.verify() == two.verify() == []

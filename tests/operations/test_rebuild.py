@@ -4,7 +4,7 @@ import pytest
 
 from solar_stream import Event, Product, Store, StoreError
 from solar_stream.client import Client
-from solar_stream.node import sync as upkeep
+from solar_stream.node import sync
 from tests.support import shop
 from tests.support.processes import meanwhile, wait_for
 from tests.support.shop import best, learnt, opened, settled
@@ -48,17 +48,17 @@ def test_another_host_follows_and_old_models_go(cli, other, on_kafka, tmp_path, 
         shop.stock(store)
     other.run("join", tmp_path / "shared")
     with Store(other.store) as joined:
-        for chunks in (3, 5):  # The second takes the shelf of the first model.
+        for chunks in (3, 5):  # The second takes the slot of the first model.
             cli.run("rebuild", "--chunks", chunks, "--buckets", 64)
             wait_for(lambda c=chunks: joined.search("red shoes").chunks_answered == c, "the host")
             assert best(joined, "red shoes", "solar") == ["sh0"]
         assert len(list(tmp_path.glob("shared/k*"))) == 3
-        monkeypatch.setattr(upkeep, "RETIRED_SECONDS", 0)
+        monkeypatch.setattr(sync, "RETIRED_SECONDS", 0)
         joined.train(device="cpu")
         assert [folder.name[:2] for folder in tmp_path.glob("shared/k*")] == ["k5"]
         assert joined.verify() == []
-    with opened(other.store) as home, home.catalog.db.read() as txn:
-        assert list(home.catalog.shelves.listed(txn)) == [home.config.model_id]
+    with opened(other.store) as node, node.catalog.db.read() as txn:
+        assert list(node.catalog.versions.listed(txn)) == [node.config.model_id]
 
 
 def test_the_model_cannot_be_changed_by_editing_the_config(cli, store, path):

@@ -38,10 +38,10 @@ def test_a_bad_spell_is_undone_while_the_store_runs(cli, request, log):
         wait_for(lambda: settled(client) and answers() == ["te3"] * 2, "the harm")
         generation = client.status().chunks[0].generation
 
-        spell = ("rollback", "--since", since, "--until", until)
-        assert "Would undo 200 events" in cli.run(*spell, "--dry-run").stdout
+        undone = ("rollback", "--since", since, "--until", until)
+        assert "Would undo 200 events" in cli.run(*undone, "--dry-run").stdout
         assert client.status().skipped_events == 0
-        assert "Undid 200 events" in cli.run(*spell).stdout
+        assert "Undid 200 events" in cli.run(*undone).stdout
         wait_for(lambda: settled(client) and answers() == ["sh0"] * 2, "the rollback")
         status = client.status()
         assert (learnt(client), status.events, status.skipped_events) == ([125] * 4, 125, 200)
@@ -106,8 +106,8 @@ def test_a_rollback_that_would_lose_good_events_is_refused(cli, on_kafka, admin)
     with Store.create(cli.store, settings=shop.SMALL | on_kafka) as store:
         store.add_events([Event("q", ["a"], source="till", seq=n) for n in range(9)])
         store.train(device="cpu")
-    with shop.opened(cli.store) as home:
-        partitions = [p for p, end in home.log.end("events").items() if end]
+    with shop.opened(cli.store) as node:
+        partitions = [p for p, end in node.log.end("events").items() if end]
     admin.delete_records({TopicPartition(on_kafka["kafka.events_topic"], *partitions): 4})
     assert "would lose good events" in cli.run("rollback", "--since", "1d", code=2).stderr
     assert "nothing to undo" in cli.run("rollback", "--since", now(), code=2).stderr

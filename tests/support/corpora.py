@@ -7,9 +7,9 @@ from solar_stream.index.clicks import Click
 from solar_stream.training.builds.corpus import Clicked
 from solar_stream.util import hashing
 from solar_stream.util.progress import silent
-from solar_stream.util.threads import Crew
+from solar_stream.util.threads import ThreadPool
 
-CREW = Crew(2, silent)
+POOL = ThreadPool(2, silent)
 
 
 def corpus_of(events, titles=None, use="auto"):

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from solar_stream import Event, Product
 from solar_stream.config import Config
-from solar_stream.node import Home
+from solar_stream.node import Node
 
 SMALL = {
     "model.chunks": 4,
@@ -46,7 +46,7 @@ def write_lines(path, records):
 
 
 def opened(path):
-    return closing(Home(path))
+    return closing(Node(path))
 
 
 def flags(settings):

@@ -38,8 +38,8 @@ def theirs(admin, kafka_servers):
 
 
 def logged(path):
-    with opened(path) as home:
-        batches = home.log.scan("events", {}, home.log.end("events"))
+    with opened(path) as node:
+        batches = node.log.scan("events", {}, node.log.end("events"))
         return [decode_event(entry) for batch in batches for entry in batch.entries]
 
 
@@ -109,8 +109,8 @@ def test_each_click_counts_once_across_kills_a_restore_and_a_lost_state(
         wait_for(lambda h=host, n=expected: len({*logged(h.store)}) >= n, "every click")
         bridge.terminate()
         bridge.wait()
-        with opened(host.store) as home:
-            home.clicks.catch_up(home.log, home.log.end("events"))
+        with opened(host.store) as node:
+            node.clicks.catch_up(node.log, node.log.end("events"))
         assert host.json("status")["events"] == expected
 
 

@@ -7,11 +7,8 @@ import pytest
 
 from solar_stream import Event, InputError, Product, Store
 from solar_stream.client import Client
-from solar_stream.operations import backup as backups
-from solar_stream.operations import rebuild as rebuilding
-from solar_stream.operations import rollback
-from solar_stream.operations import trim as trimming
-from solar_stream.training.builds import schedule as builds
+from solar_stream.operations import backup, rebuild, rollback, trim
+from solar_stream.training.builds import schedule
 from solar_stream.training.tree import build as tree
 from solar_stream.util.progress import silent
 from tests.support import shop
@@ -132,11 +129,11 @@ def test_train_builds_only_what_is_outdated(built, path):
 
 def test_a_build_is_due_after_its_time_or_once_the_log_has_grown(built, path, monkeypatch):
     def due():
-        ends = {topic: home.log.end(topic) for topic in ("events", "products")}
-        return builds.due(home, "tree", home.model.builds["tree"].latest(), ends)
+        ends = {topic: node.log.end(topic) for topic in ("events", "products")}
+        return schedule.due(node, "tree", node.model.builds["tree"].latest(), ends)
 
     later = time.time() + 9_000
-    with opened(path) as home, monkeypatch.context() as patch:
+    with opened(path) as node, monkeypatch.context() as patch:
         built.add_products([Product("a")])
         assert (due(), built.status().warnings) == (False, [])
         patch.setattr(time, "time", lambda: later)
@@ -153,8 +150,8 @@ def test_a_rollback_undoes_a_build(built, path):
     built.add_events(shop.BAD)
     built.train(device="cpu")
     assert best(built, "red shoes", "tree") == ["te3"]
-    with opened(path) as home:
-        rollback.carry_out(home, rollback.plan(home, since, None), silent)
+    with opened(path) as node:
+        rollback.carry_out(node, rollback.plan(node, since, None), silent)
     wait_for(lambda: best(built, "red shoes", "tree") == ["sh0"], "the earlier build")
     built.train(device="cpu")
     assert (best(built, "red shoes", "tree"), generations(built)) == (["sh0"], {"tree": 3})
@@ -165,14 +162,14 @@ def test_events_that_were_rolled_back_take_no_room_from_a_build(built, path):
     shop.configure(path, {"builder.events": 100})
     since = time.time()
     built.add_events([shop.BAD[0]] * 100)
-    with opened(path) as home:
-        rollback.carry_out(home, rollback.plan(home, since, None), silent)
+    with opened(path) as node:
+        rollback.carry_out(node, rollback.plan(node, since, None), silent)
     with Store(path) as store:
         store.add_events(UMBRELLA)
         store.train(device="cpu")
         assert (store.status().builds[0].events, generations(store)) == (100, {"tree": 2})
-    with opened(path) as home:
-        assert trimming.trim(home, time.time()).deleted <= 23
+    with opened(path) as node:
+        assert trim.trim(node, time.time()).deleted <= 23
 
 
 def test_a_busy_store_is_rebuilt_with_one_build_and_its_chunks_come_last(built, path, monkeypatch):
@@ -183,28 +180,28 @@ def test_a_busy_store_is_rebuilt_with_one_build_and_its_chunks_come_last(built, 
     calls, real = [], tree.build
     built.disable(["elias"])
     monkeypatch.setattr(tree, "build", build)
-    monkeypatch.setattr(rebuilding, "_CLOSE_ENOUGH", 0)
-    with opened(path) as home:
-        rebuilding.rebuild(home, home.config.resized(100, {"model.chunks": 1}), "cpu", silent)
+    monkeypatch.setattr(rebuild, "_CLOSE_ENOUGH", 0)
+    with opened(path) as node:
+        rebuild.rebuild(node, node.config.resized(100, {"model.chunks": 1}), "cpu", silent)
     assert len(calls) <= 2  # One is for the ranker.
     assert [chunk.lag for chunk in built.status().chunks] == [0]
 
 
 def test_builds_survive_a_backup_and_a_rebuild(built, path, tmp_path):
-    with opened(path) as home:
-        backups.back_up(home, tmp_path / "backup", silent)
-        rebuilding.rebuild(home, home.config.resized(100, {"model.chunks": 1}), "cpu", silent)
-    backups.restore(tmp_path / "backup", tmp_path / "restored", silent)
+    with opened(path) as node:
+        backup.back_up(node, tmp_path / "backup", silent)
+        rebuild.rebuild(node, node.config.resized(100, {"model.chunks": 1}), "cpu", silent)
+    backup.restore(tmp_path / "backup", tmp_path / "restored", silent)
     for folder in (path, tmp_path / "restored"):
         with Store(folder) as store:
             assert best(store, "red shoes", "tree") == best(store, "red shoes", "elias") == ["sh0"]
 
 
 def test_trim_spares_its_events_and_a_log_that_lost_them_replaces_no_build(built, path):
-    with opened(path) as home:
-        assert trimming.trim(home, time.time()) == (0, 120, "the builder")
+    with opened(path) as node:
+        assert trim.trim(node, time.time()) == (0, 120, "the builder")
         built.disable(["tree", "elias"])
-        assert trimming.trim(home, time.time()).deleted == 120
+        assert trim.trim(node, time.time()).deleted == 120
     built.enable(["tree"])
     built.add_events(UMBRELLA)
     built.train(device="cpu")

@@ -183,8 +183,8 @@ def test_with_one_trainer_stopped_the_others_learning_reaches_search(cli, traine
 
 
 def test_logs_can_be_json_and_users_text_stays_inside_a_line(cli, trained, path, monkeypatch):
-    with shop.opened(path) as home:
-        home.log.append("events", [Message(None, b'{"query": "q", "products": "\\u001b[2J\\n"}')])
+    with shop.opened(path) as node:
+        node.log.append("events", [Message(None, b'{"query": "q", "products": "\\u001b[2J\\n"}')])
     monkeypatch.setenv("SOLAR_STREAM_LOG_FORMAT", "json")
     indexer = cli.start("worker", "indexer")
     wait_for(lambda: "Passed over" in indexer.log.read_text(), "the warning")

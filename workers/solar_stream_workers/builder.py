@@ -16,8 +16,8 @@ from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.config import BUILT
 from solar_stream.errors import SolarStreamError
 from solar_stream.log.interface import TOPICS
-from solar_stream.node import Home
-from solar_stream.training.builds import schedule as builds
+from solar_stream.node import Node
+from solar_stream.training.builds import schedule
 from solar_stream_workers import lifecycle, supervisor
 
 _logger = logging.getLogger(__name__)
@@ -28,31 +28,31 @@ _IDLE_SECONDS, _AFTER_FAILURE, _CHECKSUM_SECONDS = 2.0, 300.0, 3_600.0
 class _Schedule:
     """Of one matcher, so that its failures hold up no other."""
 
-    def __init__(self, home: Home, name: str) -> None:
-        self._home, self._name = home, name
+    def __init__(self, node: Node, name: str) -> None:
+        self._node, self._name = node, name
         self._checked: object = None
         self._latest: Checkpoint | None = None
         self._tried: object = None
         self._retry_at = 0.0
 
     def build_if_due(self, device: str, stop: threading.Event) -> None:
-        home, name = self._home, self._name
-        if not (series := home.model.builds.get(name)) or time.monotonic() < self._retry_at:
+        node, name = self._node, self._name
+        if not (series := node.model.builds.get(name)) or time.monotonic() < self._retry_at:
             return
         listed = series, series.generations(), time.monotonic() // _CHECKSUM_SECONDS
         if listed != self._checked:
             self._latest, self._checked = series.newest(Checkpoint.checked), listed
-        ends = {topic: home.log.end(topic) for topic in TOPICS}
+        ends = {topic: node.log.end(topic) for topic in TOPICS}
         # A log with nothing to learn stays due, and is not read again until it has changed.
-        if self._tried == (listed, ends) or not builds.due(home, name, self._latest, ends):
+        if self._tried == (listed, ends) or not schedule.due(node, name, self._latest, ends):
             return
-        if home.claims.worker(series):
+        if node.claims.worker(series):
             return
         command = ["worker", "builder", "--once", f"--matchers={name}", f"--device={device}"]
-        if not (code := supervisor.run_once(home.path, command, stop)):
+        if not (code := supervisor.run_once(node.path, command, stop)):
             self._tried = listed, ends
         elif not stop.is_set():
-            pause = min(home.config.builder.seconds, _AFTER_FAILURE)
+            pause = min(node.config.builder.seconds, _AFTER_FAILURE)
             self._retry_at = time.monotonic() + pause
             _logger.error(
                 "A build of %s ended with %d. The last still serves; trying again in %.0f s",
@@ -60,24 +60,24 @@ class _Schedule:
             )
 
 
-def run(home: Home, names: Sequence[str], device: str, stop: threading.Event) -> None:
+def run(node: Node, names: Sequence[str], device: str, stop: threading.Event) -> None:
     """Of `names`, or else of all, it builds those that are switched on."""
-    schedules = {name: _Schedule(home, name) for name in names or BUILT}
+    schedules = {name: _Schedule(node, name) for name in names or BUILT}
 
     def step() -> None:
-        for schedule in schedules.values():
+        for each in schedules.values():
             if not stop.is_set():
-                home.refresh()
-                schedule.build_if_due(device, stop)
-        stop.wait(max(min(home.config.builder.seconds, _IDLE_SECONDS), home.storage.poll_seconds))
+                node.refresh()
+                each.build_if_due(device, stop)
+        stop.wait(max(min(node.config.builder.seconds, _IDLE_SECONDS), node.storage.poll_seconds))
 
-    home.check_declared()
-    enabled = [name for name in home.shared.enabled if name in schedules]
+    node.check_declared()
+    enabled = [name for name in node.cluster.enabled if name in schedules]
     lifecycle.announce(f"Building {' and '.join(enabled) or 'nothing, until `enable` is run'}")
     lifecycle.repeat(step, stop)
 
 
-def once(home: Home, names: Sequence[str], device: str, stop: threading.Event) -> None:
+def once(node: Node, names: Sequence[str], device: str, stop: threading.Event) -> None:
     """Build what is outdated, due or not. Searches come first, for the CPU and for memory."""
     os.nice(10)
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Or torch spins for a thread that waits.
@@ -89,11 +89,11 @@ def once(home: Home, names: Sequence[str], device: str, stop: threading.Event) -
         if stop.is_set():
             raise SolarStreamError("the build was stopped before it was published.")
 
-    home.check_declared()
-    enabled = home.refresh(now=True).enabled
+    node.check_declared()
+    enabled = node.refresh(now=True).enabled
     for name in names:
-        builds.check_enabled(name, enabled)
+        schedule.check_enabled(name, enabled)
     if not enabled:
         _logger.warning("Nothing is switched on. See `solar-stream enable`")
-    home.catalog.catch_up(home.log, home.log.end("products"), progress)
-    Builder(home, home.log.end("events"), device, progress).publish(names or enabled, wait=False)
+    node.catalog.catch_up(node.log, node.log.end("products"), progress)
+    Builder(node, node.log.end("events"), device, progress).publish(names or enabled, wait=False)

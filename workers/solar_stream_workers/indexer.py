@@ -11,8 +11,7 @@ from functools import partial
 from solar_stream.errors import UnavailableError
 from solar_stream.index import resync
 from solar_stream.index.view import View
-from solar_stream.node import Home
-from solar_stream.node import sync as upkeep
+from solar_stream.node import Node, sync
 from solar_stream_workers import lifecycle
 
 _logger = logging.getLogger(__name__)
@@ -20,7 +19,7 @@ _logger = logging.getLogger(__name__)
 _CHORE_SECONDS = 10.0
 
 
-def run(home: Home, stop: threading.Event) -> None:
+def run(node: Node, stop: threading.Event) -> None:
     """Each job has a thread, so that neither a flood of events nor a slow checkpoint store ever
     holds up a catalog change."""
 
@@ -31,17 +30,17 @@ def run(home: Home, stop: threading.Event) -> None:
             stop.set()  # If one thread fails, the process must not live on at half strength.
 
     with suppress(UnavailableError):  # A new index starts from the checkpoint, if it can be had.
-        upkeep.follow(home)
+        sync.follow(node)
     lifecycle.announce("Indexing products and events")
-    jobs = [partial(_follow, home, view, stop) for view in (home.catalog, home.clicks)]
+    jobs = [partial(_follow, node, view, stop) for view in (node.catalog, node.clicks)]
     with ThreadPoolExecutor(3, "indexer") as pool:
-        running = [pool.submit(guarded, job) for job in (*jobs, partial(_keep_up, home, stop))]
+        running = [pool.submit(guarded, job) for job in (*jobs, partial(_keep_up, node, stop))]
         stop.wait()
     for each in running:
         each.result()
 
 
-def _follow(home: Home, view: View, stop: threading.Event) -> None:
+def _follow(node: Node, view: View, stop: threading.Event) -> None:
     def step() -> None:
         if rejected := view.advance(reader, wait=0.5):
             _logger.warning(
@@ -52,24 +51,24 @@ def _follow(home: Home, view: View, stop: threading.Event) -> None:
                 extra={"facts": {"topic": view.topic, "rejected": len(rejected)}},
             )
 
-    with closing(home.log.reader(view.topic)) as reader:
+    with closing(node.log.reader(view.topic)) as reader:
         lifecycle.repeat(step, stop)
 
 
-def _keep_up(home: Home, stop: threading.Event) -> None:
+def _keep_up(node: Node, stop: threading.Event) -> None:
     chores_due = 0.0
 
     def step() -> None:
         nonlocal chores_due
-        resync.if_needed(home.catalog, home.log)
-        upkeep.follow(home)
+        resync.if_needed(node.catalog, node.log)
+        sync.follow(node)
         if time.monotonic() >= chores_due:
-            if upkeep.checkpoint_clicks(home):
+            if sync.checkpoint_clicks(node):
                 _logger.info("Checkpointed the click counts")
-            upkeep.drop_retired(home)
+            sync.drop_retired(node)
             chores_due = time.monotonic() + min(
-                _CHORE_SECONDS, home.config.checkpoints.clicks_seconds
+                _CHORE_SECONDS, node.config.checkpoints.clicks_seconds
             )
-        stop.wait(max(0.5, home.storage.poll_seconds))
+        stop.wait(max(0.5, node.storage.poll_seconds))
 
     lifecycle.repeat(step, stop)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from solar_stream.errors import ConflictError, GapError, UnavailableError
-from solar_stream.node import Home
+from solar_stream.node import Node
 
 _logger = logging.getLogger(__name__)
 
@@ -70,21 +70,23 @@ def repeat(step: Callable[[], bool | None], stop: threading.Event) -> None:
             pause = 0.0
 
 
-def terms(home: Home, term: Callable[[bool], None], standby: bool, stop: threading.Event) -> None:
-    """Run a checkpointing worker for one term after another. A term ends when an operator has
+def run_until_stopped(
+    node: Node, work: Callable[[bool], None], standby: bool, stop: threading.Event
+) -> None:
+    """Run a checkpointing worker again and again. Each run ends when an operator has
     decided something, and is told whether to wait for work that another worker has."""
     waits = standby
 
     def step() -> None:
         nonlocal waits
-        home.refresh(now=True)
+        node.refresh(now=True)
         try:
-            term(waits)
+            work(waits)
         except ConflictError as error:
             if not standby:
                 raise
             _logger.warning("%s Standing by", error)
-            stop.wait(home.config.checkpoints.lease_seconds)  # For the winner to renew its lease.
+            stop.wait(node.config.checkpoints.lease_seconds)  # For the winner to renew its lease.
         waits = True
 
     repeat(step, stop)

@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 
 from solar_stream.errors import ConflictError
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream_workers import lifecycle
 
 _logger = logging.getLogger(__name__)
@@ -14,29 +14,29 @@ _logger = logging.getLogger(__name__)
 _IDLE_SECONDS = 0.25
 
 
-def run(home: Home, standby: bool, stop: threading.Event) -> None:
-    lifecycle.terms(home, partial(_term, home, stop), standby, stop)
+def run(node: Node, standby: bool, stop: threading.Event) -> None:
+    lifecycle.run_until_stopped(node, partial(_work, node, stop), standby, stop)
 
 
-def _term(home: Home, stop: threading.Event, waits: bool) -> None:
-    model = home.model
-    if (claim := home.claim(model.ranker)) is None:
+def _work(node: Node, stop: threading.Event, waits: bool) -> None:
+    model = node.model
+    if (claim := node.claim(model.ranker)) is None:
         if not waits:
-            where = home.claims.worker(model.ranker) or "this host"
+            where = node.claims.worker(model.ranker) or "this host"
             raise ConflictError(f"the ranker already has a worker, on {where}.")
         lifecycle.announce("Standing by for the ranker")
-        while not stop.wait(home.storage.poll_seconds):
-            if home.refresh() is not model.shared or not home.claims.worker(model.ranker):
+        while not stop.wait(node.storage.poll_seconds):
+            if node.refresh() is not model.cluster or not node.claims.worker(model.ranker):
                 break
         return
     with claim:
         from solar_stream.training import devices
         from solar_stream.training.ranker.follower import RankerFollower
 
-        with devices.threads(1), closing(RankerFollower(home)) as follower:
+        with devices.threads(1), closing(RankerFollower(node)) as follower:
 
             def step() -> bool:
-                if home.refresh() is not model.shared:
+                if node.refresh() is not model.cluster:
                     return True
                 if follower.checkpoint():
                     examples = len(follower.learner.examples)
@@ -48,5 +48,5 @@ def _term(home: Home, stop: threading.Event, waits: bool) -> None:
 
             lifecycle.announce("Fitting the ranker")
             lifecycle.repeat(step, stop)
-            if not model.overtaken_by(home.shared):
+            if not model.overtaken_by(node.cluster):
                 follower.checkpoint(everything=True)

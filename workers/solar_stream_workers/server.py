@@ -124,7 +124,7 @@ def _serve_http(
     opened: ExitStack,
 ) -> str:
     """Start the console and the metrics, and return what the announcement should say of them."""
-    from solar_stream.server.dispatch import Gate
+    from solar_stream.server.dispatch import Dispatcher
     from solar_stream.server.http.gateway import GatewayHandler
     from solar_stream.server.http.prometheus import MetricsHandler
     from solar_stream.server.http.server import WebServer
@@ -136,9 +136,11 @@ def _serve_http(
     if serving.console:
         access.warn(serving.console)
         store.warm_up()
-        gate = opened.enter_context(closing(Gate(Service(store), keys, serving.max_calls, calls)))
+        dispatcher = opened.enter_context(
+            closing(Dispatcher(Service(store), keys, serving.max_calls, calls))
+        )
         local_only = not (keys or serving.allow_anonymous)
-        server = WebServer(partial(GatewayHandler, gate, local_only), serving.console, access)
+        server = WebServer(partial(GatewayHandler, dispatcher, local_only), serving.console, access)
         said.append(f"console at {opened.enter_context(closing(server)).url}")
     if serving.metrics:
         registry.register(StatusMetrics(store.status))

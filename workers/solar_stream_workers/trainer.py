@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream_workers import lifecycle
 
 _logger = logging.getLogger(__name__)
@@ -16,19 +16,19 @@ Chunks = Callable[[int], Sequence[int]]
 """Chooses among that many, which a rebuild may change."""
 
 
-def run(home: Home, chunks: Chunks, device: str, standby: bool, stop: threading.Event) -> None:
-    lifecycle.terms(home, partial(_term, home, chunks, device, stop), standby, stop)
+def run(node: Node, chunks: Chunks, device: str, standby: bool, stop: threading.Event) -> None:
+    lifecycle.run_until_stopped(node, partial(_work, node, chunks, device, stop), standby, stop)
 
 
-def _term(home: Home, chunks: Chunks, device: str, stop: threading.Event, waits: bool) -> None:
+def _work(node: Node, chunks: Chunks, device: str, stop: threading.Event, waits: bool) -> None:
     # torch takes seconds to load. By now a signal will stop the worker cleanly, not kill it.
     from solar_stream.training.solar.trainer import Trainer
 
-    wanted = chunks(home.config.model.chunks)
-    with closing(Trainer(home, wanted, device, skip_claimed=waits)) as trainer:
+    wanted = chunks(node.config.model.chunks)
+    with closing(Trainer(node, wanted, device, skip_claimed=waits)) as trainer:
         model, look_again = trainer.model, 0.0
 
-        def held() -> list[int]:
+        def claimed() -> list[int]:
             series = [learner.series for learner in trainer.learners]
             return [chunk for chunk in wanted if model.chunks[chunk] in series]
 
@@ -41,12 +41,12 @@ def _term(home: Home, chunks: Chunks, device: str, stop: threading.Event, waits:
 
         def step() -> bool:
             nonlocal look_again
-            if home.refresh() is not model.shared:
+            if node.refresh() is not model.cluster:
                 return True
             if waits and time.monotonic() >= look_again:
-                look_again = time.monotonic() + home.storage.poll_seconds
-                others = (model.chunks[chunk] for chunk in {*wanted} - {*held()})
-                if not all(map(home.claims.worker, others)):
+                look_again = time.monotonic() + node.storage.poll_seconds
+                others = (model.chunks[chunk] for chunk in {*wanted} - {*claimed()})
+                if not all(map(node.claims.worker, others)):
                     return True
             checkpoint()  # First, so that what was learnt is published even if the log is away.
             if trainer.learners:
@@ -56,10 +56,10 @@ def _term(home: Home, chunks: Chunks, device: str, stop: threading.Event, waits:
             return False
 
         lifecycle.announce(
-            f"Training chunks {','.join(map(str, held()))} on {trainer.device}"
+            f"Training chunks {','.join(map(str, claimed()))} on {trainer.device}"
             if trainer.learners
             else f"Standing by for chunks {','.join(map(str, wanted))}"
         )
         lifecycle.repeat(step, stop)
-        if not model.overtaken_by(home.shared):
+        if not model.overtaken_by(node.cluster):
             checkpoint(everything=True)

@@ -68,6 +68,6 @@ def _plain(value: Any) -> Any:
         return int(value) if value == int(value) else float(value)
     if isinstance(value, date | time):
         return value.isoformat()
-    if isinstance(value, bytes):  # Older writers do not mark text as text.
+    if isinstance(value, bytes):  # Older writers do not mark text.
         return value.decode(errors="surrogateescape")
     return None if isinstance(value, float) and math.isnan(value) else value

@@ -13,12 +13,12 @@ from solar_stream.errors import InputError
 from solar_stream.index import columns
 from solar_stream.index.catalog import Stored
 from solar_stream.kernels import records
+from solar_stream.kernels.arrays import DocIds, Floats
 from solar_stream.models.build import KNOWN
 from solar_stream.schema import Schema
 from solar_stream.search import paging
 from solar_stream.search.context import Context
 from solar_stream.search.matchers import lexical
-from solar_stream.search.matchers.match import Floats, Numbers
 from solar_stream.search.matching import Matching, Scored
 from solar_stream.search.request import Hit, SearchResult
 
@@ -45,36 +45,36 @@ class Page:
         by_id = "lexical" in self._matching.matches and not besides
         self._named = lexical.named_product(context) if by_id else None
 
-    def fill(self, proposed: tuple[Numbers, bool]) -> SearchResult:
-        numbers, deeper = proposed
+    def fill(self, proposed: tuple[DocIds, bool]) -> SearchResult:
+        doc_ids, deeper = proposed
         if len(self._context.allowed):
-            numbers = numbers[self._context.allowed[numbers]]
-        hits, marks, left = self._take(numbers) if len(numbers) else ([], [], False)
+            doc_ids = doc_ids[self._context.allowed[doc_ids]]
+        hits, marks, left = self._take(doc_ids) if len(doc_ids) else ([], [], False)
         more = len(hits) == self._request.k and (left or deeper)
         token = paging.write(self._query, self._shown + marks) if more else ""
         return SearchResult(hits, self._matching.chunks, token)
 
-    def propose(self) -> tuple[Numbers, bool]:
+    def propose(self) -> tuple[DocIds, bool]:
         """The products to rank, and whether the matchers have more."""
         context = self._context
         if self._request.ids is not None:
             given = context.catalog.present(context.txn, self._request.ids)
             return np.array(list(given.values()), np.uint32), False
         depth = self._request.k + len(self._seen)
-        numbers, cut_off = self._matching.candidates(depth)
+        doc_ids, cut_off = self._matching.candidates(depth)
         # Each matcher must be able to fill the page alone. If variants crowd its list, another
         # matcher's weakest guesses would otherwise take the places of its next best groups.
         while self._group_by and depth < _DEEPEST and not all(map(self._fills_page, cut_off)):
             depth = 4 * max(map(len, cut_off))
-            numbers, cut_off = self._matching.candidates(depth)
-        if self._named is not None and self._named not in numbers:
-            numbers = np.append(numbers, np.uint32(self._named))
-        return numbers, bool(cut_off)
+            doc_ids, cut_off = self._matching.candidates(depth)
+        if self._named is not None and self._named not in doc_ids:
+            doc_ids = np.append(doc_ids, np.uint32(self._named))
+        return doc_ids, bool(cut_off)
 
-    def _fills_page(self, numbers: Numbers) -> bool:
+    def _fills_page(self, doc_ids: DocIds) -> bool:
         marks = set()
-        for number in numbers.tolist():
-            product = self._context.catalog.record(self._context.txn, number)
+        for doc_id in doc_ids.tolist():
+            product = self._context.catalog.record(self._context.txn, doc_id)
             if (
                 product
                 and (mark := _mark(product.id, product.fields, self._group_by)) not in self._seen
@@ -84,16 +84,16 @@ class Page:
                     return True
         return False
 
-    def _take(self, numbers: Numbers) -> tuple[list[Hit], list[bytes], bool]:
+    def _take(self, doc_ids: DocIds) -> tuple[list[Hit], list[bytes], bool]:
         """Up to k hits that were not shown yet, their marks, and whether candidates are left."""
-        scored = self._matching.score(numbers)
+        scored = self._matching.score(doc_ids)
         scores, k, explain = scored.scores, self._request.k, self._request.explain
         if self._named is not None:
-            scores = np.where(numbers == self._named, scores.max() + 1, scores)
+            scores = np.where(doc_ids == self._named, scores.max() + 1, scores)
         hits, marks, seen, group_by = [], [], self._seen, self._group_by
         bare = not group_by and self._returned is not None and not self._returned
-        below, left = math.inf, len(numbers)
-        while left and (rows := self._next_best(numbers, scores, below)):
+        below, left = math.inf, len(doc_ids)
+        while left and (rows := self._next_best(doc_ids, scores, below)):
             below = rows[-1][0]
             for score, index, (id_, title, packed) in rows:
                 left -= 1
@@ -102,15 +102,15 @@ class Page:
                     continue
                 seen.add(mark)
                 marks.append(mark)
-                explanation = self._explain(scored, index, numbers[index]) if explain else {}
+                explanation = self._explain(scored, index, doc_ids[index]) if explain else {}
                 hits.append(Hit(id_, score, title, fields and self._fields(fields), explanation))
                 if len(hits) == k:
                     return hits, marks, left > 0
         return hits, marks, False
 
-    def _next_best(self, numbers: Numbers, scores: Floats, below: float) -> list[records.Row]:
+    def _next_best(self, doc_ids: DocIds, scores: Floats, below: float) -> list[records.Row]:
         k = self._request.k + len(self._seen)
-        rows = records.best(self._context.products.records, numbers, scores, below, k)
+        rows = records.best(self._context.products.records, doc_ids, scores, below, k)
         if self._request.ids is None and len({row[0] for row in rows}) < len(rows):
             rows.sort(key=lambda row: (-row[0], row[2][0]))
         return rows
@@ -120,7 +120,7 @@ class Page:
             fields = {name: value for name, value in fields.items() if name in self._returned}
         return self._schema.converted(fields)
 
-    def _explain(self, scored: Scored, index: int, number: int) -> dict[str, float]:
+    def _explain(self, scored: Scored, index: int, doc_id: int) -> dict[str, float]:
         rows = {name: signals[index].tolist() for name, signals in scored.signals.items()}
         explanation = {name: rows[name][0] for name in self._matching.matches}
         if not self._matching.chunks:
@@ -132,7 +132,7 @@ class Page:
             explanation |= {"title_bm25": rows["lexical"][1], "text_bm25": rows["lexical"][2]}
         if "history" in rows:
             explanation["popularity"] = rows["history"][0]
-        return explanation | ({"exact_id": 1.0} if number == self._named else {})
+        return explanation | ({"exact_id": 1.0} if doc_id == self._named else {})
 
 
 def _mark(id_: str, fields: Mapping[str, Any], group_by: str | None) -> bytes:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from solar_stream.kernels.labels import present, seated, spread
+from solar_stream.kernels.arrays import NO_DOCS, DocIds, Floats
+from solar_stream.kernels.labels import labelled, present, spread
 from solar_stream.kernels.selection import highest
 from solar_stream.models.build import KNOWN, SIGNALS, Build
 from solar_stream.search.context import Context
-from solar_stream.search.matchers.match import NO_NUMBERS, Floats, Numbers
 
 _FEW = 500  # A filter that passes no more than this is quicker to score whole.
 _CANDIDATES_A_PATH = 10
@@ -18,21 +18,23 @@ class BuiltMatch:
     def __init__(self, context: Context, build: Build | None) -> None:
         self._context, self._query = context, None
         if build:
-            build.roster.hurry(context.catalog, context.txn, context.products.count)
-            # In this order, so that the query knows of every slot that has a seat.
-            self._build, self._seats = build, build.roster.seats
+            build.label_map.hurry(context.catalog, context.txn, context.products.count)
+            # In this order, so that the query knows of every label that is assigned.
+            self._build, self._assignment = build, build.label_map.assignment
             self._query = build.encode(context.query)
         self.answers = self._query is not None
 
-    def candidates(self, depth: int) -> Numbers:
+    def candidates(self, depth: int) -> DocIds:
         if self._query is None:
-            return NO_NUMBERS
+            return NO_DOCS
         context, request, build = self._context, self._context.request, self._build
         catalog = context.products.records, context.products.count, context.allowed
         if request.exhaustive:
-            count = len(self._seats.numbers)
-            slots, scores = np.arange(count, dtype=np.int32), np.zeros(count, np.float32)
-            return self._best(present(slots, scores, self._seats.numbers, *catalog, count), depth)
+            count = len(self._assignment.doc_ids)
+            labels, scores = np.arange(count, dtype=np.int32), np.zeros(count, np.float32)
+            return self._best(
+                present(labels, scores, self._assignment.doc_ids, *catalog, count), depth
+            )
         beam = request.beam or max(build.beam, depth // _CANDIDATES_A_PATH)
         if len(context.allowed) and not request.beam:
             if context.passing <= _FEW:
@@ -40,20 +42,22 @@ class BuiltMatch:
             beam = beam * context.products.size // context.passing
         wanted = max(depth, build.reranked)
         while True:
-            slots, scores = self._query.reach(beam)
-            numbers = present(slots, scores, self._seats.numbers, *catalog, wanted)
-            if len(numbers) >= depth or beam >= build.widest or request.beam:
-                return self._best(numbers, depth) if build.reranked else numbers
+            labels, scores = self._query.reach(beam)
+            doc_ids = present(labels, scores, self._assignment.doc_ids, *catalog, wanted)
+            if len(doc_ids) >= depth or beam >= build.widest or request.beam:
+                return self._best(doc_ids, depth) if build.reranked else doc_ids
             beam *= 4
 
-    def _best(self, numbers: Numbers, depth: int) -> Numbers:
-        rows = self.signals(numbers)
+    def _best(self, doc_ids: DocIds, depth: int) -> DocIds:
+        rows = self.signals(doc_ids)
         known = rows[:, KNOWN] > 0
-        return numbers[known][highest(rows[known, 0], depth)]
+        return doc_ids[known][highest(rows[known, 0], depth)]
 
-    def signals(self, numbers: Numbers) -> Floats:
-        rows = np.zeros((len(numbers), len(SIGNALS)), np.float32)
+    def signals(self, doc_ids: DocIds) -> Floats:
+        rows = np.zeros((len(doc_ids), len(SIGNALS)), np.float32)
         if self._query is not None:
-            places, slots = seated(numbers, self._seats.slots, len(self._seats.numbers))
-            spread(self._query.signals(slots), places, rows)
+            places, labels = labelled(
+                doc_ids, self._assignment.labels, len(self._assignment.doc_ids)
+            )
+            spread(self._query.signals(labels), places, rows)
         return rows

@@ -1,4 +1,4 @@
-"""The lexical matcher: BM25 over two channels of terms.
+"""The lexical matcher: BM25 over two fields of terms.
 
 The postings of the query's rarer terms find the candidates, and those are then scored exactly. A
 very common term moves a score little and costs the most, so it is walked only if it has to be.
@@ -8,13 +8,14 @@ import numpy as np
 
 from solar_stream import limits
 from solar_stream.analysis import terms, text
-from solar_stream.kernels import bm25 as lexical_kernels
+from solar_stream.kernels import bm25
+from solar_stream.kernels.arrays import DocIds, Floats
 from solar_stream.search.context import Context
-from solar_stream.search.matchers.match import DEPTH, Floats, Numbers
+from solar_stream.search.matchers.match import DEPTH
 
 SIGNALS = ("score", "title", "text", "query in title", "query in text", "title in query")
 
-_PER_CANDIDATE, _MOST_BUDGET, _ALL = 40, 65_536, 2**60  # Postings in each channel.
+_PER_CANDIDATE, _MOST_BUDGET, _ALL = 40, 65_536, 2**60  # Postings in each field.
 _RESCORED = 40  # At least, if some terms were not walked.
 _LONGEST_WORDLIKE = 4  # 3d, ps5 and usb3 are words, though they hold digits.
 
@@ -36,24 +37,22 @@ class LexicalMatch:
         budget = budget * (size + 1) // (context.passing + 1)
         budget = _ALL if context.request.exhaustive else min(budget, _ALL)
         if budget > self._budget:
-            self._walked, whole = lexical_kernels.walk(
-                products.lexicon, products.keys, self._terms, budget
-            )
+            self._walked, whole = bm25.walk(products.lexicon, products.keys, self._terms, budget)
             self._budget = _ALL if whole else budget
 
-    def candidates(self, depth: int) -> Numbers:
+    def candidates(self, depth: int) -> DocIds:
         if depth > DEPTH:
             self._walk(depth)
         context, whole = self._context, self._budget == _ALL
         wanted = depth if whole else max(depth, _RESCORED)
-        best = lexical_kernels.best(self._walked, context.allowed, context.products.keys, wanted)
+        best = bm25.best(self._walked, context.allowed, context.products.keys, wanted)
         if len(best) < depth and not whole:
             self._walk(_ALL)
             return self.candidates(depth)
         return best
 
-    def signals(self, numbers: Numbers) -> Floats:
-        return lexical_kernels.signals(self._context.products.lexicon, self._walked, numbers)
+    def signals(self, doc_ids: DocIds) -> Floats:
+        return bm25.signals(self._context.products.lexicon, self._walked, doc_ids)
 
 
 def named_product(context: Context) -> int | None:

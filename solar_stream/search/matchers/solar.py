@@ -10,9 +10,9 @@ from solar_stream.analysis import text
 from solar_stream.analysis.vectors import vectorise
 from solar_stream.kernels import nets
 from solar_stream.kernels import solar as solar_kernels
+from solar_stream.kernels.arrays import NO_DOCS, DocIds, Floats
 from solar_stream.kernels.selection import highest
 from solar_stream.search.context import Context
-from solar_stream.search.matchers.match import NO_NUMBERS, Floats, Numbers
 
 SIGNALS = ("score", "weakest chunk", "answered")
 
@@ -41,9 +41,9 @@ class SolarMatch:
             self._thorough = self._paper or request.exhaustive or request.m is not None
             self._probe: solar_kernels.Probe | None = None
 
-    def candidates(self, depth: int) -> Numbers:
+    def candidates(self, depth: int) -> DocIds:
         if not self.chunks:
-            return NO_NUMBERS
+            return NO_DOCS
         context, m = self._context, self._m(depth)
         if not context.request.m and len(context.allowed):
             if context.passing <= _FEW:
@@ -53,9 +53,9 @@ class SolarMatch:
         index = self._index.postings, self._index.span, context.products.count
         while True:
             probe = self._run(self.chunks if self._thorough else probed(self.chunks), m)
-            numbers = solar_kernels.posted(index, probe[2], context.allowed)
-            if len(numbers) >= depth or m == self._buckets or context.request.m:
-                return self._best(probe, numbers, depth)
+            doc_ids = solar_kernels.posted(index, probe[2], context.allowed)
+            if len(doc_ids) >= depth or m == self._buckets or context.request.m:
+                return self._best(probe, doc_ids, depth)
             m = min(self._buckets, 4 * m)
 
     def _m(self, depth: int) -> int:
@@ -68,19 +68,19 @@ class SolarMatch:
         self._probe = solar_kernels.probe(self._nets, self._activation, probed, m)
         return self._probe
 
-    def _best(self, probe: solar_kernels.Probe, numbers: Numbers, depth: int) -> Numbers:
+    def _best(self, probe: solar_kernels.Probe, doc_ids: DocIds, depth: int) -> DocIds:
         if self._thorough:
-            return numbers[highest(self.signals(numbers)[:, 0].copy(), depth)]
+            return doc_ids[highest(self.signals(doc_ids)[:, 0].copy(), depth)]
         codes = self._index.codes
         first = max(_SIFTED, _SIFTED_A_CHUNK * self.chunks, 4 * depth)
         return solar_kernels.sift(
-            self._nets, self._activation, probe, numbers, codes, first, max(depth, _LEAST_SCORED)
+            self._nets, self._activation, probe, doc_ids, codes, first, max(depth, _LEAST_SCORED)
         )
 
-    def signals(self, numbers: Numbers) -> Floats:
+    def signals(self, doc_ids: DocIds) -> Floats:
         if not self.chunks:
-            return np.zeros((len(numbers), len(SIGNALS)), np.float32)
-        probe = self._probe or self._run(self.chunks * self._paper, self._m(len(numbers)))
+            return np.zeros((len(doc_ids), len(SIGNALS)), np.float32)
+        probe = self._probe or self._run(self.chunks * self._paper, self._m(len(doc_ids)))
         return solar_kernels.signals(
-            self._nets, self._activation, probe, numbers, self._index.codes, self._paper
+            self._nets, self._activation, probe, doc_ids, self._index.codes, self._paper
         )

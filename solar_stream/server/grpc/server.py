@@ -15,7 +15,7 @@ from solar_stream.errors import InputError
 from solar_stream.operations.status import Status
 from solar_stream.server import address
 from solar_stream.server.access import Access
-from solar_stream.server.dispatch import Gate
+from solar_stream.server.dispatch import Dispatcher
 from solar_stream.server.keys import Keys
 from solar_stream.server.metrics import CallMetrics
 from solar_stream.server.service import SERVICE, Service
@@ -44,7 +44,7 @@ class Server:
     ) -> None:
         host, _ = address.split(listen)
         access.check(listen)
-        self._gate = Gate(
+        self._dispatcher = Dispatcher(
             Service(store), Keys(access.keys) if access.keys else None, max_calls, metrics
         )
         options = [
@@ -54,9 +54,9 @@ class Server:
         ]
         store.warm_up()  # First, so that no connection is accepted and left waiting.
         self._pool = ThreadPoolExecutor(16, "grpc")  # For health and reflection.
-        # The gate bounds our own calls. This bounds those, and the refusals that wait to be sent.
+        # The dispatcher bounds our own calls. This also bounds the refusals that wait to be sent.
         most = 4 * max_calls + 2_000
-        self._server = grpc.server(self._pool, [self._gate], None, options, most)
+        self._server = grpc.server(self._pool, [self._dispatcher], None, options, most)
         self._health = health.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         services = [SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME]
@@ -95,7 +95,7 @@ class Server:
         self._closing.set()
         self._health.enter_graceful_shutdown()
         self._server.stop(limits.DRAIN_SECONDS).wait()
-        self._gate.close()
+        self._dispatcher.close()
         self._pool.shutdown()
         self._waiter.join()
 

@@ -12,7 +12,7 @@ from grpc import StatusCode
 
 from solar_stream import limits
 from solar_stream.errors import InputError, shown
-from solar_stream.server.dispatch import Gate, RefusedError
+from solar_stream.server.dispatch import Dispatcher, RefusedError
 from solar_stream.server.http.server import Handler
 from solar_stream.server.service import SERVICE, Caller
 from solar_stream.server.v1 import solar_stream_pb2 as pb
@@ -42,8 +42,8 @@ _LOCAL = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECA
 class GatewayHandler(Handler):
     """`local_only` is for a server that has nothing but loopback to keep strangers out."""
 
-    def __init__(self, gate: Gate, local_only: bool, *connection: Any) -> None:
-        self._gate, self._local_only = gate, local_only
+    def __init__(self, dispatcher: Dispatcher, local_only: bool, *connection: Any) -> None:
+        self._dispatcher, self._local_only = dispatcher, local_only
         super().__init__(*connection)
 
     def do_GET(self) -> None:
@@ -59,9 +59,9 @@ class GatewayHandler(Handler):
             if folder != "/v1" or name not in SERVICE.methods_by_name:
                 raise _no_such_route()
             self._check_origin()
-            key = self._gate.admit(name, self.headers.get("Authorization", ""))
+            key = self._dispatcher.admit(name, self.headers.get("Authorization", ""))
             parse = partial(_parse, SERVICE.methods_by_name[name].input_type.name, self._body())
-            reply = self._gate.answer(name, parse, Caller(key, lambda: True))
+            reply = self._dispatcher.answer(name, parse, Caller(key, lambda: True))
         except RefusedError as refusal:
             self._refuse(refusal)
         else:

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from solar_stream.training.builds.matrices import Indices, Matrix, excerpt
-from solar_stream.util.threads import Crew
+from solar_stream.util.threads import ThreadPool
 
 _ROUNDS = 20
 _SETTLED = 0.002  # The share of products that may still be changing sides.
@@ -22,7 +22,7 @@ def bounds(products: int, depth: int) -> Indices:
     return np.arange((1 << depth) + 1) * products >> depth
 
 
-def order(vectors: Matrix, depth: int, crew: Crew) -> Indices:
+def order(vectors: Matrix, depth: int, pool: ThreadPool) -> Indices:
     """The rows, which have unit length, arranged so that each cluster's lie together."""
     found = np.arange(count := vectors.shape[0])
     for level in range(depth):
@@ -30,7 +30,7 @@ def order(vectors: Matrix, depth: int, crew: Crew) -> Indices:
         spans = zip(pairwise(edges[::2]), edges[1::2], strict=True)
         tasks = [(found[low:high], middle - low) for (low, high), middle in spans]
         stage = f"Clustering, level {level + 1} of {depth}"
-        found = np.concatenate(crew.map(stage, partial(_halved, vectors), tasks))
+        found = np.concatenate(pool.map(stage, partial(_halved, vectors), tasks))
     return found
 
 

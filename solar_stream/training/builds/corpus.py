@@ -13,9 +13,9 @@ from solar_stream.index.clicks import Click
 from solar_stream.kernels import tfidf
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Position
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.records import Query
-from solar_stream.training.builds import schedule as builds
+from solar_stream.training.builds import schedule
 from solar_stream.training.builds.matrices import Matrix, by_entry
 from solar_stream.util import hashing
 from solar_stream.util.progress import Progress
@@ -95,7 +95,7 @@ class Clicked:
         )
 
     def _answers(self, half_life: float) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        """The row and the column of each pair whose faded clicks are not strays."""
+        """The row and the column of each pair whose decayed clicks are not strays."""
         rows, columns = np.array(self._pairs).reshape(-1, 2).T
         if not len(rows):
             return rows, columns
@@ -109,14 +109,14 @@ class Clicked:
 
 
 def read(
-    home: Home, end: Position, without: Collection[tuple[int, int]], progress: Progress
+    node: Node, end: Position, without: Collection[tuple[int, int]], progress: Progress
 ) -> tuple[Corpus, Cursor]:
     """From the newest events before the end, less those at some partitions and offsets."""
-    first = builds.window(home, end)
-    cursor, clicked = Cursor(first).skipping(home.shared.spells), Clicked()
-    for batch in home.log.scan("events", first, end, progress):
+    first = schedule.window(node, end)
+    cursor, clicked = Cursor(first).skipping(node.cluster.rolled_back), Clicked()
+    for batch in node.log.scan("events", first, end, progress):
         entries = [each for each in batch.entries if each.offset < end.get(each.partition, 0)]
         cursor, accepted, _ = cursor.advance(batch._replace(entries=entries, position=end))
         clicked.add(Click.of(each) for each in accepted if each.entry[:2] not in without)
-    titles = {product.id: product.title for product in home.catalog.products() if product.title}
-    return clicked.corpus(titles, home.config.builder.titles, home.clicks.half_life), cursor
+    titles = {product.id: product.title for product in node.catalog.products() if product.title}
+    return clicked.corpus(titles, node.config.builder.titles, node.clicks.half_life), cursor

@@ -8,7 +8,7 @@ from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.config import BUILT, Config
 from solar_stream.errors import InputError, shown
 from solar_stream.log.interface import Position, Topic, lag, position_from_json
-from solar_stream.node import Home
+from solar_stream.node import Node
 
 Ends = Mapping[Topic, Position]
 
@@ -30,12 +30,12 @@ def check_enabled(name: str, enabled: Container[str]) -> None:
         raise InputError(f"{name} is not switched on. See `solar-stream enable`.")
 
 
-def switch(home: Home, names: Iterable[str], *, on: bool) -> None:
+def switch(node: Node, names: Iterable[str], *, on: bool) -> None:
     """For every host."""
-    given, basis = set(checked(names)), home.refresh(now=True)
+    given, basis = set(checked(names)), node.refresh(now=True)
     enabled = checked(given.union(basis.enabled) if on else set(basis.enabled) - given)
     if enabled != basis.enabled:
-        home.decide(basis, enabled=enabled)
+        node.decide(basis, enabled=enabled)
 
 
 def settings_of(config: Config, name: str) -> dict[str, object]:
@@ -43,10 +43,10 @@ def settings_of(config: Config, name: str) -> dict[str, object]:
     return {key: value for key, value in settings.items() if key not in _WHILE_SERVING}
 
 
-def window(home: Home, end: Position) -> Position:
+def window(node: Node, end: Position) -> Position:
     """Where the newest `builder.events` start. Those that were rolled back take up no room."""
-    stretches, first = _stretches(home, end), dict(end)
-    share = min(1.0, home.config.builder.events / max(_held(stretches), 1))
+    stretches, first = _stretches(node, end), dict(end)
+    share = min(1.0, node.config.builder.events / max(_count(stretches), 1))
     for partition, newest_first in stretches.items():
         left = round(share * sum(map(len, newest_first)))
         for stretch in newest_first:
@@ -55,25 +55,25 @@ def window(home: Home, end: Position) -> Position:
     return first
 
 
-def starved(home: Home, latest: Checkpoint, end: Position) -> bool:
+def starved(node: Node, latest: Checkpoint, end: Position) -> bool:
     """Whether the log has lost so many events that a new build would be the worse one."""
-    return 2 * _held(_stretches(home, end)) < min(latest.cursor.events, home.config.builder.events)
+    return 2 * _count(_stretches(node, end)) < min(latest.cursor.events, node.config.builder.events)
 
 
-def outdated(home: Home, name: str, latest: Checkpoint | None, ends: Ends) -> bool:
+def outdated(node: Node, name: str, latest: Checkpoint | None, ends: Ends) -> bool:
     if latest is None:
         return any(lag({}, end) for end in ends.values())
-    if latest.info["settings"] != settings_of(home.config, name):
+    if latest.info["settings"] != settings_of(node.config, name):
         return True
     behind = any(lag(position, ends[topic]) for topic, position in _positions(latest).items())
-    return behind and not starved(home, latest, ends["events"])
+    return behind and not starved(node, latest, ends["events"])
 
 
-def due(home: Home, name: str, latest: Checkpoint | None, ends: Ends) -> bool:
+def due(node: Node, name: str, latest: Checkpoint | None, ends: Ends) -> bool:
     """After `builder.seconds`, or sooner while a young store's log grows fast."""
-    return outdated(home, name, latest, ends) and (
+    return outdated(node, name, latest, ends) and (
         latest is None
-        or time.time() >= latest.written + home.config.builder.seconds
+        or time.time() >= latest.written + node.config.builder.seconds
         or any(
             lag(at, ends[topic]) > _GROWTH * lag({}, at) for topic, at in _positions(latest).items()
         )
@@ -84,18 +84,20 @@ def _positions(build: Checkpoint) -> Ends:
     return {"events": build.cursor.position, "products": position_from_json(build.info["catalog"])}
 
 
-def _stretches(home: Home, end: Position) -> dict[int, list[range]]:
-    """Each partition's offsets that are in the log and in no spell, newest first."""
-    start, found = home.log.start("events"), {}
+def _stretches(node: Node, end: Position) -> dict[int, list[range]]:
+    """Each partition's offsets that are in the log and in no rolled-back range, newest first."""
+    start, found = node.log.start("events"), {}
     for partition, last in end.items():
         first, stretches = start.get(partition, 0), []
-        spells = [(s.end.get(partition, 0), s.start.get(partition, 0)) for s in home.shared.spells]
-        for high, low in sorted(spells, reverse=True):
+        rolled_back = [
+            (s.end.get(partition, 0), s.start.get(partition, 0)) for s in node.cluster.rolled_back
+        ]
+        for high, low in sorted(rolled_back, reverse=True):
             stretches.append(range(max(first, high), last))
             last = min(last, low)
         found[partition] = [*stretches, range(first, last)]
     return found
 
 
-def _held(stretches: Mapping[int, list[range]]) -> int:
+def _count(stretches: Mapping[int, list[range]]) -> int:
     return sum(len(stretch) for each in stretches.values() for stretch in each)

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from solar_stream.kernels.arrays import Floats
 from solar_stream.kernels.jit import loose_kernel
 from solar_stream.kernels.linear import SPREAD, STEPS, Linear
 from solar_stream.kernels.memory import prefetch
-from solar_stream.kernels.simd import LANES, add_dots, add_row
-from solar_stream.search.matchers.match import Floats
+from solar_stream.kernels.simd import SIMD_WIDTH, add_dots, add_row
 from solar_stream.training.builds.matrices import Indices, Matrix, excerpt
 
 _RIDGE = np.float32(0.5)  # 1 / 2C
@@ -36,15 +36,15 @@ def fit(vectors: Matrix, rows: Indices, labels: NDArray[np.int8], threshold: flo
     local, columns = excerpt(vectors, rows)
     biases, entries = np.full(labels.shape[1], -1, np.float32), [np.empty(0, np.int64)]
     trained = np.flatnonzero((labels > 0).any(axis=0))
-    for start in range(0, len(trained), LANES):
-        children = trained[start : start + LANES]
-        signs = np.zeros((len(rows), LANES), np.int8)
+    for start in range(0, len(trained), SIMD_WIDTH):
+        children = trained[start : start + SIMD_WIDTH]
+        signs = np.zeros((len(rows), SIMD_WIDTH), np.int8)
         signs[:, : len(children)] = labels[:, children]
         weights, bias = solve(local.indptr, local.indices, local.data, signs, len(columns))
         biases[children] = bias[: len(children)]
-        at, lanes = np.nonzero(np.abs(weights) > max(threshold, 0.5 / STEPS))
-        steps = np.rint(weights[at, lanes] * STEPS).clip(-32_767, 32_767).astype(np.int64)
-        entries.append(columns[at].astype(np.int64) << 32 | children[lanes] << 16 | steps & 0xFFFF)
+        at, ranks = np.nonzero(np.abs(weights) > max(threshold, 0.5 / STEPS))
+        steps = np.rint(weights[at, ranks] * STEPS).clip(-32_767, 32_767).astype(np.int64)
+        entries.append(columns[at].astype(np.int64) << 32 | children[ranks] << 16 | steps & 0xFFFF)
     packed = np.sort(np.concatenate(entries))
     size = 1 + np.count_nonzero(np.diff(packed >> 32))
     buckets = ((packed >> 32) * SPREAD & 0xFFFFFFFF) * size >> 32
@@ -69,11 +69,11 @@ def joined(families: Sequence[Family], first: int) -> Linear:
 def solve(
     starts: Indices, columns: Indices, values: Floats, signs: NDArray[np.int8], width: int
 ) -> tuple[Floats, Floats]:
-    """[width, LANES] weights, and their biases."""
+    """[width, SIMD_WIDTH] weights, and their biases."""
     count, zero = len(signs), np.float32(0)
-    weights, biases = np.zeros((width, LANES), np.float32), np.zeros(LANES, np.float32)
-    duals, inverses = np.zeros((count, LANES), np.float32), np.empty(count, np.float32)
-    order, lanes = np.empty(count, np.uint32), np.empty(LANES, np.float32)
+    weights, biases = np.zeros((width, SIMD_WIDTH), np.float32), np.zeros(SIMD_WIDTH, np.float32)
+    duals, inverses = np.zeros((count, SIMD_WIDTH), np.float32), np.empty(count, np.float32)
+    order, vector = np.empty(count, np.uint32), np.empty(SIMD_WIDTH, np.float32)
     for i in range(count):
         square = np.float32(1) + _RIDGE
         for at in range(starts[i], starts[i + 1]):
@@ -90,25 +90,25 @@ def solve(
             i, near = order[place], order[min(place + _AHEAD, active - 1)]
             far = order[min(place + 2 * _AHEAD, active - 1)]
             prefetch(np.int64(starts.ctypes.data) + starts.itemsize * far)
-            prefetch(np.int64(duals.ctypes.data) + 4 * LANES * near)
-            prefetch(np.int64(signs.ctypes.data) + LANES * near)
+            prefetch(np.int64(duals.ctypes.data) + 4 * SIMD_WIDTH * near)
+            prefetch(np.int64(signs.ctypes.data) + SIMD_WIDTH * near)
             prefetch(np.int64(columns.ctypes.data) + columns.itemsize * starts[near])
             prefetch(np.int64(values.ctypes.data) + 4 * starts[near])
             row, row_values = columns[starts[i] : starts[i + 1]], values[starts[i] : starts[i + 1]]
-            for lane in range(LANES):
-                lanes[lane] = biases[lane]
-            add_dots(weights, row, row_values, lanes)
+            for child in range(SIMD_WIDTH):
+                vector[child] = biases[child]
+            add_dots(weights, row, row_values, vector)
             moved, needed, inverse = zero, 0, inverses[i]
-            for lane in range(len(lanes)):
-                sign, dual = np.float32(signs[i, lane]), duals[i, lane]
-                gradient = sign * (lanes[lane] - sign) + _RIDGE * dual
+            for child in range(len(vector)):
+                sign, dual = np.float32(signs[i, child]), duals[i, child]
+                gradient = sign * (vector[child] - sign) + _RIDGE * dual
                 step = max(-gradient * inverse, -dual)
-                duals[i, lane], lanes[lane] = dual + step, step * sign
-                biases[lane] += step * sign
+                duals[i, child], vector[child] = dual + step, step * sign
+                biases[child] += step * sign
                 moved = max(moved, abs(step))
                 needed += (sign != 0) & ((dual > 0) | (gradient <= slack))
             if moved:
-                add_row(weights, row, row_values, lanes)
+                add_row(weights, row, row_values, vector)
                 worst = max(worst, moved / inverse)
             # Shrinking: an example that all have got right, with room to spare, is left out.
             if needed:

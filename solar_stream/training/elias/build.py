@@ -23,16 +23,16 @@ from solar_stream.training.elias import reranker
 from solar_stream.training.elias.graph import Graph
 from solar_stream.training.elias.network import EliasNetwork
 from solar_stream.util import hashing
-from solar_stream.util.threads import Crew
+from solar_stream.util.threads import ThreadPool
 
 _BATCH, _LEAST_STEPS, _WARM_UP = 256, 40, 16  # A small log gets smaller batches.
 _DROPOUT = 0.25  # Of a query's features. Stage 2 learns its edges from the misses that this causes.
 _BETA = 1.5  # Times a cluster's size in stage 1: the paper's 150 for 100.
 
 
-def build(corpus: Corpus, config: Config, crew: Crew, device: str) -> Blobs:
-    with devices.threads(crew.threads):
-        training = Training(corpus, config, crew, devices.choose(device))
+def build(corpus: Corpus, config: Config, pool: ThreadPool, device: str) -> Blobs:
+    with devices.threads(pool.threads):
+        training = Training(corpus, config, pool, devices.choose(device))
         training.train("stage 1", config.elias.first_epochs)
         if config.elias.second_epochs:
             training.adapt()
@@ -44,14 +44,16 @@ def build(corpus: Corpus, config: Config, crew: Crew, device: str) -> Blobs:
 class Training:
     """It starts in stage 1. Only products with an answer take part."""
 
-    def __init__(self, corpus: Corpus, config: Config, crew: Crew, device: torch.device) -> None:
-        self._config, self._crew, self._device = config, crew, device
+    def __init__(
+        self, corpus: Corpus, config: Config, pool: ThreadPool, device: torch.device
+    ) -> None:
+        self._config, self._pool, self._device = config, pool, device
         self._vocabulary, self._vectors = features.learn(corpus.queries)
         by_product = corpus.answers.T.tocsr()
         products = np.flatnonzero(np.diff(by_product.indptr))
         depth = clustering.halvings(len(products), config.elias.cluster)
         centroids = unit_rows(by_product[products] @ self._vectors)
-        products = products[clustering.order(centroids, depth, crew)]
+        products = products[clustering.order(centroids, depth, pool)]
         answers = corpus.answers[:, products].sorted_indices()
         self._corpus = replace(corpus, answers=answers, keys=corpus.keys[products], titles=())
         self._inputs, self._rows, self._signatures = _hashed(corpus, config.model.inputs)
@@ -73,7 +75,7 @@ class Training:
                 batch = self._inputs[rows], self._corpus.answers[rows]
                 batch[0].data *= (self._rng.random(batch[0].nnz) >= _DROPOUT) / (1 - _DROPOUT)
                 self._network.step(self._graph, *batch, beam, min(1.0, step / _WARM_UP))
-                self._crew.progress(f"Training ELIAS, {stage}", step, epochs * batches)
+                self._pool.progress(f"Training ELIAS, {stage}", step, epochs * batches)
 
     def adapt(self) -> None:
         """Start stage 2. Each cluster keeps its products, and gets edges to those others whose
@@ -103,7 +105,7 @@ class Training:
             values, clusters = (each.cpu().numpy() for each in best)
             starts = np.arange(0, values.size + 1, values.shape[1])
             parts.append(csr_array((values.ravel(), clusters.ravel(), starts), scores.shape))
-            self._crew.progress("Choosing ELIAS's edges", start + len(values), count)
+            self._pool.progress("Choosing ELIAS's edges", start + len(values), count)
         return vstack(parts, format="csr")
 
     def index(self, threshold: float) -> Blobs:
@@ -147,7 +149,7 @@ class Training:
 
     def with_reranker(self, blobs: Blobs) -> Blobs:
         index, top = EliasIndex(frozen(blobs), self._config), self._config.elias.reranked
-        linear = reranker.fit(index, self._corpus, self._vectors, top, self._crew)
+        linear = reranker.fit(index, self._corpus, self._vectors, top, self._pool)
         return {**blobs, "vocabulary": self._vocabulary._asdict(), "linear": linear._asdict()}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from solar_stream.search.matchers.match import Floats
+from solar_stream.kernels.arrays import Floats
 from solar_stream.training.builds.matrices import Indices
 from solar_stream.training.layer import Layer
 

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from solar_stream.kernels.arrays import Floats
 from solar_stream.models.elias import ALPHA
 from solar_stream.models.solar import HIDDEN_FLOOR
-from solar_stream.search.matchers.match import Floats
 from solar_stream.training.builds.matrices import Indices, Matrix, by_entry, excerpt
 from solar_stream.training.elias.graph import Graph, Paths
-from solar_stream.training.layer import Layer, Product
+from solar_stream.training.layer import Layer, SparseProduct
 
 _LAMBDA = 0.05  # The weight of the shortlist's loss.
 _EMBEDDING_RATE, _CLUSTER_RATE, _PRODUCT_RATE = 0.2, 0.06, 0.04
@@ -59,7 +59,7 @@ class EliasNetwork:
 
     def gradients(
         self, graph: Graph, queries: Matrix, answers: Matrix, beam: int
-    ) -> list[tuple[Layer, Tensor, Tensor | Product]]:
+    ) -> list[tuple[Layer, Tensor, Tensor | SparseProduct]]:
         """Autograd works out those of the scores. The large matrices' follow from them by hand, so
         that only the rows in use are touched."""
         size, layers = queries.shape[0], self.layers
@@ -92,7 +92,7 @@ class EliasNetwork:
         every = torch.arange(clusters.shape[1], device=self._device)
         units = torch.arange(hidden.shape[1], device=self._device)
         biases = by_product._replace(dense=hidden.new_ones(size, 1))
-        found: list[tuple[Layer, Tensor, Tensor | Product]] = [
+        found: list[tuple[Layer, Tensor, Tensor | SparseProduct]] = [
             (layers["embedding"], self._sent(inputs), self._times(by_input, back)),
             (layers["hidden_bias"], units, back.sum(0).unsqueeze(1)),
             (layers["clusters"], every, logits.grad.T @ hidden),
@@ -128,9 +128,11 @@ class EliasNetwork:
         margins: Tensor = torch.sparse.sampled_addmm(pairs, hidden, products.T).values()
         return margins
 
-    def _times(self, sparse: Matrix, dense: Tensor) -> Product:
+    def _times(self, sparse: Matrix, dense: Tensor) -> SparseProduct:
         values = torch.from_numpy(sparse.data).to(self._device)
-        return Product(self._sent(sparse.indices), self._sent(sparse.indptr[:-1]), values, dense)
+        return SparseProduct(
+            self._sent(sparse.indices), self._sent(sparse.indptr[:-1]), values, dense
+        )
 
     def _sent(self, indices: Indices) -> Tensor:
         return torch.from_numpy(indices.astype(np.int64)).to(self._device)
@@ -148,8 +150,8 @@ def _log_scores(logits: Tensor) -> Tensor:
 
 def _grouped(
     rows: Tensor, columns: Tensor, values: Tensor, dense: Tensor
-) -> tuple[Tensor, Product]:
+) -> tuple[Tensor, SparseProduct]:
     """The distinct rows of a sparse matrix, and those rows times a dense one."""
     rows, order = rows.sort(stable=True)
     distinct, counts = rows.unique_consecutive(return_counts=True)  # type: ignore[no-untyped-call]
-    return distinct, Product(columns[order], counts.cumsum(0) - counts, values[order], dense)
+    return distinct, SparseProduct(columns[order], counts.cumsum(0) - counts, values[order], dense)

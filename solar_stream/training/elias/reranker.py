@@ -13,27 +13,27 @@ from solar_stream.records import Query
 from solar_stream.training.builds import svm
 from solar_stream.training.builds.corpus import Corpus
 from solar_stream.training.builds.matrices import Indices, Matrix, by_entry
-from solar_stream.util.threads import Crew
+from solar_stream.util.threads import ThreadPool
 
 _THRESHOLD = 0.05
 _AT_ONCE = 512
 
 
-def fit(index: EliasIndex, corpus: Corpus, vectors: Matrix, top: int, crew: Crew) -> Linear:
-    """The corpus's products are the index's slots, and `vectors` are of its queries."""
+def fit(index: EliasIndex, corpus: Corpus, vectors: Matrix, top: int, pool: ThreadPool) -> Linear:
+    """The corpus's products are the index's labels, and `vectors` are of its queries."""
 
     def best(queries: Sequence[Query]) -> Matrix:
         found: list[Indices] = []
         for query in map(index.encode, queries):
             assert query  # The encoder was trained on it.
-            slots, scores = query.reach(index.beam)
-            found.append(slots[highest(scores, top)])
+            labels, scores = query.reach(index.beam)
+            found.append(labels[highest(scores, top)])
         starts = np.cumsum([0, *map(len, found)], dtype=np.int32)
         minus = np.full(starts[-1], -1, np.int8)
         return csr_array((minus, np.concatenate(found), starts), (len(found), len(corpus.keys)))
 
     parts = [corpus.queries[at : at + _AT_ONCE] for at in range(0, len(corpus.queries), _AT_ONCE)]
-    proposed = vstack(crew.map("Searching ELIAS for the re-ranker", best, parts), format="csr")
+    proposed = vstack(pool.map("Searching ELIAS for the re-ranker", best, parts), format="csr")
     by_product = (proposed + 2 * corpus.answers.astype(np.int8)).sign().T.tocsr()
     del proposed
 
@@ -45,4 +45,4 @@ def fit(index: EliasIndex, corpus: Corpus, vectors: Matrix, top: int, crew: Crew
         return svm.fit(vectors, rows, labels, _THRESHOLD)
 
     firsts = range(0, len(corpus.keys), FAMILY)
-    return svm.joined(crew.map("Training ELIAS's re-ranker", fit_family, firsts), first=0)
+    return svm.joined(pool.map("Training ELIAS's re-ranker", fit_family, firsts), first=0)

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 
 from solar_stream.log.interface import Position, furthest, lag
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.search.loader import ModelLoader
 from solar_stream.training.ranker.learner import RankerLearner, by_query
 
@@ -18,21 +18,23 @@ class RankerFollower:
     and takes at most half a window between two fits, so nobody ever waits for it.
     """
 
-    def __init__(self, home: Home) -> None:
-        self._home, self._settings = home, home.config.ranker
-        self.learner = RankerLearner(home)
-        self._loader = ModelLoader(home)
+    def __init__(self, node: Node) -> None:
+        self._node, self._settings = node, node.config.ranker
+        self.learner = RankerLearner(node)
+        self._loader = ModelLoader(node)
         self._pinned = self._loader.refresh()
-        self._reader = home.log.reader("events", lenient=True)
+        self._reader = node.log.reader("events", lenient=True)
         self._first_unsaved: float | None = None
 
     def step(self) -> bool:
         """Take the next events. False if there were none to take."""
         if 2 * self.learner.unsaved >= self._settings.examples:
             return False
-        with self._home.clicks.db.read() as txn:
-            cursor = self._home.clicks.cursor(txn)
-        if cursor.tainted(self.learner.model.shared.spells):  # The indexer has yet to roll back.
+        with self._node.clicks.db.read() as txn:
+            cursor = self._node.clicks.cursor(txn)
+        if cursor.counted_any_of(
+            self.learner.model.cluster.rolled_back
+        ):  # The indexer has yet to roll back.
             return False
         counted, newest = cursor.position, self._loader.poll()
         # If the trainers have got to every event first, the old snapshots are the only fair ones.

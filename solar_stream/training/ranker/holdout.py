@@ -15,7 +15,7 @@ from solar_stream.records import Query
 from solar_stream.util import hashing
 
 _MOST = 0.2
-_RARE = 5.0  # Faded clicks.
+_RARE = 5.0  # Decayed clicks.
 _EVENTS_A_QUERY = 16
 
 

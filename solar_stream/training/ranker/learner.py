@@ -10,15 +10,16 @@ from solar_stream.checkpoints.publishing import Content, Publisher
 from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.errors import SolarStreamError
 from solar_stream.index.clicks import Click
+from solar_stream.kernels.arrays import DocIds
 from solar_stream.log.cursor import Accepted, Cursor
-from solar_stream.node import Home
+from solar_stream.node import Node
 from solar_stream.search import ranker
 from solar_stream.search.context import Contexts
 from solar_stream.search.loader import Models
-from solar_stream.search.matchers.match import DEPTH, Numbers
+from solar_stream.search.matchers.match import DEPTH
 from solar_stream.search.matching import Matching
 from solar_stream.search.request import Request
-from solar_stream.training.ranker import fit as ranker_fit
+from solar_stream.training.ranker import fit
 from solar_stream.training.ranker.fit import Example
 from solar_stream.util import hashing
 
@@ -34,21 +35,21 @@ def by_query(events: Iterable[Accepted]) -> list[list[Accepted]]:
     return list(grouped.values())
 
 
-def _among(numbers: Numbers, others: Iterable[int]) -> NDArray[np.bool_]:
+def _among(doc_ids: DocIds, others: Iterable[int]) -> NDArray[np.bool_]:
     """`np.isin`, which is slow on so few."""
-    return np.array(list(map(set(others).__contains__, numbers.tolist())), np.bool_)
+    return np.array(list(map(set(others).__contains__, doc_ids.tolist())), np.bool_)
 
 
 class RankerLearner:
-    def __init__(self, home: Home) -> None:
-        self.model, self._contexts = home.model, Contexts(home)
-        self.examples: deque[Example] = deque(maxlen=home.config.ranker.examples)
+    def __init__(self, node: Node) -> None:
+        self.model, self._contexts = node.model, Contexts(node)
+        self.examples: deque[Example] = deque(maxlen=node.config.ranker.examples)
         self.cursor = Cursor()
         """It has taken no example from here on."""
         self.unsaved = 0
         self._publisher = Publisher(self.model.ranker, self.model.config)
         self.model.ranker.newest(self._restore)
-        self.cursor = self.cursor.skipping(self.model.shared.spells)
+        self.cursor = self.cursor.skipping(self.model.cluster.rolled_back)
 
     def observe(self, models: Models, events: Sequence[Accepted]) -> None:
         """Add one example from the events of one query. The models must not have learnt them,
@@ -61,17 +62,17 @@ class RankerLearner:
         entry, event = events[-1]
         with self._contexts.open(models, event.query, Request()) as context:
             matching = Matching(context, without=[Click.of(each) for each in events])
-            numbers, _ = matching.candidates(DEPTH)
-            signals = matching.signals(numbers)
-            by_words = _among(numbers, matching.matches["lexical"].candidates(DEPTH).tolist())
+            doc_ids, _ = matching.candidates(DEPTH)
+            signals = matching.signals(doc_ids)
+            by_words = _among(doc_ids, matching.matches["lexical"].candidates(DEPTH).tolist())
             answers = list(context.catalog.present(context.txn, event.products).values())
         # Left alone, it would learn that a product with no history is never right. So some
         # candidates are made to look new, which also means that only their words can find them.
         rng = np.random.default_rng(hashing.key(f"{entry.partition}:{entry.offset}"))
-        new = rng.random(len(numbers)) < _HIDDEN_SHARE
+        new = rng.random(len(doc_ids)) < _HIDDEN_SHARE
         signals["history"][new], signals["clicks"][new] = (0, 0, 1), 0
         kept = by_words | ~new
-        clicked = _among(numbers[kept], answers)
+        clicked = _among(doc_ids[kept], answers)
         if not clicked.any():
             return None
         rows = ranker.rows_of({name: each[kept] for name, each in signals.items()})
@@ -79,13 +80,13 @@ class RankerLearner:
 
     def publish(self) -> None:
         """Fit the window afresh, and checkpoint it with the weights."""
-        examples = ranker_fit.widened(self.examples)
+        examples = fit.widened(self.examples)
         window = {
             "rows": np.concatenate([example.rows for example in examples]),
             "clicked": np.concatenate([example.clicked for example in examples]).view(np.uint8),
             "sizes": np.array([len(example.rows) for example in examples]),
         }
-        fitted = ranker_fit.fit_each(examples)
+        fitted = fit.fit_each(examples)
         if not all(np.isfinite(array).all() for weights in fitted.values() for array in weights):
             raise SolarStreamError("the ranker has diverged, so it was not published.")
         contents: dict[str, Content] = {"window": window}

@@ -30,18 +30,18 @@ _TITLE_PASSES = 2
 _TESTED = 32  # Of each round's queries, before they are learnt.
 _TEST_MEMORY = 0.999  # What each tested query leaves of those before it.
 
-Lesson: TypeAlias = Mapping[PackedQuery, Sequence[Event]]
+EventsByQuery: TypeAlias = Mapping[PackedQuery, Sequence[Event]]
 """A batch of the log's events, grouped by query. Every chunk can learn from the same one."""
 
 
-def lesson_of(accepted: Sequence[Accepted]) -> Lesson:
+def group_by_query(accepted: Sequence[Accepted]) -> EventsByQuery:
     vectors = {query: vectorise(query) for query in {event.query for _, event in accepted}}
     packed = {query: pack_query(vector) for query, vector in vectors.items() if vector.features}
-    lesson = defaultdict(list)
+    grouped = defaultdict(list)
     for _, event in accepted:
         if event.weight and event.query in packed:
-            lesson[packed[event.query]].append(event)
-    return lesson
+            grouped[packed[event.query]].append(event)
+    return grouped
 
 
 class Learner:
@@ -59,13 +59,13 @@ class Learner:
         self._titles = Titles(config) if config.training.title_share else None
         self.withheld: list[Accepted] = []
         """Events that the cursor has passed, kept unlearnt for the ranker's sake."""
-        self.owed = 0
+        self.replays_pending = 0
         """Replays that are still to be done."""
         self._rounds = 0
         self._right = self._tested = 0.0
         self._publisher = Publisher(series, config)
         restored = series.newest(self._restore)
-        self.cursor = self.cursor.skipping(series.shared.spells)
+        self.cursor = self.cursor.skipping(series.cluster.rolled_back)
         self._saved_events = self.cursor.events
         # After a rollback or damage, what it has gone back to becomes a new generation.
         gone_back = restored not in (None, self._publisher.generation)
@@ -74,28 +74,30 @@ class Learner:
     @property
     def overdue(self) -> bool:
         """Whether replays must come before more events, so that the backlog stays bounded."""
-        return self.owed > self._settings.replays * len(self._replay)
+        return self.replays_pending > self._settings.replays * len(self._replay)
 
-    def learn(self, lesson: Lesson, after: Cursor, withheld: Sequence[Accepted] = ()) -> None:
-        """Train once on each query of the lesson, down to the last partial batch."""
+    def learn(
+        self, grouped: EventsByQuery, after: Cursor, withheld: Sequence[Accepted] = ()
+    ) -> None:
+        """Train once on each query of the batch, down to the last partial batch."""
         rng = self._next_round()
         examples = [
             self._replay.add(query, [self._click(e.products, e.weight) for e in events], rng)
-            for query, events in lesson.items()
+            for query, events in grouped.items()
         ]
-        order, events = rng.permutation(len(examples)).tolist(), list(lesson.values())
+        order, events = rng.permutation(len(examples)).tolist(), list(grouped.values())
         for start in range(0, len(order), self._settings.batch):
             part = order[start : start + self._settings.batch]
             tested = [events[index][-1] for index in part[: 0 if start else _TESTED]]
             self._step([examples[index] for index in part], rng, tested)
-        self.owed += self._settings.replays * len(examples)
+        self.replays_pending += self._settings.replays * len(examples)
         self.cursor = after
         self.withheld += withheld
 
     def release(self) -> None:
         """Learn the events that were withheld."""
         withheld, self.withheld = self.withheld, []
-        self.learn(lesson_of(withheld), self.cursor)
+        self.learn(group_by_query(withheld), self.cursor)
 
     @property
     def title_position(self) -> Position:
@@ -119,10 +121,10 @@ class Learner:
 
     def replay(self, most: int) -> None:
         rng = self._next_round()
-        count = min(most, self.owed)
+        count = min(most, self.replays_pending)
         for start in range(0, count, self._settings.batch):
             self._step(self._replay.draw(min(self._settings.batch, count - start), rng), rng)
-        self.owed -= count
+        self.replays_pending -= count
 
     def _click(self, ids: Sequence[str], weight: float) -> Click:
         return hashing.buckets(ids, self._seed, self._buckets), weight
@@ -191,7 +193,7 @@ class Learner:
         if self._titles:
             contents["titles"] = self._titles.to_arrays()
         info = {
-            "owed": self.owed,
+            "owed": self.replays_pending,
             "rounds": self._rounds,
             "withheld": len(self.withheld),
             "titles": self.title_position,
@@ -212,6 +214,6 @@ class Learner:
         if self._titles and "titles" in blobs:
             self._titles.restore(blobs["titles"], position_from_json(checkpoint.info["titles"]))
         self.cursor = checkpoint.cursor
-        self.owed, self._rounds = checkpoint.info["owed"], checkpoint.info["rounds"]
+        self.replays_pending, self._rounds = checkpoint.info["owed"], checkpoint.info["rounds"]
         self._right, self._tested = checkpoint.info["right"], checkpoint.info["tested"]
         return checkpoint.generation

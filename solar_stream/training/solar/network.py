@@ -14,7 +14,7 @@ from torch import Tensor
 from solar_stream.checkpoints.blobs import Arrays
 from solar_stream.config import ModelSettings, TrainingSettings
 from solar_stream.models.solar import HIDDEN_FLOOR
-from solar_stream.training.layer import Layer, Product
+from solar_stream.training.layer import Layer, SparseProduct
 from solar_stream.training.solar.batch import Batch
 
 # Adagrad's first steps are its largest, and at full size they switch hidden units off for good.
@@ -25,7 +25,7 @@ _LOWEST_LOGIT = -25.0
 
 class Gradient(NamedTuple):
     rows: Tensor
-    values: Tensor | Product
+    values: Tensor | SparseProduct
 
 
 class Network:
@@ -64,7 +64,9 @@ class Network:
         weights = {name: layer.weights for name, layer in self.layers.items()}
         buckets = on["buckets"]
 
-        inputs = Product(on["places"], on["example_starts"], on["values"], weights["embedding"])
+        inputs = SparseProduct(
+            on["places"], on["example_starts"], on["values"], weights["embedding"]
+        )
         hidden = inputs.computed().add_(weights["hidden_bias"].T).clamp_(min=HIDDEN_FLOOR)
         active = hidden.sub(HIDDEN_FLOOR).sign_()
         hidden = hidden.to(self.precision)
@@ -76,7 +78,7 @@ class Network:
         by_bucket = error.sum(0).unsqueeze_(1)
         error = error.to(self.precision)
         back = (error @ output).float().mul_(active)
-        by_row = Product(on["examples"], on["row_starts"], on["row_values"], back)
+        by_row = SparseProduct(on["examples"], on["row_starts"], on["row_values"], back)
         return {
             "embedding": Gradient(on["rows"], by_row),
             "hidden_bias": Gradient(self._units, back.sum(0).unsqueeze_(1)),
@@ -90,7 +92,7 @@ class Network:
         end = batch.example_starts[count] if count < len(batch.example_starts) else None
         places, values = self._sent(batch.places[:end]), self._sent(batch.values[:end])
         starts = self._sent(batch.example_starts[:count])
-        inputs = Product(places, starts, values, weights["embedding"])
+        inputs = SparseProduct(places, starts, values, weights["embedding"])
         hidden = inputs.computed().add_(weights["hidden_bias"].T).clamp_(min=HIDDEN_FLOOR)
         return torch.addmm(weights["output_bias"].T, hidden, weights["output"].T).argmax(1).tolist()
 

@@ -12,12 +12,12 @@ from typing import NamedTuple
 from solar_stream.errors import ConflictError
 from solar_stream.log.cursor import Accepted
 from solar_stream.log.interface import Position, Reader, lag
-from solar_stream.node import Home
-from solar_stream.node import identity as host
+from solar_stream.node import Node
 from solar_stream.training import devices
 from solar_stream.training.ranker.holdout import Holdout
-from solar_stream.training.solar.learner import Learner, lesson_of
+from solar_stream.training.solar.learner import Learner, group_by_query
 from solar_stream.training.solar.titles import titles_in
+from solar_stream.util.threads import cores
 
 _logger = logging.getLogger(__name__)
 
@@ -32,13 +32,13 @@ class Goal(NamedTuple):
     """In the products topic. Empty if titles are not learnt."""
 
     @classmethod
-    def end_of(cls, home: Home) -> "Goal":
-        titles = home.log.end("products") if home.config.training.title_share else {}
-        return cls(home.log.end("events"), titles)
+    def end_of(cls, node: Node) -> "Goal":
+        titles = node.log.end("products") if node.config.training.title_share else {}
+        return cls(node.log.end("events"), titles)
 
 
 @dataclass
-class _Cohort:
+class _ReaderGroup:
     """Chunks at the same position. They share one reading of the log, and nothing else."""
 
     learners: list[Learner]
@@ -50,35 +50,36 @@ class Trainer:
     """With `skip_claimed`, it leaves out the chunks that have a worker, instead of raising."""
 
     def __init__(
-        self, home: Home, chunks: Sequence[int], device: str, *, skip_claimed: bool = False
+        self, node: Node, chunks: Sequence[int], device: str, *, skip_claimed: bool = False
     ) -> None:
-        self.model = model = home.model
-        self._log, self._settings = home.log, model.config.training
+        self.model = model = node.model
+        self._log, self._settings = node.log, model.config.training
         self.holdout: Holdout | None = None
         """While it is set, the chunks keep its events unlearnt. Unset, they learn any they kept."""
         self.device = devices.choose(device)
         self.learners: list[Learner] = []
         self._claims: dict[Learner, ExitStack] = {}
-        with ExitStack() as held:
+        with ExitStack() as opened:
             for chunk in chunks:
                 series = model.chunks[chunk]
-                if claim := home.claim(series):
-                    held.enter_context(claim)
+                if claim := node.claim(series):
+                    opened.enter_context(claim)
                     self.learners.append(Learner(model.config, chunk, series, self.device))
                     self._claims[self.learners[-1]] = claim
                 elif not skip_claimed:
-                    where = home.claims.worker(series) or "this host"
+                    where = node.claims.worker(series) or "this host"
                     raise ConflictError(f"chunk {chunk} already has a trainer, on {where}.")
             # Small matrices gain little from torch's threads, so cores go to chunks first.
-            cores = host.cores()
-            threads = max(1, min(cores, len(self.learners)))
-            held.enter_context(devices.threads(cores // threads))
-            self._pool = held.enter_context(ThreadPoolExecutor(threads, "chunk"))
-            self._products = held.enter_context(closing(home.log.reader("products", lenient=True)))
-            self._held = held.pop_all()
+            threads = max(1, min(cores(), len(self.learners)))
+            opened.enter_context(devices.threads(cores() // threads))
+            self._pool = opened.enter_context(ThreadPoolExecutor(threads, "chunk"))
+            self._products = opened.enter_context(
+                closing(node.log.reader("products", lenient=True))
+            )
+            self._opened = opened.pop_all()
         # A rebuild learns from whatever the log still holds.
-        reader = partial(home.log.reader, "events", lenient=home.rebuilding)
-        self._cohorts = [_Cohort([each], reader()) for each in self.learners]
+        reader = partial(node.log.reader, "events", lenient=node.rebuilding)
+        self._groups = [_ReaderGroup([each], reader()) for each in self.learners]
 
     def work_left(self, goal: Goal) -> int:
         """Roughly how many examples lie between the chunks and the goal. 0 only at the goal."""
@@ -86,7 +87,7 @@ class Trainer:
             (1 + self._settings.replays)
             * (lag(each.cursor.position, goal.events) + (0 if self.holdout else len(each.withheld)))
             + lag(each.title_position, goal.titles)
-            + each.owed
+            + each.replays_pending
             for each in self.learners
         )
 
@@ -96,34 +97,36 @@ class Trainer:
         While the log has a backlog, new events come first, so a file that fits in the replay
         buffer is learnt in shuffled passes. Chunks that have reached the goal only replay.
         """
-        self._merge_cohorts()
+        self._merge_groups()
         if self.holdout is None:
             self._each([each for each in self.learners if each.withheld], Learner.release)
-        busy = any(c.backlog or any(each.owed for each in c.learners) for c in self._cohorts)
+        busy = any(
+            c.backlog or any(each.replays_pending for each in c.learners) for c in self._groups
+        )
         if self._settings.title_share and self._read_titles(0 if goal is None else wait, goal):
             return
-        for cohort in self._cohorts:
-            reached = goal is not None and not lag(cohort.learners[0].cursor.position, goal.events)
-            if reached or any(learner.overdue for learner in cohort.learners):
-                cohort.backlog = False
+        for group in self._groups:
+            reached = goal is not None and not lag(group.learners[0].cursor.position, goal.events)
+            if reached or any(learner.overdue for learner in group.learners):
+                group.backlog = False
             else:
-                self._read(cohort, 0 if busy and not cohort.backlog else wait)
-            if not cohort.backlog:
-                owing = [learner for learner in cohort.learners if learner.owed]
+                self._read(group, 0 if busy and not group.backlog else wait)
+            if not group.backlog:
+                owing = [learner for learner in group.learners if learner.replays_pending]
                 self._each(owing, lambda learner: learner.replay(_ROUND))
 
-    def _read(self, cohort: _Cohort, wait: float) -> None:
-        cursor = cohort.learners[0].cursor
-        batch = cohort.reader.read(cursor.position, _ROUND, wait)
-        cohort.backlog = len(batch.entries) == _ROUND
+    def _read(self, group: _ReaderGroup, wait: float) -> None:
+        cursor = group.learners[0].cursor
+        batch = group.reader.read(cursor.position, _ROUND, wait)
+        group.backlog = len(batch.entries) == _ROUND
         if batch.position != cursor.position:
             after, accepted, _ = cursor.advance(batch)
             withheld: list[Accepted] = []
             taught: list[Accepted] = []
             for each in accepted:
                 (withheld if self.holdout and self.holdout.takes(each) else taught).append(each)
-            lesson = lesson_of(taught)
-            self._each(cohort.learners, lambda learner: learner.learn(lesson, after, withheld))
+            grouped = group_by_query(taught)
+            self._each(group.learners, lambda learner: learner.learn(grouped, after, withheld))
 
     def _read_titles(self, wait: float, goal: Goal | None) -> bool:
         """Learn the next titles. True if more are waiting, and `train` should take them first."""
@@ -136,15 +139,15 @@ class Trainer:
             self._each(self.learners, lambda learner: learner.learn_titles(titles, batch.position))
         return goal is not None and lag(batch.position, goal.titles) > 0
 
-    def _merge_cohorts(self) -> None:
-        merged: dict[object, _Cohort] = {}
-        for cohort in self._cohorts:
-            cursor = cohort.learners[0].cursor  # After a gap, counts can differ at one position.
-            first = merged.setdefault((frozenset(cursor.position.items()), cursor.missed), cohort)
-            if first is not cohort:
-                first.learners += cohort.learners
-                cohort.reader.close()
-        self._cohorts = list(merged.values())
+    def _merge_groups(self) -> None:
+        merged: dict[object, _ReaderGroup] = {}
+        for group in self._groups:
+            cursor = group.learners[0].cursor  # After a gap, counts can differ at one position.
+            first = merged.setdefault((frozenset(cursor.position.items()), cursor.missed), group)
+            if first is not group:
+                first.learners += group.learners
+                group.reader.close()
+        self._groups = list(merged.values())
 
     def checkpoint(self, *, everything: bool = False) -> list[Learner]:
         """Once any chunk is due, publish all that have learnt something. Returns those."""
@@ -174,11 +177,11 @@ class Trainer:
         if not self.learners:
             raise error
         _logger.warning("%s", error)
-        for cohort in list(self._cohorts):
-            cohort.learners = [each for each in cohort.learners if each is not learner]
-            if not cohort.learners:
-                cohort.reader.close()
-                self._cohorts.remove(cohort)
+        for group in list(self._groups):
+            group.learners = [each for each in group.learners if each is not learner]
+            if not group.learners:
+                group.reader.close()
+                self._groups.remove(group)
 
     def _each(self, learners: Sequence[Learner], work: Callable[[Learner], None]) -> None:
         """It raises only once all have finished, so that none is at work when it is tried again."""
@@ -188,6 +191,6 @@ class Trainer:
             future.result()
 
     def close(self) -> None:
-        for cohort in self._cohorts:
-            cohort.reader.close()
-        self._held.close()
+        for group in self._groups:
+            group.reader.close()
+        self._opened.close()

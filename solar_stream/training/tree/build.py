@@ -10,12 +10,12 @@ from solar_stream.training.builds import clustering, svm
 from solar_stream.training.builds import vectors as features
 from solar_stream.training.builds.corpus import Corpus
 from solar_stream.training.builds.matrices import Indices, by_entry, unit_rows
-from solar_stream.util.threads import Crew
+from solar_stream.util.threads import ThreadPool
 
 _HALVINGS_A_LEVEL = 4  # Sixteen children, which `svm` trains in one pass.
 
 
-def build(corpus: Corpus, config: Config, crew: Crew) -> Blobs:
+def build(corpus: Corpus, config: Config, pool: ThreadPool) -> Blobs:
     vocabulary, queries = features.learn(corpus.queries)
     by_product = corpus.answers.T.tocsr()
     # PIFA (equation 5). A product without events has its title, or else it stays out.
@@ -24,7 +24,7 @@ def build(corpus: Corpus, config: Config, crew: Crew) -> Blobs:
     vectors = unit_rows(by_product @ queries + features.vectors(vocabulary, titles))
     products = np.flatnonzero(np.diff(vectors.indptr) + np.diff(by_product.indptr))
     depth = clustering.halvings(len(products), config.tree.leaf)
-    products = products[clustering.order(vectors[products], depth, crew)]
+    products = products[clustering.order(vectors[products], depth, pool)]
     del vectors
     by_product = by_product[products]
 
@@ -36,7 +36,7 @@ def build(corpus: Corpus, config: Config, crew: Crew) -> Blobs:
         labels[places, by_entry(under, np.repeat(np.arange(len(edges) - 1), np.diff(edges)))] = 1
         return svm.fit(queries, rows, labels, config.tree.threshold)
 
-    families = crew.map("Training the tree's classifiers", fit, _families(len(products), depth))
+    families = pool.map("Training the tree's classifiers", fit, _families(len(products), depth))
     return {
         "vocabulary": vocabulary._asdict(),
         "linear": svm.joined(families, first=1)._asdict(),

@@ -184,5 +184,5 @@ def test_an_export_gives_the_catalog_back(cli, other, store, tmp_path, name):
         assert risky == ["-1.5"]
     other.run("init", *shop.SMALL_FLAGS)
     other.run("import-products", file)
-    with shop.opened(other.store) as home:
-        assert list(home.catalog.products()) == products
+    with shop.opened(other.store) as node:
+        assert list(node.catalog.products()) == products

@@ -77,11 +77,11 @@ def test_no_match_gives_no_hits(shop, query):
     assert shop.search(query).hits == []
 
 
-def bm25(documents, query, channel):
+def bm25(documents, query, field):
     """The textbook formula, over terms that are counted afresh."""
     counts = [Counter(np.frombuffer(document, "<u8").tolist()) for document in documents]
     average = sum(c.total() for c in counts) / len(counts)
-    k1, b = lexical.K1[channel], lexical.B[channel]
+    k1, b = lexical.K1[field], lexical.B[field]
     scores, total_idf = np.zeros(len(counts)), 0
     for term in set(np.frombuffer(query, "<u8").tolist()):
         held = sum(term in c for c in counts)
@@ -90,7 +90,7 @@ def bm25(documents, query, channel):
         scores += [
             idf * c[term] / (c[term] + k1 * (1 - b + b * c.total() / average)) for c in counts
         ]
-    return scores, scores / max(scores.max(), lexical.WEAKEST_BEST[channel] * total_idf)
+    return scores, scores / max(scores.max(), lexical.WEAKEST_BEST[field] * total_idf)
 
 
 def test_scores_stay_exact_through_updates_and_removals(store):
@@ -133,7 +133,7 @@ def test_a_common_word_is_not_walked_but_still_counts(store, path):
         Product(str(n), f"{brands[n // 30]} {kinds[n % 2]} item") for n in range(6_000)
     )
     query, options = f"{brands[7]} shoe item", {"matchers": ["lexical"], "explain": True}
-    with opened(path) as home, Contexts(home).open(Models(), query, Request()) as view:
+    with opened(path) as node, Contexts(node).open(Models(), query, Request()) as view:
         found = np.frombuffer(terms.of_title(query) + terms.of_text(query), terms.TERM)
         (_, _, met, _, _), whole = lexical.walk(
             view.products.lexicon, view.products.keys, found, 2_000

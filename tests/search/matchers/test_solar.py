@@ -45,8 +45,8 @@ def test_no_known_feature_gives_no_hits_even_when_every_row_is_trained(path):
 @pytest.mark.parametrize("query", ["red shoes", "cheap tent", "glove"])
 def test_the_kernels_agree_with_the_float_reference(trained, path, query):
     trained.add_products(Product(f"other-{n}") for n in range(500))
-    with opened(path) as home:
-        reference = Reference(home)
+    with opened(path) as node:
+        reference = Reference(node)
     for scoring, paper_m, tolerance in (("log", None, 0.05), ("paper", 128, 0.01)):
         hits = solar(trained, query, 1_000, exhaustive=True, scoring=scoring).hits
         scores = {hit.id: hit.score for hit in hits}
@@ -104,14 +104,14 @@ def test_vectors_are_queries(store):
 
 def test_missing_and_far_behind_chunks_are_left_out(trained, path):
     trained.add_events([Event("purple umbrella", ["la0"])] * 200)
-    with opened(path) as home, closing(Trainer(home, [0, 1, 2], "cpu")) as trainer:
+    with opened(path) as node, closing(Trainer(node, [0, 1, 2], "cpu")) as trainer:
         trainer.step(wait=0)
         trainer.checkpoint(everything=True)
     wait_for(lambda: solar(trained, "red shoes").chunks_answered == 3, "the new checkpoints")
     assert [chunk.serving for chunk in trained.status().chunks] == [True, True, True, False]
     trained.train(device="cpu")
     assert solar(trained, "red shoes").chunks_answered == 4
-    shutil.rmtree(path / "checkpoints" / home.model.chunks[0].folder)
+    shutil.rmtree(path / "checkpoints" / node.model.chunks[0].folder)
     with Store(path) as fresh:
         result = solar(fresh, "red shoes", 1)
     assert (result.chunks_answered, top(result)) == (3, ["sh0"])

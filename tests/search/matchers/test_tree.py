@@ -5,13 +5,13 @@ from solar_stream import DenseVector, Event, InputError, Product, SparseVector, 
 from solar_stream.checkpoints.blobs import frozen
 from solar_stream.config import Config
 from solar_stream.kernels import linear, tfidf
-from solar_stream.kernels.labels import seated
-from solar_stream.models import label_map as roster
+from solar_stream.kernels.labels import labelled
+from solar_stream.models.label_map import AT_ONCE
 from solar_stream.models.tree import LabelTree
 from solar_stream.search.loader import ModelLoader
 from solar_stream.training.tree import build as tree
 from tests.support import shop
-from tests.support.corpora import CREW, corpus_of, topical
+from tests.support.corpora import POOL, corpus_of, topical
 from tests.support.processes import wait_for
 from tests.support.shop import best, top
 
@@ -21,7 +21,7 @@ EVENTS = topical()
 
 @pytest.fixture(scope="module")
 def blobs():
-    return frozen(tree.build(corpus_of(EVENTS), CONFIG, CREW))
+    return frozen(tree.build(corpus_of(EVENTS), CONFIG, POOL))
 
 
 def plain_search(blobs, query, beam):
@@ -45,15 +45,15 @@ def plain_search(blobs, query, beam):
 def test_the_kernels_equal_a_plain_beam_search(blobs, beam):
     for event in EVENTS[::90]:
         query = LabelTree(blobs, CONFIG).encode(event.query)
-        slots, scores = query.reach(beam)
+        labels, scores = query.reach(beam)
         expected = plain_search(blobs, event.query, beam)
-        assert dict(zip(slots, scores, strict=True)) == pytest.approx(expected, abs=1e-4)
-        np.testing.assert_array_equal(query.signals(slots)[:, 0], scores)
-    assert len(slots) == 200 if beam == 1_000 else len(slots) <= 4 * beam
+        assert dict(zip(labels, scores, strict=True)) == pytest.approx(expected, abs=1e-4)
+        np.testing.assert_array_equal(query.signals(labels)[:, 0], scores)
+    assert len(labels) == 200 if beam == 1_000 else len(labels) <= 4 * beam
 
 
 def test_the_same_events_in_any_order_give_the_same_tree(blobs):
-    again = tree.build(corpus_of(EVENTS[::-1]), CONFIG, CREW)
+    again = tree.build(corpus_of(EVENTS[::-1]), CONFIG, POOL)
     np.testing.assert_equal(again, blobs)
 
 
@@ -84,27 +84,27 @@ def test_a_new_product_joins_its_nearest_leaf_at_once(built, path):
 def test_a_large_import_and_a_product_that_returns_join_in_the_background(built):
     built.add_products([Product("back", "White gloves, black lamp")])
     built.remove_products(["back"])
-    built.add_products(Product(f"n{n}", "Red tent") for n in range(3 * roster.AT_ONCE))
+    built.add_products(Product(f"n{n}", "Red tent") for n in range(3 * AT_ONCE))
 
     def found():
         return top(built.search("white gloves black lamp", 999, matchers=["tree"]))
 
-    wait_for(lambda: len(found()) == 40 + 3 * roster.AT_ONCE, "the import")
+    wait_for(lambda: len(found()) == 40 + 3 * AT_ONCE, "the import")
     built.add_products([Product("back", "White gloves, black lamp")])
     wait_for(lambda: found()[0] == "back", "the product that returned")
 
 
 def test_a_search_under_way_meets_no_product_that_joined_after_it_began(built, path):
     """Its kernels would read past the ends of their arrays."""
-    with shop.opened(path) as home:
-        seating = ModelLoader(home).refresh().built["tree"].roster
+    with shop.opened(path) as node:
+        label_map = ModelLoader(node).refresh().built["tree"].label_map
         for count in range(41, 50):
-            seats = seating.seats
+            assignment = label_map.assignment
             built.add_products([Product(f"n{count}", "Red tent")])
-            seating.follow(home.catalog)
-            numbers = np.arange(count, dtype=np.uint32)
-            for each, known in ((seats, count - 1), (seating.seats, count)):
-                assert len(seated(numbers, each.slots, len(each.numbers))[1]) == known
+            label_map.follow(node.catalog)
+            doc_ids = np.arange(count, dtype=np.uint32)
+            for each, known in ((assignment, count - 1), (label_map.assignment, count)):
+                assert len(labelled(doc_ids, each.labels, len(each.doc_ids))[1]) == known
 
 
 def test_an_exhaustive_search_scores_even_a_crowded_leafs_newcomers(built):
@@ -119,7 +119,7 @@ def test_an_exhaustive_search_scores_even_a_crowded_leafs_newcomers(built):
 
 def test_a_product_whose_queries_cancel_out():
     events = [Event(DenseVector([sign, 2 * sign]), ["a"]) for sign in (1, -1)]
-    assert len(tree.build(corpus_of(events), CONFIG, CREW)["products"]["keys"]) == 1
+    assert len(tree.build(corpus_of(events), CONFIG, POOL)["products"]["keys"]) == 1
 
 
 def test_a_product_without_events_is_placed_by_its_title(path):

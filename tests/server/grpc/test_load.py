@@ -95,8 +95,8 @@ def test_a_request_past_the_limit_is_refused_however_small_it_travels(trained, c
 
 
 def test_a_host_is_ready_once_it_has_the_catalog(cli, store, path):
-    with opened(path) as home:
-        home.log.append("products", [codec.encode_product(Product("a"))])
+    with opened(path) as node:
+        node.log.append("products", [codec.encode_product(Product("a"))])
     with grpc.insecure_channel(cli.serve().address) as channel:
         assert health(channel) == "NOT_SERVING"
         cli.start("worker", "indexer")
@@ -104,9 +104,9 @@ def test_a_host_is_ready_once_it_has_the_catalog(cli, store, path):
 
 
 def test_metrics(cli, trained, path):
-    with opened(path) as home:
-        home.log.append("events", [Message(None, b"junk")])
-        home.clicks.catch_up(home.log, home.log.end("events"))
+    with opened(path) as node:
+        node.log.append("events", [Message(None, b"junk")])
+        node.clicks.catch_up(node.log, node.log.end("events"))
     server = cli.serve("serve", "--metrics", "127.0.0.1:0")
     with grpc.insecure_channel(server.address) as channel:
         stub = SolarStreamStub(channel)

@@ -34,14 +34,14 @@ def test_it_reads_the_newest_events_that_count(store, path):
     store.add_events([Event("too old", ["a"]), Event("one", ["later"], source="s", seq=1)])
     store.add_events([Event("repeated", ["a"], source="s", seq=1), Event("held out", ["a"])])
     shop.configure(path, {"builder.events": 5})
-    with shop.opened(path) as home:
-        home.log.append("events", [Message(None, b"junk")])
+    with shop.opened(path) as node:
+        node.log.append("events", [Message(None, b"junk")])
         since = time.time()
         store.add_events([Event("undone", ["a"])])
-        rollback.carry_out(home, rollback.plan(home, since, None), silent)
+        rollback.carry_out(node, rollback.plan(node, since, None), silent)
         store.add_events([Event("two", ["a"])])
-        end = home.log.end("events")
+        end = node.log.end("events")
         store.add_events([Event("too new", ["a"])])
-        found, cursor = corpus.read(home, end, {(0, 3)}, silent)
+        found, cursor = corpus.read(node, end, {(0, 3)}, silent)
     assert pairs(found, ["a", "later"]) == {("one", "later"), ("two", "a"), ("Kettle", "a")}
-    assert (cursor.position, cursor.tainted(home.shared.spells)) == (end, False)
+    assert (cursor.position, cursor.counted_any_of(node.cluster.rolled_back)) == (end, False)

@@ -13,7 +13,7 @@ from solar_stream.kernels import linear, tfidf
 from solar_stream.training.builds import clustering, svm
 from solar_stream.training.builds import vectors as features
 from solar_stream.training.builds.matrices import unit_rows
-from tests.support.corpora import CREW, corpus_of, topical
+from tests.support.corpora import POOL, corpus_of, topical
 
 QUERIES = [
     "red red shoes",
@@ -99,7 +99,7 @@ def test_clusters_are_balanced_and_none_is_empty(products, most):
 
 def test_clustering_finds_the_topics():
     events = topical(queries=1)
-    order = clustering.order(features.learn([e.query for e in events])[1], 3, CREW)
+    order = clustering.order(features.learn([e.query for e in events])[1], 3, POOL)
     assert sorted(order) == list(range(len(corpus_of(events).keys)))
     purest = [Counter(part // 25).most_common(1)[0][1] for part in np.split(order, 8)]
     assert sum(purest) >= 130  # By chance it is about 50.

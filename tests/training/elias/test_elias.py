@@ -10,12 +10,12 @@ from solar_stream.checkpoints.blobs import frozen
 from solar_stream.config import Config
 from solar_stream.models.elias import EliasIndex
 from solar_stream.training.elias import build as elias
-from solar_stream.training.elias import graph as elias_graph
-from solar_stream.training.elias import network as elias_network
-from solar_stream.training.layer import Product as Sparse
+from solar_stream.training.elias import graph as graphs
+from solar_stream.training.elias import network as networks
+from solar_stream.training.layer import SparseProduct
 from solar_stream.util import hashing
 from tests.support import shop
-from tests.support.corpora import CREW, corpus_of, topical
+from tests.support.corpora import POOL, corpus_of, topical
 from tests.support.shop import best
 
 CPU = torch.device("cpu")
@@ -26,11 +26,11 @@ CONFIG = Config.sized_for(200, SETTINGS)
 def random_step(device):
     """A network of 30 products in 16 clusters, a graph with 6 edges each, and a batch."""
     rng = np.random.default_rng(0)
-    network = elias_network.EliasNetwork(50, 8, 16, 30, device)
+    network = networks.EliasNetwork(50, 8, 16, 30, device)
     for layer in network.layers.values():
         layer.weights[:] = torch.from_numpy(rng.normal(0, 0.5, layer.weights.shape))
     ends = np.array([(2 * c + rng.permutation(6)) % 30 for c in range(16)])
-    graph = elias_graph.Graph(ends, rng.normal(size=(16, 6)).astype(np.float32), 3, device)
+    graph = graphs.Graph(ends, rng.normal(size=(16, 6)).astype(np.float32), 3, device)
     queries = random_array((9, 50), density=0.2, rng=rng, dtype=np.float32).tocsr()
     answers = csr_array((rng.random((9, 30)) < 0.1).astype(np.float32))
     return network, graph, queries, answers
@@ -39,14 +39,14 @@ def random_step(device):
 def gradients(network, graph, queries, answers):
     found = {}
     for layer, rows, values in network.gradients(graph, queries, answers, beam=16):
-        values = values.computed() if isinstance(values, Sparse) else values
+        values = values.computed() if isinstance(values, SparseProduct) else values
         found[layer] = torch.zeros_like(layer.weights).index_add(0, rows, values).cpu()
     return [found[layer] for layer in (*network.layers.values(), graph.values)]
 
 
 def test_the_gradients_are_those_of_the_papers_loss(monkeypatch):
-    monkeypatch.setattr(elias_network, "_NEGLIGIBLE", 0)
-    monkeypatch.setattr(elias_graph, "_WEAKEST", -math.inf)
+    monkeypatch.setattr(networks, "_NEGLIGIBLE", 0)
+    monkeypatch.setattr(graphs, "_WEAKEST", -math.inf)
     network, graph, queries, answers = step = random_step(CPU)
     leaves = [
         each.weights.clone().requires_grad_() for each in (*network.layers.values(), graph.values)
@@ -69,7 +69,7 @@ def test_stage_2_adds_edges_where_fixed_clusters_fail_and_pruning_keeps_those():
     events, config = topical(seed=2), CONFIG.changed({"elias.cluster": 2, "elias.beam": 10})
     gifts = sorted({event.products[0] for event in events})[::2]
     events += [Event(f"gift ideas {n}", gifts) for n in range(2)]
-    training = elias.Training(corpus_of(events), config, CREW, CPU)
+    training = elias.Training(corpus_of(events), config, POOL, CPU)
 
     def measured(threshold):
         blobs = frozen(training.index(threshold))
@@ -90,7 +90,7 @@ def test_stage_2_adds_edges_where_fixed_clusters_fail_and_pruning_keeps_those():
 
 
 def test_the_kernels_follow_the_model():
-    blobs, text = frozen(elias.build(corpus_of(topical()), CONFIG, CREW, "cpu")), topical()[5].query
+    blobs, text = frozen(elias.build(corpus_of(topical()), CONFIG, POOL, "cpu")), topical()[5].query
     query = EliasIndex(blobs, CONFIG).encode(text)
     hidden, (encoder, products, down) = (
         query.state[0] * query.state[1],
@@ -103,9 +103,9 @@ def test_the_kernels_follow_the_model():
     clusters = np.minimum(1, 10 * np.exp(logits) / np.exp(logits).sum())
     adjacency = csr_array((np.exp(down["weights"]), down["ends"], down["starts"])).toarray()
     log_p = np.log((clusters[:, None] * adjacency).max(0) / (1 + np.exp(-own)))
-    slots, scores = query.reach(64)
-    assert sorted(slots) == list(range(200))
-    np.testing.assert_allclose(scores, log_p[slots], atol=1e-3)
+    labels, scores = query.reach(64)
+    assert sorted(labels) == list(range(200))
+    np.testing.assert_allclose(scores, log_p[labels], atol=1e-3)
     rows = query.signals(np.arange(200, dtype=np.int32))
     assert (
         rows[:, 0].argmax()
@@ -117,11 +117,11 @@ def test_the_kernels_follow_the_model():
 
 def test_it_learns_with_a_single_cluster_and_no_reranker():
     events, config = topical(topics=2), CONFIG.changed({"elias.cluster": 50, "elias.reranked": 0})
-    blobs = frozen(elias.build(corpus_of(events), config, CREW, "cpu"))
+    blobs = frozen(elias.build(corpus_of(events), config, POOL, "cpu"))
     index, keys = EliasIndex(blobs, config), blobs["products"]["keys"]
     for event in events[::9]:
-        slots, scores = index.encode(event.query).reach(1)
-        assert keys[slots[scores.argmax()]] == hashing.key(event.products[0])
+        labels, scores = index.encode(event.query).reach(1)
+        assert keys[labels[scores.argmax()]] == hashing.key(event.products[0])
 
 
 def test_it_learns_the_shop(built):

@@ -10,7 +10,7 @@ from solar_stream.search import ranker
 from solar_stream.search.ranker import BLEND, CLICKS, FEATURES, GROUPS, VOTES
 from solar_stream.training import catch_up
 from solar_stream.training.builder import Builder
-from solar_stream.training.ranker import fit as ranker_fit
+from solar_stream.training.ranker import fit
 from solar_stream.training.ranker.fit import Example
 from solar_stream.training.ranker.follower import RankerFollower
 from solar_stream.training.ranker.learner import RankerLearner
@@ -36,7 +36,7 @@ def random_rows(seed):
 
 def test_the_kernel_equals_the_torch_model_which_starts_at_the_blend():
     rows, generator = random_rows(0), torch.Generator().manual_seed(0)
-    model = ranker_fit.Model(torch.rand(len(FEATURES)), torch.rand(len(FEATURES)) + 0.5, generator)
+    model = fit.Model(torch.rand(len(FEATURES)), torch.rand(len(FEATURES)) + 0.5, generator)
 
     def both():
         with torch.no_grad():
@@ -121,11 +121,11 @@ def test_train_shows_the_ranker_no_answer(store, path, built_first):
     store.enable(["tree", "elias"])
     store.add_products(shop.PRODUCTS)
     store.add_events(random_clicks(0, 800) * 2)  # Both events of a query must be held out.
-    with opened(path) as home:
+    with opened(path) as node:
         if built_first:
-            Builder(home, home.log.end("events"), "cpu", silent).publish(["tree"], wait=False)
+            Builder(node, node.log.end("events"), "cpu", silent).publish(["tree"], wait=False)
         store.train(device="cpu")
-        check_no_leak(RankerLearner(home).examples, ["solar", "tree margin", "elias margin"])
+        check_no_leak(RankerLearner(node).examples, ["solar", "tree margin", "elias margin"])
     # They can learn these by heart, so a leak would have shown.
     for name in ("solar", "tree", "elias"):
         assert store.evaluate(random_clicks(0, 800), at=[1], matchers=[name]).metrics["P@1"] > 0.5
@@ -140,7 +140,7 @@ def test_a_build_gets_weights_of_its_own_once_most_examples_have_it(with_tree, u
         rows[:, FEATURES.index("lexical")] = clicked + rng.normal(0, 0.4, 10)
         rows[:, tree.start], rows[:, FEATURES.index("tree margin")] = 1, clicked
         examples.append(Example(rows if number < with_tree else rows[:, : tree.start], clicked))
-    fitted = ranker_fit.fit_each(ranker_fit.widened(examples))
+    fitted = fit.fit_each(fit.widened(examples))
 
     def right(some, builds):
         weights = frozen(ranker.weights_for(fitted, builds))
@@ -155,22 +155,22 @@ def test_a_build_gets_weights_of_its_own_once_most_examples_have_it(with_tree, u
 def test_the_worker_shows_the_ranker_no_answer_and_resumes(store, path):
     store.add_products(shop.PRODUCTS)
     with (
-        opened(path) as home,
-        closing(Trainer(home, range(4), "cpu")) as trainer,
-        closing(RankerFollower(home)) as follower,
+        opened(path) as node,
+        closing(Trainer(node, range(4), "cpu")) as trainer,
+        closing(RankerFollower(node)) as follower,
     ):
         for start in range(4):
             store.add_events(random_clicks(start, 100))
-            while trainer.step(wait=0) or trainer.learners[0].owed:
+            while trainer.step(wait=0) or trainer.learners[0].replays_pending:
                 pass
             trainer.checkpoint(everything=True)  # The trainers get there first.
             assert not follower.step()  # It waits for the click index.
-            home.clicks.catch_up(home.log, home.log.end("events"))
+            node.clicks.catch_up(node.log, node.log.end("events"))
             while follower.step():
                 pass
         check_no_leak(follower.learner.examples)
         assert follower.checkpoint(everything=True)
-        with closing(RankerFollower(home)) as resumed:
+        with closing(RankerFollower(node)) as resumed:
             assert not resumed.step()
             assert len(resumed.learner.examples) == store.status().ranker_examples > 100
 
@@ -188,7 +188,7 @@ def test_held_out_events_survive_a_crash(path, monkeypatch, by_worker):
         chunk = store.status().chunks[0]
         assert (chunk.events_learnt + chunk.lag, chunk.lag > 100) == (700, True)
         if by_worker:
-            with opened(path) as home, closing(Trainer(home, range(4), "cpu")) as trainer:
+            with opened(path) as node, closing(Trainer(node, range(4), "cpu")) as trainer:
                 trainer.step(wait=0)
                 trainer.checkpoint(everything=True)
         else:

@@ -6,7 +6,7 @@ from solar_stream import InputError, SparseVector
 from solar_stream.analysis.vectors import vectorise
 from solar_stream.config import ModelSettings, TrainingSettings
 from solar_stream.training import devices
-from solar_stream.training.layer import Layer, Product
+from solar_stream.training.layer import Layer, SparseProduct
 from solar_stream.training.solar.batch import Rows
 from solar_stream.training.solar.examples import pack, pack_query
 from solar_stream.training.solar.network import Network
@@ -31,7 +31,7 @@ def stepped(device, negatives=40):
 
 def gradients(network, batch):
     return {
-        name: (rows, values.computed() if isinstance(values, Product) else values)
+        name: (rows, values.computed() if isinstance(values, SparseProduct) else values)
         for name, (rows, values) in network.gradients(batch).items()
     }
 

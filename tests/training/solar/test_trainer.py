@@ -12,7 +12,7 @@ from tests.support.shop import opened
 
 def finish(trainer):
     trainer.step(wait=0)
-    while any(learner.owed for learner in trainer.learners):
+    while any(learner.replays_pending for learner in trainer.learners):
         trainer.step(wait=0)
     trainer.checkpoint(everything=True)
 
@@ -28,23 +28,23 @@ def test_a_chunk_learns_the_same_alone_and_across_a_restart(tmp_path):
         path = tmp_path / str(restart)
         with (
             Store.create(path, settings=shop.SMALL | {"training.replays": 80}) as store,
-            opened(path) as home,
+            opened(path) as node,
         ):
             store.add_events(shop.EVENTS)
             if restart:
-                with closing(Trainer(home, chunks, "cpu")) as trainer:
+                with closing(Trainer(node, chunks, "cpu")) as trainer:
                     trainer.step(wait=0)
-                    assert trainer.learners[0].owed
+                    assert trainer.learners[0].replays_pending
                     trainer.checkpoint(everything=True)
-            with closing(Trainer(home, chunks, "cpu")) as trainer:
+            with closing(Trainer(node, chunks, "cpu")) as trainer:
                 finish(trainer)
-            results.append(checksums(home.model.chunks[2]))
+            results.append(checksums(node.model.chunks[2]))
     assert results[0] == results[1]
 
 
 def test_chunks_at_different_places_each_learn_every_event_once(store, path):
     store.add_events(shop.EVENTS[:50])
-    with opened(path) as home, closing(Trainer(home, [1], "cpu")) as trainer:
+    with opened(path) as node, closing(Trainer(node, [1], "cpu")) as trainer:
         finish(trainer)
     store.add_events(shop.EVENTS[50:])
     assert [chunk.lag for chunk in store.status().chunks] == [120, 70, 120, 120]
@@ -63,8 +63,8 @@ def test_checkpoints_by_event_count(path):
     settings = shop.SMALL | {"training.checkpoint_events": 10, "training.checkpoint_seconds": 9_999}
     with (
         Store.create(path, settings=settings) as store,
-        opened(path) as home,
-        closing(Trainer(home, [0], "cpu")) as trainer,
+        opened(path) as node,
+        closing(Trainer(node, [0], "cpu")) as trainer,
     ):
         for events, expected in ((shop.EVENTS[:9], 0), (shop.EVENTS[9:10], 10)):
             store.add_events(events)
@@ -77,8 +77,8 @@ def test_odd_events_are_counted_and_bad_ones_passed_over(store, path):
     retried = Event("q", ["a"], source="till", seq=1)
     store.add_events([Event("?!", ["a"]), Event("q", ["a"], weight=0), retried, retried])
     store.add_events([Event("tiny", ["a"], weight=1e-300), Event("huge", ["a"], weight=1e6)])
-    with opened(path) as home:
-        home.log.append("events", [Message(None, b"junk")])
+    with opened(path) as node:
+        node.log.append("events", [Message(None, b"junk")])
     store.train(device="cpu")
     status = store.status()
     assert (status.events, status.duplicate_events, status.rejected_events) == (5, 1, 1)
@@ -86,15 +86,15 @@ def test_odd_events_are_counted_and_bad_ones_passed_over(store, path):
 
 
 def test_a_chunk_has_one_trainer(store, path):
-    with opened(path) as home, closing(Trainer(home, [1], "cpu")):
+    with opened(path) as node, closing(Trainer(node, [1], "cpu")):
         with pytest.raises(ConflictError, match="chunk 1 already"):
-            Trainer(home, [0, 1], "cpu")
-        Trainer(home, [0], "cpu").close()
+            Trainer(node, [0, 1], "cpu")
+        Trainer(node, [0], "cpu").close()
 
 
 def test_a_diverged_network_is_not_published(trained, path):
     trained.add_events(shop.EVENTS[:1])
-    with opened(path) as home, closing(Trainer(home, [0], "cpu")) as trainer:
+    with opened(path) as node, closing(Trainer(node, [0], "cpu")) as trainer:
         trainer.learners[0]._network.layers["output"].weights[0, 0] = float("nan")
         with pytest.raises(SolarStreamError, match="diverged"):
             finish(trainer)
