@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream.analysis.vectors import vectorise
-from solar_stream.models.solar import HIDDEN_FLOOR
+from solar_stream.kernels.nets import HIDDEN_FLOOR
 from solar_stream.node import Node
 from solar_stream.records import Query
 from solar_stream.util import hashing

@@ -13,10 +13,11 @@ from operator import attrgetter
 from typing import Any, Self
 
 from solar_stream import limits
-from solar_stream.analysis.text import ANALYSIS_VERSION
 from solar_stream.errors import InputError, StoreError, check_format, shown
 
 FORMAT = 1
+ANALYSIS_VERSION = 1
+"""The version of `analysis.text`, on which every trained network depends."""
 DEFAULT_PRODUCTS = 100_000
 BUILT = ("tree", "elias")
 """The matchers that are built in batches, and only if they are switched on."""

@@ -16,7 +16,7 @@ from solar_stream.index.view import RejectedRecord
 from solar_stream.ingest import event_writer
 from solar_stream.ingest.bulk import Imported
 from solar_stream.ingest.catalog_writer import CatalogWriter
-from solar_stream.node import Node, creation, sync
+from solar_stream.node import Node, creation
 from solar_stream.operations import verify
 from solar_stream.operations.status import Status, status_of
 from solar_stream.records import Event, Product, Query, parse_id, parse_query
@@ -127,19 +127,10 @@ class Store:
         """Add the products in files, folders or "-". With `merge`, known ones keep their other
         fields. `replace` removes the others, but over a tenth only with `allow_removals`."""
         from solar_stream.ingest import product_files
+        from solar_stream.ingest.files import FileImport
 
-        return product_files.run(
-            self._node,
-            self._writer,
-            files,
-            layout,
-            merge=merge,
-            replace=replace,
-            allow_removals=allow_removals,
-            skip_invalid=skip_invalid,
-            dry_run=dry_run,
-            progress=progress,
-        )
+        job = FileImport(files, layout, skip_invalid, dry_run, progress)
+        return product_files.run(self._node, self._writer, job, merge, replace, allow_removals)
 
     def import_events(
         self,
@@ -154,36 +145,16 @@ class Store:
         """Append and count the events in files, folders or "-". A file that was imported before
         counts only with `again`."""
         from solar_stream.ingest import event_files
+        from solar_stream.ingest.files import FileImport
 
-        return event_files.run(
-            self._node,
-            self._writer,
-            files,
-            layout,
-            again=again,
-            skip_invalid=skip_invalid,
-            dry_run=dry_run,
-            progress=progress,
-        )
+        job = FileImport(files, layout, skip_invalid, dry_run, progress)
+        return event_files.run(self._node, self._writer, job, again)
 
     def train(self, *, device: str = "auto", progress: Progress = silent) -> None:
         """Bring every view up to the present end of the log. It waits for running trainers."""
-        from solar_stream.training import catch_up, devices
-        from solar_stream.training.solar.trainer import Goal
+        from solar_stream.training import catch_up
 
-        devices.choose(device)
-        self._node.check_declared()
-        self._node.refresh(now=True)
-        self._node.log.checked_end("events", self._node.clicks.position())
-        goal = Goal.end_of(self._node)
-        sync.follow(self._node, progress)
-        self._writer.catch_up(progress)
-        self._node.clicks.catch_up(self._node.log, goal.events, progress)
-        catch_up.train(self._node, goal, device, progress)
-        catch_up.build(self._node, goal, device, progress)
-        if self._node.config.kafka.servers:  # Its events may expire, and other hosts may join.
-            sync.checkpoint_clicks(self._node)
-        sync.drop_retired(self._node)
+        catch_up.everything(self._node, self._writer, device, progress)
         self._reload()
 
     def search(self, query: Query, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:

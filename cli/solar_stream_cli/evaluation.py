@@ -12,7 +12,6 @@ from solar_stream.errors import shown
 from solar_stream.evaluation import held_out
 from solar_stream.evaluation.comparison import OURS, Comparison
 from solar_stream.evaluation.metrics import CUTOFFS
-from solar_stream.evaluation.trial import Trial, compare
 from solar_stream.formats.reading import Reading
 from solar_stream.node import Node
 from solar_stream.util import files
@@ -72,6 +71,8 @@ def evaluate(
     ):
         found: Comparison | Evaluation
         if moment is not None or baseline or report:
+            from solar_stream.evaluation.trial import Trial, compare  # It loads numba.
+
             trial = Trial(cutoffs, chosen, baseline or [], moment)
             found = compare(store, reading, trial, progress)
         else:

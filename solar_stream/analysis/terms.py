@@ -16,11 +16,13 @@ from solar_stream.analysis import text
 TITLE, TEXT = 0, 1
 TERM = "<u8"
 
+_HASH_MASK = 2**38 - 2  # It leaves the lowest bit free.
+_TITLE_WORD_SEED, _GRAM_SEED, _TEXT_WORD_SEED = 1, 2, 3
 _PIECES = re.compile(r"[a-z]+|\d+|[^a-z\d]+")
 
 
 def _hash(term: str, seed: int, field: int) -> int:
-    return mmh3.mmh3_x64_128_utupledigest(term.encode(), seed)[0] & 2**38 - 2 | field
+    return mmh3.mmh3_x64_128_utupledigest(term.encode(), seed)[0] & _HASH_MASK | field
 
 
 def _packed(hashes: list[int]) -> bytes:
@@ -28,16 +30,16 @@ def _packed(hashes: list[int]) -> bytes:
 
 
 def title_word(word: str) -> int:
-    return _hash(word, 1, TITLE)
+    return _hash(word, _TITLE_WORD_SEED, TITLE)
 
 
 def text_word(word: str) -> int:
-    return _hash(word, 3, TEXT)
+    return _hash(word, _TEXT_WORD_SEED, TEXT)
 
 
 @lru_cache(maxsize=1 << 16)
 def _gram(gram: str) -> int:
-    return _hash(gram, 2, TITLE)
+    return _hash(gram, _GRAM_SEED, TITLE)
 
 
 def _forms(words: list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Text analysis: from what a shopper typed to words and hashed features.
 
 Trained networks depend on every detail here. Golden vectors in the tests pin it, and any change
-needs a new `ANALYSIS_VERSION`, which is part of the model id.
+needs a new `config.ANALYSIS_VERSION`, which is part of the model id.
 """
 
 import struct
@@ -11,8 +11,6 @@ from functools import lru_cache
 from itertools import chain, pairwise
 
 import mmh3
-
-ANALYSIS_VERSION = 1
 
 _WORD_SEED, _PAIR_SEED, _GRAM_SEED = 1, 2, 3
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from solar_stream.analysis import text
 from solar_stream.records import Query, SparseVector
@@ -18,6 +19,14 @@ class Vector(NamedTuple):
     """Little-endian uint32."""
     values: bytes
     """Little-endian float32, or empty where all values are equal, as they are for text."""
+
+    def arrays(self) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
+        return np.frombuffer(self.features, "<u4"), np.frombuffer(self.values, "<f4")
+
+
+def with_repeats(query: Query) -> Vector:
+    """Like `vectorise`, but a text's features stay unsorted and come as often as they occur."""
+    return Vector(text.features(query), b"") if isinstance(query, str) else vectorise(query)
 
 
 def vectorise(query: Query) -> Vector:

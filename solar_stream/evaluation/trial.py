@@ -18,16 +18,19 @@ from solar_stream.evaluation import comparison, held_out
 from solar_stream.evaluation.comparison import OURS, Comparison, Judged
 from solar_stream.formats import events as event_files
 from solar_stream.formats.reading import Reading
-from solar_stream.ingest import bulk
+from solar_stream.ingest import bulk, event_writer
+from solar_stream.ingest.catalog_writer import CatalogWriter
 from solar_stream.ingest.event_writer import ProductLookup
 from solar_stream.log import codec
 from solar_stream.node import Node, creation
 from solar_stream.records import Event
 from solar_stream.search.request import Request, SearchOptions
-from solar_stream.store import Store
+from solar_stream.search.searcher import Searcher
 from solar_stream.util.progress import Progress, silent
 
 _logger = logging.getLogger(__name__)
+
+_ALONE = {"kafka.servers": "", "checkpoints.location": ""}  # So a scratch store shares nothing.
 
 
 @dataclass(frozen=True)
@@ -40,32 +43,29 @@ class Trial:
 
 def compare(path: Path, reading: Reading, trial: Trial, progress: Progress) -> Comparison:
     depth = max(limits.whole_number("a cutoff", k, 1, limits.HITS) for k in trial.cutoffs)
-    Request(depth, **trial.options)  # So that a bad option is refused before any training.
+    options: dict[str, SearchOptions] = {OURS: trial.options, "BM25": {"matchers": ["lexical"]}}
+    ours = {name: Request(depth, **(held_out.USUAL | each)) for name, each in options.items()}
     with ExitStack() as opened:
-        node = opened.enter_context(closing(Node(path)))
+        node = tried = opened.enter_context(closing(Node(path)))
         lookup = ProductLookup(node)
         others = {name: _results(name, lookup, reading.mappings) for name in trial.baselines}
         if trial.split_time is None:
             test = list(held_out.read(node, reading))
             learnt = held_out.warn_if_learnt(node, test)
-            store, tried = opened.enter_context(Store(path)), node
         else:
             scratch = Path(opened.enter_context(tempfile.TemporaryDirectory(prefix="solar-trial-")))
             db, learnt = opened.enter_context(closing(sqlite3.connect(""))), 0
             test = _split(held_out.read(node, reading, _timed), trial.split_time, db)
-            store = opened.enter_context(_stocked(node, scratch))
-            earlier = db.execute("SELECT event FROM earlier ORDER BY time, rowid")
-            store.add_events(codec.unpack(event) for (event,) in earlier)
-            store.train(progress=progress)
+            creation.create(scratch, node.config.changed(_ALONE), node.cluster.enabled)
             tried = opened.enter_context(closing(Node(scratch)))
+            _copy_catalog(node, tried)
+            _learn(tried, db, progress)
+        searcher = opened.enter_context(closing(Searcher(tried)))
         known = list(filter(lookup.knows, test))
         with tried.clicks.db.read() as txn:
             judged = comparison.by_query(known, lambda query: bool(tried.clicks.counts(txn, query)))
             trained = tried.clicks.cursor(txn).events
-        rankings = {
-            OURS: _ranked(store, judged, depth, trial.options, progress),
-            "BM25": _ranked(store, judged, depth, {"matchers": ["lexical"]}, progress),
-        }
+        rankings = {name: _ranked(searcher, judged, ours[name], progress) for name in ours}
     for name, results in others.items():
         _check_coverage(name, results, judged)
     measure = f"nDCG@{10 if 10 in trial.cutoffs else depth}"
@@ -102,36 +102,34 @@ def _split(events: Iterator[Event], moment: float, db: sqlite3.Connection) -> li
     return later
 
 
-def _stocked(node: Node, path: Path) -> Store:
-    """A store with the same catalog and settings, on a log of its own, that has had no event."""
-    config = node.config.changed({"kafka.servers": "", "checkpoints.location": ""})
-    creation.create(path, config, node.cluster.enabled)
+def _copy_catalog(node: Node, scratch: Node) -> None:
     with node.catalog.db.read() as txn:
-        schema = node.catalog.schema(txn)
-    with closing(Node(path)) as scratch:
-        settings = (
-            codec.encode_override(name, {k: getattr(field, k) for k in ("type", "searched")})
-            for name, field in schema.fields.items()
-        )
-        scratch.log.append("products", list(settings))
-        # Straight to the log, which takes a value that does not fit its field, as the original did.
-        products = map(codec.encode_product, node.catalog.products())
-        bulk.in_batches(scratch, products, partial(scratch.log.append, "products"), silent)
-        scratch.catalog.catch_up(scratch.log, scratch.log.end("products"))
-    return Store(path)
+        settings = [
+            codec.encode_override(name, {"type": field.type, "searched": field.searched})
+            for name, field in node.catalog.schema(txn).fields.items()
+        ]
+    scratch.log.append("products", settings)
+    # Straight to the log, which takes a value that does not fit its field, as the original did.
+    products = map(codec.encode_product, node.catalog.products())
+    bulk.in_batches(scratch, products, partial(scratch.log.append, "products"), silent)
+    scratch.catalog.catch_up(scratch.log, scratch.log.end("products"))
+
+
+def _learn(scratch: Node, db: sqlite3.Connection, progress: Progress) -> None:
+    from solar_stream.training import catch_up  # It loads torch.
+
+    earlier = db.execute("SELECT event FROM earlier ORDER BY time, rowid")
+    event_writer.add(scratch, (codec.unpack(event) for (event,) in earlier))
+    with closing(CatalogWriter(scratch)) as writer:
+        catch_up.everything(scratch, writer, "auto", progress)
 
 
 def _ranked(
-    store: Store,
-    judged: Mapping[bytes, Judged],
-    depth: int,
-    options: SearchOptions,
-    progress: Progress,
+    searcher: Searcher, judged: Mapping[bytes, Judged], request: Request, progress: Progress
 ) -> dict[bytes, list[str]]:
     found = {}
     for done, (key, each) in enumerate(judged.items(), 1):
-        hits = store.search(each.query, depth, **(held_out.USUAL | options)).hits
-        found[key] = [hit.id for hit in hits]
+        found[key] = [hit.id for hit in searcher.search(each.query, request).hits]
         progress("Searching", done, len(judged))
     return found
 

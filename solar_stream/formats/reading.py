@@ -37,7 +37,6 @@ class Reading:
         sources: Sources,
         layout: Layout | None = None,
         progress: Progress = silent,
-        *,
         skip_invalid: bool = False,
         remedy: str = "",
     ) -> None:

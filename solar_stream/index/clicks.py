@@ -24,6 +24,8 @@ _FORMAT = 1
 PRODUCTS = "products"
 _POPULARITY = struct.Struct("<ddQ")
 """A weighted count, the time as of which it is decayed, and a plain total of events."""
+COUNT_AT, TIME_AT, EVENTS_AT = 0, 8, 16
+"""The byte at which each of those begins, for the kernel that reads them in place."""
 _UNCLICKED = bytes(_POPULARITY.size)
 
 _PRODUCTS_A_QUERY = 100
@@ -98,7 +100,7 @@ class Clicks(View):
         """How many events there were, and how many named each product, by its key."""
         with self.db.read() as txn:
             rows = txn.cursor(self._products)
-            totals = {int.from_bytes(key): _POPULARITY.unpack(row)[2] for key, row in rows}
+            totals = {int.from_bytes(k): int.from_bytes(v[EVENTS_AT:], "little") for k, v in rows}
             return self.cursor(txn).events, totals
 
     def sample(self, txn: Transaction) -> list[list[str]]:

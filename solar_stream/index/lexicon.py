@@ -14,7 +14,9 @@ POSTINGS, FORWARD = "terms", "terms by product"
 
 SPAN = 2**16
 """How many doc ids a segment has."""
+DOC_SHIFT, REPEATS_SHIFT = 16, 12  # Where those parts of an entry begin. The length is lowest.
 MOST_REPEATS, LONGEST = 2**4 - 1, 2**12 - 1
+_PART_BITS = 20  # Enough to number the two fields of every product in a segment.
 _BULK = 1_024
 
 
@@ -92,10 +94,11 @@ def _analyse(segment: int, documents: Mapping[int, Document]) -> Analysis:
     lengths = np.fromiter(map(len, parts), np.int64, len(parts)) // 8
     found = np.frombuffer(b"".join(parts), terms.TERM)
     # Sorting (term, part) as one number is several times faster than argsort.
-    pairs = found << 20 | np.repeat(np.arange(len(parts), dtype=np.uint64), lengths)
+    pairs = found << _PART_BITS | np.repeat(np.arange(len(parts), dtype=np.uint64), lengths)
     pairs, repeats = np.unique(pairs, return_counts=True)
-    by_part = np.repeat(np.array(list(documents)) % SPAN, 2) << 16 | lengths.clip(max=LONGEST)
-    entries = by_part[(pairs & 2**20 - 1).view(np.int64)] | repeats.clip(max=MOST_REPEATS) << 12
+    doc_bits = np.repeat(np.array(list(documents)) % SPAN, 2) << DOC_SHIFT
+    entries = (doc_bits | lengths.clip(max=LONGEST))[(pairs & 2**_PART_BITS - 1).view(np.int64)]
+    entries |= repeats.clip(max=MOST_REPEATS) << REPEATS_SHIFT
 
     low, ends = found.astype(np.uint32).tobytes(), (4 * np.cumsum(lengths)[1::2]).tolist()
     rows = zip(documents, lengths[::2].tolist(), [0, *ends], ends, strict=False)
@@ -105,4 +108,4 @@ def _analyse(segment: int, documents: Mapping[int, Document]) -> Analysis:
         if end > start
     ]
     totals = lengths.reshape(-1, 2).sum(axis=0).tolist()
-    return Analysis(segment, pairs >> 20, entries.astype(np.uint32), forward, totals)
+    return Analysis(segment, pairs >> _PART_BITS, entries.astype(np.uint32), forward, totals)

@@ -38,7 +38,8 @@ class IndexVersions:
     def index(self, model: str, version: IndexVersion) -> BucketIndex:
         opened = self._opened.get(version.tables)
         if opened is None or opened[0] != model:
-            self._opened[version.tables] = opened = model, BucketIndex(self._db, *version[:3])
+            index = BucketIndex(self._db, version.tables, version.seeds, version.buckets)
+            self._opened[version.tables] = opened = model, index
         return opened[1]
 
     def complete(self, txn: Transaction, model: str, doc_id_count: int) -> BucketIndex | None:

@@ -11,11 +11,10 @@ import xxhash
 
 from solar_stream.errors import InputError
 from solar_stream.formats.events import EventReader
-from solar_stream.formats.layout import Layout, Sources
 from solar_stream.ingest import bulk, event_writer
 from solar_stream.ingest.bulk import Imported, Spool
 from solar_stream.ingest.catalog_writer import CatalogWriter
-from solar_stream.ingest.checking import checking
+from solar_stream.ingest.files import FileImport, summary
 from solar_stream.log import codec
 from solar_stream.log.interface import Message
 from solar_stream.node import Node, sync
@@ -88,17 +87,7 @@ class _File:
             yield message if message.key else codec.with_source(message, source, seq)
 
 
-def run(
-    node: Node,
-    writer: CatalogWriter,
-    sources: Sources,
-    layout: Layout | None,
-    *,
-    again: bool,
-    skip_invalid: bool,
-    dry_run: bool,
-    progress: Progress,
-) -> Imported:
+def run(node: Node, writer: CatalogWriter, job: FileImport, again: bool) -> Imported:
     append, lookup = event_writer.appender(node), event_writer.ProductLookup(node)
 
     def check(event: Event) -> _Checked:
@@ -108,10 +97,10 @@ def run(
         keyed = message if event.source else Message(None, message.value)
         return _Checked(event, given.value or b"", keyed, lookup.knows(resolved))
 
-    _count_clicks(node, progress)
+    _count_clicks(node, job.progress)
     counted, files = _counted(node), list[_File]()
     with closing(Spool(node)) as spool:
-        with checking(sources, layout, skip_invalid, dry_run, progress) as reading:
+        with job.reading() as reading:
             reader = EventReader(reading)
             for events in reader.by_file(check):
                 files.append(file := _File(counted, os.urandom(16) if again else b""))
@@ -124,21 +113,15 @@ def run(
                         "the others, or pass --again."
                     )
         repeated = sum(file.old for file in files)
-        if not dry_run:
+        if not job.dry_run:
             spooled = iter(spool)
             messages = (message for file in files for message in file.new(spooled))
-            bulk.write_all(messages, spool.count - repeated, append, progress)
+            bulk.write_all(messages, spool.count - repeated, append, job.progress)
             labels = (codec.encode_product(Product(str(n))) for n in range(reader.labels))
-            writer.write(labels, merge=True, progress=progress)
-            _count_clicks(node, progress)
-    return Imported(
-        records=spool.count,
-        skipped=reading.skipped,
-        mappings=reading.mappings,
-        left_out=dict(reading.left_out),
-        repeated=repeated,
-        unknown=0 if reader.labels else sum(file.unknown for file in files),
-    )
+            writer.write(labels, merge=True, progress=job.progress)
+            _count_clicks(node, job.progress)
+    unknown = 0 if reader.labels else sum(file.unknown for file in files)
+    return summary(reading, records=spool.count, repeated=repeated, unknown=unknown)
 
 
 def _count_clicks(node: Node, progress: Progress) -> None:

@@ -7,33 +7,22 @@ from itertools import islice
 import numpy as np
 
 from solar_stream.errors import InputError, shown
-from solar_stream.formats.layout import Layout, Sources
 from solar_stream.formats.products import ProductReader
 from solar_stream.ingest import bulk
 from solar_stream.ingest.bulk import Imported, Spool
 from solar_stream.ingest.catalog_writer import CatalogWriter
-from solar_stream.ingest.checking import checking
+from solar_stream.ingest.files import FileImport, summary
 from solar_stream.node import Node
 from solar_stream.util import hashing
-from solar_stream.util.progress import Progress
 
 
 def run(
-    node: Node,
-    writer: CatalogWriter,
-    sources: Sources,
-    layout: Layout | None,
-    *,
-    merge: bool,
-    replace: bool,
-    allow_removals: bool,
-    skip_invalid: bool,
-    dry_run: bool,
-    progress: Progress,
+    node: Node, writer: CatalogWriter, job: FileImport, merge: bool, replace: bool, allowed: bool
 ) -> Imported:
+    """`allowed` lets `replace` remove over a tenth of the catalog."""
     check, met = writer.checker(merge=merge), array("Q")
     with closing(Spool(node)) as spool:
-        with checking(sources, layout, skip_invalid, dry_run, progress) as reading:
+        with job.reading() as reading:
             reader = ProductReader(reading, check.fields(), lambda i: met.append(hashing.key(i)))
             spool.extend(reader.read(check))
         keys = np.unique(np.frombuffer(met, np.uint64))
@@ -42,20 +31,13 @@ def run(
                 "some rows cannot be read at all, so --replace might remove their products. "
                 "Nothing was imported; fix them first."
             )
-        absent = _absent(node, keys, allow_removals) if replace else []
-        if not dry_run:
-            bulk.write_all(spool, spool.count, writer.batch_writer(merge=merge), progress)
+        absent = _absent(node, keys, allowed) if replace else []
+        if not job.dry_run:
+            bulk.write_all(spool, spool.count, writer.batch_writer(merge=merge), job.progress)
             pending = iter(absent)
             while batch := list(islice(pending, 8_192)):
                 writer.remove(batch)
-    return Imported(
-        records=spool.count,
-        skipped=reading.skipped,
-        mappings=reading.mappings,
-        left_out=dict(reading.left_out),
-        repeated=len(met) - len(keys),
-        removed=len(absent),
-    )
+    return summary(reading, records=spool.count, repeated=len(met) - len(keys), removed=len(absent))
 
 
 def _absent(node: Node, keys: np.typing.NDArray[np.uint64], allowed: bool) -> list[str]:

@@ -13,4 +13,6 @@ Labels: TypeAlias = NDArray[np.int32]
 Indices: TypeAlias = NDArray[np.uint32]
 """Places in another array."""
 
+SCORE = 0
+"""A matcher gives a row of *signals* for each product. This column is always its own score."""
 NO_DOCS: DocIds = np.empty(0, np.uint32)

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream.analysis.terms import TEXT, TITLE
-from solar_stream.index.lexicon import LONGEST, MOST_REPEATS, SPAN
+from solar_stream.index.lexicon import DOC_SHIFT, LONGEST, MOST_REPEATS, REPEATS_SHIFT, SPAN
 from solar_stream.index.postings import BLOCK
-from solar_stream.kernels import postings as lists
-from solar_stream.kernels.arrays import DocIds, Floats
+from solar_stream.kernels import postings
+from solar_stream.kernels.arrays import SCORE, DocIds, Floats
 from solar_stream.kernels.btree import BTree, find
 from solar_stream.kernels.jit import kernel
-from solar_stream.kernels.memory import copy, prefetch, u32
+from solar_stream.kernels.memory import CACHE_LINE, PREFETCHED, copy, prefetch, u32
 from solar_stream.kernels.selection import distinct, falling, highest, table_size
 
 K1 = (1.2, 1.2)
@@ -24,6 +24,12 @@ WEAKEST_BEST = (0.3, 0.15)
 """But the best counts as at least this share of the query's total IDF. Or else one stray trigram,
 being the best in its field, would weigh as much as a whole word in the other."""
 _COMMON = 0.2  # Of the products.
+_FIELD_BIT = np.uint64(1)  # Of a term.
+
+TITLE_SCORE, TEXT_SCORE, QUERY_IN_TITLE, QUERY_IN_TEXT, TITLE_IN_QUERY, WIDTH = range(1, 7)
+"""The columns of the signals that follow `SCORE`, and how many there are in all. The two scores are
+plain BM25. The next two are those as shares of the query's total IDF, and the last is the share of
+the title's terms that the query has."""
 
 Lexicon: TypeAlias = tuple[BTree, BTree, int, int, tuple[float, float]]
 """The postings, the forward table, how many doc ids and products there are, and the average
@@ -41,14 +47,14 @@ def walk(
     """Walk the postings of the rarest terms, up to about `budget`. True if that was all."""
     tree, _, count, size, averages = lexicon
     terms = distinct(query)
-    heads, doc_freqs = lists.heads(tree, terms, -(-count // SPAN))
+    heads, doc_freqs = postings.heads(tree, terms, -(-count // SPAN))
     idfs, totals = np.empty(len(terms), np.float32), np.full(2, 1e-9)
     for i in range(len(terms)):
         idfs[i] = math.log1p((size - doc_freqs[i] + 0.5) / (doc_freqs[i] + 0.5))
-        totals[terms[i] & np.uint64(1)] += idfs[i]
+        totals[terms[i] & _FIELD_BIT] += idfs[i]
     wanted, spent = _affordable(terms, doc_freqs, budget, int(size * _COMMON))
     doc_ids, sums = _accumulate(
-        lists.whole(tree, terms, heads, wanted), terms, idfs, averages, count, spent
+        postings.whole(tree, terms, heads, wanted), terms, idfs, averages, count, spent
     )
     leaders, best = np.zeros(2 if len(doc_ids) else 0, np.uint32), np.zeros(2, np.float32)
     for field in range(len(leaders)):
@@ -78,7 +84,7 @@ def _affordable(
     for i in range(len(doc_freqs)):
         rarity[i] = -doc_freqs[i]
     for i in falling(rarity):
-        field = terms[i] & np.uint64(1)
+        field = terms[i] & _FIELD_BIT
         wanted[i] = (
             spent[field] + doc_freqs[i] <= budget
             or (field == TEXT and doc_freqs[i] <= common)
@@ -90,7 +96,7 @@ def _affordable(
 
 @kernel
 def _accumulate(
-    runs: lists.Runs,
+    runs: postings.Runs,
     terms: NDArray[np.uint64],
     idfs: Floats,
     averages: tuple[float, float],
@@ -106,21 +112,20 @@ def _accumulate(
     sums = np.empty((2, len(doc_ids)), np.float32)
     found = first = 0
     for run in range(len(runs)):
-        segment, term, address = runs[run, 0], runs[run, 1], runs[run, 2]
-        lists.fetch(runs, run + 2)
-        field, idf = np.int64(terms[term] & np.uint64(1)), idfs[term]
+        segment, term, address, length = runs[run]
+        postings.fetch(runs, run + 2)
+        field, idf = np.int64(terms[term] & _FIELD_BIT), idfs[term]
         fixed, per_term = _damping(field, averages)
-        length = runs[run, 3]
         copy(np.int64(block.ctypes.data), address, 4 * length)
         for at in range(length):  # Apart from the loop below, so that it is vectorised.
-            repeats = np.float32(np.int32(block[at] >> 12 & MOST_REPEATS))
+            repeats = np.float32(np.int32(block[at] >> REPEATS_SHIFT & MOST_REPEATS))
             damping = fixed + per_term * np.float32(np.int32(block[at] & LONGEST))
             gains[at] = idf * repeats / (repeats + damping)
         for at in range(length):
-            offset = doc_ids[np.uint32(found)] = np.uint32(block[at] >> 16)
+            offset = doc_ids[np.uint32(found)] = np.uint32(block[at] >> DOC_SHIFT)
             found += both[offset, 0] == 0
             table[offset, np.uint32(field)] += gains[at]
-        if run + 1 == len(runs) or runs[run + 1, 0] != segment:
+        if run + 1 == len(runs) or runs[run + 1, postings.SEGMENT] != segment:
             for i in range(first, found):
                 offset = doc_ids[i]
                 doc_ids[i] += segment * SPAN
@@ -171,7 +176,7 @@ def best(walked: Walk, allowed: NDArray[np.bool_], keys: NDArray[np.uint64], k: 
 
 @kernel
 def signals(lexicon: Lexicon, walked: Walk, doc_ids: DocIds) -> Floats:
-    """Exact scores from all of the query's terms, walked or not. See `lexical.SIGNALS`."""
+    """Exact scores from all of the query's terms, walked or not."""
     _, forward, _, _, averages = lexicon
     terms, idfs, _, _, leaders = walked
     keys = np.empty(len(doc_ids) + len(leaders), np.uint64)
@@ -180,15 +185,15 @@ def signals(lexicon: Lexicon, walked: Walk, doc_ids: DocIds) -> Floats:
     rows = _exact(forward, terms, idfs, averages, keys)
     totals, peaks = np.full(2, 1e-9, np.float32), np.empty(2, np.float32)
     for i in range(len(terms)):
-        totals[terms[i] & np.uint64(1)] += idfs[i]
+        totals[terms[i] & _FIELD_BIT] += idfs[i]
     for field in range(2):
         peaks[field] = WEAKEST_BEST[field] * totals[field]
         for i in range(len(rows)):
-            peaks[field] = max(peaks[field], rows[i, 1 + field])
+            peaks[field] = max(peaks[field], rows[i, TITLE_SCORE + field])
     for i in range(len(doc_ids)):
-        title, text = rows[i, 1], rows[i, 2]
-        rows[i, 0] = _blend(title, text, peaks[TITLE], peaks[TEXT])
-        rows[i, 3], rows[i, 4] = title / totals[TITLE], text / totals[TEXT]
+        title, text = rows[i, TITLE_SCORE], rows[i, TEXT_SCORE]
+        rows[i, SCORE] = _blend(title, text, peaks[TITLE], peaks[TEXT])
+        rows[i, QUERY_IN_TITLE], rows[i, QUERY_IN_TEXT] = title / totals[TITLE], text / totals[TEXT]
     return rows[: len(doc_ids)]
 
 
@@ -210,12 +215,12 @@ def _exact(
         while table[slot]:
             slot = slot + 1 & mask
         table[slot] = i + 1
-    rows = np.zeros((len(doc_ids), 6), np.float32)
+    rows = np.zeros((len(doc_ids), WIDTH), np.float32)
     repeats = np.zeros(len(terms) + 1, np.int32)
     likely = np.empty(sizes.sum() // 4 + 1, np.uint32)
     for row in range(len(doc_ids)):
         if row + 2 < len(doc_ids):
-            for offset in range(0, min(sizes[row + 2], 1_024), 64):
+            for offset in range(0, min(sizes[row + 2], PREFETCHED), CACHE_LINE):
                 prefetch(addresses[row + 2] + offset)
         if not sizes[row]:
             continue
@@ -243,5 +248,6 @@ def _exact(
             title, text = title + score * (1 - field), text + score * field
             in_title += times * (1 - field)
             repeats[index] = 0
-        rows[row, 1], rows[row, 2], rows[row, 5] = title, text, in_title / max(title_length, 1)
+        rows[row, TITLE_SCORE], rows[row, TEXT_SCORE] = title, text
+        rows[row, TITLE_IN_QUERY] = in_title / max(title_length, 1)
     return rows

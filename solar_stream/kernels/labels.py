@@ -1,22 +1,26 @@
-"""Between a build's labels and the numbers of the products that are in the catalog."""
+"""Between a build's labels and the doc ids of the products that are in the catalog."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.kernels.arrays import NO_DOCS, DocIds, Floats, Labels
+from solar_stream.kernels.arrays import NO_DOCS, DocIds, Floats, Indices, Labels
 from solar_stream.kernels.btree import BTree, find
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.selection import falling, highest
-from solar_stream.models.build import KNOWN, SIGNALS
+
+PATH, MARGIN, KNOWN, ANSWERED, WIDTH = range(1, 6)
+"""The columns of a built matcher's signals that follow `SCORE`, and how many there are in all. A
+build computes those before `KNOWN`: the part of the score that the path to a product gives, and the
+product's own margin. The last two say whether it has the product, and knows the query."""
 
 _UNKNOWN = (-1_000.0, 0.0, 0.0, 0.0, 1.0)
-"""The `SIGNALS` of a product that the build lacks."""
+"""The signals of a product that the build lacks."""
 
 
 def warm_up() -> None:
     labels, nothing = np.empty(0, np.int32), np.empty(0, np.float32)
     present(labels, nothing, np.empty(0, np.int64), (0, 0, -1), 0, np.empty(0, np.bool_), 1)
-    spread(nothing.reshape(0, 3), labelled(NO_DOCS, labels, 0)[0], nothing.reshape(0, len(SIGNALS)))
+    spread(nothing.reshape(0, KNOWN), labelled(NO_DOCS, labels, 0)[0], nothing.reshape(0, WIDTH))
 
 
 @kernel
@@ -29,7 +33,7 @@ def present(
     allowed: NDArray[np.bool_],
     depth: int,
 ) -> DocIds:
-    """The numbers of the best. Only those are looked up, to see that they were not removed."""
+    """The doc ids of the best. Only those are looked up, to see that they were not removed."""
     doc_ids, values, size = np.empty(len(labels), np.uint64), np.empty_like(scores), 0
     for i in range(len(labels)):
         doc_id = by_label[labels[i]] if labels[i] < len(by_label) else -1
@@ -49,7 +53,7 @@ def present(
 
 
 @kernel
-def labelled(doc_ids: DocIds, by_doc_id: Labels, label_count: int) -> tuple[DocIds, Labels]:
+def labelled(doc_ids: DocIds, by_doc_id: Labels, label_count: int) -> tuple[Indices, Labels]:
     """Where among the doc ids those with a label are, and their labels, rising."""
     found, keys, size = np.empty(len(doc_ids), np.uint32), np.empty(len(doc_ids), np.float32), 0
     for i in range(len(doc_ids)):
@@ -64,7 +68,7 @@ def labelled(doc_ids: DocIds, by_doc_id: Labels, label_count: int) -> tuple[DocI
 
 
 @kernel
-def spread(known: Floats, places: DocIds, rows: Floats) -> None:
+def spread(known: Floats, places: Indices, rows: Floats) -> None:
     for i in range(len(rows)):
         for column, value in enumerate(_UNKNOWN):
             rows[i, column] = value

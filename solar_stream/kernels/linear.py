@@ -15,6 +15,8 @@ from solar_stream.kernels.tfidf import Row
 
 STEPS = 2_048
 """A weight is an int16 over this."""
+COLUMN_SHIFT, RANK_SHIFT = 32, 16
+"""Where those parts of an entry begin. The weight is lowest."""
 SPREAD = 0x9E3779B1
 """A column's bucket is the lower half of column * SPREAD, scaled to the family's buckets."""
 
@@ -49,8 +51,8 @@ def margins(linear: Linear, family: int, row: Row, out: Floats) -> None:
         bucket, value = _bucket(columns[i], table, size), values[i] / np.float32(STEPS)
         for at in range(buckets[bucket], buckets[bucket + 1]):
             entry = entries[np.uint32(at)]
-            if entry >> 32 == columns[i]:
-                out[np.uint16(entry >> 16)] += value * np.float32(np.int16(entry))
+            if entry >> COLUMN_SHIFT == columns[i]:
+                out[np.uint16(entry >> RANK_SHIFT)] += value * np.float32(np.int16(entry))
 
 
 @kernel

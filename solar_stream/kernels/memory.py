@@ -7,6 +7,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+CACHE_LINE, PREFETCHED = 64, 1_024  # Bytes. Past the second, the hardware prefetches by itself.
+
 
 def _reader(stored: ir.Type, returned: Any) -> Any:
     def read(_: Any, address: Any) -> Any:

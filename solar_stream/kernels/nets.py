@@ -11,10 +11,12 @@ from solar_stream.kernels.arrays import Floats
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import dot64, prefetch, u8, u16
 from solar_stream.kernels.selection import distinct
-from solar_stream.models.solar import HIDDEN_FLOOR, Snapshot
 from solar_stream.util import hashing
 
-_INPUT = np.dtype([("signatures", "u8"), ("place", "u4"), ("scale", "f4")])
+HIDDEN_FLOOR = -1.0
+"""A hidden unit gives max(x, -1). That is the paper's ReLU with its biases shifted, so that units
+start out centred on zero, which the output layer learns from much faster."""
+INPUT = np.dtype([("signatures", "u8"), ("place", "u4"), ("scale", "f4")])
 _AHEAD = 16  # Rows that are fetched before they are needed.
 
 
@@ -24,7 +26,7 @@ class Net(NamedTuple):
     chunk: int
     seed: np.uint64
     inputs: NDArray[Any]
-    """An `_INPUT` for each hashed row: all that says whether and how to use it, in one load."""
+    """An `INPUT` for each hashed row: all that says whether and how to use it, in one load."""
     embedding: NDArray[np.int8]
     hidden_bias: Floats
     output: NDArray[np.int8]
@@ -35,16 +37,11 @@ class Net(NamedTuple):
 Activation: TypeAlias = tuple[NDArray[np.int64], NDArray[np.int16], Floats]
 """A query inside the networks that know it: their indices among the nets, their hidden layers as
 int16, and the scale of each."""
-
-
-def prepare(snapshot: Snapshot, chunk: int, seed: int, inputs: int) -> Net:
-    table = np.zeros(inputs, _INPUT)
-    _spread(snapshot.rows, snapshot.signatures, snapshot.embedding_scale, table)
-    return Net(chunk, np.uint64(seed), table, snapshot.embedding, *snapshot[-4:])
+ANSWERING = 0
 
 
 @kernel
-def _spread(
+def fill_inputs(
     rows: NDArray[np.int32], signatures: NDArray[np.uint64], scales: Floats, table: NDArray[Any]
 ) -> None:
     for place in range(len(rows)):

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from solar_stream.index import postings
 from solar_stream.kernels.btree import BTree, find
 from solar_stream.kernels.jit import kernel
-from solar_stream.kernels.memory import prefetch, u32
+from solar_stream.kernels.memory import CACHE_LINE, PREFETCHED, prefetch, u32
 
 Runs: TypeAlias = NDArray[np.int64]
 """A row for each run of entries: its segment, the index of its name, its address and its length."""
+SEGMENT, NAME, ADDRESS, LENGTH, _COLUMNS = range(5)
 
 
 @kernel
@@ -22,14 +23,14 @@ def heads(tree: BTree, names: NDArray[np.uint64], segments: int) -> tuple[Runs, 
         for i in range(len(names)):
             keys[segment * len(names) + i] = postings.head_key(segment, names[i])
     addresses, sizes = find(tree, keys)
-    runs, lengths = np.empty((len(keys), 4), np.int64), np.zeros(len(names), np.int64)
+    runs, lengths = np.empty((len(keys), _COLUMNS), np.int64), np.zeros(len(names), np.int64)
     count = 0
     for at in range(len(keys)):
         if sizes[at]:
             segment, i = divmod(at, len(names))
-            runs[count, 0], runs[count, 1] = segment, i
-            runs[count, 2], runs[count, 3] = addresses[at] + 4, sizes[at] // 4 - 1
-            lengths[i] += u32(addresses[at]) * postings.BLOCK + runs[count, 3]
+            runs[count, SEGMENT], runs[count, NAME] = segment, i
+            runs[count, ADDRESS], runs[count, LENGTH] = addresses[at] + 4, sizes[at] // 4 - 1
+            lengths[i] += u32(addresses[at]) * postings.BLOCK + runs[count, LENGTH]
             count += 1
     return runs[:count], lengths
 
@@ -39,23 +40,23 @@ def whole(tree: BTree, names: NDArray[np.uint64], found: Runs, wanted: NDArray[n
     """Those of the heads whose names are wanted, each followed by its list's full blocks."""
     most = len(found)
     for row in range(len(found)):
-        most += u32(found[row, 2] - 4) * wanted[found[row, 1]]
-    runs = np.empty((most, 4), np.int64)
+        most += u32(found[row, ADDRESS] - 4) * wanted[found[row, NAME]]
+    runs = np.empty((most, _COLUMNS), np.int64)
     keys, rows = np.empty(most, np.uint64), np.empty(most, np.int64)
     count = blocks = 0
     for row in range(len(found)):
-        segment, i, address, length = found[row, 0], found[row, 1], found[row, 2], found[row, 3]
+        segment, i, address, length = found[row]
         if wanted[i]:
-            runs[count, 0], runs[count, 1] = segment, i
-            runs[count, 2], runs[count, 3] = address, length
+            runs[count, SEGMENT], runs[count, NAME] = segment, i
+            runs[count, ADDRESS], runs[count, LENGTH] = address, length
             count += 1
             for block in range(1, u32(address - 4) + 1):
-                runs[count, 0], runs[count, 1], rows[blocks] = segment, i, count
+                runs[count, SEGMENT], runs[count, NAME], rows[blocks] = segment, i, count
                 keys[blocks] = postings.head_key(segment, names[i]) + np.uint64(block)
                 count, blocks = count + 1, blocks + 1
     addresses, sizes = find(tree, keys[:blocks])
     for at in range(blocks):
-        runs[rows[at], 2], runs[rows[at], 3] = addresses[at], sizes[at] // 4
+        runs[rows[at], ADDRESS], runs[rows[at], LENGTH] = addresses[at], sizes[at] // 4
     return runs[:count]
 
 
@@ -63,5 +64,5 @@ def whole(tree: BTree, names: NDArray[np.uint64], found: Runs, wanted: NDArray[n
 def fetch(runs: Runs, run: int) -> None:
     """Start to load a run that will be read soon, if there is one."""
     if run < len(runs):
-        for offset in range(0, min(4 * runs[run, 3] + 64, 1_024), 64):
-            prefetch(runs[run, 2] + offset)
+        for offset in range(0, min(4 * runs[run, LENGTH] + CACHE_LINE, PREFETCHED), CACHE_LINE):
+            prefetch(runs[run, ADDRESS] + offset)

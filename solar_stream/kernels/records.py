@@ -14,6 +14,8 @@ Row = tuple[float, int, tuple[str, str, bytes]]
 """A candidate's score, its index among the candidates, and the items of its `Stored`."""
 
 _ARRAY32, _ARRAY3, _FLOAT32, _UINT32 = 0xDD, 0x93, 0xCA, 0xCE  # msgpack's type bytes.
+_ITEM = 5  # Bytes: a type, and 32 bits.
+_PREFIX = 1 + 2 * _ITEM  # Before each record: an array of three, the score and the index.
 
 
 def best(records: BTree, doc_ids: DocIds, scores: Floats, below: float, k: int) -> list[Row]:
@@ -39,15 +41,15 @@ def _packed(
         order[i] = left[order[i]]
         keys[i] = doc_ids[order[i]]
     addresses, sizes = find(records, keys)
-    packed = np.empty(5 + 11 * len(order) + sizes.sum(), np.uint8)
-    at, count, floats = 5, 0, np.int64(scores.ctypes.data)
+    packed = np.empty(_ITEM + _PREFIX * len(order) + sizes.sum(), np.uint8)
+    at, count, floats = _ITEM, 0, np.int64(scores.ctypes.data)
     for i in range(len(order)):
         if sizes[i]:
             packed[at] = _ARRAY3
             _write(packed, at + 1, _FLOAT32, u32(floats + 4 * order[i]))
-            _write(packed, at + 6, _UINT32, np.int64(order[i]))
-            copy(np.int64(packed.ctypes.data) + at + 11, addresses[i], sizes[i])
-            at, count = at + 11 + sizes[i], count + 1
+            _write(packed, at + 1 + _ITEM, _UINT32, np.int64(order[i]))
+            copy(np.int64(packed.ctypes.data) + at + _PREFIX, addresses[i], sizes[i])
+            at, count = at + _PREFIX + sizes[i], count + 1
     _write(packed, 0, _ARRAY32, count)
     return packed[:at]
 

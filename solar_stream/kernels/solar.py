@@ -8,17 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream.index.buckets import SHARED
-from solar_stream.kernels import postings as lists
-from solar_stream.kernels.arrays import DocIds, Floats
+from solar_stream.kernels import postings
+from solar_stream.kernels.arrays import SCORE, DocIds, Floats
 from solar_stream.kernels.btree import BTree
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import prefetch, u32
-from solar_stream.kernels.nets import Activation, Net, all_logits, some_logits
+from solar_stream.kernels.nets import ANSWERING, Activation, Net, all_logits, some_logits
+from solar_stream.kernels.postings import ADDRESS, LENGTH, NAME, SEGMENT
 from solar_stream.kernels.selection import highest
 
 Probe: TypeAlias = tuple[Floats, Floats, NDArray[np.uint32]]
 """For the first few of the answering nets: the logit of every bucket, the m-th highest logit, and
 the slots of the top m buckets, rising."""
+LOGITS, FLOORS = 0, 1
+_RUNS_AHEAD, _CODES_AHEAD = 4, 32  # How far ahead of their use they are prefetched.
+
+WEAKEST_CHUNK, ANSWERED, WIDTH = 1, 2, 3
+"""The columns of the signals that follow `SCORE`, and how many there are in all."""
 
 
 @kernel
@@ -56,13 +62,14 @@ def posted(
         used += not used or names[used - 1] != slot // SHARED
         names[used - 1] = slot // SHARED
         members[used - 1] |= 1 << slot % SHARED
-    heads, lengths = lists.heads(tree, names[:used], -(-count // span))
-    runs = lists.whole(tree, names, heads, np.ones(used, np.bool_))
+    heads, lengths = postings.heads(tree, names[:used], -(-count // span))
+    runs = postings.whole(tree, names, heads, np.ones(used, np.bool_))
     doc_ids, found, bits = np.empty(lengths.sum() + 1, np.uint32), 0, int(math.log2(span))
     for run in range(len(runs)):
-        lists.fetch(runs, run + 4)
-        first, wanted, address = runs[run, 0] * span, members[runs[run, 1]], runs[run, 2]
-        for at in range(runs[run, 3]):
+        postings.fetch(runs, run + _RUNS_AHEAD)
+        first, wanted = runs[run, SEGMENT] * span, members[runs[run, NAME]]
+        address = runs[run, ADDRESS]
+        for at in range(runs[run, LENGTH]):
             entry = u32(address + 4 * at)
             doc_ids[np.uint32(found)] = first + (entry & span - 1)
             found += wanted >> (entry >> bits) & 1
@@ -87,7 +94,7 @@ def sift(
 ) -> DocIds:
     """Keep the best `first` by the probed nets. Each further net then scores only those that are
     left, and halves them, down to `last`. Ties are kept, so the order of doc ids never matters."""
-    chunks, keep = len(activation[0]), first
+    chunks, keep = len(activation[ANSWERING]), first
     totals, doc_ids = np.zeros(len(doc_ids), np.float32), doc_ids.copy()
     for i in range(chunks):
         if len(doc_ids) <= last:
@@ -95,7 +102,7 @@ def sift(
         logits = _logits(nets, activation, probed, i, doc_ids, codes)
         for at in range(len(doc_ids)):
             totals[at] += _near_log_sigmoid(logits[at])
-        if i + 1 >= len(probed[0]):
+        if i + 1 >= len(probed[LOGITS]):
             kept = highest(totals[: len(doc_ids)], last if i + 1 == chunks else keep)
             for to, at in enumerate(kept):
                 doc_ids[to], totals[to] = doc_ids[at], totals[at]
@@ -122,12 +129,12 @@ def _logits(
 ) -> Floats:
     """Of each product's bucket in the i-th answering net."""
     answering, hidden, scales = activation
-    net, known = nets[answering[i]], probed[0]
+    net, known = nets[answering[i]], probed[LOGITS]
     buckets, logits = np.empty(len(doc_ids), np.uint32), np.empty(len(doc_ids), np.float32)
     chunk = np.uint32(net.chunk)
     for at in range(len(doc_ids)):
-        if i == 0 and at + 32 < len(doc_ids):
-            prefetch(np.int64(codes.ctypes.data) + codes.strides[0] * doc_ids[at + 32])
+        if i == 0 and at + _CODES_AHEAD < len(doc_ids):
+            prefetch(np.int64(codes.ctypes.data) + codes.strides[0] * doc_ids[at + _CODES_AHEAD])
         buckets[at] = codes[doc_ids[at], chunk]
     if i < len(known):
         for at in range(len(doc_ids)):
@@ -151,7 +158,7 @@ def signals(
     The score is the mean over the nets of the log-probability of the product's bucket. With `paper`
     it is the mean of the probabilities, counting only buckets among a net's top m.
     """
-    count, chunks = len(doc_ids), len(activation[0])
+    count, chunks = len(doc_ids), len(activation[ANSWERING])
     sums, products = np.zeros(count), np.ones(count)
     weakest = np.full(count, np.inf, np.float32)
     for i in range(chunks):
@@ -162,11 +169,12 @@ def signals(
             if not paper:  # log(sigmoid(x)) is min(x, 0) - log(1 + exp(-|x|)): one log serves all.
                 sums[at] += min(logit, np.float32(0))
                 products[at] *= 1.0 + math.exp(-abs(logit))
-            elif logit >= probed[1][i]:
+            elif logit >= probed[FLOORS][i]:
                 sums[at] += 1.0 / (1.0 + math.exp(-logit))
-    rows = np.ones((count, 3), np.float32)
+    rows = np.ones((count, WIDTH), np.float32)
     for at in range(count):
         logit = weakest[at]
-        rows[at, 0] = (sums[at] - math.log(products[at])) / chunks
-        rows[at, 1] = min(logit, np.float32(0)) - math.log(np.float32(1) + math.exp(-abs(logit)))
+        rows[at, SCORE] = (sums[at] - math.log(products[at])) / chunks
+        log_sigmoid = min(logit, np.float32(0)) - math.log(np.float32(1) + math.exp(-abs(logit)))
+        rows[at, WEAKEST_CHUNK] = log_sigmoid
     return rows

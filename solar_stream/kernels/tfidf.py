@@ -5,8 +5,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.analysis import text
-from solar_stream.analysis.vectors import vectorise
+from solar_stream.analysis.vectors import with_repeats
 from solar_stream.kernels.arrays import Floats
 from solar_stream.kernels.jit import kernel
 from solar_stream.records import Query
@@ -25,14 +24,8 @@ class Vocabulary(NamedTuple):
     """1 for a character n-gram. They outnumber the words, so each kind is scaled on its own."""
 
 
-def terms(query: Query) -> tuple[bytes, bytes]:
-    """Like a `Vector`, but a text's features come as often as they occur."""
-    return (text.features(query), b"") if isinstance(query, str) else vectorise(query)
-
-
 def row_of(vocabulary: Vocabulary, query: Query) -> Row:
-    features, values = terms(query)
-    return _weigh(vocabulary, np.frombuffer(features, "<u4"), np.frombuffer(values, "<f4"))
+    return _weigh(vocabulary, *with_repeats(query).arrays())
 
 
 @kernel

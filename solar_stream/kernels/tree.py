@@ -9,13 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.kernels.arrays import Floats, Labels
+from solar_stream.kernels.arrays import SCORE, Floats, Labels
 from solar_stream.kernels.jit import kernel
+from solar_stream.kernels.labels import KNOWN, MARGIN, PATH
 from solar_stream.kernels.linear import Linear, margins
 from solar_stream.kernels.selection import highest
 from solar_stream.kernels.tfidf import Row
 
 NEIGHBOURS, OWN_WEIGHTS = 3, 48
+_LEAF, _PREVIOUS = 0, 1  # The columns of `Newcomers.links`.
+_TIE_BREAK, _WIDEST_MARGIN = np.float32(1e-3), np.float32(4)
 _NEWCOMERS_A_LEAF = 500  # The newest. It bounds a search after a large import.
 
 
@@ -65,7 +68,7 @@ def search(
             while newcomer >= 0 and count < last:
                 children[count] = families + products + newcomer
                 sums[count] = scores[i] + _log(_borrowed(newcomers, newcomer, found, row))
-                newcomer, count = newcomers.links[newcomer, 1], count + 1
+                newcomer, count = newcomers.links[newcomer, _PREVIOUS], count + 1
         nodes, scores = children[:count], sums[:count]
     for i in range(len(nodes)):
         nodes[i] -= families
@@ -75,13 +78,13 @@ def search(
 @kernel
 def signals(linear: Linear, shape: Shape, newcomers: Newcomers, row: Row, labels: Labels) -> Floats:
     """Each one's score, its leaf's, and its own margin. Rising labels share the most work."""
-    firsts, rows = linear.firsts, np.empty((len(labels), 3), np.float32)
+    firsts, rows = linear.firsts, np.empty((len(labels), KNOWN), np.float32)
     families, products = len(firsts) - 1, len(linear.biases) - len(firsts) + 1
     found = np.empty((shape.depth, shape.width), np.float32)
     path, computed = np.empty(shape.depth, np.int32), np.full(shape.depth, -1, np.int32)
     for i in range(len(labels)):
         newcomer, node = labels[i] - products, families + labels[i]
-        path[-1] = shape.parents[node] if newcomer < 0 else newcomers.links[newcomer, 0]
+        path[-1] = shape.parents[node] if newcomer < 0 else newcomers.links[newcomer, _LEAF]
         for level in range(shape.depth - 1, 0, -1):
             path[level - 1] = shape.parents[path[level]]
         score = np.float32(0)
@@ -95,7 +98,7 @@ def signals(linear: Linear, shape: Shape, newcomers: Newcomers, row: Row, labels
             margin = found[-1, node - firsts[path[-1]]]
         else:
             margin = _borrowed(newcomers, newcomer, found[-1], row)
-        rows[i, 0], rows[i, 1], rows[i, 2] = score + _log(margin), score, margin
+        rows[i, SCORE], rows[i, PATH], rows[i, MARGIN] = score + _log(margin), score, margin
     return rows
 
 
@@ -103,7 +106,7 @@ def signals(linear: Linear, shape: Shape, newcomers: Newcomers, row: Row, labels
 def _log(margin: np.float32) -> np.float32:
     """The log of the paper's activation, the L3 hinge. The second term breaks its ties at 0."""
     short = max(np.float32(1) - margin, np.float32(0))
-    return -short * short * short - np.float32(1e-3) * max(np.float32(4) - margin, np.float32(0))
+    return -short * short * short - _TIE_BREAK * max(_WIDEST_MARGIN - margin, np.float32(0))
 
 
 @kernel

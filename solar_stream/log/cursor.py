@@ -32,7 +32,7 @@ class RolledBackRange(NamedTuple):
     end: Position
 
     def covers(self, entry: Entry) -> bool:
-        return self.start.get(entry.partition, 0) <= entry.offset < self.end.get(entry.partition, 0)
+        return entry.is_before(self.end) and not entry.is_before(self.start)
 
     def begun_by(self, position: Position) -> bool:
         return any(

@@ -28,6 +28,13 @@ class Entry(NamedTuple):
     key: bytes | None
     value: bytes | None
 
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.partition, self.offset
+
+    def is_before(self, position: Position) -> bool:
+        return self.offset < position.get(self.partition, 0)
+
 
 class Batch(NamedTuple):
     entries: Sequence[Entry]

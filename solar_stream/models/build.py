@@ -6,9 +6,6 @@ from solar_stream.kernels.arrays import Floats, Labels
 from solar_stream.models.label_map import LabelMap
 from solar_stream.records import Query
 
-SIGNALS = ("score", "path", "margin", "known", "answered")
-KNOWN, ANSWERED = 3, 4
-
 
 class Encoded(Protocol):
     """A query inside a build."""

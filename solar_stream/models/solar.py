@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-HIDDEN_FLOOR = -1.0
-"""A hidden unit gives max(x, -1). That is the paper's ReLU with its biases shifted, so that units
-start out centred on zero, which the output layer learns from much faster."""
+from solar_stream.kernels.nets import INPUT, Net, fill_inputs
 
 
 class Snapshot(NamedTuple):
@@ -25,6 +23,13 @@ class Snapshot(NamedTuple):
     """[buckets, hidden]"""
     output_scale: NDArray[np.float32]
     output_bias: NDArray[np.float32]
+
+    def to_net(self, chunk: int, seed: int, inputs: int) -> Net:
+        """Arrange the weights as the kernels read them."""
+        table = np.zeros(inputs, INPUT)
+        fill_inputs(self.rows, self.signatures, self.embedding_scale, table)
+        output = self.output, self.output_scale, self.output_bias
+        return Net(chunk, np.uint64(seed), table, self.embedding, self.hidden_bias, *output)
 
 
 def quantise(weights: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:

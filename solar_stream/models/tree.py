@@ -6,9 +6,9 @@ import numpy as np
 
 from solar_stream.checkpoints.blobs import Blobs
 from solar_stream.config import Config
-from solar_stream.kernels import tfidf
-from solar_stream.kernels import tree as tree_kernels
+from solar_stream.kernels import tfidf, tree
 from solar_stream.kernels.arrays import Floats, Labels
+from solar_stream.kernels.labels import MARGIN
 from solar_stream.kernels.linear import Linear
 from solar_stream.kernels.tfidf import Row, Vocabulary
 from solar_stream.kernels.tree import NEIGHBOURS, OWN_WEIGHTS, Newcomers, Shape
@@ -23,20 +23,18 @@ class _Encoded(NamedTuple):
     row: Row
 
     def reach(self, beam: int) -> tuple[Labels, Floats]:
-        return tree_kernels.search(*self, beam)
+        return tree.search(*self, beam)
 
     def signals(self, labels: Labels) -> Floats:
-        return tree_kernels.signals(*self, labels)
+        return tree.signals(*self, labels)
 
 
 class LabelTree:
     reranked = 0
 
     def __init__(self, blobs: Blobs, config: Config) -> None:
-        self._vocabulary, self._linear = (
-            Vocabulary(**blobs["vocabulary"]),
-            Linear(**blobs["linear"]),
-        )
+        self._vocabulary = Vocabulary(**blobs["vocabulary"])
+        self._linear = Linear(**blobs["linear"])
         keys, sizes = blobs["products"]["keys"], np.diff(self._linear.firsts)
         self._titles_lead = bool(blobs["products"]["titles_lead"][0])
         parents = np.repeat(np.arange(-1, len(sizes), dtype=np.int32), [1, *sizes.tolist()])
@@ -78,10 +76,10 @@ class LabelTree:
         leaf = leaves[scores.argmax()]
         near = labels[leaves == leaf][np.argsort(-scores[leaves == leaf], stable=True)[:NEIGHBOURS]]
         heaviest = np.argsort(-values, stable=True)[:OWN_WEIGHTS]
-        short = max(0, 1 - query.signals(near)[:, 2].mean()) * self._titles_lead
+        short = max(0, 1 - query.signals(near)[:, MARGIN].mean()) * self._titles_lead
 
-        index, newest = self._joined, self._newcomers.newest.copy()
-        links, sources, weights = (grown(each, index + 1, 0) for each in self._newcomers[1:])
+        index, (newest, *tables) = self._joined, self._newcomers
+        newest, (links, sources, weights) = newest.copy(), (grown(t, index + 1, 0) for t in tables)
         links[index], newest[leaf] = (leaf, newest[leaf]), index
         sources[index, : len(near)] = len(firsts) - 1 + near - firsts[leaf]
         weights[index, : len(near)] = 1 / len(near)

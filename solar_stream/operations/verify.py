@@ -60,7 +60,7 @@ def _compare_with_log(
         for entry in batch.entries:
             with suppress(InputError):
                 id_, product, _ = codec.decode_product(entry)
-                if entry.offset >= position.get(entry.partition, 0):
+                if not entry.is_before(position):
                     changed_since.add(id_)
                 else:
                     logged[id_] = _digest(product.title, product.fields) if product else None
@@ -128,7 +128,7 @@ def _recount(
             return
         recount, accepted, _ = recount.advance(batch)
         for key, position in positions.items():
-            counts[key] += sum(e.offset < position.get(e.partition, 0) for e, _ in accepted)
+            counts[key] += sum(e.is_before(position) for e, _ in accepted)
     for name, cursor in cursors.items():
         if cursor.events != (expected := base.events + counts[frozenset(cursor.position.items())]):
             yield f"{name} has counted {cursor.events:,} events where the log has {expected:,}."

@@ -104,7 +104,7 @@ class Contexts:
         txn, clicks_txn = self._catalog.db.read(), self._clicks.db.read()
         try:
             products, history = self._products, self._history
-            if products is None or products[:2] != (txn.id(), models.id):
+            if products is None or (products.version, products.model) != (txn.id(), models.id):
                 self._products = products = self._read_products(txn, models.id)
             if history is None or history.version != clicks_txn.id():
                 self._history = history = self._read_history(clicks_txn)

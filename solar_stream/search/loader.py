@@ -15,7 +15,7 @@ from solar_stream.checkpoints.series import Checkpoint, Series
 from solar_stream.config import Config
 from solar_stream.errors import SolarStreamError, StoreError
 from solar_stream.kernels import labels
-from solar_stream.kernels.nets import Net, prepare, typed_list
+from solar_stream.kernels.nets import Net, typed_list
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Position, furthest
 from solar_stream.models.build import Build
@@ -153,7 +153,7 @@ class _Loaded:
     def _load_chunk(self, chunk: int, checkpoint: Checkpoint) -> None:
         config = self.model.config
         snapshot = Snapshot(**checkpoint.arrays("snapshot"))
-        net = prepare(snapshot, chunk, config.seeds[chunk], config.model.inputs)
+        net = snapshot.to_net(chunk, config.seeds[chunk], config.model.inputs)
         self.nets[chunk] = checkpoint.cursor, net
 
 
@@ -175,4 +175,4 @@ def placeholder(config: Config) -> Models:
         output_scale=filled(0, np.float32, buckets),
         output_bias=filled(0, np.float32, buckets),
     )
-    return Models(config.model_id, typed_list([prepare(snapshot, chunk=0, seed=0, inputs=1)]))
+    return Models(config.model_id, typed_list([snapshot.to_net(chunk=0, seed=0, inputs=1)]))

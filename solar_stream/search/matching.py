@@ -18,7 +18,7 @@ from solar_stream.search.matchers.match import DEPTH, Match
 from solar_stream.search.request import ALWAYS_ON
 from solar_stream.training.builds import schedule
 
-_WIDTHS = {"solar": len(solar.SIGNALS), "lexical": len(lexical.SIGNALS), "clicks": 1}
+_WIDTHS = {"solar": 3, "lexical": 6, "clicks": 1}
 
 
 class Scored(NamedTuple):

@@ -15,7 +15,7 @@ from solar_stream import limits
 from solar_stream.errors import InputError
 
 _VERSION = b"\x01"
-_MARK = 6  # Bytes.
+_MARK, _HEADER = 6, 5  # Bytes. The header is the version and the checksum.
 
 
 def mark(name: str) -> bytes:
@@ -23,15 +23,15 @@ def mark(name: str) -> bytes:
     return mmh3.hash_bytes(name)[:_MARK]
 
 
-def _checksum(query: bytes, marks: bytes) -> bytes:
-    return zlib.crc32(marks, zlib.crc32(query)).to_bytes(4)
+def _header(query: bytes, marks: bytes) -> bytes:
+    return _VERSION + zlib.crc32(marks, zlib.crc32(query)).to_bytes(4)
 
 
 def write(query: bytes, shown: Sequence[bytes]) -> str:
     if len(shown) >= limits.PAGED_HITS:
         return ""
     marks = b"".join(shown)
-    return base64.urlsafe_b64encode(_VERSION + _checksum(query, marks) + marks).decode()
+    return base64.urlsafe_b64encode(_header(query, marks) + marks).decode()
 
 
 def read(query: bytes, token: str) -> list[bytes]:
@@ -41,7 +41,7 @@ def read(query: bytes, token: str) -> list[bytes]:
         raw = base64.urlsafe_b64decode(token)
     except (binascii.Error, ValueError, TypeError):
         raw = b""
-    marks = raw[5:]
-    if raw[:5] != _VERSION + _checksum(query, marks) or len(marks) >= _MARK * limits.PAGED_HITS:
+    marks = raw[_HEADER:]
+    if raw[:_HEADER] != _header(query, marks) or len(marks) >= _MARK * limits.PAGED_HITS:
         raise InputError("the page token is damaged, or belongs to another query.")
     return [marks[start : start + _MARK] for start in range(0, len(marks), _MARK)]

@@ -22,7 +22,7 @@ import numpy as np
 from solar_stream.config import BUILT
 from solar_stream.kernels.arrays import Floats
 from solar_stream.kernels.jit import kernel
-from solar_stream.models.build import ANSWERED, KNOWN
+from solar_stream.kernels.labels import ANSWERED, KNOWN
 
 _ALWAYS = (
     "blend",

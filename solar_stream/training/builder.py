@@ -83,7 +83,7 @@ class Builder:
         for name, series in self._model.builds.items():
             if (latest := series.latest()) and built.get(name):
                 at, events = latest.cursor.position, latest.cursor.events
-                seen = any(each.offset < at.get(each.partition, 0) for each in self._without)
+                seen = any(each.is_before(at) for each in self._without)
                 if not seen and lag(at, self._ends["events"]) <= _FRESH * events:
                     continue
             blobs = self._build(name)
@@ -92,7 +92,7 @@ class Builder:
 
     @cached_property
     def _read(self) -> tuple[Corpus, Cursor]:
-        without = {entry[:2] for entry in self._without}
+        without = {entry.place for entry in self._without}
         return corpus.read(self._node, self._ends["events"], without, self._pool.progress)
 
     def _build(self, name: str) -> Blobs | None:

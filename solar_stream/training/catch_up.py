@@ -6,8 +6,9 @@ from contextlib import closing
 from dataclasses import replace
 
 from solar_stream.checkpoints.series import Series
+from solar_stream.ingest.catalog_writer import CatalogWriter
 from solar_stream.log.interface import beyond, furthest, lag, position_from_json
-from solar_stream.node import Node
+from solar_stream.node import Node, sync
 from solar_stream.search.loader import ModelLoader
 from solar_stream.training import devices
 from solar_stream.training.builder import Builder
@@ -19,6 +20,23 @@ from solar_stream.util.waiting import StallDetector
 
 _POLL_SECONDS = 0.2
 _CHECKPOINT_SECONDS = 60  # At least. Nobody waits for them, and they only bound what a crash costs.
+
+
+def everything(node: Node, writer: CatalogWriter, device: str, progress: Progress) -> None:
+    """Bring every view up to the present end of the log."""
+    devices.choose(device)
+    node.check_declared()
+    node.refresh(now=True)
+    node.log.checked_end("events", node.clicks.position())
+    goal = Goal.end_of(node)
+    sync.follow(node, progress)
+    writer.catch_up(progress)
+    node.clicks.catch_up(node.log, goal.events, progress)
+    train(node, goal, device, progress)
+    build(node, goal, device, progress)
+    if node.config.kafka.servers:  # Its events may expire, and other hosts may join.
+        sync.checkpoint_clicks(node)
+    sync.drop_retired(node)
 
 
 def train(node: Node, goal: Goal, device: str, progress: Progress) -> None:
@@ -66,11 +84,7 @@ def _fit_ranker(node: Node, trainer: Trainer, goal: Goal, device: str, progress:
         return
     models, ranker = ModelLoader(node).refresh(), RankerLearner(node)
     seen = ranker.cursor.position  # By a run that was killed just after it had fitted the ranker.
-    sample = [
-        a
-        for a in learners[0].withheld
-        if a.entry in unseen and a.entry.offset >= seen.get(a.entry.partition, 0)
-    ]
+    sample = [a for a in learners[0].withheld if a.entry in unseen and not a.entry.is_before(seen)]
     node.clicks.catch_up(node.log, models.position)
     queries = by_query(sample)
     random.Random(0).shuffle(queries)  # There may be more than the window holds.

@@ -14,7 +14,7 @@ from solar_stream.index import columns
 from solar_stream.index.catalog import Stored
 from solar_stream.kernels import records
 from solar_stream.kernels.arrays import DocIds, Floats
-from solar_stream.models.build import KNOWN
+from solar_stream.kernels.labels import KNOWN
 from solar_stream.schema import Schema
 from solar_stream.search import paging
 from solar_stream.search.context import Context
@@ -94,7 +94,7 @@ class Page:
         bare = not group_by and self._returned is not None and not self._returned
         below, left = math.inf, len(doc_ids)
         while left and (rows := self._next_best(doc_ids, scores, below)):
-            below = rows[-1][0]
+            below, _, _ = rows[-1]
             for score, index, (id_, title, packed) in rows:
                 left -= 1
                 fields = {} if bare else msgpack.unpackb(packed)
@@ -111,8 +111,8 @@ class Page:
     def _next_best(self, doc_ids: DocIds, scores: Floats, below: float) -> list[records.Row]:
         k = self._request.k + len(self._seen)
         rows = records.best(self._context.products.records, doc_ids, scores, below, k)
-        if self._request.ids is None and len({row[0] for row in rows}) < len(rows):
-            rows.sort(key=lambda row: (-row[0], row[2][0]))
+        if self._request.ids is None and len({score for score, _, _ in rows}) < len(rows):
+            rows.sort(key=_by_score_then_id)
         return rows
 
     def _fields(self, fields: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -133,6 +133,11 @@ class Page:
         if "history" in rows:
             explanation["popularity"] = rows["history"][0]
         return explanation | ({"exact_id": 1.0} if doc_id == self._named else {})
+
+
+def _by_score_then_id(row: records.Row) -> tuple[float, str]:
+    score, _, (id_, _, _) = row
+    return -score, id_
 
 
 def _mark(id_: str, fields: Mapping[str, Any], group_by: str | None) -> bytes:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from solar_stream.kernels.arrays import NO_DOCS, DocIds, Floats
-from solar_stream.kernels.labels import labelled, present, spread
+from solar_stream.kernels.arrays import NO_DOCS, SCORE, DocIds, Floats
+from solar_stream.kernels.labels import KNOWN, WIDTH, labelled, present, spread
 from solar_stream.kernels.selection import highest
-from solar_stream.models.build import KNOWN, SIGNALS, Build
+from solar_stream.models.build import Build
 from solar_stream.search.context import Context
 
 _FEW = 500  # A filter that passes no more than this is quicker to score whole.
@@ -20,7 +20,7 @@ class BuiltMatch:
         if build:
             build.label_map.hurry(context.catalog, context.txn, context.products.count)
             # In this order, so that the query knows of every label that is assigned.
-            self._build, self._assignment = build, build.label_map.assignment
+            self._build, (self._doc_ids, self._labels) = build, build.label_map.assignment
             self._query = build.encode(context.query)
         self.answers = self._query is not None
 
@@ -30,11 +30,9 @@ class BuiltMatch:
         context, request, build = self._context, self._context.request, self._build
         catalog = context.products.records, context.products.count, context.allowed
         if request.exhaustive:
-            count = len(self._assignment.doc_ids)
+            count = len(self._doc_ids)
             labels, scores = np.arange(count, dtype=np.int32), np.zeros(count, np.float32)
-            return self._best(
-                present(labels, scores, self._assignment.doc_ids, *catalog, count), depth
-            )
+            return self._best(present(labels, scores, self._doc_ids, *catalog, count), depth)
         beam = request.beam or max(build.beam, depth // _CANDIDATES_A_PATH)
         if len(context.allowed) and not request.beam:
             if context.passing <= _FEW:
@@ -43,7 +41,7 @@ class BuiltMatch:
         wanted = max(depth, build.reranked)
         while True:
             labels, scores = self._query.reach(beam)
-            doc_ids = present(labels, scores, self._assignment.doc_ids, *catalog, wanted)
+            doc_ids = present(labels, scores, self._doc_ids, *catalog, wanted)
             if len(doc_ids) >= depth or beam >= build.widest or request.beam:
                 return self._best(doc_ids, depth) if build.reranked else doc_ids
             beam *= 4
@@ -51,13 +49,11 @@ class BuiltMatch:
     def _best(self, doc_ids: DocIds, depth: int) -> DocIds:
         rows = self.signals(doc_ids)
         known = rows[:, KNOWN] > 0
-        return doc_ids[known][highest(rows[known, 0], depth)]
+        return doc_ids[known][highest(rows[known, SCORE], depth)]
 
     def signals(self, doc_ids: DocIds) -> Floats:
-        rows = np.zeros((len(doc_ids), len(SIGNALS)), np.float32)
+        rows = np.zeros((len(doc_ids), WIDTH), np.float32)
         if self._query is not None:
-            places, labels = labelled(
-                doc_ids, self._assignment.labels, len(self._assignment.doc_ids)
-            )
+            places, labels = labelled(doc_ids, self._labels, len(self._doc_ids))
             spread(self._query.signals(labels), places, rows)
         return rows

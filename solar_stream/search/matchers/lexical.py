@@ -13,9 +13,8 @@ from solar_stream.kernels.arrays import DocIds, Floats
 from solar_stream.search.context import Context
 from solar_stream.search.matchers.match import DEPTH
 
-SIGNALS = ("score", "title", "text", "query in title", "query in text", "title in query")
-
 _PER_CANDIDATE, _MOST_BUDGET, _ALL = 40, 65_536, 2**60  # Postings in each field.
+_PRODUCTS_A_POSTING = 12
 _RESCORED = 40  # At least, if some terms were not walked.
 _LONGEST_WORDLIKE = 4  # 3d, ps5 and usb3 are words, though they hold digits.
 
@@ -32,7 +31,9 @@ class LexicalMatch:
     def _walk(self, depth: int) -> None:
         """Walk again if this depth calls for more postings than were walked."""
         context, products, size = self._context, self._context.products, self._context.products.size
-        budget = max(min(size // 12, _MOST_BUDGET), _PER_CANDIDATE * max(depth, DEPTH))
+        budget = max(
+            min(size // _PRODUCTS_A_POSTING, _MOST_BUDGET), _PER_CANDIDATE * max(depth, DEPTH)
+        )
         # Under a filter, it takes more postings to meet as many products that pass.
         budget = budget * (size + 1) // (context.passing + 1)
         budget = _ALL if context.request.exhaustive else min(budget, _ALL)

@@ -6,15 +6,11 @@ An answer has a high bucket in every chunk, so a few chunks are enough to find i
 
 import numpy as np
 
-from solar_stream.analysis import text
-from solar_stream.analysis.vectors import vectorise
-from solar_stream.kernels import nets
-from solar_stream.kernels import solar as solar_kernels
-from solar_stream.kernels.arrays import NO_DOCS, DocIds, Floats
+from solar_stream.analysis.vectors import with_repeats
+from solar_stream.kernels import nets, solar
+from solar_stream.kernels.arrays import NO_DOCS, SCORE, DocIds, Floats
 from solar_stream.kernels.selection import highest
 from solar_stream.search.context import Context
-
-SIGNALS = ("score", "weakest chunk", "answered")
 
 _BUCKETS = 240  # At least, shared among the probed chunks.
 _SIFTED, _SIFTED_A_CHUNK = 240, 30  # At least.
@@ -33,13 +29,11 @@ class SolarMatch:
         self._paper = request.scoring == "paper"
         self.chunks = 0
         if (loaded := context.models.nets) is not None and (index := context.products.buckets):
-            query = context.query
-            packed = (text.features(query), b"") if isinstance(query, str) else vectorise(query)
-            features, values = np.frombuffer(packed[0], "<u4"), np.frombuffer(packed[1], "<f4")
+            features, values = with_repeats(context.query).arrays()
             self._nets, self._activation = loaded, nets.activate(loaded, features, values)
-            self.chunks, self._index, self._buckets = len(self._activation[0]), index, index.count
+            self.chunks, self._index = len(self._activation[nets.ANSWERING]), index
             self._thorough = self._paper or request.exhaustive or request.m is not None
-            self._probe: solar_kernels.Probe | None = None
+            self._probe: solar.Probe | None = None
 
     def candidates(self, depth: int) -> DocIds:
         if not self.chunks:
@@ -49,38 +43,39 @@ class SolarMatch:
             if context.passing <= _FEW:
                 passing = np.flatnonzero(context.allowed).astype(np.uint32)
                 return self._best(self._run(self.chunks, m), passing, depth)
-            m = min(self._buckets, m * context.products.size // context.passing)
+            m = min(self._index.count, m * context.products.size // context.passing)
         index = self._index.postings, self._index.span, context.products.count
+        chunks = self.chunks if self._thorough else probed(self.chunks)
         while True:
-            probe = self._run(self.chunks if self._thorough else probed(self.chunks), m)
-            doc_ids = solar_kernels.posted(index, probe[2], context.allowed)
-            if len(doc_ids) >= depth or m == self._buckets or context.request.m:
+            _, _, slots = probe = self._run(chunks, m)
+            doc_ids = solar.posted(index, slots, context.allowed)
+            if len(doc_ids) >= depth or m == self._index.count or context.request.m:
                 return self._best(probe, doc_ids, depth)
-            m = min(self._buckets, 4 * m)
+            m = min(self._index.count, 4 * m)
 
     def _m(self, depth: int) -> int:
         request = self._context.request
         if request.exhaustive:
-            return self._buckets
-        return min(self._buckets, request.m or max(_BUCKETS // probed(self.chunks), depth))
+            return self._index.count
+        return min(self._index.count, request.m or max(_BUCKETS // probed(self.chunks), depth))
 
-    def _run(self, probed: int, m: int) -> solar_kernels.Probe:
-        self._probe = solar_kernels.probe(self._nets, self._activation, probed, m)
+    def _run(self, probed: int, m: int) -> solar.Probe:
+        self._probe = solar.probe(self._nets, self._activation, probed, m)
         return self._probe
 
-    def _best(self, probe: solar_kernels.Probe, doc_ids: DocIds, depth: int) -> DocIds:
+    def _best(self, probe: solar.Probe, doc_ids: DocIds, depth: int) -> DocIds:
         if self._thorough:
-            return doc_ids[highest(self.signals(doc_ids)[:, 0].copy(), depth)]
+            return doc_ids[highest(self.signals(doc_ids)[:, SCORE].copy(), depth)]
         codes = self._index.codes
         first = max(_SIFTED, _SIFTED_A_CHUNK * self.chunks, 4 * depth)
-        return solar_kernels.sift(
+        return solar.sift(
             self._nets, self._activation, probe, doc_ids, codes, first, max(depth, _LEAST_SCORED)
         )
 
     def signals(self, doc_ids: DocIds) -> Floats:
         if not self.chunks:
-            return np.zeros((len(doc_ids), len(SIGNALS)), np.float32)
+            return np.zeros((len(doc_ids), solar.WIDTH), np.float32)
         probe = self._probe or self._run(self.chunks * self._paper, self._m(len(doc_ids)))
-        return solar_kernels.signals(
+        return solar.signals(
             self._nets, self._activation, probe, doc_ids, self._index.codes, self._paper
         )

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from solar_stream.analysis.query_keys import query_key
+from solar_stream.analysis.vectors import with_repeats
 from solar_stream.index.clicks import Click
-from solar_stream.kernels import tfidf
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Position
 from solar_stream.node import Node
@@ -82,7 +82,7 @@ class Clicked:
         )
         answers.data[:] = 1
         by_key = [row for _, row in sorted(self._rows.items())]
-        by_key = [row for row in by_key if tfidf.terms(self._queries[row])[0]]
+        by_key = [row for row in by_key if with_repeats(self._queries[row]).features]
         ids = list(self._columns)
         keys = np.array([hashing.key(id_) for id_ in ids], np.uint64)
         order = np.argsort(keys)
@@ -115,8 +115,8 @@ def read(
     first = schedule.window(node, end)
     cursor, clicked = Cursor(first).skipping(node.cluster.rolled_back), Clicked()
     for batch in node.log.scan("events", first, end, progress):
-        entries = [each for each in batch.entries if each.offset < end.get(each.partition, 0)]
+        entries = [each for each in batch.entries if each.is_before(end)]
         cursor, accepted, _ = cursor.advance(batch._replace(entries=entries, position=end))
-        clicked.add(Click.of(each) for each in accepted if each.entry[:2] not in without)
+        clicked.add(Click.of(each) for each in accepted if each.entry.place not in without)
     titles = {product.id: product.title for product in node.catalog.products() if product.title}
     return clicked.corpus(titles, node.config.builder.titles, node.clicks.half_life), cursor

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from solar_stream.kernels.arrays import Floats
 from solar_stream.kernels.jit import loose_kernel
-from solar_stream.kernels.linear import SPREAD, STEPS, Linear
+from solar_stream.kernels.linear import COLUMN_SHIFT, RANK_SHIFT, SPREAD, STEPS, Linear
 from solar_stream.kernels.memory import prefetch
 from solar_stream.kernels.simd import SIMD_WIDTH, add_dots, add_row
 from solar_stream.training.builds.matrices import Indices, Matrix, excerpt
@@ -44,10 +44,11 @@ def fit(vectors: Matrix, rows: Indices, labels: NDArray[np.int8], threshold: flo
         biases[children] = bias[: len(children)]
         at, ranks = np.nonzero(np.abs(weights) > max(threshold, 0.5 / STEPS))
         steps = np.rint(weights[at, ranks] * STEPS).clip(-32_767, 32_767).astype(np.int64)
-        entries.append(columns[at].astype(np.int64) << 32 | children[ranks] << 16 | steps & 0xFFFF)
+        places = columns[at].astype(np.int64) << COLUMN_SHIFT | children[ranks] << RANK_SHIFT
+        entries.append(places | steps & 0xFFFF)
     packed = np.sort(np.concatenate(entries))
-    size = 1 + np.count_nonzero(np.diff(packed >> 32))
-    buckets = ((packed >> 32) * SPREAD & 0xFFFFFFFF) * size >> 32
+    size = 1 + np.count_nonzero(np.diff(packed >> COLUMN_SHIFT))
+    buckets = ((packed >> COLUMN_SHIFT) * SPREAD & 0xFFFFFFFF) * size >> 32
     sizes = np.bincount(buckets, minlength=size).astype(np.uint32)
     return Family(biases, sizes, packed[np.argsort(buckets, stable=True)])
 

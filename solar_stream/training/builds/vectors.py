@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from solar_stream.analysis import text
+from solar_stream.analysis.vectors import with_repeats
 from solar_stream.kernels import tfidf
 from solar_stream.kernels.tfidf import Vocabulary
 from solar_stream.records import Query
@@ -34,7 +35,7 @@ def _terms(
     queries: Sequence[Query],
 ) -> tuple[NDArray[np.uint32], NDArray[np.float32], NDArray[np.int64]]:
     features, values, starts, one = bytearray(), bytearray(), [0], np.float32(1).tobytes()
-    for found, given in map(tfidf.terms, queries):
+    for found, given in map(with_repeats, queries):
         features += found
         values += given or one * (len(found) // 4)
         starts.append(len(features) // 4)

@@ -12,7 +12,8 @@ from solar_stream.analysis.vectors import vectorise
 from solar_stream.checkpoints.blobs import Arrays, Blobs, frozen
 from solar_stream.config import Config
 from solar_stream.errors import SolarStreamError
-from solar_stream.models.elias import SEED, Edges, EliasIndex
+from solar_stream.kernels.elias import Edges
+from solar_stream.models.elias import SEED, EliasIndex
 from solar_stream.models.solar import Snapshot, quantise
 from solar_stream.training import devices
 from solar_stream.training.builds import clustering

@@ -11,14 +11,15 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from solar_stream.kernels.arrays import Floats
-from solar_stream.models.elias import ALPHA
-from solar_stream.models.solar import HIDDEN_FLOOR
+from solar_stream.kernels.elias import ALPHA
+from solar_stream.kernels.nets import HIDDEN_FLOOR
 from solar_stream.training.builds.matrices import Indices, Matrix, by_entry, excerpt
 from solar_stream.training.elias.graph import Graph, Paths
 from solar_stream.training.layer import Layer, SparseProduct
 
 _LAMBDA = 0.05  # The weight of the shortlist's loss.
 _EMBEDDING_RATE, _CLUSTER_RATE, _PRODUCT_RATE = 0.2, 0.06, 0.04
+_FIRST_BIAS, _LOWEST_LOGIT = -3.0, -40.0
 _SURE = 0.999  # Bounds the loss of a wrong product.
 _NEGLIGIBLE = 1e-3  # A gradient that is not worth a step of its product's weights.
 
@@ -40,7 +41,7 @@ class EliasNetwork:
             "clusters": (drawn(clusters, 0.1), _CLUSTER_RATE),
             "cluster_bias": (np.zeros((clusters, 1), np.float32), _CLUSTER_RATE),
             "products": (drawn(products, 0.01), _PRODUCT_RATE),
-            "product_bias": (np.full((products, 1), -3, np.float32), 2 * _PRODUCT_RATE),
+            "product_bias": (np.full((products, 1), _FIRST_BIAS, np.float32), 2 * _PRODUCT_RATE),
         }
         self.layers = {
             name: Layer(weights, rate * narrowing, device)
@@ -144,7 +145,7 @@ class EliasNetwork:
 def _log_scores(logits: Tensor) -> Tensor:
     # The floor keeps subnormal floats out of the gradient, as they are many times slower.
     lowered = logits - logits.detach().amax(1, keepdim=True)
-    floored = lowered + (lowered.detach().clamp(min=-40) - lowered.detach())
+    floored = lowered + (lowered.detach().clamp(min=_LOWEST_LOGIT) - lowered.detach())
     return (floored.log_softmax(1) + math.log(ALPHA)).clamp(max=0)
 
 

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
+from solar_stream.kernels.elias import FAMILY
 from solar_stream.kernels.linear import Linear
 from solar_stream.kernels.selection import highest
-from solar_stream.models.elias import FAMILY, EliasIndex
+from solar_stream.models.elias import EliasIndex
 from solar_stream.records import Query
 from solar_stream.training.builds import svm
 from solar_stream.training.builds.corpus import Corpus

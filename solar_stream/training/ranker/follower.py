@@ -49,7 +49,7 @@ class RankerFollower:
         start = furthest([self.learner.cursor.position, self._pinned.position])
         batch = self._reader.read(start, _BATCH, wait=0.5)
         # An event's own click can be taken out of the counts only once it is in them.
-        entries = [e for e in batch.entries if e.offset < counted.get(e.partition, 0)]
+        entries = [e for e in batch.entries if e.is_before(counted)]
         reached = {p: min(offset, counted.get(p, 0)) for p, offset in batch.position.items()}
         batch = batch._replace(entries=entries, position=furthest([start, reached]))
         self.learner.cursor, accepted, _ = replace(self.learner.cursor, position=start).advance(

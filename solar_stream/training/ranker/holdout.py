@@ -41,18 +41,18 @@ class Holdout:
         }
         self._chosen: dict[Query, set[tuple[int, int]]] = {}
         for entry, event in resumed:
-            self._chosen.setdefault(event.query, set()).add(entry[:2])
+            self._chosen.setdefault(event.query, set()).add(entry.place)
 
     def takes(self, accepted: Accepted) -> bool:
         entry, event = accepted
         chosen = self._chosen.get(event.query, set())
         if (
             (chosen or len(self._chosen) < 2 * self._size)
-            and entry.offset >= self._start.get(entry.partition, 0)
+            and not entry.is_before(self._start)
             and len(chosen) < self._allowance(accepted)
         ):
-            self._chosen[event.query] = chosen = chosen | {entry[:2]}
-        return entry[:2] in chosen
+            self._chosen[event.query] = chosen = chosen | {entry.place}
+        return entry.place in chosen
 
     def _allowance(self, accepted: Accepted) -> int:
         """How many events of this query may be held out, if this is to be one of them."""

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from solar_stream.checkpoints.blobs import Arrays
 from solar_stream.config import ModelSettings, TrainingSettings
-from solar_stream.models.solar import HIDDEN_FLOOR
+from solar_stream.kernels.nets import HIDDEN_FLOOR
 from solar_stream.training.layer import Layer, SparseProduct
 from solar_stream.training.solar.batch import Batch
 
@@ -21,6 +21,7 @@ from solar_stream.training.solar.batch import Batch
 _WARM_UP = 16
 # Below this the sigmoid gives subnormal floats, which slow the CPU down many times over.
 _LOWEST_LOGIT = -25.0
+_FIRST_BIAS = -5.0  # Nearly every bucket is wrong for a query, so each starts out unlikely.
 
 
 class Gradient(NamedTuple):
@@ -47,7 +48,7 @@ class Network:
             "embedding": (embedding, training.embedding_rate * narrowing),
             "hidden_bias": (np.zeros((hidden, 1), np.float32), rate * narrowing),
             "output": (output * np.float32(0.1 * narrowing), rate * narrowing),
-            "output_bias": (np.full((model.buckets, 1), -5, np.float32), 2 * rate),
+            "output_bias": (np.full((model.buckets, 1), _FIRST_BIAS, np.float32), 2 * rate),
         }
         self.layers = {name: Layer(*layer, device) for name, layer in start.items()}
         self._units = torch.arange(hidden, device=device)

@@ -6,7 +6,7 @@ import pytest
 
 from solar_stream import Product, Store
 from solar_stream.analysis import terms
-from solar_stream.kernels import bm25 as lexical
+from solar_stream.kernels import bm25
 from solar_stream.search.context import Contexts
 from solar_stream.search.loader import Models
 from solar_stream.search.request import Request
@@ -77,11 +77,11 @@ def test_no_match_gives_no_hits(shop, query):
     assert shop.search(query).hits == []
 
 
-def bm25(documents, query, field):
+def plain_bm25(documents, query, field):
     """The textbook formula, over terms that are counted afresh."""
     counts = [Counter(np.frombuffer(document, "<u8").tolist()) for document in documents]
     average = sum(c.total() for c in counts) / len(counts)
-    k1, b = lexical.K1[field], lexical.B[field]
+    k1, b = bm25.K1[field], bm25.B[field]
     scores, total_idf = np.zeros(len(counts)), 0
     for term in set(np.frombuffer(query, "<u8").tolist()):
         held = sum(term in c for c in counts)
@@ -90,7 +90,7 @@ def bm25(documents, query, field):
         scores += [
             idf * c[term] / (c[term] + k1 * (1 - b + b * c.total() / average)) for c in counts
         ]
-    return scores, scores / max(scores.max(), lexical.WEAKEST_BEST[field] * total_idf)
+    return scores, scores / max(scores.max(), bm25.WEAKEST_BEST[field] * total_idf)
 
 
 def test_scores_stay_exact_through_updates_and_removals(store):
@@ -111,11 +111,11 @@ def test_scores_stay_exact_through_updates_and_removals(store):
     assert store.verify() == []
 
     query, ids = "red item shoe", list(products)
-    title, title_share = bm25(
+    title, title_share = plain_bm25(
         [terms.of_title(p.title) for p in products.values()], terms.of_title(query), 0
     )
     texts = [terms.of_text(f"{p.title} {p.fields['about']}") for p in products.values()]
-    text, text_share = bm25(texts, terms.of_text(query), 1)
+    text, text_share = plain_bm25(texts, terms.of_text(query), 1)
     hits = store.search(query, 1_000, matchers=["lexical"], explain=True).hits
     at = [ids.index(hit.id) for hit in hits]
     np.testing.assert_allclose(
@@ -135,7 +135,7 @@ def test_a_common_word_is_not_walked_but_still_counts(store, path):
     query, options = f"{brands[7]} shoe item", {"matchers": ["lexical"], "explain": True}
     with opened(path) as node, Contexts(node).open(Models(), query, Request()) as view:
         found = np.frombuffer(terms.of_title(query) + terms.of_text(query), terms.TERM)
-        (_, _, met, _, _), whole = lexical.walk(
+        (_, _, met, _, _), whole = bm25.walk(
             view.products.lexicon, view.products.keys, found, 2_000
         )
     assert not whole
