@@ -19,8 +19,6 @@ FORMAT = 1
 ANALYSIS_VERSION = 1
 """The version of `analysis.text`, on which every trained network depends."""
 DEFAULT_PRODUCTS = 100_000
-BUILT = ("tree", "elias")
-"""The matchers that are built in batches, and only if they are switched on."""
 
 _KAFKA_NAME = r"[A-Za-z0-9_-][A-Za-z0-9._-]{0,199}", "a name of letters, digits and ._-"
 _ADDRESS = r"[\w.:\[\]-]+:\d{1,5}"

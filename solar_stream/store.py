@@ -19,10 +19,11 @@ from solar_stream.ingest.catalog_writer import CatalogWriter
 from solar_stream.node import Node, creation
 from solar_stream.operations import verify
 from solar_stream.operations.status import Status, status_of
+from solar_stream.operations.switch import switch
 from solar_stream.records import Event, Product, Query, parse_id, parse_query
 from solar_stream.schema import Field, FieldType
+from solar_stream.search.matchers import built_only
 from solar_stream.search.request import Request, SearchOptions, SearchResult
-from solar_stream.training.builds import schedule
 from solar_stream.util.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -56,17 +57,17 @@ class Store:
         """Make a store for about this many products. `settings` is like {"model.chunks": 16}, and
         `enable` like ["tree"]."""
         config = Config.sized_for(products, settings or {})
-        creation.create(Path(path), config, schedule.checked(enable))
+        creation.create(Path(path), config, built_only(enable))
         return cls(path)
 
     def enable(self, matchers: Iterable[str]) -> None:
         """Switch on "tree" or "elias", on every host. `train` or the builder then builds it."""
-        schedule.switch(self._node, matchers, on=True)
+        switch(self._node, matchers, on=True)
         self._reload()
 
     def disable(self, matchers: Iterable[str]) -> None:
         """Switch them off. Their last builds are kept."""
-        schedule.switch(self._node, matchers, on=False)
+        switch(self._node, matchers, on=False)
         self._reload()
 
     def add_products(self, products: Iterable[Product | Mapping[str, Any]]) -> int:

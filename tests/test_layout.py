@@ -5,63 +5,69 @@ import os
 import subprocess
 import sys
 
+import solar_stream
 from tests.support.processes import COMMAND, ROOT
 
 # Highest first. A module may import from its own layer and from those after it.
 LAYERS = [
     "solar_stream_cli",
     "solar_stream_workers",
-    "solar_stream.client",
-    "solar_stream.server",
-    "solar_stream.__init__",
-    "solar_stream.comparing",
-    "solar_stream.store",
-    "solar_stream.operations solar_stream.evaluating",
-    "solar_stream.imports",
-    "solar_stream.verification solar_stream.status solar_stream.catalog_writer",
-    "solar_stream.event_writer",
-    "solar_stream.creation solar_stream.upkeep",
-    "solar_stream.importing",
-    "solar_stream.training",
-    "solar_stream.building",
-    "solar_stream.search",
-    "solar_stream.evaluation",
-    "solar_stream.formats",
-    "solar_stream.builds",
-    "solar_stream.home",
-    "solar_stream.index",
-    "solar_stream.checkpoints",
-    "solar_stream.log",
-    "solar_stream",
+    *(
+        f"solar_stream.{name}"
+        for name in """
+            client server __init__ store operations evaluation training ingest search models
+            kernels node formats index checkpoints log analysis config schema records limits util
+            errors
+        """.split()  # noqa: SIM905
+    ),
+]
+SOURCES = [
+    file
+    for folder in ("solar_stream", "cli", "workers")
+    for file in (ROOT / folder).rglob("*.py")
+    if "_pb2" not in file.name
 ]
 
 
+def module_of(file):
+    parts = file.relative_to(ROOT).with_suffix("").parts
+    return ".".join(parts[parts[0] != "solar_stream" :])
+
+
 def layer(module):
-    for depth, names in enumerate(LAYERS):
-        if any(f"{module}.".startswith(f"{name}.") for name in names.split()):
-            return depth
-    return None
+    """None for another project's module. One of ours that is in no layer is an error."""
+    if not module.startswith("solar_stream"):
+        return None
+    (depth,) = (depth for depth, name in enumerate(LAYERS) if f"{module}.".startswith(f"{name}."))
+    return depth
 
 
 def imports():
-    for base, pattern in (
-        (ROOT, "solar_stream/**/*.py"),
-        (ROOT / "cli", "**/*.py"),
-        (ROOT / "workers", "**/*.py"),
-    ):
-        for file in base.glob(pattern):
-            module = ".".join(file.relative_to(base).with_suffix("").parts)
-            for node in ast.walk(ast.parse(file.read_text())):
-                if isinstance(node, ast.Import):
-                    yield from ((module, alias.name) for alias in node.names)
-                elif isinstance(node, ast.ImportFrom):
-                    for alias in node.names:
-                        public = node.module == "solar_stream" and alias.name[0].isupper()
-                        yield module, f"{node.module}.{'__init__' if public else alias.name}"
+    for file in SOURCES:
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import):
+                yield from ((module_of(file), alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                assert not node.level, f"{file} has a relative import"
+                for alias in node.names:
+                    public = node.module == "solar_stream" and alias.name in solar_stream.__all__
+                    yield module_of(file), f"{node.module}.{'__init__' if public else alias.name}"
+
+
+def test_the_root_of_the_package_stays_small():
+    assert len(list(ROOT.glob("solar_stream/*.py"))) <= 8
+
+
+def test_each_folder_of_tests_mirrors_one_of_the_source():
+    own = {"cli", "workers", "compatibility", "faults"}
+    folders = {file.parent.relative_to(ROOT / "tests") for file in ROOT.glob("tests/**/test_*.py")}
+    assert {str(each) for each in folders if not (ROOT / "solar_stream" / each).is_dir()} == own
 
 
 def test_imports_point_down():
-    ours = [(module, name) for module, name in imports() if layer(name) is not None]
+    ours = [
+        (m, name) for m, name in imports() if name != "solar_stream" and layer(name) is not None
+    ]
     assert len(ours) > 100
     assert [(module, name) for module, name in ours if layer(name) < layer(module)] == []
 

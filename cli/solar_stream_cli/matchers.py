@@ -1,4 +1,4 @@
-"""Switching the tree and ELIAS on and off."""
+"""Commands that switch the built matchers on and off."""
 
 from contextlib import closing
 from pathlib import Path
@@ -8,11 +8,13 @@ import typer
 
 from solar_stream import InputError
 from solar_stream.node import Node
-from solar_stream.training.builds import schedule
+from solar_stream.operations.switch import switch
+from solar_stream.search.matchers import BUILT
 from solar_stream_cli import options, output
 from solar_stream_cli.options import DEFAULT_STORE, StorePath
 
-_Names = Annotated[list[str], typer.Argument(metavar="MATCHER", help="tree, elias, or both.")]
+_CHOICES = f"one or more of {', '.join(BUILT)}"
+_Names = Annotated[list[str], typer.Argument(metavar="MATCHER", help=f"Name {_CHOICES}.")]
 
 
 def enable(matchers: _Names, store: StorePath = DEFAULT_STORE) -> None:
@@ -34,7 +36,7 @@ def disable(matchers: _Names, store: StorePath = DEFAULT_STORE) -> None:
 
 def _switch(given: list[str], store: Path, *, on: bool) -> None:
     if not (names := [name for each in given for name in options.names(each)]):
-        raise InputError("name tree, elias, or both.")
+        raise InputError(f"name {_CHOICES}.")
     with closing(Node(store)) as node:
-        schedule.switch(node, names, on=on)
-        output.say(f"Switched on: {', '.join(node.cluster.enabled) or 'neither tree nor elias'}")
+        switch(node, names, on=on)
+        output.say(f"Switched on: {', '.join(node.cluster.enabled) or 'none'}")

@@ -14,6 +14,7 @@ from solar_stream.errors import InputError, shown
 from solar_stream.records import parse_time
 from solar_stream.schema import as_number
 from solar_stream.search.filters import Condition, Range
+from solar_stream.search.matchers import MATCHERS
 
 DEFAULT_STORE = Path("solar-store")
 
@@ -40,9 +41,9 @@ Listen = Annotated[
 ]
 Matchers = Annotated[
     str | None,
-    typer.Option(help="Any of solar,lexical,clicks,tree,elias. Default: all that are switched on."),
+    typer.Option(help=f"Any of {','.join(MATCHERS)}. Default: all that are switched on."),
 ]
-Beam = Annotated[int | None, typer.Option(help="How many clusters the tree and ELIAS follow.")]
+Beam = Annotated[int | None, typer.Option(help="How many clusters a built matcher follows.")]
 M = Annotated[int | None, typer.Option("-m", help="Probe every chunk, for this many buckets.")]
 Scoring = Annotated[
     Literal["log", "paper"], typer.Option(help="Sum log-probabilities, or use the paper's sum.")

@@ -11,8 +11,8 @@ import typer
 
 from solar_stream import Layout, Store, limits
 from solar_stream.node import Node
+from solar_stream.search.matchers import BUILT, built_only
 from solar_stream.server import address
-from solar_stream.training.builds import schedule
 from solar_stream_cli import logs, options, output
 from solar_stream_cli.layouts import with_layout
 from solar_stream_cli.options import DEFAULT_STORE, Device, Listen, StorePath, chunk_numbers
@@ -124,7 +124,7 @@ def ranker(standby: _Standby = False, store: StorePath = DEFAULT_STORE) -> None:
 def builder(
     matchers: Annotated[
         str | None,
-        typer.Option(help="Only tree, or only elias. Default: all that are switched on."),
+        typer.Option(help=f"Any of {','.join(BUILT)}. Default: all that are switched on."),
     ] = None,
     once: Annotated[
         bool, typer.Option("--once", help="Build what is behind the log now, and exit.")
@@ -132,11 +132,11 @@ def builder(
     device: Device = "auto",
     store: StorePath = DEFAULT_STORE,
 ) -> None:
-    """Build the tree and ELIAS from the log, again and again. Any number of hosts may run it.
+    """Build the optional matchers from the log, again and again. Any number of hosts may run it.
 
     Example: solar-stream worker builder --matchers elias --device cuda:0
     """
-    stop, names = _become("builder"), schedule.checked(options.names(matchers))
+    stop, names = _become("builder"), built_only(options.names(matchers))
     limits.device(device)
     with closing(Node(store)) as node:
         (builder_worker.once if once else builder_worker.run)(node, names, device, stop)

@@ -8,7 +8,7 @@ import typer
 from solar_stream import SolarStreamError
 from solar_stream.config import DEFAULT_PRODUCTS, Config
 from solar_stream.node import Node, creation, footprint, sync
-from solar_stream.training.builds import schedule
+from solar_stream.search.matchers import BUILT, built_only
 from solar_stream_cli import options, output
 from solar_stream_cli.options import DEFAULT_STORE, StorePath
 
@@ -25,7 +25,7 @@ def init(
     ] = None,
     checkpoints: options.Checkpoints = None,
     enable: Annotated[
-        str | None, typer.Option(metavar="tree,elias", help="More matchers, built from the log.")
+        str | None, typer.Option(metavar=",".join(BUILT), help="More matchers, built from the log.")
     ] = None,
     others: options.Settings = None,
     dry_run: options.DryRun = False,
@@ -38,7 +38,7 @@ def init(
     shape = {"chunks": chunks, "buckets": buckets, "inputs": inputs, "hidden": hidden, "seed": seed}
     given = options.settings(others, kafka=kafka, checkpoints=checkpoints, model=shape)
     config = Config.sized_for(products, given)
-    enabled = schedule.checked(options.names(enable))
+    enabled = built_only(options.names(enable))
     if not dry_run:
         creation.create(store, config, enabled)
     output.say(

@@ -32,7 +32,7 @@ class ClusterState:
     ancestors: Mapping[str, float] = field(default_factory=dict)
     """When this store was forked from each of these. Their checkpoints from before are its own."""
     enabled: tuple[str, ...] = ()
-    """Those of `config.BUILT` that are switched on."""
+    """The built matchers that are switched on."""
 
     def to_json(self) -> bytes:
         stored = vars(self) | {"config": json.loads(self.config.to_json())}

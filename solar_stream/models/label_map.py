@@ -50,7 +50,7 @@ class LabelMap:
         self._version = self._due = 0
         self._changing = threading.Lock()
 
-    def hurry(self, catalog: Catalog, txn: Transaction, count: int) -> None:
+    def follow_if_few(self, catalog: Catalog, txn: Transaction, count: int) -> None:
         """Before a search. After a large import it leaves the work to `follow`."""
         if 0 < count - self._covered + len(self._arrived) <= AT_ONCE:
             self._step(catalog, txn)
@@ -77,9 +77,7 @@ class LabelMap:
         doc_ids, new = np.arange(self._covered, len(keys)), keys[self._covered :]
         at = np.searchsorted(self._keys, new).clip(max=len(self._keys) - 1)
         known = self._keys[at] == new
-        assignment = Assignment(
-            self.assignment.doc_ids, grown(self.assignment.labels, len(keys), -1)
-        )
+        assignment = self.assignment._replace(labels=grown(self.assignment.labels, len(keys), -1))
         labels = assignment.labels[doc_ids[known]] = self._order[at[known]]
         assignment.doc_ids[labels] = doc_ids[known]
         if self._admit:

@@ -1,5 +1,6 @@
 """One consistent view of everything that a query is answered from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -7,15 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream.config import SearchSettings
-from solar_stream.index import clicks, lexicon
+from solar_stream.index import lexicon
 from solar_stream.index.catalog import RECORDS, Catalog
+from solar_stream.index.clicks import PRODUCTS, Click, Clicks
 from solar_stream.kernels.bm25 import Lexicon
 from solar_stream.kernels.btree import BTree, MappedFile
+from solar_stream.models.published import Models
 from solar_stream.node import Node
 from solar_stream.records import Query
 from solar_stream.schema import Schema
 from solar_stream.search import filters
-from solar_stream.search.loader import Models
 from solar_stream.search.request import Request
 from solar_stream.util.database import Transaction
 
@@ -71,12 +73,18 @@ class Context:
     catalog: Catalog
     txn: Transaction
     products: CatalogView
-    clicks: clicks.Clicks
+    clicks: Clicks
     clicks_txn: Transaction
     history: ClickView
     allowed: NDArray[np.bool_]
     """Which doc ids pass the filters. Empty if there is no filter."""
     passing: int
+    held_out: Sequence[Click] = ()
+    """Clicks to take out of the counts. The ranker must learn as if they had not happened yet."""
+
+    def weight_now(self, click: Click) -> float:
+        """What is left of a click's weight after its decay."""
+        return click.event.weight * self.clicks.decay(self.history.clock - click.time)
 
     def of(self, query: Query) -> "Context":
         """The same view, for another query."""
@@ -116,21 +124,8 @@ class Contexts:
             txn.abort()
             clicks_txn.abort()
             raise
-        return Context(
-            self,
-            query,
-            request,
-            self._settings,
-            models,
-            self._catalog,
-            txn,
-            products,
-            self._clicks,
-            clicks_txn,
-            history,
-            allowed,
-            passing,
-        )
+        indexes = self._catalog, txn, products, self._clicks, clicks_txn, history
+        return Context(self, query, request, self._settings, models, *indexes, allowed, passing)
 
     def _read_products(self, txn: Transaction, model: str) -> CatalogView:
         catalog, tree = self._catalog, self._catalog_file.tree
@@ -140,19 +135,11 @@ class Contexts:
         if index := catalog.versions.complete(txn, model, count):
             codes = index.codes.read(txn, count)
             buckets = Buckets(index.count, index.span, codes, tree(txn, index.table))
-        return CatalogView(
-            txn.id(),
-            model,
-            count,
-            size,
-            catalog.schema(txn),
-            catalog.keys.read(txn, count),
-            catalog.added.read(txn, count),
-            tree(txn, RECORDS),
-            buckets,
-            (tree(txn, lexicon.POSTINGS), tree(txn, lexicon.FORWARD), count, size, (title, text)),
-        )
+        arrays = catalog.keys.read(txn, count), catalog.added.read(txn, count)
+        terms = tree(txn, lexicon.POSTINGS), tree(txn, lexicon.FORWARD), count, size, (title, text)
+        schema, records = catalog.schema(txn), tree(txn, RECORDS)
+        return CatalogView(txn.id(), model, count, size, schema, *arrays, records, buckets, terms)
 
     def _read_history(self, txn: Transaction) -> ClickView:
-        popularity = self._clicks_file.tree(txn, clicks.PRODUCTS)
+        popularity = self._clicks_file.tree(txn, PRODUCTS)
         return ClickView(txn.id(), popularity, self._clicks.clock(txn), self._clicks.midpoint(txn))

@@ -3,52 +3,34 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
-
-import numpy as np
 
 from solar_stream.checkpoints.blobs import Blobs
 from solar_stream.checkpoints.series import Checkpoint, Series
-from solar_stream.config import Config
 from solar_stream.errors import SolarStreamError, StoreError
 from solar_stream.kernels import labels
 from solar_stream.kernels.nets import Net, typed_list
+from solar_stream.kernels.ranker import Weights
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Position, furthest
 from solar_stream.models.build import Build
-from solar_stream.models.elias import EliasIndex
+from solar_stream.models.published import Models
 from solar_stream.models.solar import Snapshot
-from solar_stream.models.tree import LabelTree
 from solar_stream.node import Model, Node
 from solar_stream.search import ranker
+from solar_stream.search.features import built as built_features
+from solar_stream.search.matchers import MATCHERS
 
 _logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Models:
-    """Immutable: a request keeps those it began with, and their files stay mapped until it ends."""
-
-    id: str = ""
-    """Of the model, whose bucket index the nets need."""
-    nets: Sequence[Net] | None = None
-    weights: Mapping[tuple[str, ...], ranker.Weights] = field(default_factory=dict)
-    """The ranker's, by the builds that they were fitted with."""
-    position: Position = field(default_factory=dict)
-    """None of the nets or builds has seen an event from here on."""
-    built: Mapping[str, Build | None] = field(default_factory=dict)
-    """Each matcher that is switched on, with its build if it has one."""
-
-
 def open_build(node: Node, name: str, blobs: Blobs) -> Build:
     """Ready to serve this host's catalog."""
-    build: Build = (LabelTree if name == "tree" else EliasIndex)(blobs, node.config)
+    build: Build = MATCHERS[name].implementation(blobs, node.config)
     build.warm_up()
     labels.warm_up()
-    ranker.warm_up_for(name)
+    built_features.warm_up()
     build.label_map.follow(node.catalog)
     return build
 
@@ -117,7 +99,7 @@ class _Loaded:
         self.built: dict[str, Build | None] = dict.fromkeys(model.builds)
         self.built_to: dict[str, Position] = {}
         self.nets: dict[int, tuple[Cursor, Net]] = {}
-        self.weights: Mapping[tuple[str, ...], ranker.Weights] = {}
+        self.weights: Mapping[tuple[str, ...], Weights] = {}
         self.used: list[int] | None = None
         """The chunks that were last assembled, or None if something has been loaded since."""
         self._listed: dict[Series, list[int]] = {}
@@ -138,12 +120,7 @@ class _Loaded:
             self._listed[series], self.used = listed, None
 
     def _load_ranker(self, checkpoint: Checkpoint) -> None:
-        usable = ranker.usable(checkpoint.info["features"])
-        self.weights = {
-            choice: ranker.Weights(**checkpoint.arrays(blob))
-            for choice, blob in ranker.CHOICES.items()
-            if usable and blob in checkpoint.blobs
-        }
+        self.weights = ranker.load(checkpoint)
 
     def _load_build(self, checkpoint: Checkpoint) -> None:
         name, blobs = checkpoint.series.name, {b: checkpoint.arrays(b) for b in checkpoint.blobs}
@@ -155,24 +132,3 @@ class _Loaded:
         snapshot = Snapshot(**checkpoint.arrays("snapshot"))
         net = snapshot.to_net(chunk, config.seeds[chunk], config.model.inputs)
         self.nets[chunk] = checkpoint.cursor, net
-
-
-def placeholder(config: Config) -> Models:
-    """One net of zeros that knows every feature, to compile the kernels before any checkpoint."""
-
-    def filled(value: int, dtype: type, *shape: int) -> Any:
-        """Read-only, like a mapped snapshot, because numba compiles those separately."""
-        return np.frombuffer(np.full(shape, value, dtype).tobytes(), dtype).reshape(shape)
-
-    buckets = config.model.buckets
-    snapshot = Snapshot(
-        rows=filled(0, np.int32, 1),
-        signatures=filled(2**64 - 1, np.uint64, 1),
-        embedding=filled(0, np.int8, 1, 2),
-        embedding_scale=filled(1, np.float32, 1),
-        hidden_bias=filled(0, np.float32, 2),
-        output=filled(0, np.int8, buckets, 2),
-        output_scale=filled(0, np.float32, buckets),
-        output_bias=filled(0, np.float32, buckets),
-    )
-    return Models(config.model_id, typed_list([snapshot.to_net(chunk=0, seed=0, inputs=1)]))

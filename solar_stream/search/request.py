@@ -5,13 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
 from solar_stream import limits
-from solar_stream.config import BUILT
 from solar_stream.errors import InputError, numbered, shown
 from solar_stream.records import parse_id
 from solar_stream.search.filters import Condition, check_filters, is_text
-
-ALWAYS_ON = ("solar", "lexical", "clicks")
-MATCHERS = (*ALWAYS_ON, *BUILT)
+from solar_stream.search.matchers import MATCHERS
 
 
 class SearchOptions(TypedDict, total=False):
@@ -69,7 +66,7 @@ class Request:
             if not is_text(name):
                 raise InputError(f"expected text, not {shown(name)}.")
         for name in self.matchers:
-            if name not in MATCHERS:
+            if not isinstance(name, str) or name not in MATCHERS:
                 raise InputError(f"there is no matcher {shown(name)}; use {', '.join(MATCHERS)}.")
         if self.ids is not None:
             self.ids = list(numbered("id", self.ids, parse_id))

@@ -10,11 +10,12 @@ from solar_stream import limits
 from solar_stream.errors import NotFoundError, shown
 from solar_stream.kernels import records
 from solar_stream.kernels.arrays import NO_DOCS
+from solar_stream.models.published import placeholder
 from solar_stream.node import Node
 from solar_stream.records import Query
 from solar_stream.search.collectors.page import Page
 from solar_stream.search.context import Contexts
-from solar_stream.search.loader import ModelLoader, placeholder
+from solar_stream.search.loader import ModelLoader
 from solar_stream.search.matching import Matching
 from solar_stream.search.request import Request, SearchResult
 

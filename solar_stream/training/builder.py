@@ -1,21 +1,22 @@
-"""Builds the tree and ELIAS from the log, and publishes each whole or not at all."""
+"""Builds the optional matchers from the log, and publishes each whole or not at all."""
 
 import logging
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
+from importlib import import_module
 
 from solar_stream.checkpoints.blobs import Blobs, frozen
 from solar_stream.checkpoints.publishing import Publisher
 from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Entry, Position, lag
+from solar_stream.models.published import Models
 from solar_stream.node import Node
-from solar_stream.search.loader import Models, open_build
+from solar_stream.search.loader import open_build
 from solar_stream.training.builds import corpus, schedule
 from solar_stream.training.builds.corpus import Corpus
-from solar_stream.training.tree import build as tree
 from solar_stream.util.progress import Progress
 from solar_stream.util.threads import ThreadPool, cores
 
@@ -100,8 +101,6 @@ class Builder:
         learnt, config = self._read[0], self._model.config
         if not learnt.queries:
             return None
-        if name == "tree":
-            return tree.build(learnt, config, self._pool)
-        from solar_stream.training.elias import build as elias  # The tree needs no torch.
-
-        return elias.build(learnt, config, self._pool, self._device)
+        module = import_module(f"solar_stream.training.{name}.build")
+        blobs: Blobs = module.build(learnt, config, self._pool, self._device)
+        return blobs

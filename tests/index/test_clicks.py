@@ -5,9 +5,10 @@ import pytest
 
 from solar_stream import Event, Product, Store
 from solar_stream.index.clicks import Click
+from solar_stream.models.published import Models
 from solar_stream.search.context import Contexts
-from solar_stream.search.loader import Models
-from solar_stream.search.matchers import clicks as clicked
+from solar_stream.search.history import history_of
+from solar_stream.search.matchers.clicks import ClickMatch
 from solar_stream.search.request import Request
 from tests.support.shop import SMALL, opened, top
 
@@ -93,8 +94,8 @@ def test_an_events_own_click_can_be_taken_out(path):
         counted(path, [own, Event("q", ["b"], time=THEN + 30 * DAY)]) as (_, node),
         Contexts(node).open(Models(), "q", Request()) as context,
     ):
-        doc_ids = clicked.ClickMatch(context).candidates(10)
+        doc_ids = ClickMatch(context).candidates(10)
         assert doc_ids.tolist() == [1, 0]
-        without = [Click(THEN, own)]
-        assert clicked.ClickMatch(context, without).candidates(10).tolist() == [1]
-        assert clicked.history(context, doc_ids, without)[:, :2].tolist() == [[1, 1], [0, 0]]
+        context.held_out = [Click(THEN, own)]
+        assert ClickMatch(context).candidates(10).tolist() == [1]
+        assert history_of(context, doc_ids)[:, :2].tolist() == [[1, 1], [0, 0]]

@@ -13,10 +13,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from solar_stream.checkpoints.series import Checkpoint
-from solar_stream.config import BUILT
 from solar_stream.errors import SolarStreamError
 from solar_stream.log.interface import TOPICS
 from solar_stream.node import Node
+from solar_stream.search.matchers import BUILT, check_enabled
 from solar_stream.training.builds import schedule
 from solar_stream_workers import lifecycle, supervisor
 
@@ -92,7 +92,7 @@ def once(node: Node, names: Sequence[str], device: str, stop: threading.Event) -
     node.check_declared()
     enabled = node.refresh(now=True).enabled
     for name in names:
-        schedule.check_enabled(name, enabled)
+        check_enabled(name, enabled)
     if not enabled:
         _logger.warning("Nothing is switched on. See `solar-stream enable`")
     node.catalog.catch_up(node.log, node.log.end("products"), progress)

@@ -8,17 +8,14 @@ import msgpack
 import numpy as np
 
 from solar_stream.analysis.query_keys import query_key
-from solar_stream.config import BUILT
 from solar_stream.errors import InputError
 from solar_stream.index import columns
 from solar_stream.index.catalog import Stored
 from solar_stream.kernels import records
 from solar_stream.kernels.arrays import DocIds, Floats
-from solar_stream.kernels.labels import KNOWN
 from solar_stream.schema import Schema
 from solar_stream.search import paging
 from solar_stream.search.context import Context
-from solar_stream.search.matchers import lexical
 from solar_stream.search.matching import Matching, Scored
 from solar_stream.search.request import Hit, SearchResult
 
@@ -42,8 +39,7 @@ class Page:
         if besides:
             self._seen.add(_mark(besides.id, besides.fields, self._group_by))
         self._matching = Matching(context)
-        by_id = "lexical" in self._matching.matches and not besides
-        self._named = lexical.named_product(context) if by_id else None
+        self._named = None if besides else self._matching.named_product()
 
     def fill(self, proposed: tuple[DocIds, bool]) -> SearchResult:
         doc_ids, deeper = proposed
@@ -52,7 +48,8 @@ class Page:
         hits, marks, left = self._take(doc_ids) if len(doc_ids) else ([], [], False)
         more = len(hits) == self._request.k and (left or deeper)
         token = paging.write(self._query, self._shown + marks) if more else ""
-        return SearchResult(hits, self._matching.chunks, token)
+        chunks = sum([match.chunks for match in self._matching.matches.values()])
+        return SearchResult(hits, chunks, token)
 
     def propose(self) -> tuple[DocIds, bool]:
         """The products to rank, and whether the matchers have more."""
@@ -121,18 +118,8 @@ class Page:
         return self._schema.converted(fields)
 
     def _explain(self, scored: Scored, index: int, doc_id: int) -> dict[str, float]:
-        rows = {name: signals[index].tolist() for name, signals in scored.signals.items()}
-        explanation = {name: rows[name][0] for name in self._matching.matches}
-        if not self._matching.chunks:
-            explanation.pop("solar", None)
-        for name in BUILT:
-            if name in rows and not rows[name][KNOWN]:
-                del explanation[name]
-        if "lexical" in explanation:
-            explanation |= {"title_bm25": rows["lexical"][1], "text_bm25": rows["lexical"][2]}
-        if "history" in rows:
-            explanation["popularity"] = rows["history"][0]
-        return explanation | ({"exact_id": 1.0} if doc_id == self._named else {})
+        exact = {"exact_id": 1.0} if doc_id == self._named else {}
+        return self._matching.explain(scored, index) | exact
 
 
 def _by_score_then_id(row: records.Row) -> tuple[float, str]:

@@ -1,1 +1,61 @@
-"""The matchers, which each propose products for a query."""
+"""The matchers, which each propose products for a query, and their registry.
+
+Everything that needs to know which matchers exist asks the registry. Importing it is cheap, because
+a matcher's own code is loaded only when it is first used.
+"""
+
+from collections.abc import Container, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import Any
+
+from solar_stream.errors import InputError, shown
+
+
+@dataclass(frozen=True)
+class Matcher:
+    """One line of the registry."""
+
+    name: str
+    """What requests, commands and stored checkpoints call it."""
+    path: str
+    """Where its class is, within `solar_stream`. That is a `Match`, or a `Build` if it is built."""
+    title: str
+    finds: str
+    """The console shows these two above its hits."""
+    built: bool = False
+    """Whether it is optional, and built from the log in batches by `training/<name>/build.py`."""
+
+    @cached_property
+    def implementation(self) -> Any:
+        return resolve_name(f"solar_stream.{self.path}")
+
+
+# Add new lines at the end: the order of the built matchers is part of stored names.
+_REGISTRY = [
+    Matcher("solar", "search.matchers.solar:SolarMatch", "SOLAR", "what similar queries led to"),
+    Matcher("lexical", "search.matchers.lexical:LexicalMatch", "Lexical", "BM25 on the words"),
+    Matcher("clicks", "search.matchers.clicks:ClickMatch", "Clicks", "what this query led to"),
+    Matcher("tree", "models.tree:LabelTree", "Tree", "XR-Linear, as last built", built=True),
+    Matcher("elias", "models.elias:EliasIndex", "ELIAS", "as last built", built=True),
+]
+
+MATCHERS = {each.name: each for each in _REGISTRY}
+ALWAYS_ON = tuple(each.name for each in _REGISTRY if not each.built)
+BUILT = tuple(each.name for each in _REGISTRY if each.built)
+
+
+def built_only(names: Iterable[str]) -> tuple[str, ...]:
+    """Check that the names are those of built matchers, and put them in the registry's order."""
+    given = [names] if isinstance(names, str) else list(names)
+    if unknown := [name for name in given if name not in BUILT]:
+        raise InputError(
+            f"only {' and '.join(BUILT)} can be switched on and off, not {shown(unknown[0])}."
+        )
+    return tuple(name for name in BUILT if name in given)
+
+
+def check_enabled(name: str, enabled: Container[str]) -> None:
+    if name not in enabled:
+        raise InputError(f"{name} is not switched on. See `solar-stream enable`.")

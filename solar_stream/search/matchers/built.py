@@ -1,33 +1,37 @@
 """The matcher of a build: its best products that are in the catalog and pass the filters."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from solar_stream.kernels.arrays import NO_DOCS, SCORE, DocIds, Floats
 from solar_stream.kernels.labels import KNOWN, WIDTH, labelled, present, spread
 from solar_stream.kernels.selection import highest
-from solar_stream.models.build import Build
 from solar_stream.search.context import Context
+from solar_stream.search.matchers import check_enabled
+from solar_stream.search.matchers.match import Match
 
 _FEW = 500  # A filter that passes no more than this is quicker to score whole.
 _CANDIDATES_A_PATH = 10
 
 
-class BuiltMatch:
+class BuiltMatch(Match):
     """With no build yet, it finds nothing."""
 
-    def __init__(self, context: Context, build: Build | None) -> None:
-        self._context, self._query = context, None
-        if build:
-            build.label_map.hurry(context.catalog, context.txn, context.products.count)
+    def __init__(self, context: Context, name: str) -> None:
+        check_enabled(name, context.models.built)
+        self.context, self._query = context, None
+        if build := context.models.built[name]:
+            build.label_map.follow_if_few(context.catalog, context.txn, context.products.count)
             # In this order, so that the query knows of every label that is assigned.
             self._build, (self._doc_ids, self._labels) = build, build.label_map.assignment
             self._query = build.encode(context.query)
-        self.answers = self._query is not None
+        self.answered = self._query is not None
 
     def candidates(self, depth: int) -> DocIds:
         if self._query is None:
             return NO_DOCS
-        context, request, build = self._context, self._context.request, self._build
+        context, request, build = self.context, self.context.request, self._build
         catalog = context.products.records, context.products.count, context.allowed
         if request.exhaustive:
             count = len(self._doc_ids)
@@ -50,6 +54,9 @@ class BuiltMatch:
         rows = self.signals(doc_ids)
         known = rows[:, KNOWN] > 0
         return doc_ids[known][highest(rows[known, SCORE], depth)]
+
+    def has_score(self, signals: Sequence[float]) -> bool:
+        return bool(signals[KNOWN])
 
     def signals(self, doc_ids: DocIds) -> Floats:
         rows = np.zeros((len(doc_ids), WIDTH), np.float32)

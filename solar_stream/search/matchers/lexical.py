@@ -11,7 +11,7 @@ from solar_stream.analysis import terms, text
 from solar_stream.kernels import bm25
 from solar_stream.kernels.arrays import DocIds, Floats
 from solar_stream.search.context import Context
-from solar_stream.search.matchers.match import DEPTH
+from solar_stream.search.matchers.match import DEPTH, Match
 
 _PER_CANDIDATE, _MOST_BUDGET, _ALL = 40, 65_536, 2**60  # Postings in each field.
 _PRODUCTS_A_POSTING = 12
@@ -19,10 +19,12 @@ _RESCORED = 40  # At least, if some terms were not walked.
 _LONGEST_WORDLIKE = 4  # 3d, ps5 and usb3 are words, though they hold digits.
 
 
-class LexicalMatch:
+class LexicalMatch(Match):
+    width = bm25.WIDTH
+    explained = (("title_bm25", bm25.TITLE_SCORE), ("text_bm25", bm25.TEXT_SCORE))
+
     def __init__(self, context: Context) -> None:
-        self._context = context
-        query = context.query
+        self.context, query = context, context.query
         packed = terms.of_title(query) + terms.of_text(query) if isinstance(query, str) else b""
         self._terms = np.frombuffer(packed, terms.TERM)
         self._budget = 0
@@ -30,7 +32,7 @@ class LexicalMatch:
 
     def _walk(self, depth: int) -> None:
         """Walk again if this depth calls for more postings than were walked."""
-        context, products, size = self._context, self._context.products, self._context.products.size
+        context, products, size = self.context, self.context.products, self.context.products.size
         budget = max(
             min(size // _PRODUCTS_A_POSTING, _MOST_BUDGET), _PER_CANDIDATE * max(depth, DEPTH)
         )
@@ -44,7 +46,7 @@ class LexicalMatch:
     def candidates(self, depth: int) -> DocIds:
         if depth > DEPTH:
             self._walk(depth)
-        context, whole = self._context, self._budget == _ALL
+        context, whole = self.context, self._budget == _ALL
         wanted = depth if whole else max(depth, _RESCORED)
         best = bm25.best(self._walked, context.allowed, context.products.keys, wanted)
         if len(best) < depth and not whole:
@@ -53,24 +55,24 @@ class LexicalMatch:
         return best
 
     def signals(self, doc_ids: DocIds) -> Floats:
-        return bm25.signals(self._context.products.lexicon, self._walked, doc_ids)
+        return bm25.signals(self.context.products.lexicon, self._walked, doc_ids)
 
-
-def named_product(context: Context) -> int | None:
-    """The product whose id the query is, unless that is an ordinary word or number in titles."""
-    if not isinstance(context.query, str):
-        return None
-    query, catalog, txn = context.query.strip(), context.catalog, context.txn
-    if not 0 < len(query.encode()) <= limits.ID_BYTES:
-        return None
-    found = catalog.present(txn, [query, query.upper(), query.lower()])
-    if not found:
-        return None
-    number = query.replace(".", "").isdigit()
-    code = len(query) > _LONGEST_WORDLIKE and not number and any(char.isdigit() for char in query)
-    if not code and (words := text.words(query)):
-        # A number in a description is chance, but a word in a field, such as a colour, is a match.
-        hashed = map(terms.title_word if number else terms.text_word, words)
-        if all(catalog.lexicon.holds(txn, term, context.products.count) for term in hashed):
+    def named_product(self) -> int | None:
+        """The product whose id the query is, unless that is an ordinary word or number in titles."""
+        context = self.context
+        if not isinstance(context.query, str):
             return None
-    return next(iter(found.values()))
+        query, catalog, txn = context.query.strip(), context.catalog, context.txn
+        if not 0 < len(query.encode()) <= limits.ID_BYTES:
+            return None
+        found = catalog.present(txn, [query, query.upper(), query.lower()])
+        if not found:
+            return None
+        number = query.replace(".", "").isdigit()
+        code = len(query) > _LONGEST_WORDLIKE and not number and any(map(str.isdigit, query))
+        if not code and (words := text.words(query)):
+            # A number in a description is chance, but a word in a field, such as red, matches.
+            hashed = map(terms.title_word if number else terms.text_word, words)
+            if all(catalog.lexicon.holds(txn, term, context.products.count) for term in hashed):
+                return None
+        return next(iter(found.values()))

@@ -1,18 +1,44 @@
-"""What all matchers share."""
+"""The interface that every matcher implements."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
 
 from solar_stream.kernels.arrays import DocIds, Floats
+from solar_stream.search.context import Context
 
 DEPTH = 50
 """How many candidates each matcher gives the ranker, unless a page needs more."""
 
 
-class Match(Protocol):
-    """One matcher's work on one query. It is made from a `Context`."""
+class Match(ABC):
+    """One matcher's work on one query. A subclass needs only `candidates` and `signals`."""
 
+    width: ClassVar[int] = 1
+    """How many columns its signals have."""
+    explained: ClassVar[Sequence[tuple[str, int]]] = ()
+    """The columns that `explain` shows beside its score, each after the name to show it under."""
+    answered = True
+    """False if it knows nothing of this query."""
+    chunks = 0
+    """How many of SOLAR's chunks took part."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    @abstractmethod
     def candidates(self, depth: int) -> DocIds:
-        """Its best allowed products, in no order: at least `depth`, unless it has no more."""
+        """Return its best products among `context.allowed`, in any order: at least `depth` of
+        them, unless it has no more."""
 
+    @abstractmethod
     def signals(self, doc_ids: DocIds) -> Floats:
-        """A row for any product, proposed or not. The first column is the matcher's own score."""
+        """Return a row for each product, whoever proposed it. The first column is its score."""
+
+    def has_score(self, signals: Sequence[float]) -> bool:
+        """Whether the score in one product's row means anything, so that `explain` may show it."""
+        return self.answered
+
+    def named_product(self) -> int | None:
+        """The doc id of a product that the query names outright, which then comes first."""
+        return None

@@ -11,6 +11,7 @@ from solar_stream.kernels import nets, solar
 from solar_stream.kernels.arrays import NO_DOCS, SCORE, DocIds, Floats
 from solar_stream.kernels.selection import highest
 from solar_stream.search.context import Context
+from solar_stream.search.matchers.match import Match
 
 _BUCKETS = 240  # At least, shared among the probed chunks.
 _SIFTED, _SIFTED_A_CHUNK = 240, 30  # At least.
@@ -23,22 +24,24 @@ def probed(chunks: int) -> int:
     return min(chunks, max(3, -(-3 * chunks // 8)))
 
 
-class SolarMatch:
+class SolarMatch(Match):
+    width = solar.WIDTH
+
     def __init__(self, context: Context) -> None:
-        self._context, request = context, context.request
+        self.context, request = context, context.request
         self._paper = request.scoring == "paper"
-        self.chunks = 0
         if (loaded := context.models.nets) is not None and (index := context.products.buckets):
             features, values = with_repeats(context.query).arrays()
             self._nets, self._activation = loaded, nets.activate(loaded, features, values)
             self.chunks, self._index = len(self._activation[nets.ANSWERING]), index
             self._thorough = self._paper or request.exhaustive or request.m is not None
             self._probe: solar.Probe | None = None
+        self.answered = self.chunks > 0
 
     def candidates(self, depth: int) -> DocIds:
         if not self.chunks:
             return NO_DOCS
-        context, m = self._context, self._m(depth)
+        context, m = self.context, self._m(depth)
         if not context.request.m and len(context.allowed):
             if context.passing <= _FEW:
                 passing = np.flatnonzero(context.allowed).astype(np.uint32)
@@ -54,7 +57,7 @@ class SolarMatch:
             m = min(self._index.count, 4 * m)
 
     def _m(self, depth: int) -> int:
-        request = self._context.request
+        request = self.context.request
         if request.exhaustive:
             return self._index.count
         return min(self._index.count, request.m or max(_BUCKETS // probed(self.chunks), depth))
@@ -74,7 +77,7 @@ class SolarMatch:
 
     def signals(self, doc_ids: DocIds) -> Floats:
         if not self.chunks:
-            return np.zeros((len(doc_ids), solar.WIDTH), np.float32)
+            return np.zeros((len(doc_ids), self.width), np.float32)
         probe = self._probe or self._run(self.chunks * self._paper, self._m(len(doc_ids)))
         return solar.signals(
             self._nets, self._activation, probe, doc_ids, self._index.codes, self._paper

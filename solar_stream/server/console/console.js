@@ -2,17 +2,12 @@
 
 import { plot } from "./charts.js";
 import { byId, html } from "./dom.js";
+import MATCHERS from "./matchers.js";
 
 const HITS = 7, MOVE_SHOWN_MS = 8000;
-const COLUMNS = {
-  ranked: ["Ranked", "what Search returns"],
-  solar: ["SOLAR", "what similar queries led to"],
-  lexical: ["Lexical", "BM25 on the words"],
-  clicks: ["Clicks", "what this query led to"],
-  tree: ["Tree", "XR-Linear, as last built"],
-  elias: ["ELIAS", "as last built"],
-};
-const ALWAYS = ["ranked", "solar", "lexical", "clicks"];
+// Each column's title, what it shows, and whether it is of a matcher that can be switched off.
+const COLUMNS = { ranked: ["Ranked", "what Search returns", false], ...MATCHERS };
+const ALWAYS = Object.entries(COLUMNS).filter(([, [, , built]]) => !built).map(([name]) => name);
 
 let key = sessionStorage.getItem("key") ?? "";
 let searches = 0, drawn = "", failure = "";

@@ -12,6 +12,7 @@ from grpc import StatusCode
 
 from solar_stream import limits
 from solar_stream.errors import InputError, shown
+from solar_stream.search.matchers import MATCHERS
 from solar_stream.server.dispatch import Dispatcher, RefusedError
 from solar_stream.server.http.server import Handler
 from solar_stream.server.service import SERVICE, Caller
@@ -22,6 +23,8 @@ _PAGES = {
     "/console.css": ("console.css", "text/css"),
     **{f"/{n}.js": (f"{n}.js", "text/javascript") for n in ("console", "charts", "dom")},
 }
+_LISTED = {name: [each.title, each.finds, each.built] for name, each in MATCHERS.items()}
+_MATCHERS = f"export default {json.dumps(_LISTED)};"  # The registry, for the console's script.
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -47,7 +50,9 @@ class GatewayHandler(Handler):
         super().__init__(*connection)
 
     def do_GET(self) -> None:
-        if page := _PAGES.get(self.path.partition("?")[0]):
+        if (path := self.path.partition("?")[0]) == "/matchers.js":
+            self.reply(HTTPStatus.OK, "text/javascript", _MATCHERS.encode(), _HEADERS)
+        elif page := _PAGES.get(path):
             content = files("solar_stream.server").joinpath("console", page[0]).read_bytes()
             self.reply(HTTPStatus.OK, f"{page[1]}; charset=utf-8", content, _HEADERS)
         else:

@@ -1,12 +1,11 @@
-"""Switching the built matchers on and off, and when each needs building again."""
+"""Decides when a built matcher needs building again, and from which events."""
 
 import time
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 
 from solar_stream.checkpoints.series import Checkpoint
-from solar_stream.config import BUILT, Config
-from solar_stream.errors import InputError, shown
+from solar_stream.config import Config
 from solar_stream.log.interface import Position, Topic, lag, position_from_json
 from solar_stream.node import Node
 
@@ -16,30 +15,9 @@ _WHILE_SERVING = ("beam", "seconds", "threads")  # Settings that leave a build a
 _GROWTH = 0.25
 
 
-def checked(names: Iterable[str]) -> tuple[str, ...]:
-    given = [names] if isinstance(names, str) else list(names)
-    if unknown := [name for name in given if name not in BUILT]:
-        raise InputError(
-            f"only {' and '.join(BUILT)} can be switched on and off, not {shown(unknown[0])}."
-        )
-    return tuple(name for name in BUILT if name in given)
-
-
-def check_enabled(name: str, enabled: Container[str]) -> None:
-    if name not in enabled:
-        raise InputError(f"{name} is not switched on. See `solar-stream enable`.")
-
-
-def switch(node: Node, names: Iterable[str], *, on: bool) -> None:
-    """For every host."""
-    given, basis = set(checked(names)), node.refresh(now=True)
-    enabled = checked(given.union(basis.enabled) if on else set(basis.enabled) - given)
-    if enabled != basis.enabled:
-        node.decide(basis, enabled=enabled)
-
-
 def settings_of(config: Config, name: str) -> dict[str, object]:
-    settings = asdict(config.builder) | asdict(getattr(config, name))
+    """The settings that a build depends on. A matcher's own are in the section with its name."""
+    settings = asdict(config.builder) | asdict(config).get(name, {})
     return {key: value for key, value in settings.items() if key not in _WHILE_SERVING}
 
 

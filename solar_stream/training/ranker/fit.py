@@ -9,8 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from solar_stream.search import ranker
-from solar_stream.search.ranker import BLEND, CLICKS, GROUPS, HIDDEN, LOG_CLICKS, VOTES, Weights
+from solar_stream.kernels.ranker import HIDDEN, LEAST_TRUST, MOST_TRUST, Weights
+from solar_stream.search import features, ranker
+from solar_stream.search.features import FEATURES, OF_BUILD
+from solar_stream.search.ranker import CLICKS
 
 FEWEST = 100
 """With fewer examples than this, the fixed blend is the safer choice."""
@@ -28,8 +30,8 @@ class Example(NamedTuple):
 
 
 def widened(examples: Collection[Example]) -> list[Example]:
-    """All as wide as the widest. Those from before a build was switched on lack its columns."""
-    width = max(example.rows.shape[1] for example in examples)
+    """All as wide as the widest. Older ones lack the columns of a new feature or build."""
+    width = max(features.count_for(()), *(example.rows.shape[1] for example in examples))
     return [
         Example(np.pad(rows, ((0, 0), (0, width - rows.shape[1]))), clicked)
         if rows.shape[1] < width
@@ -46,9 +48,9 @@ class Model(nn.Module):
         self._mean = mean
         # A feature that never varied is switched off, so that it does no harm once it does.
         self._scale = torch.where(deviation > 1e-3, 1 / deviation.clamp(min=0.1), 0)
-        self._scale[CLICKS] = 0
+        self._scale[CLICKS] = 0  # They are added as counts afterwards.
         self._first_step = torch.ones(width := len(mean))
-        self._first_step[LOG_CLICKS] = 0
+        self._first_step[FEATURES.index("log clicks")] = 0  # Only the trust may see it.
         start = torch.randn(width, HIDDEN, generator=generator) / width**0.5
         self.hidden = nn.Parameter(start)
         self.hidden_bias = nn.Parameter(torch.zeros(HIDDEN))
@@ -75,10 +77,10 @@ class Model(nn.Module):
         correction, trust = (
             hidden @ output[:, :HIDDEN].T + rows @ output[:, HIDDEN:].T + bias
         ).unbind(-1)
-        blend = sum(rows[..., column] for column in (BLEND, *VOTES) if column < len(first))
+        blend = rows @ torch.from_numpy(features.FIXED[: len(first)])
         prior = (blend + correction).masked_fill(~present, _ABSENT).log_softmax(-1)
         clicks = rows[..., CLICKS]
-        trust = trust.clamp(ranker.LEAST_TRUST, ranker.MOST_TRUST) / clicks.clamp(min=1)
+        trust = trust.clamp(LEAST_TRUST, MOST_TRUST) / clicks.clamp(min=1)
         evidence = torch.where(clicks > 0, clicks.log() + trust, _ABSENT)
         joint = torch.logaddexp(prior, evidence)
         return joint - joint.logsumexp(-1, keepdim=True)
@@ -110,16 +112,12 @@ def fit_each(examples: Sequence[Example]) -> dict[tuple[str, ...], Weights]:
     """
     width, fitted = examples[0].rows.shape[1], {}
     for choice in ranker.CHOICES:
-        groups = [GROUPS[name] for name in choice]
-        chosen = [
-            each
-            for each in examples
-            if all(g.stop <= width and each.rows[0, g.start] for g in groups)
-        ]
+        needed = [FEATURES.index(f"{name} answered") for name in choice]
+        chosen = [e for e in examples if all(at < width and e.rows[0, at] for at in needed)]
         if not choice or len(chosen) >= max(FEWEST, len(examples) / 2):
-            kept = np.ones(ranker.width_for(choice), np.float16)
-            for name in GROUPS.keys() - choice:
-                kept[GROUPS[name]] = 0
+            kept = np.ones(features.count_for(choice), np.float16)
+            for name in OF_BUILD.keys() - choice:
+                kept[OF_BUILD[name]] = 0
             fitted[choice] = fit([Example(rows[:, : len(kept)] * kept, c) for rows, c in chosen])
     return fitted
 

@@ -12,10 +12,14 @@ from solar_stream.errors import SolarStreamError
 from solar_stream.index.clicks import Click
 from solar_stream.kernels.arrays import DocIds
 from solar_stream.log.cursor import Accepted, Cursor
+from solar_stream.models.published import Models
+from solar_stream.models.ranker import rearranged
 from solar_stream.node import Node
-from solar_stream.search import ranker
+from solar_stream.search import features, ranker
 from solar_stream.search.context import Contexts
-from solar_stream.search.loader import Models
+from solar_stream.search.features import FEATURES
+from solar_stream.search.features.group import Candidates
+from solar_stream.search.history import NEW
 from solar_stream.search.matchers.match import DEPTH
 from solar_stream.search.matching import Matching
 from solar_stream.search.request import Request
@@ -24,6 +28,7 @@ from solar_stream.training.ranker.fit import Example
 from solar_stream.util import hashing
 
 _HIDDEN_SHARE = 0.4
+_LARGEST = 60_000  # Nearly the largest float16.
 
 
 def by_query(events: Iterable[Accepted]) -> list[list[Accepted]]:
@@ -61,22 +66,23 @@ class RankerLearner:
     def _example(self, models: Models, events: Sequence[Accepted]) -> Example | None:
         entry, event = events[-1]
         with self._contexts.open(models, event.query, Request()) as context:
-            matching = Matching(context, without=[Click.of(each) for each in events])
+            context.held_out = [Click.of(each) for each in events]
+            matching = Matching(context)
             doc_ids, _ = matching.candidates(DEPTH)
-            signals = matching.signals(doc_ids)
-            by_words = _among(doc_ids, matching.matches["lexical"].candidates(DEPTH).tolist())
-            answers = list(context.catalog.present(context.txn, event.products).values())
-        # Left alone, it would learn that a product with no history is never right. So some
-        # candidates are made to look new, which also means that only their words can find them.
-        rng = np.random.default_rng(hashing.key(f"{entry.partition}:{entry.offset}"))
-        new = rng.random(len(doc_ids)) < _HIDDEN_SHARE
-        signals["history"][new], signals["clicks"][new] = (0, 0, 1), 0
-        kept = by_words | ~new
-        clicked = _among(doc_ids[kept], answers)
-        if not clicked.any():
-            return None
-        rows = ranker.rows_of({name: each[kept] for name, each in signals.items()})
-        return Example(rows.clip(max=60_000).astype(np.float16), clicked)
+            _, _, signals, history = matching.describe(doc_ids)
+            # Left alone, it would learn that a product with no history is never right. So some
+            # candidates are made to look new, which also means that only their words can find them.
+            rng = np.random.default_rng(hashing.key(f"{entry.partition}:{entry.offset}"))
+            new = rng.random(len(doc_ids)) < _HIDDEN_SHARE
+            history[new], signals["clicks"][new] = 0, 0
+            history[new, NEW] = 1
+            kept = ~new | _among(doc_ids, matching.matches["lexical"].candidates(DEPTH).tolist())
+            answers = context.catalog.present(context.txn, event.products).values()
+            if not (clicked := _among(doc_ids[kept], answers)).any():
+                return None
+            signals = {name: rows[kept] for name, rows in signals.items()}
+            values = features.compute(Candidates(context, doc_ids[kept], signals, history[kept]))
+        return Example(values.T.clip(max=_LARGEST).astype(np.float16, order="C"), clicked)
 
     def publish(self) -> None:
         """Fit the window afresh, and checkpoint it with the weights."""
@@ -91,14 +97,13 @@ class RankerLearner:
             raise SolarStreamError("the ranker has diverged, so it was not published.")
         contents: dict[str, Content] = {"window": window}
         contents |= {ranker.CHOICES[choice]: each._asdict() for choice, each in fitted.items()}
-        info = {"features": ranker.FEATURES[: examples[0].rows.shape[1]], "examples": len(examples)}
+        info = {"features": FEATURES[: examples[0].rows.shape[1]], "examples": len(examples)}
         self._publisher.publish(self.cursor, info, contents)
         self.unsaved = 0
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         window = checkpoint.arrays("window")
         self.cursor = checkpoint.cursor
-        if ranker.usable(checkpoint.info["features"]):  # Or else it starts again.
-            cuts = np.cumsum(window["sizes"])[:-1]
-            rows, clicked = window["rows"].copy(), window["clicked"].astype(np.bool_)
-            self.examples.extend(map(Example, np.split(rows, cuts), np.split(clicked, cuts)))
+        rows = rearranged(window["rows"], checkpoint.info["features"], FEATURES)
+        cuts, clicked = np.cumsum(window["sizes"])[:-1], window["clicked"].astype(np.bool_)
+        self.examples.extend(map(Example, np.split(rows, cuts), np.split(clicked, cuts)))

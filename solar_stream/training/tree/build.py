@@ -15,7 +15,8 @@ from solar_stream.util.threads import ThreadPool
 _HALVINGS_A_LEVEL = 4  # Sixteen children, which `svm` trains in one pass.
 
 
-def build(corpus: Corpus, config: Config, pool: ThreadPool) -> Blobs:
+def build(corpus: Corpus, config: Config, pool: ThreadPool, device: str = "cpu") -> Blobs:
+    """Train the tree. It always runs on the CPU, whatever the device."""
     vocabulary, queries = features.learn(corpus.queries)
     by_product = corpus.answers.T.tocsr()
     # PIFA (equation 5). A product without events has its title, or else it stays out.

@@ -3,8 +3,8 @@
 import pytest
 
 from solar_stream import Event, Product, Range, Store
+from solar_stream.search.matchers import MATCHERS
 from solar_stream.search.matchers import built as built_match
-from solar_stream.search.request import MATCHERS
 from tests.search.test_options import pages
 from tests.support import shop
 from tests.support.shop import top

@@ -7,8 +7,8 @@ import pytest
 from solar_stream import Product, Store
 from solar_stream.analysis import terms
 from solar_stream.kernels import bm25
+from solar_stream.models.published import Models
 from solar_stream.search.context import Contexts
-from solar_stream.search.loader import Models
 from solar_stream.search.request import Request
 from tests.support.shop import opened, top
 

@@ -6,8 +6,10 @@ import pytest
 import torch
 
 from solar_stream import Event, Product, Store
+from solar_stream.kernels.ranker import HIDDEN, Weights
 from solar_stream.search import ranker
-from solar_stream.search.ranker import BLEND, CLICKS, FEATURES, GROUPS, VOTES
+from solar_stream.search.features import FEATURES, OF_BUILD
+from solar_stream.search.ranker import CLICKS
 from solar_stream.training import catch_up
 from solar_stream.training.builder import Builder
 from solar_stream.training.ranker import fit
@@ -22,10 +24,8 @@ from tests.support.shop import opened, top
 SETTINGS = shop.SMALL | {"training.replays": 4, "training.checkpoint_seconds": 600}
 
 
-def frozen(weights):
-    for array in weights:
-        array.flags.writeable = False
-    return ranker.Weights(*weights)
+def scores(rows, weights):
+    return ranker.scores(rows.T.astype(np.float32, order="C"), Weights(*weights), 0.0)
 
 
 def random_rows(seed):
@@ -40,14 +40,15 @@ def test_the_kernel_equals_the_torch_model_which_starts_at_the_blend():
 
     def both():
         with torch.no_grad():
-            weights = frozen([tensor.detach().numpy().copy() for tensor in model.weights()])
+            weights = [tensor.detach().numpy().copy() for tensor in model.weights()]
             expected = model(torch.from_numpy(rows)[None], torch.ones(1, 30, dtype=torch.bool))[0]
-        np.testing.assert_allclose(ranker.scores(rows, weights, 0.0), expected, atol=1e-3)
+        np.testing.assert_allclose(scores(rows, weights), expected, atol=1e-3)
         return expected
 
     start = both()
-    np.testing.assert_allclose(ranker.scores(rows, ranker.NO_CORRECTION, 0.0), start, atol=1e-4)
-    assert np.ptp(start[:26].numpy() - rows[:26, [BLEND, *VOTES]].sum(1)) < 1e-4
+    np.testing.assert_allclose(scores(rows, ranker.NO_CORRECTION), start, atol=1e-4)
+    blended = [FEATURES.index(name) for name in ("blend", "tree vote", "elias vote")]
+    assert np.ptp(start[:26].numpy() - rows[:26, blended].sum(1)) < 1e-4
     for parameter in model.parameters():
         parameter.data.normal_(generator=generator)
     assert not np.allclose(both(), start, atol=0.1)
@@ -57,10 +58,9 @@ def test_the_kernel_equals_the_torch_model_which_starts_at_the_blend():
 def test_five_clicks_win_whatever_was_learnt(seed):
     rng, rows = np.random.default_rng(seed), random_rows(seed)
     rows[:, CLICKS] = [5] + [0] * 29
-    weights = frozen(
-        [rng.normal(0, 9, array.shape).astype(np.float32) for array in ranker.NO_CORRECTION]
-    )
-    assert ranker.scores(rows, weights, 0.0).argmax() == 0
+    shapes = (len(FEATURES), HIDDEN), HIDDEN, (2, HIDDEN + len(FEATURES)), 2
+    weights = [rng.normal(0, 9, shape).astype(np.float32) for shape in shapes]
+    assert scores(rows, weights).argmax() == 0
 
 
 def accessories(count, seed=0):
@@ -134,7 +134,7 @@ def test_train_shows_the_ranker_no_answer(store, path, built_first):
 @pytest.mark.parametrize(("with_tree", "used"), [(150, False), (300, True)])
 def test_a_build_gets_weights_of_its_own_once_most_examples_have_it(with_tree, used):
     """The tree's margin gives the answer away, and the lexical score hints at it."""
-    rng, tree, examples = np.random.default_rng(0), GROUPS["tree"], []
+    rng, tree, examples = np.random.default_rng(0), OF_BUILD["tree"], []
     for number in range(400):
         rows, clicked = np.zeros((10, tree.stop), np.float16), np.arange(10) == number % 10
         rows[:, FEATURES.index("lexical")] = clicked + rng.normal(0, 0.4, 10)
@@ -143,9 +143,8 @@ def test_a_build_gets_weights_of_its_own_once_most_examples_have_it(with_tree, u
     fitted = fit.fit_each(fit.widened(examples))
 
     def right(some, builds):
-        weights = frozen(ranker.weights_for(fitted, builds))
-        scores = (ranker.scores(each.rows.astype(np.float32), weights, 0.0) for each in some)
-        return np.mean([e.clicked[s.argmax()] for e, s in zip(some, scores, strict=True)])
+        weights = ranker.weights_for(fitted, builds)
+        return np.mean([each.clicked[scores(each.rows, weights).argmax()] for each in some])
 
     assert list(fitted) == [("tree",)] * used + [()]
     assert (right(examples[:150], {"tree", "elias"}) == 1) == used

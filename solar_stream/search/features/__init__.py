@@ -1,0 +1,60 @@
+"""The ranker's features, in groups of one file each, and their registry.
+
+Features are known by name. Their order matters only within one process, as stored weights and
+examples carry their own list of names.
+"""
+
+from collections.abc import Container
+from importlib import import_module
+
+import numpy as np
+
+from solar_stream.kernels.arrays import SCORE, Floats
+from solar_stream.search.features import built
+from solar_stream.search.features.group import Candidates, Group
+from solar_stream.search.matchers import ALWAYS_ON, BUILT
+
+# Each names a file in this folder that defines `GROUP`.
+_REGISTRY = [
+    "blend",
+    "clicks",
+    "solar",
+    "lexical",
+    "popularity",
+]
+
+
+def _score_of(matcher: str) -> Group:
+    """A matcher that has no group of its own adds its score to the blend."""
+
+    def fill(candidates: Candidates, out: Floats) -> None:
+        out[:] = candidates.signals[matcher][:, SCORE]
+
+    return Group((f"{matcher} score",), fill, {f"{matcher} score": 1.0}, matcher)
+
+
+_GROUPS: list[Group] = [import_module(f"{__name__}.{name}").GROUP for name in _REGISTRY]
+_GROUPS += [_score_of(name) for name in ALWAYS_ON if name not in {g.matcher for g in _GROUPS}]
+_GROUPS += map(built.group_of, BUILT)  # They come last, so that arrays can stop short of them.
+
+FEATURES = tuple(name for group in _GROUPS for name in group.names)
+FIXED = np.array([g.fixed.get(name, 0) for g in _GROUPS for name in g.names], np.float32)
+"""The weight of each feature before anything is learnt."""
+_SPANS = [slice(FEATURES.index(g.names[0]), FEATURES.index(g.names[-1]) + 1) for g in _GROUPS]
+OF_BUILD = dict(zip(BUILT, _SPANS[-len(BUILT) :], strict=True))
+"""Where each built matcher's features lie."""
+_ALWAYS = OF_BUILD[BUILT[0]].start
+
+
+def count_for(matchers: Container[str]) -> int:
+    """How many features it takes to reach those of the last built matcher among these."""
+    return max([_ALWAYS, *[span.stop for name, span in OF_BUILD.items() if name in matchers]])
+
+
+def compute(candidates: Candidates) -> Floats:
+    """Return an array with a row for each feature, and a column for each candidate."""
+    values = np.zeros((count_for(candidates.signals), len(candidates.doc_ids)), np.float32)
+    for group, span in zip(_GROUPS, _SPANS, strict=True):
+        if span.stop <= len(values):
+            group.fill(candidates, values[span])
+    return values

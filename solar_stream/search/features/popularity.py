@@ -1,0 +1,20 @@
+"""Features of a product's clicks under any query."""
+
+from solar_stream.kernels.arrays import Floats
+from solar_stream.kernels.jit import kernel
+from solar_stream.search.features.group import Group, log1p
+from solar_stream.search.history import EVENTS, NEW, POPULARITY
+
+_NAMES = ("log popularity", "log events", "never clicked", "new and never clicked")
+
+
+@kernel
+def _fill(history: Floats, out: Floats) -> None:
+    log_popularity, log_events, never_clicked, new_and_never_clicked = out
+    for i in range(len(history)):
+        log_popularity[i], log_events[i] = log1p(history[i, POPULARITY]), log1p(history[i, EVENTS])
+        if not history[i, EVENTS]:
+            never_clicked[i], new_and_never_clicked[i] = 1, history[i, NEW]
+
+
+GROUP = Group(_NAMES, lambda c, out: _fill(c.history, out))

@@ -1,0 +1,29 @@
+"""Features of SOLAR's scores. A product with no history gets neutral ones, as its own are noise."""
+
+import math
+
+from solar_stream.kernels.arrays import SCORE, Floats
+from solar_stream.kernels.jit import kernel
+from solar_stream.kernels.solar import ANSWERED, WEAKEST_CHUNK
+from solar_stream.search.features.group import LOWEST, NEUTRAL, Group
+from solar_stream.search.history import EVENTS
+
+_PARTS = ("gap", "weakest chunk", "best", "probability", "answered")
+_NAMES = ("solar", *(f"solar {part}" for part in _PARTS))
+
+
+@kernel
+def _fill(signals: Floats, history: Floats, out: Floats) -> None:
+    (score, gap, weakest_chunk, best, probability, answered), top = out, LOWEST
+    for i in range(len(signals)):
+        if signals[i, ANSWERED] and history[i, EVENTS]:
+            top = max(top, signals[i, SCORE])
+    for i in range(len(signals)):
+        known = signals[i, ANSWERED] and history[i, EVENTS]
+        own = max(signals[i, SCORE], LOWEST) if known else NEUTRAL
+        score[i], gap[i], probability[i] = own, own - top if known else 0.0, math.exp(own)
+        weakest_chunk[i] = max(signals[i, WEAKEST_CHUNK], LOWEST) if known else NEUTRAL
+        best[i], answered[i] = top, signals[i, ANSWERED]
+
+
+GROUP = Group(_NAMES, lambda c, out: _fill(c.signals["solar"], c.history, out), matcher="solar")
