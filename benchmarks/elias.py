@@ -1,7 +1,6 @@
 """What each part of ELIAS adds, as in its paper's tables 8 and 9, and what a build costs."""
 
 import copy
-from contextlib import closing
 
 from benchmarks import builds, data
 from benchmarks.builds import latency, megabytes, microseconds, quality
@@ -20,7 +19,7 @@ _MEASURES = ("P@1", "P@5", "nDCG@10", "Recall@100")
 
 
 def run(name: str, found: DataSet, device: str) -> None:
-    with data.scratch(found.products) as (store, path), closing(Node(path)) as node:
+    with data.scratch(found.products) as (store, path), Node(path) as node:
         store.enable(["elias"])
         store.add_events(found.train)
         peak = builds.peak_of_a_build(path, device)

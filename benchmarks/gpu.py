@@ -1,7 +1,6 @@
 """Examples a second through one chunk at the paper's size: 100,000 x 4,096 x 30,000."""
 
 import argparse
-from contextlib import closing
 
 import torch
 
@@ -26,7 +25,7 @@ def main() -> None:
     data.header("Device", "Buckets a step", "New events a second", "Examples a second")
     for negatives in (128, 30_000):
         settings = _PAPER | {"training.negatives": negatives}
-        with data.scratch([], settings) as (_, path), closing(Node(path)) as node:
+        with data.scratch([], settings) as (_, path), Node(path) as node:
             config, learner = node.config, Learner(node.config, 0, node.model.chunks[0], device)
 
         def learn(count: int, learner: Learner = learner) -> None:

@@ -61,7 +61,7 @@ def describe(name: str, path: Path, store: Store, events: Sequence[Event]) -> No
 
 def bandwidth(name: str, path: Path, events: Sequence[Event]) -> None:
     """The kernel that reads the probed output layers, beside numpy just reading the same bytes."""
-    with closing(Node(path)) as node:
+    with Node(path) as node:
         models = ModelLoader(node).refresh()
         assert models.nets
         with Contexts(node).open(models, events[0].query, Request()) as context:

@@ -1,7 +1,6 @@
 """SOLAR alone: the fast path beside a float reference, and K, B and m as in the paper's table 4."""
 
 import time
-from contextlib import closing
 from statistics import median
 
 from benchmarks import data
@@ -12,7 +11,7 @@ from solar_stream.node import Node
 
 
 def agreement(name: str, found: DataSet) -> None:
-    with data.scratch(found.products) as (store, path), closing(Node(path)) as node:
+    with data.scratch(found.products) as (store, path), Node(path) as node:
         store.add_events(found.train)
         store.train()
         reference = Reference(node)

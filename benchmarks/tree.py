@@ -1,7 +1,6 @@
 """The tree beside PECOS, and the trade-offs of the XR-Linear paper's tables 3 and 4."""
 
 import gc
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -25,9 +24,9 @@ _MEASURES = ("nDCG@10", "Recall@100")
 
 def _build(path: Path, threshold: float) -> tuple[float, Checkpoint, Build]:
     """The seconds from the log to a checkpoint, and what was built."""
-    with closing(Node(path)) as node:
+    with Node(path) as node:
         (path / CONFIG).write_text(node.config.changed({"tree.threshold": threshold}).to_json())
-    with closing(Node(path)) as node:
+    with Node(path) as node:
         builder = Builder(node, node.log.end("events"), "cpu", silent)
         taken = seconds(partial(builder.publish, ["tree"], wait=False))
         latest, build = (

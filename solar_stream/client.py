@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, TypeVar, Unpack
 
 import grpc
 
@@ -16,6 +16,7 @@ from solar_stream.search.request import Request, SearchOptions, SearchResult
 from solar_stream.server import address, messages
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
+from solar_stream.util.lifetime import Closeable, Guard, guarded
 
 __all__ = ["Client"]
 
@@ -28,7 +29,8 @@ _AS_RAISED = {
 }
 
 
-class Client:
+@guarded
+class Client(Closeable):
     """Its methods are `Store`'s, and raise the same errors. Each is one call, which takes up to
     10,000 items. Threads may share a client."""
 
@@ -55,6 +57,7 @@ class Client:
         else:
             self._channel = grpc.insecure_channel(server, options)
         self._stub = SolarStreamStub(self._channel)
+        self._guard = Guard(f"the client of {server}", self._channel.close)
 
     def search(self, query: Query, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
         request = messages.write_search(Request(k, **options), query=parse_query(query))
@@ -116,13 +119,8 @@ class Client:
         )
 
     def close(self) -> None:
-        self._channel.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+        """Disconnect. Calls that are under way finish, and later ones raise `StoreError`."""
+        self._guard.close()
 
 
 def _products(given: Iterable[Product | Mapping[str, Any]]) -> list[pb.Product]:

@@ -24,13 +24,15 @@ from solar_stream.records import Event, Product, Query, parse_id, parse_query
 from solar_stream.schema import Field, FieldType
 from solar_stream.search.matchers import built_only
 from solar_stream.search.request import Request, SearchOptions, SearchResult
+from solar_stream.util.lifetime import Closeable, Guard, guarded
 from solar_stream.util.progress import Progress, silent
 
 if TYPE_CHECKING:
     from solar_stream.search.searcher import Searcher
 
 
-class Store:
+@guarded
+class Store(Closeable):
     """A catalog, its events, and what was learnt from them.
 
     Any number of threads and processes can use a store at once, beside its workers and servers.
@@ -40,10 +42,11 @@ class Store:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         """Open an existing store."""
         self._opened = ExitStack()
-        self._node = self._opened.enter_context(closing(Node(Path(path))))
+        self._node = self._opened.enter_context(Node(Path(path)))
         self._writer = self._opened.enter_context(closing(CatalogWriter(self._node)))
         self._searcher: Searcher | None = None
         self._starting = threading.Lock()
+        self._guard = Guard(f"the store at {path}", self._opened.close)
 
     @classmethod
     def create(
@@ -89,7 +92,8 @@ class Store:
 
     def products(self) -> Iterator[Product]:
         """The catalog, oldest first. It is read a page at a time, so it may show later changes."""
-        return self._node.catalog.products()
+        products = self._node.catalog.products()
+        return iter(lambda: self._next(products), None)
 
     def fields(self) -> list[Field]:
         """The schema, in order of name."""
@@ -216,13 +220,12 @@ class Store:
         return verify.problems(self._node, progress)
 
     def close(self) -> None:
-        self._opened.close()
+        """Close the store. Calls that are under way finish, and later ones raise `StoreError`."""
+        self._guard.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def _next(self, products: Iterator[Product]) -> Product | None:
+        with self._guard:
+            return next(products, None)
 
     def _reload(self) -> None:
         if self._searcher:

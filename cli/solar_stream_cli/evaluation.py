@@ -1,6 +1,5 @@
 """Measuring results."""
 
-from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -76,7 +75,7 @@ def evaluate(
             trial = Trial(cutoffs, chosen, baseline or [], moment)
             found = compare(store, reading, trial, progress)
         else:
-            with closing(Node(store)) as node:
+            with Node(store) as node:
                 events = list(held_out.read(node, reading))
             found = opened.evaluate(events, at=cutoffs, progress=progress, **chosen)
         if report and isinstance(found, Comparison):

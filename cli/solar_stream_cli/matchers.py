@@ -1,6 +1,5 @@
 """Commands that switch the built matchers on and off."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -37,6 +36,6 @@ def disable(matchers: _Names, store: StorePath = DEFAULT_STORE) -> None:
 def _switch(given: list[str], store: Path, *, on: bool) -> None:
     if not (names := [name for each in given for name in options.names(each)]):
         raise InputError(f"name {_CHOICES}.")
-    with closing(Node(store)) as node:
+    with Node(store) as node:
         switch(node, names, on=on)
         output.say(f"Switched on: {', '.join(node.cluster.enabled) or 'none'}")

@@ -1,7 +1,6 @@
 """Commands for a store's operator. Each works while the store runs."""
 
 import time
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -23,7 +22,7 @@ def backup(folder: Path, store: StorePath = DEFAULT_STORE) -> None:
 
     Example: solar-stream backup /backups/search-monday
     """
-    with closing(Node(store)) as node, output.progress_bars() as progress:
+    with Node(store) as node, output.progress_bars() as progress:
         size = backups.back_up(node, folder, progress)
     output.say(f"Backed up {output.size(size)} to {folder}")
 
@@ -82,7 +81,7 @@ def rebuild(
     """
     shape = {"chunks": chunks, "buckets": buckets, "inputs": inputs, "hidden": hidden, "seed": seed}
     given = options.settings(others, model=shape)
-    with closing(Node(store)) as node:
+    with Node(store) as node:
         node.refresh(now=True)
         products = rebuilds.roomy_size(node) if products is None else products
         config = node.config.resized(products, given)
@@ -108,7 +107,7 @@ def rollback(
     """
     start = options.moment("--since", since)
     end = None if until is None else options.moment("--until", until)
-    with closing(Node(store)) as node:
+    with Node(store) as node:
         plan = rollbacks.plan(node, start, end)
         rows = [
             [name, str(to.generation), time.strftime("%FT%TZ", time.gmtime(to.written))]
@@ -131,7 +130,7 @@ def accept_gap(store: StorePath = DEFAULT_STORE) -> None:
 
     Example: solar-stream accept-gap
     """
-    with closing(Node(store)) as node, output.progress_bars() as progress:
+    with Node(store) as node, output.progress_bars() as progress:
         accepted = list(gaps.accept(node, progress))
     for line in accepted or ["There is no gap"]:
         output.say(line)
@@ -146,7 +145,7 @@ def trim(
     Example: solar-stream trim --older-than 90d
     """
     before = options.moment("--older-than", older_than)
-    with closing(Node(store)) as node:
+    with Node(store) as node:
         trimmed = trims.trim(node, before)
     output.say(f"Deleted {output.count(trimmed.deleted, 'event')}")
     if trimmed.spared and trimmed.needed_by == trims.BUILDER:

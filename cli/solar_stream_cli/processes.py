@@ -97,7 +97,7 @@ def trainer(
     Example: solar-stream worker trainer --chunks 0-3 --device cuda:0
     """
     stop = _become("trainer")
-    with closing(Node(store)) as node:
+    with Node(store) as node:
         trainer_worker.run(node, partial(chunk_numbers, chunks), device, standby, stop)
 
 
@@ -107,7 +107,7 @@ def indexer(store: StorePath = DEFAULT_STORE) -> None:
     Example: solar-stream worker indexer
     """
     stop = _become("indexer")
-    with closing(Node(store)) as node:
+    with Node(store) as node:
         indexer_worker.run(node, stop)
 
 
@@ -117,7 +117,7 @@ def ranker(standby: _Standby = False, store: StorePath = DEFAULT_STORE) -> None:
     Example: solar-stream worker ranker
     """
     stop = _become("ranker")
-    with closing(Node(store)) as node:
+    with Node(store) as node:
         ranker_worker.run(node, standby, stop)
 
 
@@ -138,7 +138,7 @@ def builder(
     """
     stop, names = _become("builder"), built_only(options.names(matchers))
     limits.device(device)
-    with closing(Node(store)) as node:
+    with Node(store) as node:
         (builder_worker.once if once else builder_worker.run)(node, names, device, stop)
 
 
@@ -169,7 +169,7 @@ def bridge(
     from solar_stream_workers import bridge as bridge_worker
 
     stop = _become("bridge")
-    with closing(Node(store)) as node:
+    with Node(store) as node:
         settings = node.config.foreign_kafka(options.settings(others, kafka=kafka), topics)
         bridge_worker.run(node, Upstream(settings, topics, from_end, accept_gap), layout, stop)
 
@@ -237,7 +237,7 @@ def up(
 
 def start_all(store: Path, serving: Serving, trainers: int | None, device: str) -> Supervisor:
     serving.check()
-    with closing(Node(store)) as node:
+    with Node(store) as node:
         node.check_declared()
         chunks = node.config.model.chunks
     if trainers is not None:

@@ -135,7 +135,7 @@ def _options(
     return SearchOptions(
         filters=conditions(filters),
         fields=None if fields is None else names(fields),
-        group_by=group_by or None,
+        group_by=group_by,
         page_token=page_token,
         explain=explain,
         matchers=names(matchers),

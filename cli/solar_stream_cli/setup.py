@@ -1,6 +1,5 @@
 """Making a store, and adding a host to one."""
 
-from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -60,7 +59,7 @@ def join(
     Example: solar-stream join s3://shop/search
     """
     creation.join(store, options.location(checkpoints), options.settings(others))
-    with closing(Node(store)) as node, output.progress_bars() as progress:
+    with Node(store) as node, output.progress_bars() as progress:
         try:
             sync.follow(node, progress)
             for view in (node.catalog, node.clicks):

@@ -46,7 +46,7 @@ def compare(path: Path, reading: Reading, trial: Trial, progress: Progress) -> C
     options: dict[str, SearchOptions] = {OURS: trial.options, "BM25": {"matchers": ["lexical"]}}
     ours = {name: Request(depth, **(held_out.USUAL | each)) for name, each in options.items()}
     with ExitStack() as opened:
-        node = tried = opened.enter_context(closing(Node(path)))
+        node = tried = opened.enter_context(Node(path))
         lookup = ProductLookup(node)
         others = {name: _results(name, lookup, reading.mappings) for name in trial.baselines}
         if trial.split_time is None:
@@ -57,7 +57,7 @@ def compare(path: Path, reading: Reading, trial: Trial, progress: Progress) -> C
             db, learnt = opened.enter_context(closing(sqlite3.connect(""))), 0
             test = _split(held_out.read(node, reading, _timed), trial.split_time, db)
             creation.create(scratch, node.config.changed(_ALONE), node.cluster.enabled)
-            tried = opened.enter_context(closing(Node(scratch)))
+            tried = opened.enter_context(Node(scratch))
             _copy_catalog(node, tried)
             _learn(tried, db, progress)
         searcher = opened.enter_context(closing(Searcher(tried)))

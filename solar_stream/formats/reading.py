@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from solar_stream.errors import InputError, shown
 from solar_stream.formats import columns
@@ -11,6 +11,7 @@ from solar_stream.formats.layout import Layout, Sources
 from solar_stream.formats.readers import open_table
 from solar_stream.formats.rows import Table, Wanted
 from solar_stream.formats.sources import Inputs
+from solar_stream.util.lifetime import Closeable
 from solar_stream.util.progress import Progress, silent
 
 _logger = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ def tally(counts: Counter[str], reason: str) -> None:
     counts[reason if reason in counts or len(counts) < _REASONS else "other rows"] += 1
 
 
-class Reading:
+class Reading(Closeable):
     def __init__(
         self,
         sources: Sources,
@@ -105,8 +106,5 @@ class Reading:
         used = ", ".join(f"{role}={name}" for role, name in roles.items())
         self.mappings.append(f"{table.name}: {kind}; {used or 'no rows'}")
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._inputs.close()

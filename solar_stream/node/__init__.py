@@ -25,6 +25,7 @@ from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Topic
 from solar_stream.node import identity
 from solar_stream.util import files
+from solar_stream.util.lifetime import Closeable
 
 CONFIG = "config.json"
 CLUSTER_STATE = "shared.json"
@@ -58,7 +59,7 @@ class Model:
         )
 
 
-class Node:
+class Node(Closeable):
     """Opens the log and the views of it. The Python API and the workers both start here."""
 
     def __init__(self, path: Path) -> None:

@@ -29,7 +29,7 @@ def replica(path: Path, settings: Mapping[str, object], progress: Progress) -> N
 
     Its own checkpoints move to the shared place if that holds none, and otherwise give way.
     """
-    with closing(Node(path)) as node:
+    with Node(path) as node:
         config = node.config.changed(settings)
         if bool(config.kafka.servers) != bool(node.config.kafka.servers):
             raise InputError("a replica keeps its kind of log. A fork can change that.")
@@ -46,7 +46,7 @@ def replica(path: Path, settings: Mapping[str, object], progress: Progress) -> N
 def fork(path: Path, settings: Mapping[str, object], progress: Progress) -> None:
     """A new store that starts with what this one knows, and never touches the original's topics or
     checkpoints. On Kafka it moves to the embedded log, unless the settings name new topics."""
-    with closing(Node(path)) as node:
+    with Node(path) as node:
         if node.host_id:
             raise InputError(f"{path} is not a copy. Copy it or restore a backup, and fork that.")
         before = node.refresh(now=True)
@@ -70,11 +70,11 @@ def fork(path: Path, settings: Mapping[str, object], progress: Progress) -> None
     _adopt(path, config, state)
     moved = len(state.topics["products"].identities) > 1
     if moved:
-        with closing(Node(path)) as node, closing(CatalogWriter(node)) as writer:
+        with Node(path) as node, closing(CatalogWriter(node)) as writer:
             writer.log_again(progress)
     _finish(path, target)
     if moved:
-        with closing(Node(path)) as node:
+        with Node(path) as node:
             sync.checkpoint_clicks(node, now=True)
 
 

@@ -105,6 +105,8 @@ class Contexts:
     def __init__(self, node: Node) -> None:
         self._catalog, self._clicks, self._settings = node.catalog, node.clicks, node.config.search
         self._catalog_file, self._clicks_file = map(MappedFile, (node.catalog.db, node.clicks.db))
+        self.secret = node.config.store_id.encode()
+        """Every node of the store has it, and no client does."""
         self._products: CatalogView | None = None
         self._history: ClickView | None = None
 

@@ -6,6 +6,7 @@ what was already shown, and the next page is the best of the rest. Any server ca
 
 import base64
 import binascii
+import hashlib
 import zlib
 from collections.abc import Sequence
 
@@ -18,8 +19,11 @@ _VERSION = b"\x01"
 _MARK, _HEADER = 6, 5  # Bytes. The header is the version and the checksum.
 
 
-def mark(name: str) -> bytes:
-    """Stands for a product or a group in a token."""
+def mark(name: str, secret: bytes = b"") -> bytes:
+    """A short hash that stands for a product or a group in a token. With a secret, the token's
+    holder cannot try out names to find which one it was."""
+    if secret:
+        return hashlib.blake2b(name.encode(), digest_size=_MARK, key=secret).digest()
     return mmh3.hash_bytes(name)[:_MARK]
 
 

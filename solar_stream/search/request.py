@@ -19,7 +19,7 @@ class SearchOptions(TypedDict, total=False):
     page_token: str
     """The `next_page_token` of the page before."""
     group_by: str | None
-    """One hit for each value of this field. The default is "group"; None shows every variant."""
+    """One hit for each value of this field. The default is "group"; None or "" shows all."""
     fields: Sequence[str] | None
     """Which fields to return. The default is all that the schema marks as returned."""
     ids: Sequence[str] | None
@@ -65,6 +65,7 @@ class Request:
         for name in (*self.filters, *(self.fields or ()), self.group_by or "", self.page_token):
             if not is_text(name):
                 raise InputError(f"expected text, not {shown(name)}.")
+        self.group_by = None if self.group_by == "" else self.group_by
         for name in self.matchers:
             if not isinstance(name, str) or name not in MATCHERS:
                 raise InputError(f"there is no matcher {shown(name)}; use {', '.join(MATCHERS)}.")

@@ -91,7 +91,7 @@ def read_options(message: pb.SearchRequest) -> SearchOptions:
         beam=message.beam or None,
     )
     if message.HasField("group_by"):
-        options["group_by"] = message.group_by or None
+        options["group_by"] = message.group_by
     return options
 
 
@@ -130,7 +130,7 @@ def _write_filter(condition: Condition) -> pb.Filter:
     if isinstance(condition, Range):
         return pb.Filter(range=pb.Range(**asdict(condition)))
     message = pb.Filter(one_of=ListValue())
-    message.one_of.extend(values_of(condition))
+    message.one_of.extend(_exact(values_of(condition)))
     return message
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from solar_stream import Event, InputError, NotFoundError, Product, Range
+from solar_stream import Event, InputError, NotFoundError, Product, Range, Store
 from solar_stream.search.matchers import solar
-from tests.support.shop import top
+from tests.support.shop import SMALL, top
 
 MATCHERS = [[], ["solar"], ["lexical"]]
 
@@ -160,3 +160,48 @@ def test_related_products(shop):
     assert top(shop.related("untitled", 1)) == ["te1"]
     with pytest.raises(NotFoundError):
         shop.related("absent")
+
+
+@pytest.mark.parametrize("change", ["click", "title"])
+def test_related_goes_on_to_its_next_page_though_its_query_has_changed(trained, change):
+    trained.add_products([Product("untitled")])
+    trained.add_events([Event("blue tent", ["untitled"])])
+    trained.train(device="cpu")
+    first = trained.related("untitled", 3)
+    if change == "click":
+        trained.add_events([Event("green tent", ["untitled"])])
+        trained.train(device="cpu")
+    else:
+        trained.update_products([{"id": "untitled", "title": "green tent"}])
+    second = trained.related("untitled", 3, page_token=first.next_page_token)
+    assert len({*top(first), *top(second)}) == 6
+    with pytest.raises(InputError, match="another query"):
+        trained.related("sh0", 3, page_token=first.next_page_token)
+
+
+def test_an_empty_group_by_is_no_grouping(shop):
+    found = shop.search("model 77", 3, group_by="")
+    assert top(found) == ["p231", "p232", "p233"]
+    assert found == shop.search("model 77", 3, group_by=None)
+
+
+def test_a_field_that_is_neither_returned_nor_filtered_cannot_be_grouped_by(shop):
+    shop.set_field("brand", returned=False, filtered=False)
+    with pytest.raises(InputError, match="'brand' is neither returned nor filtered"):
+        shop.search("red shoes", group_by="brand")
+
+
+@pytest.mark.parametrize(("name", "filtered"), [("group", False), ("brand", True)])
+def test_a_token_does_not_give_away_a_group_that_is_not_returned(tmp_path, name, filtered):
+    """Were it a plain hash of the value, any store with that value would give the same token."""
+
+    def token(folder, returned):
+        with Store.create(tmp_path / folder, settings=SMALL) as store:
+            store.add_products(Product(str(n), "Kettle", {name: f"g{n // 2}"}) for n in range(6))
+            store.set_field(name, returned=returned, filtered=filtered)
+            paged = pages(store, "kettle", 1, group_by=name)
+            assert [id_ for page in paged for id_ in page] == ["0", "2", "4"]
+            return store.search("kettle", 1, group_by=name).next_page_token
+
+    assert token("a", returned=True) == token("b", returned=True)
+    assert token("c", returned=False) != token("d", returned=False)

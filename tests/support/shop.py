@@ -1,7 +1,6 @@
 """A tiny catalog, with queries that share no word with the titles."""
 
 import json
-from contextlib import closing
 
 from solar_stream import Event, Product
 from solar_stream.config import Config
@@ -46,7 +45,7 @@ def write_lines(path, records):
 
 
 def opened(path):
-    return closing(Node(path))
+    return Node(path)
 
 
 def flags(settings):

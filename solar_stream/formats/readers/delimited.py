@@ -1,10 +1,11 @@
 """CSV and TSV, with any of four separators."""
 
-import csv
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from importlib.util import find_spec, module_from_spec
 from itertools import chain, islice
+from typing import Any
 
 from solar_stream.errors import InputError
 from solar_stream.formats import rows
@@ -14,9 +15,14 @@ from solar_stream.formats.sources import LONGEST, Input, check_line
 _KINDS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars"}
 _END = "\ud800"  # No decoder gives it.
 
+# The limit on a cell's size belongs to the module, so the caller's `csv` would share it with us. A
+# second instance of the parser's module has a limit of its own.
+_SPEC: Any = find_spec("_csv")
+_SPEC.loader.exec_module(csv := module_from_spec(_SPEC))
+csv.field_size_limit(LONGEST + 1)
+
 
 def table(file: Input, wanted: Wanted) -> Table:
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST + 1))
     headers = {delimiter: _header(file, delimiter, wanted) for delimiter in _KINDS}
     delimiter = max(headers, key=lambda each: headers[each].merit())
     header = headers[delimiter]

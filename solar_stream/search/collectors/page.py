@@ -13,7 +13,7 @@ from solar_stream.index import columns
 from solar_stream.index.catalog import Stored
 from solar_stream.kernels import records
 from solar_stream.kernels.arrays import DocIds, Floats
-from solar_stream.schema import Schema
+from solar_stream.schema import Field, Schema
 from solar_stream.search import paging
 from solar_stream.search.context import Context
 from solar_stream.search.matching import Matching, Scored
@@ -29,15 +29,15 @@ class Page:
         self._context, self._request = context, context.request
         self._schema = context.products.schema
         self._returned = _returned(self._schema, self._request.fields)
-        group_by = self._request.group_by
-        if group_by not in (None, "group"):
-            self._schema.field(group_by)
-        self._group_by = group_by if group_by in self._schema.fields else None
-        self._query = query_key(context.query)
+        grouping = _grouping(self._schema, self._request.group_by)
+        self._group_by = grouping.name if grouping else None
+        self._secret = b"" if grouping is None or grouping.returned else context.maker.secret
+        # What `related` searches for can change between two pages, so its token names the product.
+        self._query = f"related {besides.id}".encode() if besides else query_key(context.query)
         self._shown = paging.read(self._query, self._request.page_token)
         self._seen = set(self._shown)
         if besides:
-            self._seen.add(_mark(besides.id, besides.fields, self._group_by))
+            self._seen.add(self._mark(besides.id, besides.fields))
         self._matching = Matching(context)
         self._named = None if besides else self._matching.named_product()
 
@@ -72,10 +72,7 @@ class Page:
         marks = set()
         for doc_id in doc_ids.tolist():
             product = self._context.catalog.record(self._context.txn, doc_id)
-            if (
-                product
-                and (mark := _mark(product.id, product.fields, self._group_by)) not in self._seen
-            ):
+            if product and (mark := self._mark(product.id, product.fields)) not in self._seen:
                 marks.add(mark)
                 if len(marks) == self._request.k:
                     return True
@@ -87,15 +84,15 @@ class Page:
         scores, k, explain = scored.scores, self._request.k, self._request.explain
         if self._named is not None:
             scores = np.where(doc_ids == self._named, scores.max() + 1, scores)
-        hits, marks, seen, group_by = [], [], self._seen, self._group_by
-        bare = not group_by and self._returned is not None and not self._returned
+        hits, marks, seen = [], [], self._seen
+        bare = not self._group_by and self._returned is not None and not self._returned
         below, left = math.inf, len(doc_ids)
         while left and (rows := self._next_best(doc_ids, scores, below)):
             below, _, _ = rows[-1]
             for score, index, (id_, title, packed) in rows:
                 left -= 1
                 fields = {} if bare else msgpack.unpackb(packed)
-                if (mark := _mark(id_, fields, group_by)) in seen:
+                if (mark := self._mark(id_, fields)) in seen:
                     continue
                 seen.add(mark)
                 marks.append(mark)
@@ -104,6 +101,12 @@ class Page:
                 if len(hits) == k:
                     return hits, marks, left > 0
         return hits, marks, False
+
+    def _mark(self, id_: str, fields: Mapping[str, Any]) -> bytes:
+        """Values that a filter takes for equal are one group."""
+        if self._group_by and (group := columns.all_bits(fields.get(self._group_by))):
+            return paging.mark(f"group {group}", self._secret)
+        return paging.mark("id " + id_)
 
     def _next_best(self, doc_ids: DocIds, scores: Floats, below: float) -> list[records.Row]:
         k = self._request.k + len(self._seen)
@@ -127,11 +130,16 @@ def _by_score_then_id(row: records.Row) -> tuple[float, str]:
     return -score, id_
 
 
-def _mark(id_: str, fields: Mapping[str, Any], group_by: str | None) -> bytes:
-    """Values that a filter takes for equal are one group."""
-    if group_by and (group := columns.all_bits(fields.get(group_by))):
-        return paging.mark(f"group {group}")
-    return paging.mark("id " + id_)
+def _grouping(schema: Schema, name: str | None) -> Field | None:
+    """The field to group by. The default, `group`, applies whatever the schema says of it."""
+    if name is None or name == "group":
+        return schema.fields.get(name or "")
+    if not ((field := schema.field(name)).returned or field.filtered):
+        raise InputError(
+            f"the field {name!r} is neither returned nor filtered, so hits cannot be grouped by "
+            "it. See `solar-stream set-field`."
+        )
+    return field
 
 
 def _returned(schema: Schema, asked: Collection[str] | None) -> Collection[str] | None:

@@ -71,7 +71,7 @@ class LexicalMatch(Match):
         number = query.replace(".", "").isdigit()
         code = len(query) > _LONGEST_WORDLIKE and not number and any(map(str.isdigit, query))
         if not code and (words := text.words(query)):
-            # A number in a description is chance, but a word in a field, such as red, matches.
+            # A number in a description is chance, but a word in a field is a real match.
             hashed = map(terms.title_word if number else terms.text_word, words)
             if all(catalog.lexicon.holds(txn, term, context.products.count) for term in hashed):
                 return None

@@ -1,5 +1,6 @@
 """A catalog gives the same products in every format, however it was saved."""
 
+import csv
 import gzip
 import json
 from datetime import datetime
@@ -166,3 +167,15 @@ def test_times_in_typed_files_become_text(read):
     added = pyarrow.array([int(1769860800e9) + 1], pyarrow.timestamp("ns"))
     for content in (workbook([["id", "added"], ["a", moment]]), parquet(id=["a"], added=added)):
         assert read(content)[0].fields == {"added": "2026-01-31T12:00:00"}
+
+
+def test_the_callers_csv_limit_is_neither_changed_nor_applied(store, tmp_path):
+    (file := tmp_path / "long.csv").write_text(f'id,about\na,"{"x" * 200_000}"\n')
+    usual = csv.field_size_limit(100)
+    try:
+        during = []
+        store.import_products(file, progress=lambda *_: during.append(csv.field_size_limit()))
+        assert {*during, csv.field_size_limit()} == {100}
+    finally:
+        csv.field_size_limit(usual)
+    assert len(store.get_product("a").fields["about"]) == 200_000

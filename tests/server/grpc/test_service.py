@@ -9,7 +9,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-from solar_stream import Event, Product, Range, SolarStreamError, SparseVector
+from solar_stream import Event, Product, Range, SolarStreamError, SparseVector, StoreError
 from solar_stream.client import Client
 from solar_stream.server import messages
 from solar_stream.server.grpc.server import SERVICE_NAME, Server
@@ -160,3 +160,22 @@ def test_the_stubs_are_current(tmp_path):
         assert file.read_text() == (ROOT / file.relative_to(tmp_path)).read_text(), (
             "run `make stubs`"
         )
+
+
+def test_a_whole_number_that_a_double_would_round_travels_as_text(trained, server):
+    code = 2**53 + 1
+    trained.add_products(Product(str(n), "Kettle", {"code": n}) for n in (code, code + 1, code + 2))
+    assert trained.get_product(str(code)).fields == {"code": code}
+    with Client(server.address) as client:
+        assert client.get_product(str(code)).fields == {"code": str(code)}
+        for engine in (trained, client):
+            for wanted in (code, str(code), [code]):
+                hits = engine.search("kettle", filters={"code": wanted}).hits
+                assert [hit.id for hit in hits] == [str(code)]
+
+
+def test_a_closed_client_says_so(server):
+    with Client(server.address) as client:
+        assert client.status().products == 40
+    with pytest.raises(StoreError, match="is closed"):
+        client.search("red shoes")
