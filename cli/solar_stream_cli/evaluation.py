@@ -15,16 +15,19 @@ from solar_stream.formats.reading import Reading
 from solar_stream.node import Node
 from solar_stream.util import files
 from solar_stream_cli import imports, options, output
+from solar_stream_cli.groups import option_group
 from solar_stream_cli.layouts import with_layout
-from solar_stream_cli.options import DEFAULT_STORE, AsJson, StorePath, names
+from solar_stream_cli.options import DEFAULT_STORE, AsJson, StorePath
 
 _REMEDY = "Fix it, or pass --skip-invalid."
 
 
 @with_layout()
+@option_group("chosen", options.matching)
 def evaluate(
     sources: options.Files,
     layout: Layout,
+    *,
     split_time: Annotated[
         str | None,
         typer.Option(
@@ -40,11 +43,7 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE", help="Write the comparison as an HTML page.")
     ] = None,
     at: Annotated[str, typer.Option(help="The values of k.")] = ",".join(map(str, CUTOFFS)),
-    matchers: options.Matchers = None,
-    m: options.M = None,
-    scoring: options.Scoring = "log",
-    exhaustive: options.Exhaustive = False,
-    beam: options.Beam = None,
+    chosen: SearchOptions,
     skip_invalid: options.SkipInvalid = False,
     as_json: AsJson = False,
     store: StorePath = DEFAULT_STORE,
@@ -59,9 +58,6 @@ def evaluate(
         raise InputError(f"--at takes numbers such as 1,5,10, not {shown(at)}.") from None
     if report and (report.suffix.lower() not in (".html", ".htm") or not report.parent.is_dir()):
         raise InputError(f"--report takes an .html file in a folder that exists, not {report}.")
-    chosen = SearchOptions(
-        matchers=names(matchers), m=m, scoring=scoring, exhaustive=exhaustive, beam=beam
-    )
     moment = None if split_time is None else options.moment("--split-time", split_time)
     with (
         Store(store) as opened,

@@ -1,8 +1,5 @@
 """The options that describe a user's files, which every command that reads one has."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
 from typing import Annotated, Any, Literal
 
 import typer
@@ -11,6 +8,7 @@ from solar_stream import InputError, Layout
 from solar_stream.errors import shown
 from solar_stream.schema import as_number
 from solar_stream_cli import options
+from solar_stream_cli.groups import Decorator, option_group
 
 _FOR_EVENTS = ("weight", "window", "time_format")
 _FOR_FILES = ("encoding", "decimal", "sheet")
@@ -51,25 +49,7 @@ def _layout(
     )
 
 
-def with_layout(
-    *, events: bool = True, files: bool = True
-) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Gives a command these options in place of its parameter `layout`."""
+def with_layout(*, events: bool = True, files: bool = True) -> Decorator:
+    """Give a command these options in place of its parameter `layout`."""
     unused = (*(() if events else _FOR_EVENTS), *(() if files else _FOR_FILES))
-    ours = {n: p for n, p in inspect.signature(_layout).parameters.items() if n not in unused}
-
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        @wraps(command)
-        def run(**given: Any) -> None:
-            command(layout=_layout(**{name: given.pop(name) for name in ours}), **given)
-
-        signature = inspect.signature(command)
-        parameters = [
-            *(p for n, p in signature.parameters.items() if n != "layout"),
-            *ours.values(),
-        ]
-        run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {each.name: each.annotation for each in parameters}
-        return run
-
-    return decorate
+    return option_group("layout", _layout, unused)

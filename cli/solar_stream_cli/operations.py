@@ -14,6 +14,7 @@ from solar_stream.operations import rebuild as rebuilds
 from solar_stream.operations import rollback as rollbacks
 from solar_stream.operations import trim as trims
 from solar_stream_cli import options, output, setup
+from solar_stream_cli.groups import option_group
 from solar_stream_cli.options import DEFAULT_STORE, StorePath
 
 
@@ -61,15 +62,13 @@ def declare(
     output.say(f"{store} is a {kind}, and can write")
 
 
+@option_group("model", options.model_settings)
 def rebuild(
+    *,
     products: Annotated[
         int | None, typer.Option(help="The size to plan for. Default: twice the catalog's.")
     ] = None,
-    chunks: options.Chunks = None,
-    buckets: options.Buckets = None,
-    inputs: options.Inputs = None,
-    hidden: options.Hidden = None,
-    seed: options.Seed = None,
+    model: dict[str, object],
     others: options.Settings = None,
     device: options.Device = "auto",
     dry_run: options.DryRun = False,
@@ -79,8 +78,7 @@ def rebuild(
 
     Example: solar-stream rebuild --products 500000
     """
-    shape = {"chunks": chunks, "buckets": buckets, "inputs": inputs, "hidden": hidden, "seed": seed}
-    given = options.settings(others, model=shape)
+    given = options.settings(others) | model
     with Node(store) as node:
         node.refresh(now=True)
         products = rebuilds.roomy_size(node) if products is None else products

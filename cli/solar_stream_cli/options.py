@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,6 +15,7 @@ from solar_stream.records import parse_time
 from solar_stream.schema import as_number
 from solar_stream.search.filters import Condition, Range
 from solar_stream.search.matchers import MATCHERS
+from solar_stream.search.request import SearchOptions
 
 DEFAULT_STORE = Path("solar-store")
 
@@ -33,22 +34,10 @@ SkipInvalid = Annotated[
     bool, typer.Option("--skip-invalid", help="Pass over bad rows instead of stopping.")
 ]
 Device = Annotated[str, typer.Option(help="Where to train: auto, cpu or cuda:N.")]
-Listen = Annotated[
-    str,
-    typer.Option(
-        metavar="HOST:PORT", envvar="SOLAR_STREAM_LISTEN", help="Port 0 picks a free port."
-    ),
-]
 Matchers = Annotated[
     str | None,
     typer.Option(help=f"Any of {','.join(MATCHERS)}. Default: all that are switched on."),
 ]
-Beam = Annotated[int | None, typer.Option(help="How many clusters a built matcher follows.")]
-M = Annotated[int | None, typer.Option("-m", help="Probe every chunk, for this many buckets.")]
-Scoring = Annotated[
-    Literal["log", "paper"], typer.Option(help="Sum log-probabilities, or use the paper's sum.")
-]
-Exhaustive = Annotated[bool, typer.Option("--exhaustive", help="Take no shortcut in matching.")]
 
 Settings = Annotated[
     list[str] | None,
@@ -59,14 +48,35 @@ Checkpoints = Annotated[
     typer.Option(metavar="FOLDER|s3://...", help="Keep checkpoints where other hosts can join."),
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would happen.")]
-Chunks = Annotated[int | None, typer.Option(help="K, the number of networks.")]
-Buckets = Annotated[int | None, typer.Option(help="B, the outputs of each.")]
-Inputs = Annotated[int | None, typer.Option(help="The rows that features hash to.")]
-Hidden = Annotated[int | None, typer.Option(help="The hidden units of each network.")]
-Seed = Annotated[int | None, typer.Option(help="Gives each chunk's own seed.")]
 
 _UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
 _BOUNDS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
+
+
+def matching(
+    matchers: Matchers = None,
+    m: Annotated[int | None, typer.Option("-m", help="Buckets to take from every chunk.")] = None,
+    scoring: Annotated[
+        Literal["log", "paper"], typer.Option(help="Sum log-probabilities, or use the paper's sum.")
+    ] = "log",
+    exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Take no shortcut.")] = False,
+    beam: Annotated[int | None, typer.Option(help="Clusters that a built matcher follows.")] = None,
+) -> SearchOptions:
+    """The group of options that steers the matchers."""
+    chosen = names(matchers)
+    return SearchOptions(matchers=chosen, m=m, scoring=scoring, exhaustive=exhaustive, beam=beam)
+
+
+def model_settings(
+    chunks: Annotated[int | None, typer.Option(help="K, the number of networks.")] = None,
+    buckets: Annotated[int | None, typer.Option(help="B, the outputs of each.")] = None,
+    inputs: Annotated[int | None, typer.Option(help="The rows that features hash to.")] = None,
+    hidden: Annotated[int | None, typer.Option(help="The hidden units of each network.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Gives each chunk's own seed.")] = None,
+) -> dict[str, object]:
+    """The group of options that stand for the model's settings."""
+    shape = {"chunks": chunks, "buckets": buckets, "inputs": inputs, "hidden": hidden, "seed": seed}
+    return {f"model.{name}": value for name, value in shape.items() if value is not None}
 
 
 def conditions(given: Sequence[str] | None) -> dict[str, Condition]:
@@ -104,16 +114,11 @@ def pairs(flag: str, given: Sequence[str] | None) -> dict[str, str]:
 
 
 def settings(
-    given: Sequence[str] | None,
-    *,
-    kafka: str | None = None,
-    checkpoints: str | None = None,
-    model: Mapping[str, int | None] | None = None,
+    given: Sequence[str] | None, *, kafka: str | None = None, checkpoints: str | None = None
 ) -> dict[str, object]:
     """From --set, and from the flags that stand for a setting."""
     named = {"kafka.servers": kafka, "checkpoints.location": checkpoints and location(checkpoints)}
-    flags = {**named, **{f"model.{name}": value for name, value in (model or {}).items()}}
-    return {**pairs("--set", given), **{n: v for n, v in flags.items() if v is not None}}
+    return {**pairs("--set", given), **{n: v for n, v in named.items() if v is not None}}
 
 
 def location(given: str) -> str:

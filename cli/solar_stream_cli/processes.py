@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -12,10 +13,10 @@ import typer
 from solar_stream import Layout, Store, limits
 from solar_stream.node import Node
 from solar_stream.search.matchers import BUILT, built_only
-from solar_stream.server import address
 from solar_stream_cli import logs, options, output
 from solar_stream_cli.layouts import with_layout
-from solar_stream_cli.options import DEFAULT_STORE, Device, Listen, StorePath, chunk_numbers
+from solar_stream_cli.options import DEFAULT_STORE, Device, StorePath, chunk_numbers
+from solar_stream_cli.server_options import with_serving
 from solar_stream_workers import builder as builder_worker
 from solar_stream_workers import indexer as indexer_worker
 from solar_stream_workers import lifecycle, placement, server
@@ -24,42 +25,8 @@ from solar_stream_workers import trainer as trainer_worker
 from solar_stream_workers.server import Serving
 from solar_stream_workers.supervisor import Supervisor
 
-_Processes = Annotated[
-    int, typer.Option(min=1, max=64, help="How many processes serve, as each can use one core.")
-]
 _Standby = Annotated[
     bool, typer.Option("--standby", help="Take over what another worker has, once it stops.")
-]
-_Keys = Annotated[
-    Path | None,
-    typer.Option(
-        envvar="SOLAR_STREAM_KEYS", help="Require the API keys in this file; see add-key."
-    ),
-]
-_TlsCert = Annotated[
-    Path | None, typer.Option(envvar="SOLAR_STREAM_TLS_CERT", help="A PEM certificate chain.")
-]
-_TlsKey = Annotated[
-    Path | None, typer.Option(envvar="SOLAR_STREAM_TLS_KEY", help="Its private key.")
-]
-_AllowAnonymous = Annotated[
-    bool, typer.Option("--allow-anonymous", help="Listen beyond loopback even without keys.")
-]
-_Metrics = Annotated[
-    str | None,
-    typer.Option(
-        metavar="HOST:PORT", envvar="SOLAR_STREAM_METRICS", help="Serve /metrics for Prometheus."
-    ),
-]
-_Console = Annotated[
-    bool, typer.Option("--console", help="Also serve a web page, and the calls as HTTP and JSON.")
-]
-_ConsoleListen = Annotated[
-    str | None,
-    typer.Option(metavar="HOST:PORT", help=f"Where, if not on {address.CONSOLE}."),
-]
-_MaxCalls = Annotated[
-    int, typer.Option(min=1, max=100_000, help="Calls of one kind that may wait in each process.")
 ]
 
 
@@ -174,17 +141,9 @@ def bridge(
         bridge_worker.run(node, Upstream(settings, topics, from_end, accept_gap), layout, stop)
 
 
+@with_serving
 def serve(
-    listen: Listen = address.DEFAULT,
-    processes: _Processes = 1,
-    keys: _Keys = None,
-    tls_cert: _TlsCert = None,
-    tls_key: _TlsKey = None,
-    allow_anonymous: _AllowAnonymous = False,
-    metrics: _Metrics = None,
-    max_calls: _MaxCalls = limits.WAITING_CALLS,
-    console: _Console = False,
-    console_listen: _ConsoleListen = None,
+    serving: Serving,
     share_port: Annotated[bool, typer.Option(hidden=True)] = False,
     store: StorePath = DEFAULT_STORE,
 ) -> None:
@@ -193,27 +152,16 @@ def serve(
     Example: solar-stream serve --listen 127.0.0.1:50051 --processes 4
     """
     stop = _become("server")
-    access = keys, tls_cert, tls_key, allow_anonymous
-    web = console_listen or (address.CONSOLE if console else None)
-    serving = Serving(listen, processes, *access, metrics, max_calls, web, share_port)
     with Store(store) as opened:
-        if processes > 1:
+        if serving.processes > 1:
             server.run_several(opened, store, serving, stop)
         else:
-            server.run(opened, serving, stop)
+            server.run(opened, replace(serving, share_port=share_port), stop)
 
 
+@with_serving
 def up(
-    listen: Listen = address.DEFAULT,
-    processes: _Processes = 1,
-    keys: _Keys = None,
-    tls_cert: _TlsCert = None,
-    tls_key: _TlsKey = None,
-    allow_anonymous: _AllowAnonymous = False,
-    metrics: _Metrics = None,
-    max_calls: _MaxCalls = limits.WAITING_CALLS,
-    console: _Console = False,
-    console_listen: _ConsoleListen = None,
+    serving: Serving,
     trainers: Annotated[
         int | None,
         typer.Option(help="How many processes share the chunks. Default: 1, or one for each GPU."),
@@ -226,9 +174,6 @@ def up(
     Example: solar-stream up --console
     """
     stop = _become("supervisor")
-    access = keys, tls_cert, tls_key, allow_anonymous
-    web = console_listen or (address.CONSOLE if console else None)
-    serving = Serving(listen, processes, *access, metrics, max_calls, web)
     with closing(start_all(store, serving, trainers, device)) as supervisor:
         for line in supervisor.wait_until_ready(stop).values():
             output.say(line)

@@ -9,16 +9,15 @@ from solar_stream.config import DEFAULT_PRODUCTS, Config
 from solar_stream.node import Node, creation, footprint, sync
 from solar_stream.search.matchers import BUILT, built_only
 from solar_stream_cli import options, output
+from solar_stream_cli.groups import option_group
 from solar_stream_cli.options import DEFAULT_STORE, StorePath
 
 
+@option_group("model", options.model_settings)
 def init(
+    *,
     products: Annotated[int, typer.Option(help="The expected catalog size.")] = DEFAULT_PRODUCTS,
-    chunks: options.Chunks = None,
-    buckets: options.Buckets = None,
-    inputs: options.Inputs = None,
-    hidden: options.Hidden = None,
-    seed: options.Seed = None,
+    model: dict[str, object],
     kafka: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Keep the log on Kafka.")
     ] = None,
@@ -34,8 +33,7 @@ def init(
 
     Example: solar-stream init --products 50000 --set training.checkpoint_seconds=5
     """
-    shape = {"chunks": chunks, "buckets": buckets, "inputs": inputs, "hidden": hidden, "seed": seed}
-    given = options.settings(others, kafka=kafka, checkpoints=checkpoints, model=shape)
+    given = options.settings(others, kafka=kafka, checkpoints=checkpoints) | model
     config = Config.sized_for(products, given)
     enabled = built_only(options.names(enable))
     if not dry_run:

@@ -1,5 +1,5 @@
 """Users' files and event schemas.
 
-`sources` gives bytes and lines, `tables` picks the reader that makes rows of them, and `products`,
-`events` and `rankings` say what the rows mean.
+`sources` gives bytes and lines, `readers` makes rows of them, and `products` and `events` say what
+the rows mean, with the help of `dialects`.
 """

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from solar_stream.errors import InputError, shown
-from solar_stream.formats import cells, columns
+from solar_stream.formats import cells, columns, dialects
 from solar_stream.formats.layout import Layout
 from solar_stream.formats.reading import LeftOut
 from solar_stream.records import Event, Query, parse_query, parse_time
@@ -38,7 +38,6 @@ _SYNONYMS = {
 }
 _OTHER_ACTIONS = re.compile(r"impression|view|search|query|hover|cart|click")
 _NO_VALUE = ("NULL", "\\N", "(not set)")  # As databases and Google Analytics write it.
-_UBI_PRODUCT = "event_attributes.object.object_id"
 
 
 class Mapped(NamedTuple):
@@ -89,19 +88,8 @@ class ClickRows:
             "weight" in roles or "time" not in roles
         ):
             roles |= {"product": name} if (name := columns.find(names, ["id"])) else {}
-        dialect, present = "", set(names)
-        if {"user_query", "query_id"} <= present or (
-            "action_name" in present
-            and ("query_id" in present or columns.start(names, _UBI_PRODUCT))
-        ):
-            dialect = "UBI"  # Its `query` is the engine's own request, not what was typed.
-            roles.pop("query", None)
-            roles |= {"query": "user_query"} if "user_query" in present else {}
-            roles |= {"product": _UBI_PRODUCT} if columns.start(names, _UBI_PRODUCT) else {}
-        elif {"event", "id", "timestamp", "item", "type"} <= present:
-            dialect, roles = "Metarank", roles | {"action": "type"}
-        elif {"event", "id", "timestamp", "items", "fields"} <= present and "query" not in roles:
-            dialect, roles = "Metarank", roles | {"query": "fields.query", "query_id": "id"}
+        known = ((name, each(set(names), roles)) for name, each in dialects.CLICK_LOGS.items())
+        dialect, roles = next(((n, r) for n, r in known if r is not None), ("", roles))
         taken = {columns.bare(path) for path in self._layout.columns.values()}
         free = {role: name for role, name in roles.items() if columns.bare(name) not in taken}
         return Mapped(dialect, free | dict(self._layout.columns))

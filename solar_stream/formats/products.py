@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from solar_stream.errors import InputError, shown
-from solar_stream.formats import cells, columns, markup
+from solar_stream.formats import cells, columns
 from solar_stream.formats.columns import snake
-from solar_stream.formats.dialects import shopify, variants, woocommerce
+from solar_stream.formats.dialects import CATALOGS, merchant, variants
 from solar_stream.formats.dialects.variants import Dialect, Values
 from solar_stream.formats.inference import Types
 from solar_stream.formats.reading import LeftOut, Reading
@@ -18,17 +18,9 @@ from solar_stream.schema import Field, FieldType
 
 _T = TypeVar("_T")
 
+_IDS = ("id", "product_id", "item_id", "sku", "product_sku", "object_id", "handle", "url_handle")
 _USUAL = {
-    "id": (
-        "id",
-        "product_id",
-        "item_id",
-        "sku",
-        "product_sku",
-        "object_id",
-        "handle",
-        "url_handle",
-    ),
+    "id": _IDS,
     "title": ("title", "name", "product_name", "product_title", "item_name"),
     "group": ("group", "item_group_id", "group_id"),
 }
@@ -76,7 +68,7 @@ class ProductReader:
 
     def _dialect(self, table: Table, names: Sequence[str]) -> Dialect | None:
         present = set(map(snake, names))
-        for dialect in (shopify.DIALECT, woocommerce.DIALECT):
+        for dialect in CATALOGS:
             if table.header and any(map(present.issuperset, dialect.marks)):
                 return dialect
         return None
@@ -125,8 +117,8 @@ class ProductReader:
         self, table: Table, names: Sequence[str], convert: Callable[[Values], _T]
     ) -> Iterator[_T]:
         roles = self._roles(names)
-        merchant = table.untyped and {"link", "availability"} <= set(map(snake, names))
-        self._reading.note(table, "Google Merchant" * merchant, roles)
+        is_feed = table.untyped and merchant.MARKS.issubset(map(snake, names))
+        self._reading.note(table, "Google Merchant" * is_feed, roles)
         moved = {path: role for role, path in roles.items() if role != path}
         stored = {snake(name): name for name in self._fields}
 
@@ -158,7 +150,7 @@ class ProductReader:
             self._met(id_)
             if types:
                 row = _typed(row, {field_of(n): partial(types.convert, n) for n in source})
-                row = _from_merchant(row, source) if merchant else row
+                row = merchant.tidied(row, source) if is_feed else row
             return convert(row)
 
         return self._reading.each(table, record_of)
@@ -182,12 +174,3 @@ def _typed(row: Values, converters: Mapping[str, Callable[[Any], Any]]) -> Value
         elif (value := converters[name](value) if name in converters else value) is not None:
             typed[name] = value
     return typed
-
-
-def _from_merchant(record: Values, row: Values) -> Values:
-    """The cost is left out, as every searcher would be shown it."""
-    record.pop("cost_of_goods_sold", None)
-    if "description" in record:
-        record["description"] = markup.text_of(record["description"])
-    price = cells.numeral(str(columns.value_at(row, "price")), quantity=True)
-    return {"currency": price.currency, **record} if price and price.currency else record

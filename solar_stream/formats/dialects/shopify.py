@@ -65,15 +65,7 @@ def _barcodes(values: list[Any]) -> list[str]:
     return codes(value for value in values if "E+" not in str(value))
 
 
-DIALECT = Dialect(
-    "Shopify",
-    [
-        {handle, "title", mark}
-        for handle in _ROLES["id"]
-        for mark in ("body_html", "variant_sku", "variant_price", "option1_value")
-    ]
-    + [{"url_handle", "title"}],
-    _ROLES,
-    lambda _: _handle,
-    _fold,
-)
+_TELLING = ("body_html", "variant_sku", "variant_price", "option1_value")
+_MARKS = [{"url_handle", "title"}, *({"handle", "title", name} for name in _TELLING)]
+
+DIALECT = Dialect("Shopify", _MARKS, _ROLES, lambda _: _handle, _fold)

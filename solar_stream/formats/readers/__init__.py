@@ -1,4 +1,4 @@
-"""Tells a file's format from its content, never from its name."""
+"""Readers, which each turn one file format into rows. The content says which, never the name."""
 
 from solar_stream.errors import InputError
 from solar_stream.formats.readers import delimited, json_files, xc

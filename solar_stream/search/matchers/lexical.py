@@ -58,7 +58,7 @@ class LexicalMatch(Match):
         return bm25.signals(self.context.products.lexicon, self._walked, doc_ids)
 
     def named_product(self) -> int | None:
-        """The product whose id the query is, unless that is an ordinary word or number in titles."""
+        """The product whose id the query is, unless that is an ordinary word or number too."""
         context = self.context
         if not isinstance(context.query, str):
             return None

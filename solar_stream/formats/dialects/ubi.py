@@ -1,0 +1,17 @@
+"""OpenSearch's User Behavior Insights."""
+
+from collections.abc import Set
+
+from solar_stream.formats import columns
+
+_PRODUCT = "event_attributes.object.object_id"
+
+
+def roles_of(names: Set[str], usual: dict[str, str]) -> dict[str, str] | None:
+    clicked = {"product": _PRODUCT} if columns.start(names, _PRODUCT) else {}
+    is_event = "action_name" in names and ("query_id" in names or clicked)
+    if not (is_event or {"user_query", "query_id"} <= names):
+        return None
+    # Its `query` is the engine's own request, not what was typed.
+    roles = {role: name for role, name in usual.items() if role != "query"}
+    return roles | ({"query": "user_query"} if "user_query" in names else {}) | clicked
