@@ -67,12 +67,9 @@ class Client(Closeable):
         self, queries: Iterable[Query], k: int = 10, **options: Unpack[SearchOptions]
     ) -> list[SearchResult]:
         checked, parsed = Request(k, **options), numbered("query", queries, parse_query)
-        request = pb.BatchSearchRequest(
-            requests=[messages.write_search(checked, q) for q in parsed]
-        )
-        return list(
-            map(messages.read_result, self._call(self._stub.BatchSearch, request).responses)
-        )
+        requests = [messages.write_search(checked, query) for query in parsed]
+        reply = self._call(self._stub.BatchSearch, pb.BatchSearchRequest(requests=requests))
+        return list(map(messages.read_result, reply.responses))
 
     def related(self, id: str, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
         request = messages.write_search(Request(k, **options), related_to=parse_id(id))

@@ -7,7 +7,7 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import Field, asdict, dataclass, field, fields, replace
+from dataclasses import Field, asdict, dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, Self
@@ -20,6 +20,7 @@ ANALYSIS_VERSION = 1
 """The version of `analysis.text`, on which every trained network depends."""
 DEFAULT_PRODUCTS = 100_000
 
+_SEEDS = 2**32 - 1  # The highest.
 _KAFKA_NAME = r"[A-Za-z0-9_-][A-Za-z0-9._-]{0,199}", "a name of letters, digits and ._-"
 _ADDRESS = r"[\w.:\[\]-]+:\d{1,5}"
 _SERVERS = rf"({_ADDRESS}(,{_ADDRESS})*)?", "HOST:PORT, or several with commas between"
@@ -46,7 +47,7 @@ class ModelSettings:
     buckets: int = _number(4_096, 2, 2**20)
     inputs: int = _number(2**17, 16, 2**26)
     hidden: int = _number(128, 2, 16_384)
-    seed: int = _number(0, 0, 2**32 - 1)
+    seed: int = _number(0, 0, _SEEDS)
 
 
 @dataclass(frozen=True)
@@ -134,22 +135,6 @@ class CheckpointSettings:
     timeout_seconds: float = _number(10.0, 1.0, 600.0)
 
 
-_SECTIONS: dict[str, type] = {
-    "model": ModelSettings,
-    "training": TrainingSettings,
-    "clicks": ClickSettings,
-    "ranker": RankerSettings,
-    "builder": BuilderSettings,
-    "tree": TreeSettings,
-    "elias": EliasSettings,
-    "search": SearchSettings,
-    "kafka": KafkaSettings,
-    "checkpoints": CheckpointSettings,
-}
-_REBUILT = ("model", "training", "clicks")
-_SETTINGS = {f"{name}.{f.name}": f for name, kind in _SECTIONS.items() for f in fields(kind)}
-
-
 @dataclass(frozen=True)
 class Config:
     store_id: str
@@ -233,9 +218,7 @@ class Config:
             check_format(where, stored.pop("format"), FORMAT)
             check_format(f"{where}'s text analysis", stored.pop("text_analysis"), ANALYSIS_VERSION)
             identity = stored.pop("store_id"), stored.pop("products")
-            seeds = tuple(
-                limits.whole_number("a seed", s, 0, 2**32 - 1) for s in stored.pop("seeds")
-            )
+            seeds = tuple(limits.whole_number("a seed", s, 0, _SEEDS) for s in stored.pop("seeds"))
             flat = {f"{s}.{name}": v for s, values in stored.items() for name, v in values.items()}
             config = cls(*identity, seeds, **_sections(flat))
         except KeyError as error:
@@ -245,6 +228,11 @@ class Config:
         if len(seeds) != config.model.chunks:
             raise StoreError(f"{where} has {len(seeds)} seeds for {config.model.chunks} chunks.")
         return config
+
+
+_SECTIONS: dict[str, Any] = {f.name: f.type for f in fields(Config) if is_dataclass(f.type)}
+_REBUILT = ("model", "training", "clicks")
+_SETTINGS = {f"{name}.{f.name}": f for name, kind in _SECTIONS.items() for f in fields(kind)}
 
 
 def _sizing(products: int) -> dict[str, object]:

@@ -83,17 +83,16 @@ def _stream_clicks(client: "Client", shop: Shop, stop: threading.Event) -> None:
     total = 0
     for count in (0, *_ROUNDS):
         total += _click(client, shop.clicks(count), stop)
-        quality = fmean(
-            metrics.of_query([hit.id for hit in client.search(e.query).hits], e.products, [10])[
-                "nDCG@10"
-            ]
-            for e in held_out
-        )
-        output.say(
-            f"  {total:>6,} clicks   nDCG@10 {quality:.2f}  {'#' * round(40 * quality)}".rstrip()
-        )
+        quality = fmean(_ndcg(client, event) for event in held_out)
+        bar = "#" * round(40 * quality)
+        output.say(f"  {total:>6,} clicks   nDCG@10 {quality:.2f}  {bar}".rstrip())
     _heading('3. No title says "red" or "rain jacket". The clicks taught it that')
     _show(client, _EXAMPLE)
+
+
+def _ndcg(client: "Client", event: Event) -> float:
+    hits = [hit.id for hit in client.search(event.query).hits]
+    return metrics.of_query(hits, event.products, [10])["nDCG@10"]
 
 
 def _add_product(client: "Client", stop: threading.Event) -> None:

@@ -9,7 +9,7 @@ import typer
 from solar_stream import Evaluation, InputError, Layout, SearchOptions, Store
 from solar_stream.errors import shown
 from solar_stream.evaluation import held_out
-from solar_stream.evaluation.comparison import OURS, Comparison
+from solar_stream.evaluation.comparison import OURS, Comparison, Regression, Scores
 from solar_stream.evaluation.metrics import CUTOFFS
 from solar_stream.formats.reading import Reading
 from solar_stream.node import Node
@@ -107,40 +107,32 @@ def _show_comparison(found: Comparison) -> None:
     if found.unknown_events:
         output.say(f"{found.unknown_events:,} more name no known product, and are left out")
     shown_metrics = [found.measure, *(m for m in ("P@1", "Recall@10") if m in ours.metrics)]
+
+    def figures(scores: Scores) -> list[str]:
+        metrics = (f"{scores.metrics[metric]:.3f}" for metric in shown_metrics)
+        lead = "" if scores.our_lead is None else f"{scores.our_lead:+.3f}"
+        interval = "{:+.3f} to {:+.3f}".format(*scores.interval) if scores.interval else ""
+        return [f"{scores.queries:,}", *metrics, f"{scores.empty_rate:.1%}", lead, interval]
+
     rows = [
-        [
-            group,
-            name,
-            f"{scores.queries:,}",
-            *(f"{scores.metrics[metric]:.3f}" for metric in shown_metrics),
-            f"{scores.empty_rate:.1%}",
-            "" if scores.our_lead is None else f"{scores.our_lead:+.3f}",
-            "{:+.3f} to {:+.3f}".format(*scores.interval) if scores.interval else "",
-        ]
+        [group, name, *figures(groups[group])]
         for group in found.engines[OURS]
         for name, groups in found.engines.items()
-        if (scores := groups.get(group))
+        if group in groups
     ]
-    figures = [
-        f">{name}" for name in ("count", *shown_metrics, "no hits", "our lead", "95% interval")
-    ]
+    headers = ("count", *shown_metrics, "no hits", "our lead", "95% interval")
     output.say()
-    output.table(["queries", "engine", *figures], rows)
+    output.table(["queries", "engine", *(f">{name}" for name in headers)], rows)
     for name, regressions in found.regressions.items():
         if regressions:
             output.say()
             output.say(f"Worst regressions from {name}, by {found.measure}")
-            rows = [
-                [
-                    r.query,
-                    f"{r.weight:,.0f}",
-                    f"{r.ours:.2f}",
-                    f"{r.theirs:.2f}",
-                    " ".join(r.clicked),
-                ]
-                for r in regressions[:5]
-            ]
+            rows = list(map(_regression_row, regressions[:5]))
             output.table(["query", ">clicks", ">ours", ">theirs", "clicked"], rows)
+
+
+def _regression_row(r: Regression) -> list[str]:
+    return [r.query, f"{r.weight:,.0f}", f"{r.ours:.2f}", f"{r.theirs:.2f}", " ".join(r.clicked)]
 
 
 def _show(evaluation: Evaluation, cutoffs: list[int]) -> None:
@@ -152,11 +144,7 @@ def _show(evaluation: Evaluation, cutoffs: list[int]) -> None:
     output.say()
     recalls = [f"Recall@{k}" for k in cutoffs]
     rows = [
-        [
-            name.replace("_", " "),
-            f"{found['queries']:,}",
-            *(f"{found[recall]:.4f}" for recall in recalls),
-        ]
+        [name.replace("_", " "), f"{found['queries']:,}", *(f"{found[r]:.4f}" for r in recalls)]
         for name, found in evaluation.segments.items()
         if found["queries"]
     ]

@@ -43,22 +43,11 @@ def set_field(
     if {type, searched, filtered, returned} == {None}:
         raise InputError("give --type, --searched, --filtered, --returned or a --no- form of them.")
     with Store(store) as opened:
-        _show(
-            [
-                opened.set_field(
-                    name, type=type, searched=searched, filtered=filtered, returned=returned
-                )
-            ]
-        )
+        flags = {"searched": searched, "filtered": filtered, "returned": returned}
+        _show([opened.set_field(name, type=type, **flags)])
 
 
 def _show(found: Sequence[Field]) -> None:
-    rows = [
-        [
-            f.name,
-            f.type,
-            *("yes" if flag else "no" for flag in (f.searched, f.filtered, f.returned)),
-        ]
-        for f in found
-    ]
-    output.table(["field", "type", "searched", "filtered", "returned"], rows)
+    flags = ("searched", "filtered", "returned")
+    rows = [[f.name, f.type, *("yes" if getattr(f, n) else "no" for n in flags)] for f in found]
+    output.table(["field", "type", *flags], rows)

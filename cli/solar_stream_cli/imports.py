@@ -36,17 +36,10 @@ def import_products(
 
     Example: solar-stream import-products catalog.csv --column id="Article no" --replace
     """
+    flags = {"merge": merge, "replace": replace, "allow_removals": allow_removals}
+    flags |= {"skip_invalid": skip_invalid, "dry_run": dry_run}
     with Store(store) as opened, output.progress_bars() as progress:
-        imported = opened.import_products(
-            files,
-            layout=layout,
-            merge=merge,
-            replace=replace,
-            allow_removals=allow_removals,
-            skip_invalid=skip_invalid,
-            dry_run=dry_run,
-            progress=progress,
-        )
+        imported = opened.import_products(files, layout=layout, progress=progress, **flags)
     removed = f", and {'remove' if dry_run else 'removed'} {imported.removed:,}" * replace
     _report(imported, output.count(imported.records, "product") + removed, dry_run, as_json)
     if imported.repeated:
@@ -69,15 +62,9 @@ def import_events(
 
     Example: solar-stream import-events clicks.csv --column query="Search term" --where site=de
     """
+    flags = {"again": again, "skip_invalid": skip_invalid, "dry_run": dry_run}
     with Store(store) as opened, output.progress_bars() as progress:
-        imported = opened.import_events(
-            files,
-            layout=layout,
-            again=again,
-            skip_invalid=skip_invalid,
-            dry_run=dry_run,
-            progress=progress,
-        )
+        imported = opened.import_events(files, layout=layout, progress=progress, **flags)
     _report(imported, output.count(imported.records - imported.repeated, "event"), dry_run, as_json)
     if imported.repeated:
         output.note(f"Imported before, and not counted again: {imported.repeated:,}. See --again.")

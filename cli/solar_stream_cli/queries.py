@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from solar_stream.client import Client
 
 _Opener = Callable[[], "Store | Client"]
+_GroupBy = Annotated[str, typer.Option(help="One hit for each value of this field; '' for all.")]
 _K = Annotated[int, typer.Option("-k", help="How many hits.")]
 
 
@@ -33,7 +34,7 @@ def _page(
         typer.Option("--filter", help="brand=Acme or 'price<=60'. Repeat = for one of several."),
     ] = None,
     fields: Annotated[str | None, typer.Option(help="The fields to return, with commas.")] = None,
-    group_by: Annotated[str, typer.Option(help="One hit for each value; '' for all.")] = "group",
+    group_by: _GroupBy = "group",
     page_token: Annotated[str, typer.Option(help="The next_page_token of the page before.")] = "",
     explain: Annotated[bool, typer.Option("--explain", help="Show each matcher's score.")] = False,
 ) -> SearchOptions:
@@ -147,9 +148,7 @@ def _show(result: SearchResult, page: SearchOptions, as_json: bool) -> None:
         ]
         for rank, hit in enumerate(result.hits, 1)
     ]
-    output.table(
-        [">#", "id", ">score", "title", *fields, *(f">{name}" for name in explained)], rows
-    )
+    output.table([">#", "id", ">score", "title", *fields, *(f">{n}" for n in explained)], rows)
 
 
 def _cell(value: object) -> str:

@@ -10,6 +10,8 @@ from solar_stream.server import address
 from solar_stream_cli.groups import option_group
 from solar_stream_workers.server import Serving
 
+_CONSOLE_HELP = f"Where to serve the page, if not on {address.CONSOLE}."
+
 
 def _file(variable: str, text: str) -> Any:
     return typer.Option(envvar=f"SOLAR_STREAM_{variable}", help=text)
@@ -38,7 +40,7 @@ def _serving(
     console: Annotated[
         bool, typer.Option("--console", help="Also serve a web page, and the calls over HTTP.")
     ] = False,
-    console_listen: Annotated[str | None, _address(None, f"If not {address.CONSOLE}.")] = None,
+    console_listen: Annotated[str | None, _address(None, _CONSOLE_HELP)] = None,
 ) -> Serving:
     web = console_listen or (address.CONSOLE if console else None)
     access = keys, tls_cert, tls_key, allow_anonymous

@@ -38,9 +38,8 @@ def init(
     enabled = built_only(options.names(enable))
     if not dry_run:
         creation.create(store, config, enabled)
-    output.say(
-        f"{'Would make' if dry_run else 'Made'} a store for {products:,} products at {store}"
-    )
+    made = "Would make" if dry_run else "Made"
+    output.say(f"{made} a store for {products:,} products at {store}")
     describe(config)
     output.say("Those are the costs once full. A store starts small and grows as it learns.")
     if enabled:

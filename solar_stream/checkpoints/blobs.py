@@ -55,12 +55,12 @@ def arrays_in(mapped: mmap.mmap | bytes) -> Arrays:
     return arrays
 
 
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """As if it were mapped, because numba compiles a kernel again for a writable array."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
 def frozen(blobs: Blobs) -> Blobs:
-    """Read-only, as if they were mapped, because numba compiles the other kind separately."""
-
-    def view(array: NDArray[Any]) -> NDArray[Any]:
-        made = np.ascontiguousarray(array).view()
-        made.flags.writeable = False
-        return made
-
-    return {blob: {name: view(each) for name, each in blobs[blob].items()} for blob in blobs}
+    return {blob: {name: read_only(each) for name, each in blobs[blob].items()} for blob in blobs}

@@ -56,9 +56,8 @@ class Publisher:
         # 3. Creating the manifest is the commit. If that fails it may still have happened, so the
         # blobs are left for the next pruning.
         manifest = {"written": time.time(), "writer": self._writer, "cursor": cursor.to_json()}
-        document = documents.dumps(
-            FORMAT, self._series.owner | manifest | {"info": info, "blobs": stored}
-        )
+        manifest |= {"info": info, "blobs": stored}
+        document = documents.dumps(FORMAT, self._series.owner | manifest)
         try:
             self._storage.create(self._series.path(documents.name_of(generation)), document)
         except (FileExistsError, FileNotFoundError):  # The winner may have pruned our draft.

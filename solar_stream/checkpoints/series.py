@@ -75,15 +75,8 @@ class Series:
                 raise ForeignError(
                     f"{where} belongs to the {key} {manifest[key]}, not {ours}. Move it away."
                 )
-        return Checkpoint(
-            self,
-            generation,
-            manifest["written"],
-            manifest["writer"],
-            Cursor.from_json(manifest["cursor"]),
-            manifest["info"],
-            manifest["blobs"],
-        )
+        kept = {key: manifest[key] for key in ("written", "writer", "info", "blobs")}
+        return Checkpoint(self, generation, cursor=Cursor.from_json(manifest["cursor"]), **kept)
 
     def newest(self, load: Callable[[Checkpoint], _T]) -> _T | None:
         """Load the newest checkpoint that is whole, and that no rollback has undone."""

@@ -98,9 +98,8 @@ def side_by_side(
         def column(engine: str, metric: str) -> NDArray[np.float64]:
             return np.array([scored[engine][key][metric] for key in keys])
 
-        means = {
-            m: float(np.average(column(name, m), weights=weight)) for m in scored[name][keys[0]]
-        }
+        measured = scored[name][keys[0]]
+        means = {m: float(np.average(column(name, m), weights=weight)) for m in measured}
         empty = means.pop("empty")
         if name == OURS:
             return Scores(len(keys), empty, means)
@@ -109,9 +108,7 @@ def side_by_side(
         return Scores(len(keys), empty, means, lead, interval(leads, weight))
 
     def regressions(name: str) -> Iterable[Regression]:
-        pairs = {
-            key: (scored[OURS][key][measure], scored[name][key][measure]) for key in scored[name]
-        }
+        pairs = {k: (scored[OURS][k][measure], each[measure]) for k, each in scored[name].items()}
         losses = {key: (theirs - ours) * weights[key] for key, (ours, theirs) in pairs.items()}
         for key in sorted(losses, key=losses.__getitem__, reverse=True)[:_REGRESSIONS]:
             if losses[key] > 1e-9:

@@ -23,11 +23,7 @@ def render(comparison: Comparison, subject: str, title_of: Callable[[str], str])
         if scores.our_lead is not None
     ]
     ends = [abs(end) for *_, s in leads for end in s.interval or [s.our_lead or 0]]
+    reach = max(0.01, *ends)
     return template.render(
-        c=comparison,
-        ours=OURS,
-        subject=subject,
-        title_of=title_of,
-        leads=leads,
-        reach=max(0.01, *ends),
+        c=comparison, ours=OURS, subject=subject, title_of=title_of, leads=leads, reach=reach
     )

@@ -89,11 +89,8 @@ def _split(events: Iterator[Event], moment: float, db: sqlite3.Connection) -> li
         else:
             row = (event.time, codec.encode_event(event).value)
             db.execute("INSERT INTO earlier VALUES (?, ?)", row)
-    ends = [
-        t
-        for t in db.execute("SELECT min(time), max(time) FROM earlier").fetchone()
-        if t is not None
-    ]
+    first_and_last = db.execute("SELECT min(time), max(time) FROM earlier").fetchone()
+    ends = [time for time in first_and_last if time is not None]
     if not (ends and later):
         if not (times := ends or [event.time or 0 for event in later]):
             raise InputError("the files hold no event.")
@@ -146,12 +143,8 @@ def _results(source: str, lookup: ProductLookup, mappings: list[str]) -> dict[by
             f"most of the hits in {source} are not ids or SKUs of this catalog, so the comparison "
             "would be unfair to it."
         )
-    return {
-        key: list(
-            lookup.ids([id_ for _, ids in sorted(each, key=lambda row: row[0]) for id_ in ids])
-        )
-        for key, each in rows.items()
-    }
+    in_order = {key: sorted(each, key=lambda row: row[0]) for key, each in rows.items()}
+    return {key: list(lookup.ids([i for _, ids in in_order[key] for i in ids])) for key in rows}
 
 
 def _check_coverage(
@@ -160,9 +153,5 @@ def _check_coverage(
     if not (covered := len(results.keys() & judged.keys())):
         raise InputError(f"{name} has results for none of the test's queries.")
     if covered < len(judged):
-        _logger.warning(
-            "%s has results for only %d of the %d test queries, and is compared on those",
-            name,
-            covered,
-            len(judged),
-        )
+        message = "%s has results for only %d of the %d test queries, and is compared on those"
+        _logger.warning(message, name, covered, len(judged))

@@ -121,9 +121,8 @@ def moment(value: Any, time_format: str | None) -> Any:
                 raise InputError(f"the time {shown(value)} is not {shown(time_format)}.") from None
         if not re.fullmatch(r"\d{9,19}([.,]\d+)?", value, re.ASCII):
             try:
-                return datetime.fromisoformat(
-                    value.upper().removesuffix("UTC").strip().replace("/", "-")
-                )
+                iso = value.upper().removesuffix("UTC").strip().replace("/", "-")
+                return datetime.fromisoformat(iso)
             except ValueError:
                 raise InputError(
                     f"the time {shown(value)} is neither ISO 8601 nor seconds since 1970. Give "

@@ -102,14 +102,9 @@ class ClickRows:
             dialect, roles = self.mapped(tuple(row))
             if isinstance(action := _get(row, roles, "action"), str):
                 plain = roles["action"].lower() != "type" and "products" not in row
+                named = dialect or plain or "action" in self._layout.columns
                 known = self._weight_of(action[:100]) is not None
-                self._has_actions = bool(
-                    dialect
-                    or plain
-                    or known
-                    or "action" in self._layout.columns
-                    or _OTHER_ACTIONS.search(action.lower())
-                )
+                self._has_actions = bool(named or known or _OTHER_ACTIONS.search(action.lower()))
                 if self._has_actions:
                     return
 

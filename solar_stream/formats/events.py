@@ -79,9 +79,8 @@ class EventReader:
         reading, schema, layout = self._reading, self._schema, self._reading.layout
         self.labels = max(self.labels, table.labels)
         schema.decimal = layout.decimal or "."
-        if table.untyped and (
-            weight := schema.mapped(tuple(table.header or ())).roles.get("weight")
-        ):
+        weight = schema.mapped(tuple(table.header or ())).roles.get("weight")
+        if table.untyped and weight:
             weights = ({"weight": columns.value_at(row, weight)} for row in reading.glance(table))
             schema.decimal = Types(weights, table.delimiter, layout.decimal, lambda _: None).decimal
         schema.look_at(islice(reading.glance(table), _SAMPLE))

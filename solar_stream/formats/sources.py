@@ -82,9 +82,8 @@ class Input:
     def _bytes(self) -> Iterator[IO[bytes]]:
         try:
             self._file.seek(0)
-            yield (
-                io.BufferedReader(_Unzipped(self._file, self.name)) if self._zipped else self._file
-            )
+            file = self._file
+            yield io.BufferedReader(_Unzipped(file, self.name)) if self._zipped else file
         except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError) as error:
             raise InputError(f"{self.name} is cut short or damaged: {error}.") from None
 
@@ -110,12 +109,8 @@ class Input:
 
     def _eight_bit_encoding(self) -> str:
         """UTF-8 if any of the file is. A stray byte then spoils its line, and not every accent."""
-        decode, accents, foreign = (
-            codecs.getincrementaldecoder("utf-8")("surrogateescape"),
-            0,
-            False,
-        )
-        valid = 0
+        decode = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+        accents, valid, foreign = 0, 0, False
         with self._bytes() as stream:
             for block in iter(partial(stream.read, 2**18), b""):
                 if not (text := decode.decode(block)).isascii():

@@ -44,6 +44,11 @@ class Stored(NamedTuple):
         fields: dict[str, Any] = msgpack.unpackb(self.packed_fields)
         return fields
 
+    def product(self, schema: Schema | None = None) -> Product:
+        """With a schema, each value is in its field's type."""
+        fields = schema.converted(self.fields) if schema else self.fields
+        return Product(self.id, self.title, fields)
+
 
 class Unpacked(NamedTuple):
     """A product, unpacked once for all the indexes."""
@@ -162,14 +167,13 @@ class Catalog(View):
                 page, schema = list(islice(self.records(txn, start), 1_024)), self.schema(txn)
             if not page:
                 return
-            yield from (Product(p.id, p.title, schema.converted(p.fields)) for _, p in page)
+            yield from (stored.product(schema) for _, stored in page)
             start = page[-1][0] + 1
 
     def get(self, id_: str) -> Product | None:
         with self.db.read() as txn:
-            if (found := self.find(txn, id_)) is None:
-                return None
-            return Product(found.id, found.title, self.schema(txn).converted(found.fields))
+            found = self.find(txn, id_)
+            return found and found.product(self.schema(txn))
 
     def schema(self, txn: Transaction) -> Schema:
         """Shared between readers, so copy it before it observes anything."""
@@ -199,7 +203,8 @@ class Catalog(View):
                 continue
             logged = product
             if patch and product and self._last_stamp(txn, id_, revised) >= patch.after:
-                current = changes[id_] if id_ in changes else self._product(txn, id_)
+                found = self.find(txn, id_)
+                current = changes.get(id_, found and found.product())
                 product = revisions.patched(current, product, patch.names)
             changes[id_] = product
             times.setdefault(id_, entry.time)
@@ -224,10 +229,6 @@ class Catalog(View):
         doc_id = self.doc_id(txn, id_)
         return -1 if doc_id is None else self.revisions.get(txn, doc_id).stamp
 
-    def _product(self, txn: Transaction, id_: str) -> Product | None:
-        found = self.find(txn, id_)
-        return found and Product(found.id, found.title, found.fields)
-
     def _note_holes(self, txn: Transaction, batch: Batch) -> None:
         """A hole may have been a tombstone. `resync` judges that by how stale the index was."""
         now = time.time()
@@ -235,9 +236,8 @@ class Catalog(View):
         if lag(self.position_in(txn), batch.position) > len(batch.entries):
             staleness = max(now - current_as_of, self.db.get(txn, "stale for", 0))
             self.db.put(txn, "stale for", staleness)
-        self.db.put(
-            txn, "current as of", max([current_as_of, *(e.time for e in batch.entries[-1:])])
-        )
+        newest = max([current_as_of, *(entry.time for entry in batch.entries[-1:])])
+        self.db.put(txn, "current as of", newest)
 
     def forget(self, txn: Transaction, doc_ids: Mapping[int, str]) -> None:
         """Remove products whose tombstones it has missed."""

@@ -158,9 +158,8 @@ class Clicks(View):
                 left = self.decay(passed) * max(_TURNOVER, 0.5 ** (passed / _FASTEST_HALF_LIFE))
                 time, counts = click.time, {id_: count * left for id_, count in counts.items()}
             gain = click.event.weight * self.decay(time - click.time)
-            named = {
-                id_: counts.pop(id_, 0.0) + gain for id_ in click.event.products[:_PRODUCTS_A_QUERY]
-            }
+            ids = click.event.products[:_PRODUCTS_A_QUERY]
+            named = {id_: counts.pop(id_, 0.0) + gain for id_ in ids}
             # The weakest others make way, so that a newcomer always gets to gather clicks.
             if (excess := len(counts) + len(named) - _PRODUCTS_A_QUERY) > 0:
                 for id_ in sorted(counts, key=counts.__getitem__)[:excess]:
@@ -176,9 +175,7 @@ class Clicks(View):
             for time, event in clicked[key]:
                 if time > newest:
                     count, newest = count * self.decay(time - newest), time
-                count += (
-                    event.weight if time == newest else event.weight * self.decay(newest - time)
-                )
+                count += event.weight * self.decay(newest - time)
             rows.append((key, _POPULARITY.pack(count, newest, events + len(clicked[key]))))
             if isinstance(lead := event.query, str):
                 leads.append((key, lead[:_LEAD_CHARACTERS].encode()))

@@ -53,9 +53,8 @@ class Columns:
 
     def read(self, txn: Transaction, name: str, count: int) -> NDArray[Any]:
         keys = [_key(name, page) for page in range(-(-count // _PAGE))]
-        return np.frombuffer(
-            b"".join([page for _, page in txn.cursor(self._table).getmulti(keys)]), CELL
-        )
+        pages = [page for _, page in txn.cursor(self._table).getmulti(keys)]
+        return np.frombuffer(b"".join(pages), CELL)
 
     def change(self, txn: Transaction, values: Mapping[tuple[str, int], Any]) -> None:
         """Set the value of each (field, doc id). None clears it."""

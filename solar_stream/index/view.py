@@ -1,7 +1,6 @@
 """The one write path of the index: catching up with the log."""
 
-import struct
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,12 +12,12 @@ from solar_stream.log.continuity import ContinuousLog
 from solar_stream.log.cursor import Rejection
 from solar_stream.log.interface import Batch, Position, Reader, Topic, lag
 from solar_stream.util.database import Database, Transaction
+from solar_stream.util.lifetime import Closeable
 from solar_stream.util.progress import Progress, silent
 from solar_stream.util.waiting import StallDetector
 
 _KEPT_REJECTIONS = 1_000
 _KEPT_BYTES = 16_384
-_NUMBER = struct.Struct(">Q")
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class RejectedRecord:
     reason: str
 
 
-class View(ABC):
+class View(Closeable):
     """State derived from one topic, stored in one transaction with its position there."""
 
     topic: ClassVar[Topic]
@@ -88,9 +87,9 @@ class View(ABC):
         for number, (entry, reason) in enumerate(rejections, count):
             key, value = (part and part[:_KEPT_BYTES] for part in (entry.key, entry.value))
             row = (entry.partition, entry.offset, entry.time, key, value, reason)
-            txn.put(_NUMBER.pack(number), msgpack.packb(row), db=table)
+            txn.put(number.to_bytes(8), msgpack.packb(row), db=table)
             if number >= _KEPT_REJECTIONS:
-                txn.delete(_NUMBER.pack(number - _KEPT_REJECTIONS), db=table)
+                txn.delete((number - _KEPT_REJECTIONS).to_bytes(8), db=table)
         self.db.put(txn, "rejected", count + len(rejections))
 
     def rejected_count(self) -> int:

@@ -90,9 +90,8 @@ class Bridge:
                 raise ConflictError("these topics already have a bridge.")
             opened.enter_context(claim)
             path = node.path / bridge_state.FOLDER / f"{name}.sqlite"
-            self._state = opened.enter_context(
-                closing(bridge_state.BridgeState(path, self._window))
-            )
+            self._state = bridge_state.BridgeState(path, self._window)
+            opened.callback(self._state.close)
             for topic in self._topics:
                 self._begin(topic)
             self._opened = opened.pop_all()

@@ -34,9 +34,8 @@ class BridgeState:
         files.make_folder(path.parent)
         with self._errors():
             self._db = sqlite3.connect(path)
-            check_format(
-                str(path), self._db.execute("PRAGMA user_version").fetchone()[0] or 1, _FORMAT
-            )
+            (version,) = self._db.execute("PRAGMA user_version").fetchone()
+            check_format(str(path), version or 1, _FORMAT)
             self._db.executescript(_TABLES)
             self.joiner = Joiner(self._db, window)
         with self.changing():

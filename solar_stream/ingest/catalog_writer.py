@@ -77,9 +77,8 @@ class CatalogWriter:
             change = codec.unpack(message.value)
             if merge:
                 message = codec.encode_product(_merged(current, change))
-            if current is None or not _same(
-                current, codec.unpack(message.value) if merge else change
-            ):
+            after = codec.unpack(message.value) if merge else change
+            if current is None or not _same(current, after):
                 written[message.key] = message
                 racing = merge and current is not None
                 yield self._as_patch(txn, message, change.keys() - {"id"}) if racing else message
@@ -114,7 +113,7 @@ class CatalogWriter:
                             yield message
                     for _, found in self._catalog.records(txn):
                         if hashing.key(found.id) not in logged:
-                            yield codec.encode_product(Product(found.id, found.title, found.fields))
+                            yield codec.encode_product(found.product())
 
             return bulk.in_batches(self._node, lost(), self._append, progress)
 

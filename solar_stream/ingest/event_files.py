@@ -19,7 +19,6 @@ from solar_stream.log import codec
 from solar_stream.log.interface import Message
 from solar_stream.node import Node, sync
 from solar_stream.records import Event, Product
-from solar_stream.util.progress import Progress
 
 _NAME = re.compile(r"file:(\d{1,18}):[0-9a-f]{16}:((?:[0-9a-f]{8})*)")
 _MARKS = 4
@@ -76,10 +75,8 @@ class _File:
 
     def overlaps(self) -> bool:
         """Whether it is mostly an earlier file, other than by starting with it."""
-        met = self._met
-        return not self.old and any(
-            4 * len(met & each) >= 3 * len(each) > 0 for each in self._marks
-        )
+        mostly_met = (4 * len(self._met & each) >= 3 * len(each) > 0 for each in self._marks)
+        return not self.old and any(mostly_met)
 
     def new(self, spooled: Iterator[Message]) -> Iterator[Message]:
         source = self.source
@@ -97,7 +94,7 @@ def run(node: Node, writer: CatalogWriter, job: FileImport, again: bool) -> Impo
         keyed = message if event.source else Message(None, message.value)
         return _Checked(event, given.value or b"", keyed, lookup.knows(resolved))
 
-    _count_clicks(node, job.progress)
+    sync.count_clicks(node, job.progress)
     counted, files = _counted(node), list[_File]()
     with closing(Spool(node)) as spool:
         with job.reading() as reading:
@@ -119,14 +116,9 @@ def run(node: Node, writer: CatalogWriter, job: FileImport, again: bool) -> Impo
             bulk.write_all(messages, spool.count - repeated, append, job.progress)
             labels = (codec.encode_product(Product(str(n))) for n in range(reader.labels))
             writer.write(labels, merge=True, progress=job.progress)
-            _count_clicks(node, job.progress)
+            sync.count_clicks(node, job.progress)
     unknown = 0 if reader.labels else sum(file.unknown for file in files)
     return summary(reading, records=spool.count, repeated=repeated, unknown=unknown)
-
-
-def _count_clicks(node: Node, progress: Progress) -> None:
-    sync.follow(node, progress)
-    node.clicks.catch_up(node.log, node.log.end("events"), progress)
 
 
 def _counted(node: Node) -> dict[str, int]:

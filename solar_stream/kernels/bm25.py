@@ -53,17 +53,15 @@ def walk(
         idfs[i] = math.log1p((size - doc_freqs[i] + 0.5) / (doc_freqs[i] + 0.5))
         totals[terms[i] & _FIELD_BIT] += idfs[i]
     wanted, spent = _affordable(terms, doc_freqs, budget, int(size * _COMMON))
-    doc_ids, sums = _accumulate(
-        postings.whole(tree, terms, heads, wanted), terms, idfs, averages, count, spent
-    )
+    runs = postings.whole(tree, terms, heads, wanted)
+    doc_ids, sums = _accumulate(runs, terms, idfs, averages, count, spent)
     leaders, best = np.zeros(2 if len(doc_ids) else 0, np.uint32), np.zeros(2, np.float32)
     for field in range(len(leaders)):
         peak, leader = np.float32(0), 0
         for i in range(len(doc_ids)):
             score = sums[field, i]
-            if score > peak or (
-                peak and score == peak and keys[doc_ids[i]] > keys[doc_ids[leader]]
-            ):
+            tied = score == peak and peak > 0
+            if score > peak or (tied and keys[doc_ids[i]] > keys[doc_ids[leader]]):
                 peak, leader = score, i
         leaders[field] = doc_ids[leader] if peak else count  # No product has that doc id.
         best[field] = max(peak, WEAKEST_BEST[field] * totals[field])

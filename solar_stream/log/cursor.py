@@ -101,9 +101,7 @@ class Cursor:
 
     def counted_any_of(self, rolled_back: Sequence[RolledBackRange]) -> bool:
         """Whether it has counted events that were rolled back since."""
-        return any(
-            undone.begun_by(self.position) for undone in rolled_back[len(self.rolled_back) :]
-        )
+        return any(each.begun_by(self.position) for each in rolled_back[len(self.rolled_back) :])
 
     def skipping(self, rolled_back: tuple[RolledBackRange, ...]) -> Self:
         return replace(self, rolled_back=max(self.rolled_back, rolled_back, key=len))

@@ -1,7 +1,6 @@
 """The log in LMDB, for one machine with no services. Each topic has one partition."""
 
 import os
-import struct
 import time
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -14,7 +13,6 @@ from solar_stream.log.interface import Batch, Entry, Message, OutOfRangeError, P
 from solar_stream.util.database import Database, Transaction
 
 _FORMAT = 1
-_OFFSET = struct.Struct(">Q")
 _BATCH_BYTES = 32 * 2**20
 _POLL_SECONDS = 0.05
 _TRIMMED_AT_ONCE = 20_000
@@ -38,7 +36,7 @@ class EmbeddedLog:
         with self._db.write() as txn:
             start, now, pack = _end(self._db, txn, topic), time.time(), msgpack.Packer().pack
             rows = [
-                (_OFFSET.pack(offset), pack((now, *message)))
+                (offset.to_bytes(8), pack((now, *message)))
                 for offset, message in enumerate(messages, start)
             ]
             txn.cursor(self._db.tables[topic]).putmulti(rows, append=True)
@@ -57,7 +55,7 @@ class EmbeddedLog:
         with self._db.read() as txn:
 
             def time_of(offset: int) -> float:
-                row = txn.get(_OFFSET.pack(offset), db=self._db.tables[topic])
+                row = txn.get(offset.to_bytes(8), db=self._db.tables[topic])
                 return float(msgpack.unpackb(row)[0])
 
             offsets = range(_end(self._db, txn, topic))
@@ -78,7 +76,7 @@ class EmbeddedLog:
                 if not (offsets := range(start, min(before, start + _TRIMMED_AT_ONCE))):
                     return deleted
                 for offset in offsets:
-                    txn.delete(_OFFSET.pack(offset), db=self._db.tables["events"])
+                    txn.delete(offset.to_bytes(8), db=self._db.tables["events"])
                 self._db.put(txn, "events start", offsets.stop)
             deleted += len(offsets)
 
@@ -122,7 +120,7 @@ class _Reader:
             if not _start(self._db, txn, self._topic) <= start <= _end(self._db, txn, self._topic):
                 raise OutOfRangeError(f"the {self._topic} log has no offset {start:,}.")
             cursor, entries, size = txn.cursor(self._db.tables[self._topic]), [], 0
-            for key, value in islice(cursor, limit if cursor.set_range(_OFFSET.pack(start)) else 0):
+            for key, value in islice(cursor, limit if cursor.set_range(start.to_bytes(8)) else 0):
                 entries.append(Entry(0, int.from_bytes(key), *msgpack.unpackb(value)))
                 if (size := size + len(value)) >= _BATCH_BYTES:
                     break

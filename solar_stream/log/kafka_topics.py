@@ -1,7 +1,7 @@
 """Creating the topics, and checking those that someone else made."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
 from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource, ConfigResourceType
@@ -12,25 +12,15 @@ from solar_stream.errors import InputError
 from solar_stream.log.kafka_clients import Clients
 
 _FOREVER = str(2**62)  # The broker adds this to a timestamp, so it must leave room in 64 bits.
+_PRODUCTS = {"cleanup.policy": "compact", "delete.retention.ms": _FOREVER}
+_EVENTS = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+_EVENTS["message.timestamp.type"] = "LogAppendTime"
 
 
 def prepare_topics(settings: KafkaSettings) -> list[str]:
     """Create the topics so that nothing expires. Returns warnings about those that existed."""
-    wanted = {
-        settings.products_topic: (
-            1,
-            {"cleanup.policy": "compact", "delete.retention.ms": _FOREVER},
-        ),
-        settings.events_topic: (
-            settings.partitions,
-            {
-                "cleanup.policy": "delete",
-                "retention.ms": "-1",
-                "retention.bytes": "-1",
-                "message.timestamp.type": "LogAppendTime",
-            },
-        ),
-    }
+    partitions = {settings.products_topic: 1, settings.events_topic: settings.partitions}
+    wanted = {settings.products_topic: _PRODUCTS, settings.events_topic: _EVENTS}
     warnings: list[str] = []
     with closing(Clients(settings)) as clients, clients.errors("reach"):
         admin = clients.admin()
@@ -38,18 +28,13 @@ def prepare_topics(settings: KafkaSettings) -> list[str]:
         copies = settings.replication or min(3, len(admin.describe_cluster()["brokers"]))
         # With three copies, a write is acknowledged only once two brokers have it.
         durable = {"min.insync.replicas": "2"} if copies >= 3 else {}
-        for name, (partitions, configs) in wanted.items():
+        for name, configs in wanted.items():
             if name not in existing:
-                topic = {
-                    "num_partitions": partitions,
-                    "replication_factor": copies,
-                    "configs": configs | durable,
-                }
-                try:
-                    admin.create_topics({name: topic}, wait_for_metadata=True)
+                topic = {"num_partitions": partitions[name], "replication_factor": copies}
+                with suppress(TopicAlreadyExistsError):
+                    created = {name: {**topic, "configs": configs | durable}}
+                    admin.create_topics(created, wait_for_metadata=True)
                     continue
-                except TopicAlreadyExistsError:
-                    pass
             warnings += _inspect(admin, name, products=name == settings.products_topic)
     return warnings
 

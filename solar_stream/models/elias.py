@@ -67,9 +67,8 @@ class EliasIndex:
         return self._encoded(query, hidden[0], scales[0]) if len(answering) else None
 
     def _encoded(self, query: Query, hidden: NDArray[np.int16], scale: np.float32) -> _Encoded:
-        return _Encoded(
-            self, query, (hidden, scale, elias.cluster_scores(self._encoder, hidden, scale))
-        )
+        clusters = elias.cluster_scores(self._encoder, hidden, scale)
+        return _Encoded(self, query, (hidden, scale, clusters))
 
     def warm_up(self) -> None:
         self.encode("warm")

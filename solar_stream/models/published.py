@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
 import numpy as np
 
+from solar_stream.checkpoints.blobs import Arrays, read_only
 from solar_stream.config import Config
 from solar_stream.kernels.nets import Net, typed_list
 from solar_stream.kernels.ranker import Weights
@@ -30,21 +31,11 @@ class Models:
 
 
 def placeholder(config: Config) -> Models:
-    """One net of zeros that knows every feature, to compile the kernels before any checkpoint."""
+    """One tiny net that knows every feature, to compile the kernels before any checkpoint."""
 
-    def filled(value: int, dtype: type, *shape: int) -> Any:
-        """Read-only, like a mapped snapshot, because numba compiles those separately."""
-        return np.frombuffer(np.full(shape, value, dtype).tobytes(), dtype).reshape(shape)
-
-    buckets = config.model.buckets
-    snapshot = Snapshot(
-        rows=filled(0, np.int32, 1),
-        signatures=filled(2**64 - 1, np.uint64, 1),
-        embedding=filled(0, np.int8, 1, 2),
-        embedding_scale=filled(1, np.float32, 1),
-        hidden_bias=filled(0, np.float32, 2),
-        output=filled(0, np.int8, buckets, 2),
-        output_scale=filled(0, np.float32, buckets),
-        output_bias=filled(0, np.float32, buckets),
-    )
+    buckets, zeros = config.model.buckets, partial(np.zeros, dtype=np.float32)
+    inputs: Arrays = {"rows": np.zeros(1, np.int32), "signatures": np.full(1, 2**64 - 1, np.uint64)}
+    weights = {"embedding": zeros((1, 2)) + 1, "hidden_bias": zeros(2)}
+    weights |= {"output": zeros((buckets, 2)), "output_bias": zeros(buckets)}
+    snapshot = Snapshot._make(map(read_only, Snapshot.of(inputs, weights)._asdict().values()))
     return Models(config.model_id, typed_list([snapshot.to_net(chunk=0, seed=0, inputs=1)]))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from solar_stream.checkpoints.blobs import Arrays
 from solar_stream.kernels.nets import INPUT, Net, fill_inputs
 
 
@@ -23,6 +24,13 @@ class Snapshot(NamedTuple):
     """[buckets, hidden]"""
     output_scale: NDArray[np.float32]
     output_bias: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, inputs: Arrays, weights: Arrays, output: str = "output") -> "Snapshot":
+        """Quantise a network's float weights. `inputs` holds its rows and their signatures."""
+        first = *quantise(weights["embedding"]), weights["hidden_bias"].flatten()
+        second = *quantise(weights[output]), weights[f"{output}_bias"].flatten()
+        return cls(inputs["rows"], inputs["signatures"], *first, *second)
 
     def to_net(self, chunk: int, seed: int, inputs: int) -> Net:
         """Arrange the weights as the kernels read them."""

@@ -14,8 +14,8 @@ from solar_stream.checkpoints.claims import Claims
 from solar_stream.checkpoints.cluster import ClusterState
 from solar_stream.checkpoints.series import Series
 from solar_stream.checkpoints.staleness import far_behind
-from solar_stream.checkpoints.storage import Folder, Storage
-from solar_stream.config import Config
+from solar_stream.checkpoints.storage import Storage
+from solar_stream.config import CheckpointSettings, Config
 from solar_stream.errors import InputError, StoreError, UnavailableError
 from solar_stream.index.catalog import Catalog
 from solar_stream.index.clicks import Clicks
@@ -53,10 +53,12 @@ class Model:
 
     def overtaken_by(self, state: ClusterState) -> bool:
         """Whether there has been a rebuild or a rollback since."""
-        return (state.config.model_id, state.rolled_back) != (
-            self.cluster.config.model_id,
-            self.cluster.rolled_back,
-        )
+        rebuilt = state.config.model_id != self.cluster.config.model_id
+        return rebuilt or state.rolled_back != self.cluster.rolled_back
+
+
+def _read_config(store: Path) -> Config:
+    return Config.from_json((store / CONFIG).read_bytes(), str(store / CONFIG))
 
 
 class Node(Closeable):
@@ -66,7 +68,7 @@ class Node(Closeable):
         if not (path / CONFIG).is_file():
             raise InputError(f"there is no store at {path}. Make one with `solar-stream init`.")
         self.path = path = path.resolve()
-        self.config = config = Config.from_json((path / CONFIG).read_bytes(), str(path / CONFIG))
+        self.config = config = _read_config(path)
         """Of the live model, as of the last `refresh`."""
         self.host_id = identity.id_of(path)
         self.claims = Claims(path / "locks", self.host_id or "", config.checkpoints.lease_seconds)
@@ -78,12 +80,8 @@ class Node(Closeable):
         with ExitStack() as opened:
             raw = opened.enter_context(closing(open_log(path / "log", config.kafka)))
             self.log = ContinuousLog(raw, self._histories)
-            self.catalog = opened.enter_context(
-                closing(Catalog(path / "index/catalog", self.config))
-            )
-            self.clicks = opened.enter_context(
-                closing(Clicks(path / "index/clicks", config.clicks))
-            )
+            self.catalog = opened.enter_context(Catalog(path / "index/catalog", self.config))
+            self.clicks = opened.enter_context(Clicks(path / "index/clicks", config.clicks))
             self._opened = opened.pop_all()
 
     @property
@@ -91,11 +89,8 @@ class Node(Closeable):
         """Until a restored store is declared, it reads the checkpoints that came with it."""
         if self._storage is None:
             restored = self.host_id is None and (self.path / "checkpoints").is_dir()
-            self._storage = (
-                Folder(self.path / "checkpoints")
-                if restored
-                else open_storage(self.path, self.config.checkpoints)
-            )
+            place = CheckpointSettings() if restored else self.config.checkpoints
+            self._storage = open_storage(self.path, place)
         return self._storage
 
     @property
@@ -166,9 +161,8 @@ class Node(Closeable):
 
     def _follow(self, state: ClusterState) -> None:
         ours, live = self.config, state.config
-        if ours.store_id != live.store_id and (
-            self.host_id or ours.store_id not in state.ancestors
-        ):
+        being_forked = not self.host_id and ours.store_id in state.ancestors
+        if ours.store_id != live.store_id and not being_forked:
             raise StoreError(
                 f"{self.path / CONFIG} is of the store {ours.store_id}, but its checkpoints belong "
                 f"to the store {live.store_id}."
@@ -181,10 +175,7 @@ class Node(Closeable):
                 )
             self.config = ours.following(live)
             with suppress(OSError):  # From the file, which may have been edited since it was read.
-                edited = Config.from_json(
-                    (self.path / CONFIG).read_bytes(), str(self.path / CONFIG)
-                )
-                if edited.model_id != live.model_id:
+                if (edited := _read_config(self.path)).model_id != live.model_id:
                     files.replace(self.path / CONFIG, edited.following(live).to_json().encode())
         self.cluster = state
 

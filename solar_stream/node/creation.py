@@ -64,9 +64,7 @@ def create(path: Path, config: Config, enabled: tuple[str, ...] = ()) -> None:
         check_unused(storage)
         prepare_log(config.kafka)
         with closing(open_log(path / "log", config.kafka)) as log:
-            topics = {
-                topic: TopicHistory([log.identity(topic)], log.start(topic)) for topic in TOPICS
-            }
+            topics = {name: TopicHistory([log.identity(name)], log.start(name)) for name in TOPICS}
         cluster.publish(storage, first := ClusterState(1, config, topics, enabled=enabled))
         settle(path, config, first)
 

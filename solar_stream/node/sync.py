@@ -28,6 +28,12 @@ def follow(node: Node, progress: Progress = silent) -> None:
     node.catalog.cover(model.config, model.config.model_id, progress)
 
 
+def count_clicks(node: Node, progress: Progress = silent) -> None:
+    """Follow what was decided, and then count every event that is in the log."""
+    follow(node, progress)
+    node.clicks.catch_up(node.log, node.log.end("events"), progress)
+
+
 def _follow_clicks(node: Node) -> None:
     """Go back to a checkpoint after a rollback. Also take any new one that is not behind us: a
     new host needs it, and it evens out the orders in which hosts have read the partitions."""
@@ -43,9 +49,8 @@ def _follow_clicks(node: Node) -> None:
 
     def is_better(checkpoint: Checkpoint, ours: Cursor) -> bool:
         unseen = checkpoint.generation > seen and len(ours.rolled_back) <= len(rolled_back)
-        return ours.counted_any_of(rolled_back) or (
-            unseen and not lag(checkpoint.cursor.position, ours.position)
-        )
+        behind = lag(checkpoint.cursor.position, ours.position)
+        return ours.counted_any_of(rolled_back) or (unseen and not behind)
 
     def take(checkpoint: Checkpoint) -> bool:
         with db.read() as txn:
@@ -80,19 +85,13 @@ def checkpoint_clicks(node: Node, *, now: bool = False) -> bool:
     """Publish the counts if they have changed, and are due or wanted `now`. Any host may."""
     model, clicks, catalog = node.model, node.clicks, node.catalog
     publisher, latest = Publisher(model.clicks, model.config), model.clicks.latest()
-    if (
-        latest
-        and not now
-        and time.time() < latest.written + model.config.checkpoints.clicks_seconds
-    ):
+    interval = 0 if now else model.config.checkpoints.clicks_seconds
+    if latest and interval and time.time() < latest.written + interval:
         return False
     counted = latest.cursor.position if latest else {}
     indexed = position_from_json(latest.info["products"] if latest else {})
-    if node.host_id is None or not (
-        lag(counted, clicks.position()) or lag(indexed, catalog.position())
-    ):
-        return False
-    if (claim := node.claim(model.clicks)) is None:
+    changed = lag(counted, clicks.position()) or lag(indexed, catalog.position())
+    if node.host_id is None or not changed or (claim := node.claim(model.clicks)) is None:
         return False
     with claim:
         catalog.catch_up(node.log, node.log.end("products"))
@@ -115,9 +114,7 @@ def checkpoint_clicks(node: Node, *, now: bool = False) -> bool:
 
 def drop_retired(node: Node) -> None:
     """Delete the bucket indexes and the checkpoints of models that were replaced a while ago."""
-    retired = {
-        m for m, when in node.cluster.retired.items() if time.time() > when + RETIRED_SECONDS
-    }
+    retired = {m for m, at in node.cluster.retired.items() if time.time() > at + RETIRED_SECONDS}
     if not retired or node.host_id is None:
         return
     with node.catalog.db.write() as txn:

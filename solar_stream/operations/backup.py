@@ -15,9 +15,7 @@ from solar_stream.util.progress import Progress
 
 _FORMAT = 1
 _CONTENTS = "backup.json"
-_SAVED_CONFIG = (
-    "store-config.json"  # Under another name, so that nothing opens a backup as a store.
-)
+_SAVED_CONFIG = "store-config.json"  # Renamed, so that nothing opens a backup as a store.
 
 
 def copy_checkpoints(model: Model, target: Storage, progress: Progress) -> None:

@@ -58,7 +58,8 @@ def fork(path: Path, settings: Mapping[str, object], progress: Progress) -> None
         target = open_storage(node.path, config.checkpoints)
         creation.check_unused(target)
         if not node.config.kafka.servers:  # The log that it may be leaving is at hand.
-            _catch_up(node, progress)
+            for view in (node.catalog, node.clicks):
+                view.catch_up(node.log, node.log.end(view.topic), progress)
         state = replace(
             before,
             generation=before.generation + 1,
@@ -76,11 +77,6 @@ def fork(path: Path, settings: Mapping[str, object], progress: Progress) -> None
     if moved:
         with Node(path) as node:
             sync.checkpoint_clicks(node, now=True)
-
-
-def _catch_up(node: Node, progress: Progress) -> None:
-    node.catalog.catch_up(node.log, node.log.end("products"), progress)
-    node.clicks.catch_up(node.log, node.log.end("events"), progress)
 
 
 def _topics(node: Node, config: Config, before: ClusterState) -> dict[Topic, TopicHistory]:

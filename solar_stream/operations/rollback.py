@@ -34,9 +34,8 @@ def plan(node: Node, since: float, until: float | None) -> Plan:
     undone, start = RolledBackRange(log.position_at("events", since), end), log.start("events")
     if not lag(*undone):
         raise InputError("the log holds no events from that time, so there is nothing to undo.")
-    after = Model.of(
-        node.storage, replace(basis, rolled_back=(*basis.rolled_back, undone)), node.config
-    )
+    state = replace(basis, rolled_back=(*basis.rolled_back, undone))
+    after = Model.of(node.storage, state, node.config)
     returns = {series.name: series.latest() for series in (*after.chunks, after.clicks)}
     for name, checkpoint in returns.items():
         position = checkpoint.cursor.position if checkpoint else {}
@@ -51,5 +50,4 @@ def plan(node: Node, since: float, until: float | None) -> Plan:
 
 def carry_out(node: Node, plan: Plan, progress: Progress) -> None:
     node.decide(plan.basis, rolled_back=(*plan.basis.rolled_back, plan.undone))
-    sync.follow(node, progress)
-    node.clicks.catch_up(node.log, node.log.end("events"), progress)
+    sync.count_clicks(node, progress)

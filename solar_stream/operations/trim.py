@@ -25,8 +25,7 @@ def trim(node: Node, before: float) -> Trimmed:
         raise InputError("this store's log is on Kafka. Set retention.ms on its events topic.")
     with files.lock(node.path / "locks/history"):
         node.refresh(now=True)
-        sync.follow(node)
-        node.clicks.catch_up(node.log, node.log.end("events"))
+        sync.count_clicks(node)
         sync.checkpoint_clicks(node, now=True)  # So that the index can still be made again.
         ((partition, wanted),) = node.log.position_at("events", before).items()
         needs = {"the click index": node.clicks.position().get(partition, 0)}

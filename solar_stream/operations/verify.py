@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 
 from solar_stream.checkpoints.cluster import ClusterState
 from solar_stream.checkpoints.series import Series
@@ -67,12 +68,9 @@ def _compare_with_log(
     ids = (logged.keys() | indexed.keys()) - changed_since
     wrong = sorted(id_ for id_ in ids if logged.get(id_) != indexed.get(id_))
     with node.catalog.db.read() as txn:  # A merge of two hosts' updates is about to be logged.
-        doc_ids = {id_: node.catalog.doc_id(txn, id_) for id_ in wrong}
-        wrong = [
-            i
-            for i, n in doc_ids.items()
-            if n is None or not node.catalog.revisions.get(txn, n).merged
-        ]
+        found = {id_: node.catalog.doc_id(txn, id_) for id_ in wrong}
+        revision = partial(node.catalog.revisions.get, txn)
+        wrong = [id_ for id_, doc in found.items() if doc is None or not revision(doc).merged]
     if wrong:
         return [f"the index differs from the log in {len(wrong):,} products, such as {wrong[0]!r}."]
     return []
@@ -82,9 +80,8 @@ def _checkpoint_problems(series: Series, cursors: dict[str, Cursor]) -> Iterator
     """Check every kept generation, and add the whole ones to `cursors`."""
     for generation in series.generations():
         try:
-            cursors[f"{series.name} generation {generation}"] = (
-                series.read(generation).checked().cursor
-            )
+            checkpoint = series.read(generation).checked()
+            cursors[f"{series.name} generation {generation}"] = checkpoint.cursor
         except (StoreError, FileNotFoundError) as error:
             if generation in series.generations():  # Or else its worker has just pruned it.
                 yield str(error)

@@ -88,9 +88,8 @@ def passing(
                 )
             chosen = _within(values, condition)
         else:
-            chosen = np.isin(
-                bits, np.array([_bits(field, v) for v in values_of(condition)], np.uint64)
-            )
+            wanted = [_bits(field, value) for value in values_of(condition)]
+            chosen = np.isin(bits, np.array(wanted, np.uint64))
         passes = np.zeros(count, np.bool_)
         passes[cells["doc_id"][chosen]] = True
         allowed &= passes

@@ -83,10 +83,8 @@ class ModelLoader:
         used = sorted(cursors.keys() - node.left_out(model, cursors))
         if used != loaded.used:
             nets = typed_list([loaded.nets[chunk][1] for chunk in used]) if used else None
-            position = furthest(
-                [*(c.position for c in cursors.values()), *loaded.built_to.values()]
-            )
-            built = dict(loaded.built)
+            seen = [*(cursor.position for cursor in cursors.values()), *loaded.built_to.values()]
+            position, built = furthest(seen), dict(loaded.built)
             self.current = Models(model.config.model_id, nets, loaded.weights, position, built)
             loaded.used = used
 

@@ -136,14 +136,8 @@ def _write_filter(condition: Condition) -> pb.Filter:
 
 def read_result(message: pb.SearchResponse) -> SearchResult:
     hits = [
-        Hit(
-            hit.id,
-            hit.score,
-            hit.title,
-            _read_struct(hit.fields),
-            dict(sorted(hit.explanation.items())),
-        )
-        for hit in message.hits
+        Hit(h.id, h.score, h.title, _read_struct(h.fields), dict(sorted(h.explanation.items())))
+        for h in message.hits
     ]
     return SearchResult(hits, message.chunks_answered, message.next_page_token)
 

@@ -77,9 +77,8 @@ class Service:
             raise NotFoundError(f"there is no product {shown(request.id)}.")
         if "catalog" not in caller.key.rights:  # It may see no more than Search would show it.
             returned = {field.name for field in self._store.fields() if field.returned}
-            product = replace(
-                product, fields={n: v for n, v in product.fields.items() if n in returned}
-            )
+            visible = {name: value for name, value in product.fields.items() if name in returned}
+            product = replace(product, fields=visible)
         return messages.write_product(product)
 
     def RecordEvents(

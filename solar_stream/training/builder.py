@@ -55,9 +55,8 @@ class Builder:
             with claim:
                 publisher, started = Publisher(series, config), time.monotonic()
                 latest = series.newest(Checkpoint.checked)
-                if schedule.outdated(node, name, latest, self._ends) and (
-                    blobs := self._build(name)
-                ):
+                outdated = schedule.outdated(node, name, latest, self._ends)
+                if outdated and (blobs := self._build(name)):
                     learnt, cursor = self._read
                     facts = {
                         "queries": len(learnt.queries),

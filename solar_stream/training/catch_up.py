@@ -61,9 +61,8 @@ def train(node: Node, goal: Goal, device: str, progress: Progress) -> None:
         if not pending:
             return
         stall.watch(sum(left.values()))
-        progress(
-            "Waiting for running trainers", len(model.chunks) - len(pending), len(model.chunks)
-        )
+        total = len(model.chunks)
+        progress("Waiting for running trainers", total - len(pending), total)
         time.sleep(_POLL_SECONDS)
 
 

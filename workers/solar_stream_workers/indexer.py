@@ -66,9 +66,8 @@ def _keep_up(node: Node, stop: threading.Event) -> None:
             if sync.checkpoint_clicks(node):
                 _logger.info("Checkpointed the click counts")
             sync.drop_retired(node)
-            chores_due = time.monotonic() + min(
-                _CHORE_SECONDS, node.config.checkpoints.clicks_seconds
-            )
+            pause = min(_CHORE_SECONDS, node.config.checkpoints.clicks_seconds)
+            chores_due = time.monotonic() + pause
         stop.wait(max(0.5, node.storage.poll_seconds))
 
     lifecycle.repeat(step, stop)

@@ -75,14 +75,8 @@ def run(store: Store, serving: Serving, stop: threading.Event) -> None:
     counted = _SHARED_METRICS in os.environ if serving.share_port else serving.metrics
     calls = CallMetrics(registry) if counted else None
     with ExitStack() as opened:
-        server = Server(
-            store,
-            serving.listen,
-            serving.access(),
-            max_calls=serving.max_calls,
-            metrics=calls,
-            share_port=serving.share_port,
-        )
+        options = serving.max_calls, calls, serving.share_port
+        server = Server(store, serving.listen, serving.access(), *options)
         opened.callback(server.close)
         also = "" if serving.share_port else _serve_http(store, serving, registry, calls, opened)
         gc.freeze()  # Or else a full collection would go over all of numba, and stall a search.
@@ -136,9 +130,8 @@ def _serve_http(
     if serving.console:
         access.warn(serving.console)
         store.warm_up()
-        dispatcher = opened.enter_context(
-            closing(Dispatcher(Service(store), keys, serving.max_calls, calls))
-        )
+        dispatcher = Dispatcher(Service(store), keys, serving.max_calls, calls)
+        opened.callback(dispatcher.close)
         local_only = not (keys or serving.allow_anonymous)
         server = WebServer(partial(GatewayHandler, dispatcher, local_only), serving.console, access)
         said.append(f"console at {opened.enter_context(closing(server)).url}")
@@ -154,9 +147,8 @@ def _reserved(listen: str) -> Iterator[str]:
     """Bind before allowing any sharing, so that another server on the port is an error."""
     host, port = address.split(listen)
     try:
-        family, kind, *_, place = socket.getaddrinfo(
-            host.strip("[]"), port, type=socket.SOCK_STREAM
-        )[0]
+        found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+        family, kind, *_, place = found[0]
     except (OSError, UnicodeError):
         raise address.unusable(listen) from None
     with socket.socket(family, kind) as holder:

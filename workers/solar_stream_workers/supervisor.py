@@ -107,9 +107,7 @@ class Supervisor:
                     announced[child.name] = child.output.readline().strip()
                     if announced[child.name]:
                         continue
-                    if (
-                        child.process.wait() != -signal.SIGKILL
-                    ):  # That would be no fault of its own.
+                    if child.process.wait() != -signal.SIGKILL:  # A kill is no fault of its own.
                         raise SolarStreamError(f"the {child.name} could not start.")
                     child.reap()
                     child.start()

@@ -71,9 +71,8 @@ def _list_within(file: Input, wanted: Wanted) -> str:
         if event == "map_key":
             keys.setdefault(prefix.removesuffix("._source"), []).append(value)
     lists = [prefix for prefix in keys if prefix.endswith(".item")]
-    return next(
-        (each for each in ("", *lists) if wanted.score(keys.get(each, []))), [*lists, ""][0]
-    )
+    usable = [each for each in ("", *lists) if wanted.score(keys.get(each, []))]
+    return [*usable, *lists, ""][0]
 
 
 def _items(file: Input, prefix: str) -> Iterator[Row]:

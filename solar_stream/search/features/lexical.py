@@ -6,7 +6,7 @@ from solar_stream.kernels.jit import kernel
 from solar_stream.search.features.group import Group, log1p
 
 _SCORES = ("lexical", "log title", "title share", "log text", "text share")
-_COVERAGE = ("query in title", "query in text", "title in query", "best query in title")
+_NAMES = (*_SCORES, "query in title", "query in text", "title in query", "best query in title")
 
 
 @kernel
@@ -32,6 +32,4 @@ def _fill(signals: Floats, out: Floats) -> None:
     best.fill(top)
 
 
-GROUP = Group(
-    _SCORES + _COVERAGE, lambda c, out: _fill(c.signals["lexical"], out), matcher="lexical"
-)
+GROUP = Group(_NAMES, lambda c, out: _fill(c.signals["lexical"], out), matcher="lexical")

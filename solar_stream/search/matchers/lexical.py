@@ -33,9 +33,8 @@ class LexicalMatch(Match):
     def _walk(self, depth: int) -> None:
         """Walk again if this depth calls for more postings than were walked."""
         context, products, size = self.context, self.context.products, self.context.products.size
-        budget = max(
-            min(size // _PRODUCTS_A_POSTING, _MOST_BUDGET), _PER_CANDIDATE * max(depth, DEPTH)
-        )
+        usual = min(size // _PRODUCTS_A_POSTING, _MOST_BUDGET)
+        budget = max(usual, _PER_CANDIDATE * max(depth, DEPTH))
         # Under a filter, it takes more postings to meet as many products that pass.
         budget = budget * (size + 1) // (context.passing + 1)
         budget = _ALL if context.request.exhaustive else min(budget, _ALL)

@@ -69,16 +69,13 @@ class SolarMatch(Match):
     def _best(self, probe: solar.Probe, doc_ids: DocIds, depth: int) -> DocIds:
         if self._thorough:
             return doc_ids[highest(self.signals(doc_ids)[:, SCORE].copy(), depth)]
-        codes = self._index.codes
+        codes, last = self._index.codes, max(depth, _LEAST_SCORED)
         first = max(_SIFTED, _SIFTED_A_CHUNK * self.chunks, 4 * depth)
-        return solar.sift(
-            self._nets, self._activation, probe, doc_ids, codes, first, max(depth, _LEAST_SCORED)
-        )
+        return solar.sift(self._nets, self._activation, probe, doc_ids, codes, first, last)
 
     def signals(self, doc_ids: DocIds) -> Floats:
         if not self.chunks:
             return np.zeros((len(doc_ids), self.width), np.float32)
         probe = self._probe or self._run(self.chunks * self._paper, self._m(len(doc_ids)))
-        return solar.signals(
-            self._nets, self._activation, probe, doc_ids, self._index.codes, self._paper
-        )
+        codes = self._index.codes
+        return solar.signals(self._nets, self._activation, probe, doc_ids, codes, self._paper)

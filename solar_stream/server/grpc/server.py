@@ -37,7 +37,6 @@ class Server:
         store: Store,
         listen: str,
         access: Access = _OPEN,
-        *,
         max_calls: int = limits.WAITING_CALLS,
         metrics: CallMetrics | None = None,
         share_port: bool = False,

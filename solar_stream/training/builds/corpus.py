@@ -71,10 +71,8 @@ class Clicked:
         own[list(titled)] = [self._rows.get(key, -1) for key, _ in titled.values()]
         # In a log of what was bought with what, a query is a title, and its own product is wrong.
         misleading = np.setdiff1d(own[own >= 0], rows[own[columns] == rows])
-        lead = use_titles == "always" or (
-            use_titles == "auto" and len(misleading) <= _MISLEADING * logged
-        )
-        if lead:
+        helpful = len(misleading) <= _MISLEADING * logged
+        if lead := use_titles == "always" or (use_titles == "auto" and helpful):
             rows = np.append(rows, np.array([self._row(*each) for each in titled.values()], "i"))
             columns = np.append(columns, np.array(list(titled), "i"))
         answers = csr_array(

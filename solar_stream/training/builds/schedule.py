@@ -49,13 +49,10 @@ def outdated(node: Node, name: str, latest: Checkpoint | None, ends: Ends) -> bo
 
 def due(node: Node, name: str, latest: Checkpoint | None, ends: Ends) -> bool:
     """After `builder.seconds`, or sooner while a young store's log grows fast."""
-    return outdated(node, name, latest, ends) and (
-        latest is None
-        or time.time() >= latest.written + node.config.builder.seconds
-        or any(
-            lag(at, ends[topic]) > _GROWTH * lag({}, at) for topic, at in _positions(latest).items()
-        )
-    )
+    if not (behind := outdated(node, name, latest, ends)) or latest is None:
+        return behind
+    grown = (lag(at, ends[t]) > _GROWTH * lag({}, at) for t, at in _positions(latest).items())
+    return time.time() >= latest.written + node.config.builder.seconds or any(grown)
 
 
 def _positions(build: Checkpoint) -> Ends:
@@ -64,13 +61,11 @@ def _positions(build: Checkpoint) -> Ends:
 
 def _stretches(node: Node, end: Position) -> dict[int, list[range]]:
     """Each partition's offsets that are in the log and in no rolled-back range, newest first."""
-    start, found = node.log.start("events"), {}
+    start, undone, found = node.log.start("events"), node.cluster.rolled_back, {}
     for partition, last in end.items():
         first, stretches = start.get(partition, 0), []
-        rolled_back = [
-            (s.end.get(partition, 0), s.start.get(partition, 0)) for s in node.cluster.rolled_back
-        ]
-        for high, low in sorted(rolled_back, reverse=True):
+        bounds = [(each.end.get(partition, 0), each.start.get(partition, 0)) for each in undone]
+        for high, low in sorted(bounds, reverse=True):
             stretches.append(range(max(first, high), last))
             last = min(last, low)
         found[partition] = [*stretches, range(first, last)]

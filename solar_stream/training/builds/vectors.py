@@ -1,6 +1,6 @@
 """Many queries as TF-IDF vectors at once. `search.tfidf` does the same for one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
 import numpy as np
@@ -8,16 +8,17 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from solar_stream.analysis import text
-from solar_stream.analysis.vectors import with_repeats
+from solar_stream.analysis.vectors import Vector, with_repeats
 from solar_stream.kernels import tfidf
+from solar_stream.kernels.arrays import Floats
 from solar_stream.kernels.tfidf import Vocabulary
 from solar_stream.records import Query
-from solar_stream.training.builds.matrices import Matrix, by_entry
+from solar_stream.training.builds.matrices import Indices, Matrix, by_entry
 
 
 def learn(queries: Sequence[Query]) -> tuple[Vocabulary, Matrix]:
     """Their vocabulary, and their vectors."""
-    features, values, starts = _terms(queries)
+    features, values, starts = stacked(map(with_repeats, queries))
     known = np.unique(features)
     counts = _counts(known, features, values, starts)
     idf = 1 + np.log((1 + len(queries)) / (1 + np.bincount(counts.indices)))
@@ -28,26 +29,20 @@ def learn(queries: Sequence[Query]) -> tuple[Vocabulary, Matrix]:
 
 
 def vectors(vocabulary: Vocabulary, queries: Sequence[Query]) -> Matrix:
-    return _weighed(vocabulary, _counts(vocabulary.features, *_terms(queries)))
+    return _weighed(vocabulary, _counts(vocabulary.features, *stacked(map(with_repeats, queries))))
 
 
-def _terms(
-    queries: Sequence[Query],
-) -> tuple[NDArray[np.uint32], NDArray[np.float32], NDArray[np.int64]]:
+def stacked(vectors: Iterable[Vector]) -> tuple[NDArray[np.uint32], Floats, NDArray[np.int64]]:
+    """Join their features and their values, and say where each vector starts."""
     features, values, starts, one = bytearray(), bytearray(), [0], np.float32(1).tobytes()
-    for found, given in map(with_repeats, queries):
+    for found, given in vectors:
         features += found
         values += given or one * (len(found) // 4)
         starts.append(len(features) // 4)
     return np.frombuffer(features, "<u4"), np.frombuffer(values, "<f4"), np.array(starts)
 
 
-def _counts(
-    known: NDArray[np.uint32],
-    features: NDArray[np.uint32],
-    values: NDArray[np.float32],
-    starts: NDArray[np.int64],
-) -> Matrix:
+def _counts(known: Indices, features: Indices, values: Floats, starts: Indices) -> Matrix:
     columns = tfidf.nearest(known, features).view(np.int32)
     values *= known[columns] == features
     small = starts.astype(np.int32) if starts[-1] < 2**31 else starts

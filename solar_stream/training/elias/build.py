@@ -57,13 +57,13 @@ class Training:
         products = products[clustering.order(centroids, depth, pool)]
         answers = corpus.answers[:, products].sorted_indices()
         self._corpus = replace(corpus, answers=answers, keys=corpus.keys[products], titles=())
-        self._inputs, self._rows, self._signatures = _hashed(corpus, config.model.inputs)
+        self._inputs, self._rows = _hashed(corpus, config.model.inputs)
         self._bounds = clustering.bounds(len(products), depth)
         # A cluster that is one short has its last product twice.
         ends = self._bounds[:-1, None] + np.arange(np.diff(self._bounds).max())
         self._graph = Graph(np.minimum(ends, self._bounds[1:, None] - 1), None, 0, device)
         self._network = EliasNetwork(
-            len(self._rows), config.model.hidden, 2**depth, len(products), device
+            self._inputs.shape[1], config.model.hidden, 2**depth, len(products), device
         )
         self._rng = np.random.default_rng(config.model.seed)
 
@@ -110,24 +110,13 @@ class Training:
         return vstack(parts, format="csr")
 
     def index(self, threshold: float) -> Blobs:
-        array = self._network.array
-        if not all(np.isfinite(array(name).sum()) for name in self._network.layers):
+        arrays = {name: layer.weights.cpu().numpy() for name, layer in self._network.layers.items()}
+        if not all(np.isfinite(array.sum()) for array in arrays.values()):
             raise SolarStreamError("ELIAS has diverged, so it was not published.")
-        encoder = Snapshot(
-            self._rows,
-            self._signatures,
-            *quantise(array("embedding")),
-            array("hidden_bias").flatten(),
-            *quantise(array("clusters")),
-            array("cluster_bias").flatten(),
-        )
-        output, scale = quantise(array("products"))
-        products = {
-            "keys": self._corpus.keys,
-            "output": output,
-            "output_scale": scale,
-            "output_bias": array("product_bias").flatten(),
-        }
+        encoder = Snapshot.of(self._rows, arrays, output="cluster")
+        output, scale = quantise(arrays["products"])
+        products = {"keys": self._corpus.keys, "output": output, "output_scale": scale}
+        products["output_bias"] = arrays["product_bias"].flatten()
         return {"encoder": encoder._asdict(), "products": products, **self._edges(threshold)}
 
     def _edges(self, threshold: float) -> Blobs:
@@ -154,16 +143,12 @@ class Training:
         return {**blobs, "vocabulary": self._vocabulary._asdict(), "linear": linear._asdict()}
 
 
-def _hashed(corpus: Corpus, inputs: int) -> tuple[Matrix, Indices, Indices]:
+def _hashed(corpus: Corpus, inputs: int) -> tuple[Matrix, Arrays]:
     """The queries over the embedding rows that they use, those rows, and their signatures."""
-    vectors = list(map(vectorise, corpus.queries))
-    found = np.frombuffer(b"".join(each.features for each in vectors), "<u4")
-    one = np.float32(1).tobytes()
-    values = bytearray().join(each.values or one * (len(each.features) // 4) for each in vectors)
-    starts = np.cumsum([0, *(len(each.features) // 4 for each in vectors)])
+    found, values, starts = features.stacked(map(vectorise, corpus.queries))
     mixed = hashing.mix(found.astype(np.uint64), np.uint64(SEED))
     hashed, signatures = hashing.row(mixed, np.uint64(inputs)), np.zeros(inputs, np.uint64)
     np.bitwise_or.at(signatures, hashed, hashing.signature(mixed))
     rows, places = np.flatnonzero(signatures), np.cumsum(signatures > 0, dtype=np.int32) - 1
-    matrix = csr_array((np.frombuffer(values, "<f4"), places[hashed], starts))
-    return unit_rows(matrix), rows.astype(np.int32), signatures[rows]
+    matrix = csr_array((values, places[hashed], starts))
+    return unit_rows(matrix), {"rows": rows.astype(np.int32), "signatures": signatures[rows]}

@@ -2,11 +2,9 @@
 
 import math
 import warnings
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
@@ -38,7 +36,7 @@ class EliasNetwork:
         start = {
             "embedding": (np.zeros((inputs, hidden), np.float32), _EMBEDDING_RATE),
             "hidden_bias": (np.zeros((hidden, 1), np.float32), _CLUSTER_RATE),
-            "clusters": (drawn(clusters, 0.1), _CLUSTER_RATE),
+            "cluster": (drawn(clusters, 0.1), _CLUSTER_RATE),
             "cluster_bias": (np.zeros((clusters, 1), np.float32), _CLUSTER_RATE),
             "products": (drawn(products, 0.01), _PRODUCT_RATE),
             "product_bias": (np.full((products, 1), _FIRST_BIAS, np.float32), 2 * _PRODUCT_RATE),
@@ -86,7 +84,7 @@ class EliasNetwork:
         of_query, of_product, errors = paths.queries[kept], paths.products[kept], own.grad[kept]
         products, by_product = _grouped(of_product, of_query, errors, hidden)
         asked, by_query = _grouped(of_query, of_product, errors, self.weights("products"))
-        back = (logits.grad @ self.weights("clusters")).index_add_(0, asked, by_query.computed())
+        back = (logits.grad @ self.weights("cluster")).index_add_(0, asked, by_query.computed())
         back.mul_(hidden > HIDDEN_FLOOR)
         local, inputs = excerpt(queries, np.arange(size))
         by_input = local.T.tocsr()
@@ -96,15 +94,14 @@ class EliasNetwork:
         found: list[tuple[Layer, Tensor, Tensor | SparseProduct]] = [
             (layers["embedding"], self._sent(inputs), self._times(by_input, back)),
             (layers["hidden_bias"], units, back.sum(0).unsqueeze(1)),
-            (layers["clusters"], every, logits.grad.T @ hidden),
+            (layers["cluster"], every, logits.grad.T @ hidden),
             (layers["cluster_bias"], every, logits.grad.sum(0).unsqueeze(1)),
             (layers["products"], products, by_product),
             (layers["product_bias"], products, biases),
         ]
         if graph.values and values is not None and values.grad is not None:
-            found.append(
-                (graph.values, torch.arange(len(values), device=self._device), values.grad)
-            )
+            edges = torch.arange(len(values), device=self._device)
+            found.append((graph.values, edges, values.grad))
         return found
 
     def _hidden(self, queries: Matrix) -> Tensor:
@@ -112,7 +109,7 @@ class EliasNetwork:
         return summed.add_(self.weights("hidden_bias").T).clamp_(min=HIDDEN_FLOOR)
 
     def _logits(self, hidden: Tensor) -> Tensor:
-        return torch.addmm(self.weights("cluster_bias").T, hidden, self.weights("clusters").T)
+        return torch.addmm(self.weights("cluster_bias").T, hidden, self.weights("cluster").T)
 
     def _margins(self, hidden: Tensor, paths: Paths) -> Tensor:
         """Of the products' classifiers, for those pairs alone."""
@@ -137,9 +134,6 @@ class EliasNetwork:
 
     def _sent(self, indices: Indices) -> Tensor:
         return torch.from_numpy(indices.astype(np.int64)).to(self._device)
-
-    def array(self, name: str) -> NDArray[Any]:
-        return self.weights(name).cpu().numpy()
 
 
 def _log_scores(logits: Tensor) -> Tensor:

@@ -74,9 +74,8 @@ class Model(nn.Module):
         """[events, candidates] scores, from padded rows."""
         first, first_bias, output, bias = self.weights()
         hidden = (rows @ first).add_(first_bias).relu_()
-        correction, trust = (
-            hidden @ output[:, :HIDDEN].T + rows @ output[:, HIDDEN:].T + bias
-        ).unbind(-1)
+        outputs = hidden @ output[:, :HIDDEN].T + rows @ output[:, HIDDEN:].T + bias
+        correction, trust = outputs.unbind(-1)
         blend = rows @ torch.from_numpy(features.FIXED[: len(first)])
         prior = (blend + correction).masked_fill(~present, _ABSENT).log_softmax(-1)
         clicks = rows[..., CLICKS]

@@ -32,10 +32,8 @@ class RankerFollower:
             return False
         with self._node.clicks.db.read() as txn:
             cursor = self._node.clicks.cursor(txn)
-        if cursor.counted_any_of(
-            self.learner.model.cluster.rolled_back
-        ):  # The indexer has yet to roll back.
-            return False
+        if cursor.counted_any_of(self.learner.model.cluster.rolled_back):
+            return False  # The indexer has yet to roll back.
         counted, newest = cursor.position, self._loader.poll()
         # If the trainers have got to every event first, the old snapshots are the only fair ones.
         if (
@@ -52,9 +50,8 @@ class RankerFollower:
         entries = [e for e in batch.entries if e.is_before(counted)]
         reached = {p: min(offset, counted.get(p, 0)) for p, offset in batch.position.items()}
         batch = batch._replace(entries=entries, position=furthest([start, reached]))
-        self.learner.cursor, accepted, _ = replace(self.learner.cursor, position=start).advance(
-            batch
-        )
+        skipped = replace(self.learner.cursor, position=start)
+        self.learner.cursor, accepted, _ = skipped.advance(batch)
         for events in by_query(accepted):
             self.learner.observe(self._pinned, events)
         if self.learner.unsaved and self._first_unsaved is None:

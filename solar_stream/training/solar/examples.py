@@ -24,9 +24,8 @@ def pack_query(vector: Vector) -> PackedQuery:
 
 def pack(query: PackedQuery, weights: Mapping[int, float]) -> Example:
     count = len(weights)
-    return Example(
-        query + struct.pack(f"<{count + 1}I{count}f", count, *weights, *weights.values())
-    )
+    buckets = struct.pack(f"<{count + 1}I{count}f", count, *weights, *weights.values())
+    return Example(query + buckets)
 
 
 def query_of(example: Example) -> PackedQuery:

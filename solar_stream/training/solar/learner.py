@@ -16,7 +16,7 @@ from solar_stream.config import Config
 from solar_stream.errors import SolarStreamError
 from solar_stream.log.cursor import Accepted, Cursor
 from solar_stream.log.interface import Position, lag, position_from_json
-from solar_stream.models.solar import Snapshot, quantise
+from solar_stream.models.solar import Snapshot
 from solar_stream.records import Event
 from solar_stream.training.ranker import holdout
 from solar_stream.training.solar.batch import Rows
@@ -175,16 +175,8 @@ class Learner:
                 f"{self.series.name} has diverged, so it was not published. "
                 "Lower the learning rates in config.json and start it again."
             )
-        snapshot = Snapshot(
-            rows["rows"],
-            rows["signatures"],
-            *quantise(network["embedding"]),
-            network["hidden_bias"].ravel(),
-            *quantise(network["output"]),
-            network["output_bias"].ravel(),
-        )
         contents: dict[str, Content] = {
-            "snapshot": snapshot._asdict(),
+            "snapshot": Snapshot.of(rows, network)._asdict(),
             "network": network,
             "replay": self._replay.to_arrays(),
         }

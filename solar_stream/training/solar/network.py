@@ -65,10 +65,7 @@ class Network:
         weights = {name: layer.weights for name, layer in self.layers.items()}
         buckets = on["buckets"]
 
-        inputs = SparseProduct(
-            on["places"], on["example_starts"], on["values"], weights["embedding"]
-        )
-        hidden = inputs.computed().add_(weights["hidden_bias"].T).clamp_(min=HIDDEN_FLOOR)
+        hidden = self._hidden(on["places"], on["example_starts"], on["values"])
         active = hidden.sub(HIDDEN_FLOOR).sign_()
         hidden = hidden.to(self.precision)
         output = weights["output"].index_select(0, buckets).to(self.precision)
@@ -93,9 +90,12 @@ class Network:
         end = batch.example_starts[count] if count < len(batch.example_starts) else None
         places, values = self._sent(batch.places[:end]), self._sent(batch.values[:end])
         starts = self._sent(batch.example_starts[:count])
-        inputs = SparseProduct(places, starts, values, weights["embedding"])
-        hidden = inputs.computed().add_(weights["hidden_bias"].T).clamp_(min=HIDDEN_FLOOR)
+        hidden = self._hidden(places, starts, values)
         return torch.addmm(weights["output_bias"].T, hidden, weights["output"].T).argmax(1).tolist()
+
+    def _hidden(self, places: Tensor, starts: Tensor, values: Tensor) -> Tensor:
+        sums = SparseProduct(places, starts, values, self.layers["embedding"].weights).computed()
+        return sums.add_(self.layers["hidden_bias"].weights.T).clamp_(min=HIDDEN_FLOOR)
 
     def _sent(self, array: NDArray[Any]) -> Tensor:
         """From pinned memory the copy is only queued, like the step itself. So the CPU goes on to

@@ -4,7 +4,7 @@ import concurrent.futures
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -73,9 +73,8 @@ class Trainer:
             threads = max(1, min(cores(), len(self.learners)))
             opened.enter_context(devices.threads(cores() // threads))
             self._pool = opened.enter_context(ThreadPoolExecutor(threads, "chunk"))
-            self._products = opened.enter_context(
-                closing(node.log.reader("products", lenient=True))
-            )
+            self._products = node.log.reader("products", lenient=True)
+            opened.callback(self._products.close)
             self._opened = opened.pop_all()
         # A rebuild learns from whatever the log still holds.
         reader = partial(node.log.reader, "events", lenient=node.rebuilding)
@@ -100,9 +99,7 @@ class Trainer:
         self._merge_groups()
         if self.holdout is None:
             self._each([each for each in self.learners if each.withheld], Learner.release)
-        busy = any(
-            c.backlog or any(each.replays_pending for each in c.learners) for c in self._groups
-        )
+        busy = any(g.backlog for g in self._groups) or any(e.replays_pending for e in self.learners)
         if self._settings.title_share and self._read_titles(0 if goal is None else wait, goal):
             return
         for group in self._groups:
