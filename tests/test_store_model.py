@@ -65,7 +65,7 @@ class StoreAndDictionary(RuleBasedStateMachine):
     def index_another_model(self, seed):
         with opened(self.path) as node:
             other = node.config.resized(9, {"model.seed": seed, "model.chunks": seed})
-            node.catalog.cover(other, node.config.model_id)
+            node.catalog.complete_buckets(other, node.config.model_id)
 
     @invariant()
     def they_agree(self):

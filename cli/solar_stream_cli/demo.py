@@ -28,7 +28,7 @@ _ROUNDS = (100, 400, 1_500, 4_000)
 _EXAMPLE = "red rain jacket"
 _NEW = Product("SKU-2001", "Eskerly Packraft, Amber", {"brand": "Eskerly", "price": 549.9})
 _NEW_QUERY = "inflatable boat"
-_PATIENCE = 120
+_WAIT_SECONDS = 120
 
 
 def demo(
@@ -114,12 +114,12 @@ def _click(client: "Client", events: Sequence[Event], stop: threading.Event) -> 
 
 
 def _wait(condition: Callable[[], bool], stop: threading.Event) -> None:
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _WAIT_SECONDS
     while not condition():
         if stop.wait(0.1):
             break
         if time.monotonic() > deadline:
-            raise UnavailableError(f"the demo's workers made no progress in {_PATIENCE} seconds.")
+            raise UnavailableError(f"the workers made no progress in {_WAIT_SECONDS} seconds.")
     if stop.is_set():
         raise typer.Exit(130)
 

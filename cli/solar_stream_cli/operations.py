@@ -81,7 +81,7 @@ def rebuild(
     given = options.settings(others) | model
     with Node(store) as node:
         node.refresh(now=True)
-        products = rebuilds.roomy_size(node) if products is None else products
+        products = rebuilds.default_size(node) if products is None else products
         config = node.config.resized(products, given)
         output.say(f"{'Would rebuild' if dry_run else 'Rebuilding'} for {products:,} products")
         setup.describe(config)

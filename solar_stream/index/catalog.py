@@ -100,7 +100,7 @@ class Catalog(View):
         """The model's bucket index, if it is complete."""
         return self.versions.complete(txn, model, self.doc_id_count(txn))
 
-    def cover(self, config: Config, live: str, progress: Progress = silent) -> None:
+    def complete_buckets(self, config: Config, live: str, progress: Progress = silent) -> None:
         """Complete the model's bucket index, in short transactions between other writers'."""
         model = config.model_id
         while True:

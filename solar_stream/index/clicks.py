@@ -29,7 +29,7 @@ COUNT_AT, TIME_AT, EVENTS_AT = 0, 8, 16
 _UNCLICKED = bytes(_POPULARITY.size)
 
 _PRODUCTS_A_QUERY = 100
-_LEAD_CHARACTERS = 200
+_QUERY_CHARACTERS = 200
 _SAMPLE, _SAMPLED_FROM, _SAMPLED_IDS = 1_000, 100_000, 20
 # A busy query should follow its clicks sooner than the half-life would. So each event also takes
 # 1% off the query's counts, but no faster than halving them in ten minutes, so that neither a
@@ -64,7 +64,7 @@ class Clicks(View):
     def __init__(self, folder: Path, settings: ClickSettings) -> None:
         names = ("queries", PRODUCTS, "leads")
         super().__init__(Database.open(folder, (*names, "sample", "rejected"), _FORMAT))
-        self._queries, self._products, self._leads = (self.db.tables[name] for name in names)
+        self._queries, self._products, self._last_queries = (self.db.tables[name] for name in names)
         self._settings = settings
         self.half_life = settings.half_life_days * 86_400
 
@@ -107,8 +107,8 @@ class Clicks(View):
         """The first products of some events: a fair sample of about the last 100,000."""
         return [msgpack.unpackb(row) for _, row in txn.cursor(self.db.tables["sample"])]
 
-    def lead(self, txn: Transaction, id_: str) -> str:
-        return txn.get(_key(id_), b"", self._leads).decode()
+    def last_query(self, txn: Transaction, id_: str) -> str:
+        return txn.get(_key(id_), b"", self._last_queries).decode()
 
     def _row(self, txn: Transaction, key: bytes) -> tuple[float, dict[str, float]]:
         packed = txn.get(key, db=self._queries)
@@ -169,7 +169,7 @@ class Clicks(View):
 
     def _count_products(self, txn: Transaction, clicked: Mapping[bytes, Sequence[Click]]) -> None:
         products, keys = txn.cursor(self._products), sorted(clicked)
-        known, rows, leads = dict(products.getmulti(keys)), [], []
+        known, rows, last_queries = dict(products.getmulti(keys)), [], []
         for key in keys:
             count, newest, events = _POPULARITY.unpack(known.get(key, _UNCLICKED))
             for time, event in clicked[key]:
@@ -177,10 +177,10 @@ class Clicks(View):
                     count, newest = count * self.decay(time - newest), time
                 count += event.weight * self.decay(newest - time)
             rows.append((key, _POPULARITY.pack(count, newest, events + len(clicked[key]))))
-            if isinstance(lead := event.query, str):
-                leads.append((key, lead[:_LEAD_CHARACTERS].encode()))
+            if isinstance(query := event.query, str):
+                last_queries.append((key, query[:_QUERY_CHARACTERS].encode()))
         products.putmulti(rows)
-        txn.cursor(self._leads).putmulti(leads)
+        txn.cursor(self._last_queries).putmulti(last_queries)
 
     def _bound(self, txn: Transaction, clock: float) -> None:
         def of_query(packed: bytes) -> float:
@@ -195,7 +195,7 @@ class Clicks(View):
             txn.delete(key, db=self._queries)
         for key in self._weakest(txn, "products", self._settings.products, of_product):
             txn.delete(key, db=self._products)
-            txn.delete(key, db=self._leads)
+            txn.delete(key, db=self._last_queries)
 
     def _weakest(
         self, txn: Transaction, name: str, most: int, strength: Callable[[bytes], float]

@@ -83,7 +83,7 @@ def posted(
 
 
 @kernel
-def sift(
+def prune(
     nets: Sequence[Net],
     activation: Activation,
     probed: Probe,

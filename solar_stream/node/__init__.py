@@ -29,12 +29,12 @@ from solar_stream.util.lifetime import Closeable
 
 CONFIG = "config.json"
 CLUSTER_STATE = "shared.json"
-"""This host's copy of the shared state, so that opening a store never waits for the network."""
+"""This host's copy of the cluster state, so that opening a store never waits for the network."""
 
 
 @dataclass(frozen=True)
-class Model:
-    """One model's checkpoints, as of one generation of the shared state."""
+class ModelCheckpoints:
+    """One model's checkpoints, as of one generation of the cluster state."""
 
     config: Config
     cluster: ClusterState
@@ -74,7 +74,7 @@ class Node(Closeable):
         self.claims = Claims(path / "locks", self.host_id or "", config.checkpoints.lease_seconds)
         self.rebuilding = False
         self._storage: Storage | None = None
-        self._model: Model | None = None
+        self._model: ModelCheckpoints | None = None
         self._refreshing, self._fresh_until = threading.Lock(), 0.0
         self._follow(self._known())
         with ExitStack() as opened:
@@ -94,11 +94,11 @@ class Node(Closeable):
         return self._storage
 
     @property
-    def model(self) -> Model:
+    def model(self) -> ModelCheckpoints:
         """Keep hold of it, rather than ask twice: a refresh may replace it."""
         model, state = self._model, self.cluster
         if model is None or model.cluster is not state:
-            self._model = model = Model.of(self.storage, state, self.config)
+            self._model = model = ModelCheckpoints.of(self.storage, state, self.config)
         return model
 
     def refresh(self, *, now: bool = False) -> ClusterState:
@@ -122,7 +122,7 @@ class Node(Closeable):
         cluster.publish(self.storage, replace(basis, generation=basis.generation + 1, **changes))
         self.refresh(now=True)
 
-    def beside(self, config: Config, basis: ClusterState) -> Self:
+    def with_model(self, config: Config, basis: ClusterState) -> Self:
         """The same open store, as it will be with a model that is not live yet."""
         other = copy.copy(self)
         other.config, other.cluster, other.rebuilding, other._model = config, basis, True, None
@@ -132,7 +132,7 @@ class Node(Closeable):
         self.check_declared()
         return self.claims.take(series)
 
-    def left_out(self, model: Model, cursors: Mapping[int, Cursor]) -> set[int]:
+    def left_out(self, model: ModelCheckpoints, cursors: Mapping[int, Cursor]) -> set[int]:
         def has_worker(chunk: int) -> bool:
             return bool(self.claims.worker(model.chunks[chunk]))
 

@@ -25,7 +25,7 @@ def follow(node: Node, progress: Progress = silent) -> None:
     node.refresh()
     _follow_clicks(node)
     model = node.model
-    node.catalog.cover(model.config, model.config.model_id, progress)
+    node.catalog.complete_buckets(model.config, model.config.model_id, progress)
 
 
 def count_clicks(node: Node, progress: Progress = silent) -> None:

@@ -9,7 +9,7 @@ from solar_stream.checkpoints.storage import Folder, Storage
 from solar_stream.errors import ConflictError, InputError, StoreError
 from solar_stream.ingest import bridge_state
 from solar_stream.log.embedded import EmbeddedLog
-from solar_stream.node import CLUSTER_STATE, CONFIG, Model, Node, creation
+from solar_stream.node import CLUSTER_STATE, CONFIG, ModelCheckpoints, Node, creation
 from solar_stream.util import files
 from solar_stream.util.progress import Progress
 
@@ -18,7 +18,7 @@ _CONTENTS = "backup.json"
 _SAVED_CONFIG = "store-config.json"  # Renamed, so that nothing opens a backup as a store.
 
 
-def copy_checkpoints(model: Model, target: Storage, progress: Progress) -> None:
+def copy_checkpoints(model: ModelCheckpoints, target: Storage, progress: Progress) -> None:
     """The newest whole one of each view."""
     everything = [*model.chunks, model.ranker, model.clicks, *model.builds.values()]
 

@@ -17,7 +17,7 @@ _MODEL = re.compile(r"k\d+-b\d+-[0-9a-f]{12}")
 _PASSES, _CLOSE_ENOUGH = 4, 1_000
 
 
-def roomy_size(node: Node) -> int:
+def default_size(node: Node) -> int:
     """Twice the catalog, to two figures so that a rebuild that is resumed comes to the same."""
     with node.catalog.db.read() as txn:
         return max(node.config.products, int(float(f"{2 * node.catalog.size(txn):.1e}")))
@@ -40,11 +40,11 @@ def rebuild(node: Node, config: Config, device: str, progress: Progress) -> None
         if gone := lag({}, node.log.start("events")):
             _logger.warning("The log no longer has its first %d events to learn from", gone)
         sync.follow(node, progress)
-        growing = node.beside(config, basis)
+        growing = node.with_model(config, basis)
         for done in range(_PASSES):  # Each learns what arrived during the one before.
             goal = Goal.end_of(growing)
             node.catalog.catch_up(node.log, node.log.end("products"), progress)
-            node.catalog.cover(config, live, progress)
+            node.catalog.complete_buckets(config, live, progress)
             node.clicks.catch_up(node.log, goal.events, progress)
             catch_up.train(growing, goal, device, progress)
             if not done:  # Now, so that the chunks catch up afterwards, and the ranker reuses it.

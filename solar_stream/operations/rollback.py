@@ -11,7 +11,7 @@ from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.errors import InputError
 from solar_stream.log.cursor import RolledBackRange
 from solar_stream.log.interface import lag
-from solar_stream.node import Model, Node, sync
+from solar_stream.node import ModelCheckpoints, Node, sync
 from solar_stream.util.progress import Progress
 
 
@@ -35,7 +35,7 @@ def plan(node: Node, since: float, until: float | None) -> Plan:
     if not lag(*undone):
         raise InputError("the log holds no events from that time, so there is nothing to undo.")
     state = replace(basis, rolled_back=(*basis.rolled_back, undone))
-    after = Model.of(node.storage, state, node.config)
+    after = ModelCheckpoints.of(node.storage, state, node.config)
     returns = {series.name: series.latest() for series in (*after.chunks, after.clicks)}
     for name, checkpoint in returns.items():
         position = checkpoint.cursor.position if checkpoint else {}

@@ -210,7 +210,7 @@ def _build_warnings(
     node: Node, name: str, latest: Checkpoint | None, ends: schedule.Ends
 ) -> Iterator[str]:
     late = time.time() - 2 * node.config.builder.seconds - 60
-    if latest and schedule.starved(node, latest, ends["events"]):
+    if latest and schedule.log_too_short(node, latest, ends["events"]):
         yield (
             f"{name} keeps its last build, as the log holds under half of the events that it had. "
             "If that is to stay so, lower builder.events to what the log holds."

@@ -17,7 +17,7 @@ from solar_stream.log.interface import Position, furthest
 from solar_stream.models.build import Build
 from solar_stream.models.published import Models
 from solar_stream.models.solar import Snapshot
-from solar_stream.node import Model, Node
+from solar_stream.node import ModelCheckpoints, Node
 from solar_stream.search import ranker
 from solar_stream.search.features import built as built_features
 from solar_stream.search.matchers import MATCHERS
@@ -74,7 +74,7 @@ class ModelLoader:
         node = self._node
         node.refresh(now=True)
         model = node.model
-        node.catalog.cover(model.config, model.cluster.config.model_id)
+        node.catalog.complete_buckets(model.config, model.cluster.config.model_id)
         if self._loaded is None or self._loaded.model is not model:
             self._loaded = _Loaded(node, model)
         loaded = self._loaded
@@ -92,7 +92,7 @@ class ModelLoader:
 class _Loaded:
     """The newest checkpoint of each series of one model."""
 
-    def __init__(self, node: Node, model: Model) -> None:
+    def __init__(self, node: Node, model: ModelCheckpoints) -> None:
         self._node, self.model = node, model
         self.built: dict[str, Build | None] = dict.fromkeys(model.builds)
         self.built_to: dict[str, Position] = {}

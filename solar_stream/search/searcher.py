@@ -59,7 +59,7 @@ class Searcher:
         with catalog.db.read() as txn, clicks.db.read() as clicks_txn:
             if (product := catalog.find(txn, id_)) is None:
                 raise NotFoundError(f"there is no product {shown(id_)}.")
-            query = product.title[: limits.QUERY_CHARACTERS] or clicks.lead(clicks_txn, id_)
+            query = product.title[: limits.QUERY_CHARACTERS] or clicks.last_query(clicks_txn, id_)
         with self._contexts.open(self._loader.current, query, request) as context:
             page = Page(context, besides=product)
             return page.fill(page.propose())

@@ -76,7 +76,7 @@ class Builder:
                         extra={"facts": facts | {"matcher": name, "events": cursor.events}},
                     )
 
-    def unaware(self, models: Models) -> Models:
+    def without_held_out(self, models: Models) -> Models:
         """With builds that have not seen `without`, for the ranker to be fitted to. They are never
         published."""
         built = dict(models.built)

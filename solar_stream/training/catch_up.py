@@ -90,7 +90,7 @@ def _fit_ranker(node: Node, trainer: Trainer, goal: Goal, device: str, progress:
     del queries[size:]
     if queries and node.model.builds:
         held_out = [each.entry for each in sample]
-        models = Builder(node, goal.events, device, progress, held_out).unaware(models)
+        models = Builder(node, goal.events, device, progress, held_out).without_held_out(models)
     for done, events in enumerate(queries, 1):
         ranker.observe(models, events)
         progress("Fitting the ranker", done, len(queries))

@@ -81,10 +81,10 @@ def test_workers_fall_back_from_a_damaged_checkpoint(cli, trained, path):
 READER = """
 import signal, sys
 from pathlib import Path
-from solar_stream.home import Home
+from solar_stream.node import Node
 
-home = Home(Path(sys.argv[1]))
-held = [home.catalog.db.read() for _ in range(500)]
+node = Node(Path(sys.argv[1]))
+held = [node.catalog.db.read() for _ in range(500)]
 print(flush=True)
 signal.pause()
 """

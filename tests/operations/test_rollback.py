@@ -21,7 +21,7 @@ def now():
 
 
 @pytest.mark.parametrize("log", ["embedded", "kafka"])
-def test_a_bad_spell_is_undone_while_the_store_runs(cli, request, log):
+def test_bad_events_are_undone_while_the_store_runs(cli, request, log):
     settings = request.getfixturevalue("on_kafka") if log == "kafka" else {}
     with Store.create(cli.store, settings=shop.SMALL | settings) as store:
         shop.stock(store)

@@ -14,8 +14,8 @@ from solar_stream.search.context import Context
 from solar_stream.search.matchers.match import Match
 
 _BUCKETS = 240  # At least, shared among the probed chunks.
-_SIFTED, _SIFTED_A_CHUNK = 240, 30  # At least.
-_LEAST_SCORED = 16  # Sifting is not exact, so a few more than a page are kept.
+_KEPT, _KEPT_A_CHUNK = 240, 30  # At least.
+_LEAST_SCORED = 16  # Pruning is not exact, so a few more than a page are kept.
 _FEW = 5_000  # A filter that passes no more than this is quicker to score whole.
 
 
@@ -70,8 +70,8 @@ class SolarMatch(Match):
         if self._thorough:
             return doc_ids[highest(self.signals(doc_ids)[:, SCORE].copy(), depth)]
         codes, last = self._index.codes, max(depth, _LEAST_SCORED)
-        first = max(_SIFTED, _SIFTED_A_CHUNK * self.chunks, 4 * depth)
-        return solar.sift(self._nets, self._activation, probe, doc_ids, codes, first, last)
+        first = max(_KEPT, _KEPT_A_CHUNK * self.chunks, 4 * depth)
+        return solar.prune(self._nets, self._activation, probe, doc_ids, codes, first, last)
 
     def signals(self, doc_ids: DocIds) -> Floats:
         if not self.chunks:

@@ -33,7 +33,7 @@ def window(node: Node, end: Position) -> Position:
     return first
 
 
-def starved(node: Node, latest: Checkpoint, end: Position) -> bool:
+def log_too_short(node: Node, latest: Checkpoint, end: Position) -> bool:
     """Whether the log has lost so many events that a new build would be the worse one."""
     return 2 * _count(_stretches(node, end)) < min(latest.cursor.events, node.config.builder.events)
 
@@ -44,7 +44,7 @@ def outdated(node: Node, name: str, latest: Checkpoint | None, ends: Ends) -> bo
     if latest.info["settings"] != settings_of(node.config, name):
         return True
     behind = any(lag(position, ends[topic]) for topic, position in _positions(latest).items())
-    return behind and not starved(node, latest, ends["events"])
+    return behind and not log_too_short(node, latest, ends["events"])
 
 
 def due(node: Node, name: str, latest: Checkpoint | None, ends: Ends) -> bool:

@@ -27,7 +27,7 @@ from solar_stream.training.ranker import fit
 from solar_stream.training.ranker.fit import Example
 from solar_stream.util import hashing
 
-_HIDDEN_SHARE = 0.4
+_MADE_NEW = 0.4
 _LARGEST = 60_000  # Nearly the largest float16.
 
 
@@ -73,7 +73,7 @@ class RankerLearner:
             # Left alone, it would learn that a product with no history is never right. So some
             # candidates are made to look new, which also means that only their words can find them.
             rng = np.random.default_rng(hashing.key(f"{entry.partition}:{entry.offset}"))
-            new = rng.random(len(doc_ids)) < _HIDDEN_SHARE
+            new = rng.random(len(doc_ids)) < _MADE_NEW
             history[new], signals["clicks"][new] = 0, 0
             history[new, NEW] = 1
             kept = ~new | _among(doc_ids, matching.matches["lexical"].candidates(DEPTH).tolist())

@@ -11,7 +11,7 @@ from tests.support import shop
 from tests.support.corpora import corpus_of, pairs
 
 
-def test_wordings_merge_and_stray_or_faded_clicks_are_no_answers():
+def test_wordings_merge_and_stray_or_decayed_clicks_are_no_answers():
     events = [Event("tea", ["a"])] * 30 + [Event("Tea!", ["b"])] * 4 + [Event("tea", ["c"])]
     events += [Event("mug", ["a"], time=1)] * 9 + [Event("mug", ["b"], time=101)]
     events += [Event("free", ["a"], weight=0), Event("?!", ["a"])]
