@@ -3,8 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 PEERS := .cache/peers
+JOBS ?= logical
+PYTEST := $(BIN)/pytest --numprocesses $(JOBS) --maxprocesses 4 --dist worksteal
 
-.PHONY: install demo test test-slow test-full chaos lint format benchmark stubs
+.PHONY: install demo test test-bounds test-slow test-full chaos lint format benchmark stubs
 
 install: $(READY)
 
@@ -21,12 +23,17 @@ demo: $(READY)
 	@$(BIN)/solar-stream demo
 
 test: $(READY)
-	$(BIN)/pytest -m 'not slow'
+	$(PYTEST) -m 'not slow'
+
+# An index past the end of an array raises here, where it would otherwise read or write stray memory.
+test-bounds: $(READY)
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.cache/numba-bounds $(PYTEST) -m 'not slow' \
+		tests/kernels tests/models tests/index tests/search tests/training
 
 test-slow: $(READY)
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
-test-full: test test-slow
+test-full: test test-bounds test-slow
 
 KILLS ?= 200
 SEED ?= $(shell date +%s)

@@ -31,8 +31,14 @@ _AS_RAISED = {
 
 @guarded
 class Client(Closeable):
-    """Its methods are `Store`'s, and raise the same errors. Each is one call, which takes up to
-    10,000 items. Threads may share a client."""
+    """A connection to a server. Its methods are those of `Store`, and raise the same errors.
+
+    Each method is one call, which takes up to 10,000 items. Threads may share a client.
+
+    >>> with Client(server_address) as client:
+    ...     client.search("kettle").hits[0].title
+    'Steel kettle'
+    """
 
     def __init__(
         self,
@@ -43,8 +49,11 @@ class Client(Closeable):
         ca: str | os.PathLike[str] | None = None,
         timeout: float = 30.0,
     ) -> None:
-        """With `tls` it trusts the system's authorities, and with `ca` only those in that file.
-        `timeout` is each call's deadline, in seconds."""
+        """Connect to HOST:PORT on first use.
+
+        With `tls` the client trusts the system's certificate authorities, and with `ca` only those
+        in that file. `timeout` is each call's deadline, in seconds.
+        """
         self._timeout = timeout
         address.split(server)
         if key and not re.fullmatch(r"[!-~]+", key := key.strip()):
@@ -60,35 +69,41 @@ class Client(Closeable):
         self._guard = Guard(f"the client of {server}", self._channel.close)
 
     def search(self, query: Query, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
+        """Return the k best products for a text or a vector. `SearchOptions` lists the options."""
         request = messages.write_search(Request(k, **options), query=parse_query(query))
         return messages.read_result(self._call(self._stub.Search, request))
 
     def search_batch(
         self, queries: Iterable[Query], k: int = 10, **options: Unpack[SearchOptions]
     ) -> list[SearchResult]:
+        """Return what `search` would give for each query, in order."""
         checked, parsed = Request(k, **options), numbered("query", queries, parse_query)
         requests = [messages.write_search(checked, query) for query in parsed]
         reply = self._call(self._stub.BatchSearch, pb.BatchSearchRequest(requests=requests))
         return list(map(messages.read_result, reply.responses))
 
     def related(self, id: str, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
+        """Return the k products most related to one, other than itself and its variants."""
         request = messages.write_search(Request(k, **options), related_to=parse_id(id))
         return messages.read_result(self._call(self._stub.Search, request))
 
     def add_products(self, products: Iterable[Product | Mapping[str, Any]]) -> int:
+        """Add products, or replace them whole, and return how many were given."""
         request = pb.UpsertProductsRequest(products=_products(products))
         return self._call(self._stub.UpsertProducts, request).upserted
 
     def update_products(self, changes: Iterable[Product | Mapping[str, Any]]) -> int:
-        """Unlike `Store`'s, it cannot clear a title."""
+        """Change only the named fields of products. Unlike a `Store`, it cannot clear a title."""
         request = pb.UpdateProductsRequest(products=_products(changes))
         return self._call(self._stub.UpdateProducts, request).updated
 
     def remove_products(self, ids: Iterable[str]) -> int:
+        """Remove products, and return how many of the ids were in the catalog."""
         request = pb.RemoveProductsRequest(ids=list(numbered("id", ids, parse_id)))
         return self._call(self._stub.RemoveProducts, request).removed
 
     def get_product(self, id: str) -> Product | None:
+        """Return the product with this id, or None if there is none."""
         try:
             found = self._call(self._stub.GetProduct, pb.GetProductRequest(id=parse_id(id)))
         except NotFoundError:
@@ -96,10 +111,12 @@ class Client(Closeable):
         return messages.read_product(found)
 
     def add_events(self, events: Iterable[Event | Mapping[str, Any]]) -> int:
+        """Append events to the log for the workers to learn, and return how many."""
         written = [messages.write_event(each) for each in numbered("event", events, Event.of)]
         return self._call(self._stub.RecordEvents, pb.RecordEventsRequest(events=written)).recorded
 
     def status(self) -> Status:
+        """Report how far the server's index and the models have got."""
         return messages.read_status(self._call(self._stub.GetStatus, pb.GetStatusRequest()))
 
     def _call(self, method: Callable[..., _T], request: Any) -> _T:

@@ -20,7 +20,7 @@ class NotFoundError(InputError):
 
 
 class StoreError(SolarStreamError):
-    """Something stored is damaged, missing or from another store or a newer release."""
+    """Something stored is damaged, missing, foreign or too new, or the store has been closed."""
 
 
 class GapError(StoreError):

@@ -47,7 +47,11 @@ Query: TypeAlias = str | SparseVector | DenseVector
 
 @dataclass(frozen=True, slots=True)
 class Product:
-    """One catalog entry. `fields` holds any JSON values."""
+    """One catalog entry. Its id is opaque text, and `fields` holds any JSON values.
+
+    >>> Product(123, "Trail shoe", {"price": 59.9}).to_record()
+    {'id': '123', 'title': 'Trail shoe', 'price': 59.9}
+    """
 
     id: str
     title: str = ""
@@ -60,15 +64,17 @@ class Product:
 
     @classmethod
     def from_record(cls, record: object) -> Self:
-        """From the flat form that files and Kafka hold: `id`, `title`, and fields beside them."""
+        """Read the flat form that files and Kafka hold: `id`, `title`, and fields beside them."""
         fields = dict(_object(record, "id"))
         return cls(fields.pop("id"), fields.pop("title", ""), fields)
 
     @classmethod
     def of(cls, given: object) -> Self:
+        """Return a product as it is, or make one from a record."""
         return given if isinstance(given, cls) else cls.from_record(given)
 
     def to_record(self) -> dict[str, Any]:
+        """Return the flat form that `from_record` reads."""
         return {"id": self.id, **({"title": self.title} if self.title else {}), **self.fields}
 
 
@@ -78,6 +84,9 @@ class Event:
 
     `time` is in seconds since 1970; without it the log's append time counts. An event with a
     `source` counts only if its `seq` is higher than any before it from that source.
+
+    >>> Event("red sneakers", ["04433"], weight=3).to_record()
+    {'query': 'red sneakers', 'products': ('04433',), 'weight': 3.0}
     """
 
     query: Query
@@ -111,7 +120,7 @@ class Event:
 
     @classmethod
     def from_record(cls, record: object) -> Self:
-        """From the form that files and Kafka hold. Unknown keys are ignored."""
+        """Read the form that files and Kafka hold. Unknown keys are ignored."""
         found = _object(record, "query", "products")
         weight, seq = found.get("weight"), found.get("seq")
         return cls(
@@ -126,9 +135,11 @@ class Event:
 
     @classmethod
     def of(cls, given: object) -> Self:
+        """Return an event as it is, or make one from a record."""
         return given if isinstance(given, cls) else cls.from_record(given)
 
     def to_record(self) -> dict[str, Any]:
+        """Return the form that `from_record` reads, without the keys that have their defaults."""
         record: dict[str, Any] = {"query": query_record(self.query), "products": self.products}
         if self.weight != 1:
             record["weight"] = self.weight
@@ -140,7 +151,7 @@ class Event:
 
 
 def parse_id(value: object, what: str = "the id") -> str:
-    """An id as text. The number 123 is the id "123"."""
+    """Check an id, and return it as text. The number 123 is the id "123"."""
     if type(value) is str and len(value) <= limits.ID_BYTES and value.isascii() and value.strip():
         return value
     if not isinstance(value, str):
@@ -154,7 +165,7 @@ def parse_id(value: object, what: str = "the id") -> str:
 
 
 def parse_query(value: object) -> Query:
-    """A query from text, a vector, or a vector's record form."""
+    """Check a query, which may be text, a vector, or a vector's record form."""
     if isinstance(value, str):
         limits.at_most("the query", len(value), limits.QUERY_CHARACTERS, "characters")
         _utf8_size("the query", value)
@@ -173,6 +184,7 @@ def parse_query(value: object) -> Query:
 
 
 def query_record(query: Query) -> object:
+    """Return a query in the form that records hold."""
     if isinstance(query, SparseVector):
         return {"indices": query.indices, "values": query.values}
     return {"dense": query.values} if isinstance(query, DenseVector) else query
@@ -228,6 +240,7 @@ def _vector_values(values: object) -> tuple[float, ...]:
 
 
 def parse_time(value: object) -> float | None:
+    """Return seconds since 1970, from those, milliseconds, ISO 8601 or a datetime."""
     if value is None:
         return None
     moment = value
@@ -283,7 +296,7 @@ def _field_name(name: object) -> str:
 
 
 def _json_value(name: str, value: object, depth: int) -> Any:
-    """A copy of the value in JSON's own types, so that every route can return it."""
+    """Copy the value into JSON's own types, so that every API can return it."""
     if isinstance(value, str):
         if not value.isascii():
             _utf8_size(f"the field {name!r}", value)

@@ -28,6 +28,12 @@ _FLAGS = ("searched", "filtered", "returned")
 
 @dataclass(frozen=True, slots=True)
 class Field:
+    """How the store treats one product field.
+
+    `searched` says whether queries match its words, `filtered` whether filters may name it, and
+    `returned` whether hits show it.
+    """
+
     name: str
     type: FieldType
     searched: bool

@@ -37,6 +37,12 @@ class Store(Closeable):
 
     Any number of threads and processes can use a store at once, beside its workers and servers.
     A write is durable when it returns, and one that raises `InputError` has changed nothing.
+
+    >>> with Store.create("kitchen", products=1_000) as store:
+    ...     store.add_products([Product("1", "Steel kettle"), Product("2", "Oak chopping board")])
+    ...     store.search("ketle").hits[0].title
+    2
+    'Steel kettle'
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -57,46 +63,66 @@ class Store(Closeable):
         settings: Mapping[str, object] | None = None,
         enable: Iterable[str] = (),
     ) -> Self:
-        """Make a store for about this many products. `settings` is like {"model.chunks": 16}, and
-        `enable` like ["tree"]."""
+        """Make a store in a new or empty folder, sized for about this many products, and open it.
+
+        `settings` overrides the defaults, as in {"model.chunks": 16}. `enable` switches on built
+        matchers, as in ["tree"].
+        """
         config = Config.sized_for(products, settings or {})
         creation.create(Path(path), config, built_only(enable))
         return cls(path)
 
     def enable(self, matchers: Iterable[str]) -> None:
-        """Switch on "tree" or "elias", on every host. `train` or the builder then builds it."""
+        """Switch on "tree" or "elias" for every host. `train` or the builder then builds it."""
         switch(self._node, matchers, on=True)
         self._reload()
 
     def disable(self, matchers: Iterable[str]) -> None:
-        """Switch them off. Their last builds are kept."""
+        """Switch built matchers off for every host. Their last builds are kept."""
         switch(self._node, matchers, on=False)
         self._reload()
 
     def add_products(self, products: Iterable[Product | Mapping[str, Any]]) -> int:
-        """Add products, or replace them whole. They are in the index when this returns."""
+        """Add products, or replace them whole, and return how many were given.
+
+        They are in the index when this returns, so the very next search can find them.
+
+        >>> store.add_products([{"id": "5", "title": "Head torch", "price": 35}])
+        1
+        >>> store.search("torch").hits[0].fields
+        {'price': 35}
+        """
         check = self._writer.checker(merge=False)
         return self._writer.write(numbered("product", products, check), merge=False)
 
     def update_products(self, changes: Iterable[Product | Mapping[str, Any]]) -> int:
-        """Change only the named fields, as in {"id": "04433", "price": 49.9}. None removes one."""
+        """Change only the named fields of products, and return how many changes were given.
+
+        The value None removes a field. An unknown id raises `NotFoundError`.
+
+        >>> store.update_products([{"id": "1", "price": 49.9, "brand": None}])
+        1
+        >>> store.get_product("1")
+        Product(id='1', title='Trail shoe', fields={'price': 49.9})
+        """
         check = self._writer.checker(merge=True, must_exist=True)
         return self._writer.write(numbered("product", changes, check), merge=True)
 
     def remove_products(self, ids: Iterable[str]) -> int:
-        """Remove products, and return how many of them there were."""
+        """Remove products, and return how many of the ids were in the catalog."""
         return self._writer.remove(list(numbered("id", ids, parse_id)))
 
     def get_product(self, id: str) -> Product | None:
+        """Return the product with this id, or None if there is none."""
         return self._node.catalog.get(parse_id(id))
 
     def products(self) -> Iterator[Product]:
-        """The catalog, oldest first. It is read a page at a time, so it may show later changes."""
+        """Iterate over the catalog, oldest first. It may show changes that are made meanwhile."""
         products = self._node.catalog.products()
         return iter(lambda: self._next(products), None)
 
     def fields(self) -> list[Field]:
-        """The schema, in order of name."""
+        """Return the schema: every field that products have had, in order of name."""
         with self._node.catalog.db.read() as txn:
             return [field for _, field in sorted(self._node.catalog.schema(txn).fields.items())]
 
@@ -109,12 +135,21 @@ class Store(Closeable):
         filtered: bool | None = None,
         returned: bool | None = None,
     ) -> Field:
-        """Override what was inferred. The products that have the field are indexed again."""
+        """Override what was inferred for a field. The products that have it are indexed again."""
         given = {"type": type, "searched": searched, "filtered": filtered, "returned": returned}
         return self._writer.set_field(name, {k: v for k, v in given.items() if v is not None})
 
     def add_events(self, events: Iterable[Event | Mapping[str, Any]]) -> int:
-        """Append events to the log, for the workers or `train` to learn."""
+        """Append events to the log, and return how many. The workers or `train` then learn them.
+
+        >>> store.search("sneakers").hits
+        []
+        >>> store.add_events([Event("sneakers", ["1"])])
+        1
+        >>> store.train(device="cpu")
+        >>> store.search("sneakers").hits[0].title
+        'Trail shoe'
+        """
         return event_writer.add(self._node, events)
 
     def import_products(
@@ -129,8 +164,18 @@ class Store(Closeable):
         dry_run: bool = False,
         progress: Progress = silent,
     ) -> Imported:
-        """Add the products in files, folders or "-". With `merge`, known ones keep their other
-        fields. `replace` removes the others, but over a tenth only with `allow_removals`."""
+        """Add the products in files, in folders, or on standard input ("-").
+
+        With `merge`, a known product keeps the fields that the file does not name. With `replace`,
+        products that the files lack are removed, but more than a tenth of the catalog only with
+        `allow_removals`. A bad row stops the import before it writes, unless `skip_invalid` is set.
+
+        >>> _ = Path("new.csv").write_text("Article;Name;Price\\n7;Camp stove;59,90\\n")
+        >>> store.import_products("new.csv", layout=Layout(columns={"id": "Article"})).records
+        1
+        >>> store.get_product("7")
+        Product(id='7', title='Camp stove', fields={'price': 59.9})
+        """
         from solar_stream.ingest import product_files
         from solar_stream.ingest.files import FileImport
 
@@ -147,8 +192,10 @@ class Store(Closeable):
         dry_run: bool = False,
         progress: Progress = silent,
     ) -> Imported:
-        """Append and count the events in files, folders or "-". A file that was imported before
-        counts only with `again`."""
+        """Append the events in files, in folders, or on standard input ("-"), and count the clicks.
+
+        A file that was imported before counts a second time only with `again`.
+        """
         from solar_stream.ingest import event_files
         from solar_stream.ingest.files import FileImport
 
@@ -156,26 +203,37 @@ class Store(Closeable):
         return event_files.run(self._node, self._writer, job, again)
 
     def train(self, *, device: str = "auto", progress: Progress = silent) -> None:
-        """Bring every view up to the present end of the log. It waits for running trainers."""
+        """Learn everything that is in the log, and publish the result.
+
+        If trainers are running, this waits for them. `device` is "auto", "cpu" or "cuda:N".
+        """
         from solar_stream.training import catch_up
 
         catch_up.everything(self._node, self._writer, device, progress)
         self._reload()
 
     def search(self, query: Query, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
-        """The k best products for a text or a vector."""
+        """Return the k best products for a text or a vector. `SearchOptions` lists the options.
+
+        >>> [hit.title for hit in store.search("trail", filters={"brand": "Acme"}).hits]
+        ['Trail shoe']
+        >>> first = store.search("trail", k=1)
+        >>> second = store.search("trail", k=1, page_token=first.next_page_token)
+        >>> first.hits[0].title, second.hits[0].title
+        ('Trail shoe', 'Trail running vest')
+        """
         request, query = Request(k, **options), parse_query(query)
         return self._search().search(query, request)
 
     def search_batch(
         self, queries: Iterable[Query], k: int = 10, **options: Unpack[SearchOptions]
     ) -> list[SearchResult]:
-        """What `search` would give for each query, in order."""
+        """Return what `search` would give for each query, in order."""
         request, checked = Request(k, **options), list(numbered("query", queries, parse_query))
         return self._search().search_all(checked, request)
 
     def related(self, id: str, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
-        """The k products most related to one, other than itself and its variants."""
+        """Return the k products most related to one, other than itself and its variants."""
         request, id = Request(k, **options), parse_id(id)
         return self._search().related(id, request)
 
@@ -195,6 +253,9 @@ class Store(Closeable):
         """Search for each held-out event's query, and score the hits against its products.
 
         Variants are not grouped unless `group_by` is given, as the events name single products.
+
+        >>> store.evaluate([Event("kettle", ["3"]), Event("anorak", ["4"])], at=[1]).metrics["P@1"]
+        0.5
         """
         from solar_stream.evaluation import held_out
 
@@ -208,11 +269,11 @@ class Store(Closeable):
         return held_out.evaluate(self._node, judged, rank, cutoffs, progress)
 
     def status(self) -> Status:
-        """It answers even while the log or the checkpoints are away, and then says so."""
+        """Report how far the index and the models have got, even while the log is unreachable."""
         return status_of(self._node)
 
     def rejected(self) -> list[RejectedRecord]:
-        """The newest thousand bad records of each topic that the indexer has met."""
+        """Return the newest thousand bad records of each topic that the indexer has met."""
         return self._node.catalog.rejected() + self._node.clicks.rejected()
 
     def verify(self, *, progress: Progress = silent) -> list[str]:

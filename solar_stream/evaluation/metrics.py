@@ -13,6 +13,8 @@ CUTOFFS = (1, 5, 10, 100)
 
 @dataclass(frozen=True)
 class Evaluation:
+    """How well a store's hits matched some held-out events."""
+
     queries: int
     empty: int
     """Queries with no hits. They count as zero in every metric."""

@@ -17,21 +17,25 @@ Sources: TypeAlias = Source | Sequence[Source]
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
-    """A column is named as in the header, in any letter case, or by a path such as "item.sku"."""
+    """Says how to read a file, where that cannot be recognised from the file itself.
+
+    A column is named as in the header, in any letter case, or by a path such as "item.sku".
+    """
 
     columns: Mapping[str, str] = field(default_factory=dict)
     """Which column holds what, as in {"id": "Article no"}. Products have id, title, group and any
     field. Events have query, product, time, weight, action and query_id."""
     where: Sequence[str] = ()
-    """Rows must pass each, as in "site=de" or "user.bot!=true". Repeat = for one of several."""
+    """Conditions that a row must pass, as in "site=de" or "user.bot!=true".
+    Several with = on one column mean any of those values."""
     weights: Mapping[str, float] = field(default_factory=dict)
-    """Of an event's action, beside or instead of click 1, add_to_cart 3 and purchase 5."""
+    """The weight of each action. It adds to or replaces click 1, add_to_cart 3 and purchase 5."""
     window_seconds: float = 86_400.0
     """How far apart a click and the query whose id it carries may be."""
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     time_format: str | None = None
-    """As for `strptime`, for times that are neither ISO 8601 nor a number."""
+    """A format for `strptime`, for times that are neither ISO 8601 nor a number."""
     sheet: str | None = None
 
     def __post_init__(self) -> None:

@@ -30,7 +30,7 @@ class RejectedRecord:
     time: float
     key: bytes | None
     value: bytes | None
-    """Its first 16 KiB. The log has the rest."""
+    """The first 16 KiB of the record. The log has the rest."""
     reason: str
 
 

@@ -21,17 +21,17 @@ class Imported:
 
     records: int
     skipped: int
-    """Bad rows."""
+    """How many bad rows were passed over."""
     mappings: Sequence[str]
     """For each file, its format and which column was taken for what."""
     left_out: Mapping[str, int] = field(default_factory=dict)
     """Valid rows that gave no record, by what they are, such as drafts or impressions."""
     repeated: int = 0
-    """Of the records: products whose id came earlier too, or events that were imported before."""
+    """How many records were products whose id came earlier too, or events imported before."""
     unknown: int = 0
-    """Events that name no product in the catalog."""
+    """How many events name no product in the catalog."""
     removed: int = 0
-    """Products that the files no longer have."""
+    """How many products were removed because the files no longer have them."""
 
 
 class Spool:

@@ -56,6 +56,19 @@ class _Notice(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Notice())
 
 
+def _saver(cache: Any) -> Callable[[object, object], None]:
+    """numba writes its index before the code, and numbers the code's files in order of arrival.
+    So a crash or a second process could pair an entry with old code, or with another entry's."""
+    name_of, save_code = cache._data_name, cache._save_data
+    load_index, save_index = cache._load_index, cache._save_index
+
+    def save(key: object, code: object) -> None:
+        save_code(name := name_of(hashing.key(repr(key))), code)
+        save_index(load_index() | {key: name})
+
+    return save
+
+
 def kernel(function: _F, **options: object) -> _F:
     """Compile on first use, release the GIL while running, and cache the code between runs."""
     try:
@@ -66,6 +79,7 @@ def kernel(function: _F, **options: object) -> _F:
     with suppress(AttributeError):
         cache = compiled._cache._cache_file
         cache._source_stamp = cache._source_stamp, _STAMP
+        cache.save = _saver(cache)
     return cast(_F, compiled)
 
 

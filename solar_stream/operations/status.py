@@ -15,7 +15,7 @@ from solar_stream.training.builds import schedule
 
 @dataclass(frozen=True)
 class ChunkStatus:
-    """A chunk as of its newest checkpoint."""
+    """One of SOLAR's networks, as of its newest checkpoint."""
 
     chunk: int
     events_learnt: int
@@ -37,18 +37,18 @@ class ChunkStatus:
 
 @dataclass(frozen=True)
 class BuildStatus:
-    """The tree or ELIAS, as of its newest build. The figures are 0 before the first."""
+    """A built matcher, as of its newest build. The figures are 0 before the first."""
 
     matcher: str
     generation: int
     checkpoint_time: float
     events: int
-    """How many it was built from."""
+    """How many events it was built from."""
     lag: int
     """Records that the events log has gained since."""
     products: int
     bytes: int
-    """Of this build: once in the memory of a host that serves it, and once on disk."""
+    """The build's size. It takes that much disk, and as much memory on each host that serves it."""
     seconds: float
     """How long it took to build."""
     worker: str
@@ -57,9 +57,11 @@ class BuildStatus:
 
 @dataclass(frozen=True)
 class Status:
+    """How far the index and the models have got through the log, and what needs attention."""
+
     products: int
     events: int
-    """In the log, less those that the indexer has found to be bad, repeated or rolled back."""
+    """The events in the log, less those found to be bad, repeated or rolled back."""
     duplicate_events: int
     rejected_products: int
     rejected_events: int
@@ -77,18 +79,18 @@ class Status:
     sized_for: int
     """The number of products that the model was chosen for."""
     skipped_events: int
-    """Rolled back."""
+    """Events that were rolled back."""
     missed_events: int
-    """Gone from the log before they were counted."""
+    """Events that were gone from the log before they were counted."""
     log_available: bool
-    """If not, lags are measured against the view that has got furthest."""
+    """If the log is not available, lags are measured against the view that has got furthest."""
     checkpoints_available: bool
     gap: bool
     """Whether a view is held up by records that the log has lost."""
     sampled_events: int
-    """Up to 1,000 recent events that the indexer has counted."""
+    """The size of a sample of recent events, which is at most 1,000."""
     unknown_share: float
-    """The share of those that name no product in the catalog."""
+    """The share of the sampled events that name no product in the catalog."""
     builds: list[BuildStatus]
     """One for each matcher that is switched on. Empty while the checkpoints are not available."""
     warnings: list[str]

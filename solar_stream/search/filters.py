@@ -18,7 +18,11 @@ from solar_stream.util.database import Transaction
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Range:
-    """Numbers that are greater than, at least, less than and at most the bounds that are given."""
+    """A filter on a number: greater than, at least, less than or at most the bounds that are given.
+
+    >>> [hit.title for hit in store.search("trail", filters={"price": Range(lt=70)}).hits]
+    ['Trail shoe']
+    """
 
     gt: float | None = None
     gte: float | None = None

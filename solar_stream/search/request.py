@@ -27,7 +27,7 @@ class SearchOptions(TypedDict, total=False):
     explain: bool
     """Give each hit's score from each matcher."""
     matchers: Sequence[str]
-    """Any of solar, lexical, clicks, tree and elias. One alone gives its own scores."""
+    """The matchers to use, if not all that are switched on. One alone gives its own scores."""
     m: int | None
     """Have SOLAR take this many buckets from every chunk. By default it probes only a few."""
     scoring: Literal["log", "paper"]
@@ -35,12 +35,12 @@ class SearchOptions(TypedDict, total=False):
     exhaustive: bool
     """Take no shortcut: each matcher scores every product, and walks every term."""
     beam: int | None
-    """How many clusters the tree and ELIAS follow. Wider finds more, and takes longer."""
+    """How many clusters a built matcher follows. A wider beam finds more, and takes longer."""
 
 
 @dataclass(slots=True)
 class Request:
-    """Checked options."""
+    """The options of one search, checked. `SearchOptions` says what each does."""
 
     k: int = 10
     filters: Mapping[str, Condition] = field(default_factory=dict)
@@ -84,6 +84,8 @@ class Request:
 
 @dataclass(slots=True)  # Frozen, it would take five times as long to make.
 class Hit:
+    """One product in a result. A higher score is better, but only within one query."""
+
     id: str
     score: float
     title: str
@@ -94,6 +96,8 @@ class Hit:
 
 @dataclass(slots=True)
 class SearchResult:
+    """One page of hits."""
+
     hits: Sequence[Hit]
     """Best first. Equal scores are in order of id, or in the order of the request's `ids`."""
     chunks_answered: int

@@ -111,7 +111,10 @@ def test_a_refused_commit_only_warns(path, on_kafka, admin, caplog):
         store.add_events([Event("q", ["a"])])
         # Kafka refuses commits from outside a group that has a member.
         options = {"group_id": f"{prefix}.chunk-00", "enable_auto_commit": False}
-        with closing(KafkaConsumer(topic, bootstrap_servers=servers, **options)) as squatter:
+        with closing(KafkaConsumer(bootstrap_servers=servers, **options)) as squatter:
+            # A member that joins before it knows the topic's partitions is given none.
+            wait_for(lambda: squatter.partitions_for_topic(topic), "the topic")
+            squatter.subscribe([topic])
             wait_for(lambda: squatter.poll(200) or squatter.assignment(), "the member")
             store.train(device="cpu")
         assert f"refused the offsets of the group {prefix}.chunk-00" in caplog.text

@@ -12,6 +12,7 @@ from pathlib import Path
 from kafka import KafkaAdminClient
 from kafka.errors import KafkaError
 
+from solar_stream.util import files
 from tests.support.processes import ROOT, wait_for
 
 POM = Path(__file__).with_name("pom.xml")
@@ -24,12 +25,13 @@ def missing_tools():
 
 def jars():
     folder = ROOT / ".cache" / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:8]}"
-    if not folder.exists():
-        draft = folder.with_suffix(".draft")
-        command = ["mvn", "-q", "-B", "-f", POM, COPY, f"-DoutputDirectory={draft}"]
-        done = subprocess.run(command, capture_output=True, text=True)
-        assert done.returncode == 0, f"Maven could not fetch Kafka:\n{done.stdout}{done.stderr}"
-        draft.rename(folder)
+    with files.lock(ROOT / ".cache/fetching"):  # Tests run in several processes.
+        if not folder.exists():
+            draft = folder.with_suffix(".draft")
+            command = ["mvn", "-q", "-B", "-f", POM, COPY, f"-DoutputDirectory={draft}"]
+            done = subprocess.run(command, capture_output=True, text=True)
+            assert done.returncode == 0, f"Maven could not fetch Kafka:\n{done.stdout}{done.stderr}"
+            draft.rename(folder)
     return folder
 
 

@@ -14,6 +14,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from solar_stream.util import files
+
 ROOT = Path(__file__).parents[2]
 COMMAND = str(Path(sys.executable).with_name("solar-stream"))
 
@@ -41,9 +43,10 @@ def from_conda_forge(package, program):
     installed = ROOT / ".cache" / package / "bin" / program
     if found := shutil.which(program):
         return found
-    if not installed.exists() and shutil.which("micromamba"):
-        command = ["micromamba", "create", "-qy", "-p", installed.parents[1], "-c", "conda-forge"]
-        subprocess.run([*command, package], check=True)
+    with files.lock(ROOT / ".cache/fetching"):  # Tests run in several processes.
+        if not installed.exists() and shutil.which("micromamba"):
+            command = ["micromamba", "create", "-qy", "-p", installed.parents[1]]
+            subprocess.run([*command, "-c", "conda-forge", package], check=True)
     return installed if installed.exists() else unavailable(f"needs {program}, or micromamba")
 
 
