@@ -54,7 +54,12 @@ def follow(page, folder, **replacements):
 
 def test_the_readme(tmp_path):
     printed = follow("README.md", tmp_path)
-    assert "Storm Shell, Crimson" in printed["solar-stream search"].splitlines()[2]
+    # Training rounds differently on other CPUs, which may move the scores and swap close hits.
+    (shown,), found = blocks("README.md", "text"), printed["solar-stream search"]
+    shown, found = ([re.split(" {2,}", row) for row in t.splitlines()] for t in (shown, found))
+    assert (found[0], len(found)) == (shown[0], len(shown))
+    assert float(found[2].pop(2)) == pytest.approx(float(shown[2].pop(2)), abs=0.3)
+    assert found[2] == shown[2]
     assert re.search(r"all +BM25 .* \+0\.\d+ to \+", printed["solar-stream evaluate"])
     assert "<svg" in (tmp_path / "report.html").read_text()
 
