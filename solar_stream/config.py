@@ -20,7 +20,7 @@ ANALYSIS_VERSION = 1
 """The version of `analysis.text`, on which every trained network depends."""
 DEFAULT_PRODUCTS = 100_000
 
-_SEEDS = 2**32 - 1  # The highest.
+_SEEDS = 2**32 - 1  # The highest seed.
 _KAFKA_NAME = r"[A-Za-z0-9_-][A-Za-z0-9._-]{0,199}", "a name of letters, digits and ._-"
 _ADDRESS = r"[\w.:\[\]-]+:\d{1,5}"
 _SERVERS = rf"({_ADDRESS}(,{_ADDRESS})*)?", "HOST:PORT, or several with commas between"
@@ -41,7 +41,7 @@ def _choice(*choices: str) -> Any:
 
 @dataclass(frozen=True)
 class ModelSettings:
-    """The shape of the networks. Only a rebuild changes it."""
+    """The shape of SOLAR's networks. Only a rebuild changes it."""
 
     chunks: int = _number(8, 1, 64)
     buckets: int = _number(4_096, 2, 2**20)
@@ -52,6 +52,8 @@ class ModelSettings:
 
 @dataclass(frozen=True)
 class TrainingSettings:
+    """How SOLAR's chunks learn, and how often they publish checkpoints."""
+
     batch: int = _number(256, 1, 4_096)
     negatives: int = _number(128, 1, 2**20)
     embedding_rate: float = _number(0.3, 1e-6, 10.0)
@@ -66,6 +68,8 @@ class TrainingSettings:
 
 @dataclass(frozen=True)
 class ClickSettings:
+    """How fast click counts decay, and for how many queries and products they are kept."""
+
     half_life_days: float = _number(30.0, 0.001, 1e6)
     queries: int = _number(1_000_000, 1, 10**10)
     products: int = _number(1_000_000, 1, 10**10)
@@ -73,12 +77,16 @@ class ClickSettings:
 
 @dataclass(frozen=True)
 class RankerSettings:
+    """How many recent events the ranker is fitted to, and how often."""
+
     examples: int = _number(4_000, 0, 100_000)
     seconds: float = _number(60.0, 0.05, 86_400.0)
 
 
 @dataclass(frozen=True)
 class BuilderSettings:
+    """How often the tree and ELIAS are built, from what, and on how many threads."""
+
     seconds: float = _number(3_600.0, 0.05, 1e9)
     events: int = _number(2_000_000, 1, 10**8)
     titles: str = _choice("auto", "always", "never")
@@ -87,6 +95,8 @@ class BuilderSettings:
 
 @dataclass(frozen=True)
 class TreeSettings:
+    """The tree matcher's beam width, leaf size and pruning threshold."""
+
     beam: int = _number(10, 1, limits.BEAM)
     leaf: int = _number(100, 2, 1_000)
     threshold: float = _number(0.1, 0.0, 10.0)
@@ -94,6 +104,8 @@ class TreeSettings:
 
 @dataclass(frozen=True)
 class EliasSettings:
+    """The shape, training and beam width of the ELIAS matcher."""
+
     beam: int = _number(20, 1, limits.BEAM)
     cluster: int = _number(100, 2, 1_000)
     edges: int = _number(4, 1, 100)
@@ -105,13 +117,15 @@ class EliasSettings:
 
 @dataclass(frozen=True)
 class SearchSettings:
+    """How a search boosts new products, and when it leaves out a chunk that has fallen behind."""
+
     new_product_boost: float = _number(0.5, 0.0, 20.0)
     stale_seconds: float = _number(300.0, 0.0, 1e9)
 
 
 @dataclass(frozen=True)
 class KafkaSettings:
-    """With no servers, the store uses the embedded log."""
+    """The Kafka brokers and topics of the log. With no servers, the store uses the embedded log."""
 
     servers: str = _text("", _SERVERS)
     products_topic: str = _text("solar-products", _KAFKA_NAME)
@@ -126,7 +140,10 @@ class KafkaSettings:
 
 @dataclass(frozen=True)
 class CheckpointSettings:
-    """With no location, they are kept in the store's own folder."""
+    """Where checkpoints are kept, and their timing.
+
+    With no location, they are in the store's own folder.
+    """
 
     location: str = _text("", _LOCATION)
     days: int = _number(2, 0, 1_000)
@@ -137,11 +154,16 @@ class CheckpointSettings:
 
 @dataclass(frozen=True)
 class Config:
+    """A store's id and settings, as config.json holds them.
+
+    Each setting is described in docs/configuration.md.
+    """
+
     store_id: str
     products: int
     """The catalog size that the model was chosen for."""
     seeds: tuple[int, ...]
-    """One for each chunk."""
+    """The hash seed of each chunk."""
     model: ModelSettings
     training: TrainingSettings
     clicks: ClickSettings
@@ -155,7 +177,7 @@ class Config:
 
     @cached_property
     def model_id(self) -> str:
-        """Names everything that a trained network and a bucket index depend on."""
+        """An id derived from everything that a trained network and a bucket index depend on."""
         model = self.model
         identity = [model.buckets, model.inputs, model.hidden, self.seeds, ANALYSIS_VERSION]
         digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()
@@ -163,7 +185,10 @@ class Config:
 
     @classmethod
     def sized_for(cls, products: int, settings: Mapping[str, object]) -> Self:
-        """A new store's config. `settings`, such as {"model.chunks": 16}, override the sizing."""
+        """Return a new store's config, with a model sized for this many products.
+
+        `settings`, such as {"model.chunks": 16}, override the sizing.
+        """
         limits.whole_number("the number of products", products, 1, 2**32 - 1)
         sections = _sections(_sizing(products) | dict(settings))
         model = sections["model"]
@@ -171,13 +196,16 @@ class Config:
         return cls(os.urandom(16).hex(), products, seeds, **sections)
 
     def changed(self, settings: Mapping[str, object]) -> Self:
-        """With other values for settings that leave the model as it is."""
+        """Return a copy with these settings changed. The model's own settings are refused."""
         if fixed := [name for name in settings if name.startswith("model.")]:
             raise InputError(f"only `solar-stream rebuild` can change {fixed[0]}.")
         return replace(self, **_sections(self._settings() | dict(settings)))
 
     def foreign_kafka(self, settings: Mapping[str, object], topics: Sequence[str]) -> KafkaSettings:
-        """For reading others' topics: on the store's own brokers, unless the settings name some."""
+        """Return the Kafka settings for reading topics that someone else owns.
+
+        They start from the store's own, or from the defaults if `settings` name other brokers.
+        """
         if other := [name for name in settings if not name.startswith("kafka.")]:
             raise InputError(f"only kafka settings apply here, not {shown(other[0])}.")
         for topic in topics:
@@ -189,7 +217,10 @@ class Config:
         return kafka
 
     def resized(self, products: int, settings: Mapping[str, object]) -> Self:
-        """The same store with a new model. What a user had chosen stays, other than K and B."""
+        """Return this store's config with a new model, sized for this many products.
+
+        Settings that a user had chosen are kept, except the numbers of chunks and buckets.
+        """
         if local := [name for name in settings if not name.startswith(_REBUILT)]:
             raise InputError(f"a rebuild does not change {shown(local[0])}; edit config.json.")
         before = {name: f.default for name, f in _SETTINGS.items()} | _sizing(self.products)
@@ -200,7 +231,10 @@ class Config:
         return replace(self.sized_for(products, chosen | dict(settings)), store_id=self.store_id)
 
     def following(self, rebuilt: "Config") -> Self:
-        """A host's own config, with the model that a rebuild has switched to."""
+        """Return this node's config with the model that a rebuild has switched to.
+
+        The training and click settings come from the rebuild too.
+        """
         names = ("products", "seeds", *_REBUILT)
         return replace(self, **{name: getattr(rebuilt, name) for name in names})
 
@@ -213,6 +247,7 @@ class Config:
 
     @classmethod
     def from_json(cls, text: str | bytes, where: str) -> Self:
+        """Parse and check a stored config. `where` names its file in errors."""
         try:
             stored = json.loads(text)
             check_format(where, stored.pop("format"), FORMAT)
@@ -236,7 +271,11 @@ _SETTINGS = {f"{name}.{f.name}": f for name, kind in _SECTIONS.items() for f in 
 
 
 def _sizing(products: int) -> dict[str, object]:
-    """B runs from 1,024 for 10,000 products to about the paper's 30,000 for 1.67 million."""
+    """Return the settings that suit a catalog of this size.
+
+    The number of buckets runs from 1,024 for 10,000 products to about the SOLAR paper's 30,000 for
+    1.67 million.
+    """
     buckets = 2 ** round(math.log2(1_024 * (products / 10_000) ** (2 / 3)))
     large = products > 500_000
     # A long tail of products has a long tail of queries, which are forgotten unless they are kept.
@@ -274,7 +313,10 @@ def _sections(settings: Mapping[str, object]) -> dict[str, Any]:
 
 
 def _checked(name: str, setting: Field[Any], value: Any) -> object:
-    """The value in the setting's type. Text is converted, as it comes from the command line."""
+    """Check a value and return it in the setting's type.
+
+    Text is converted, as that is what the command line gives.
+    """
     kind: Any = setting.type
     if kind is str:
         pattern, form = setting.metadata["form"]

@@ -22,19 +22,19 @@ FILTERS = 100
 BATCH = 10_000
 BATCH_HITS = 200_000
 WAITING_CALLS = 256
-DRAIN_SECONDS = 4  # For calls to finish at a stop. Within the five that honcho allows.
+DRAIN_SECONDS = 4  # For calls to finish at shutdown. honcho kills a process after five seconds.
 REQUEST_BYTES = 32 * 2**20
-EXPANSION = 500  # Of a compressed file. Real data is below 50, and a run of one byte reaches 1,000.
+EXPANSION = 500  # The highest compression ratio. Real data is below 50; one repeated byte, 1,000.
 
 
 def at_most(what: str, size: int, limit: int, unit: str) -> None:
-    """Refuse a size past its limit."""
+    """Raise InputError if a size is past its limit."""
     if size > limit:
         raise InputError(f"{what} has {size:,} {unit}; the limit is {limit:,}.")
 
 
 def whole_number(what: str, value: object, low: int, high: int) -> int:
-    """The value, if it is a whole number in the range."""
+    """Return the value if it is a whole number in the range, or else raise InputError."""
     if isinstance(value, bool) or not isinstance(value, int) or not low <= value <= high:
         raise InputError(
             f"{what} must be a whole number from {low:,} to {high:,}, not {shown(value)}."
@@ -43,7 +43,10 @@ def whole_number(what: str, value: object, low: int, high: int) -> int:
 
 
 def device(name: str) -> str:
-    """Only its form, which takes no torch."""
+    """Check the form of a device's name, and return it.
+
+    Whether the device exists is not checked, as that would import torch.
+    """
     if not re.fullmatch(r"auto|cpu|cuda(:\d{1,3})?", name):
         raise InputError(f"the device must be auto, cpu or cuda:N, not {shown(name)}.")
     return name

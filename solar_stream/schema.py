@@ -15,14 +15,17 @@ from solar_stream.errors import InputError, shown
 FieldType: TypeAlias = Literal["text", "number", "boolean", "object"]
 
 EXACT = 2**53
-"""Filters and gRPC hold numbers as doubles, so a larger whole number is a code, and so is text."""
+"""The largest whole number that counts as a number.
+
+Filters and gRPC hold numbers as doubles, so a larger one is taken for a code, and is text.
+"""
 
 # A number as people write it. Codes such as 04433 and 12e3 are not.
 _NUMBER = re.compile(r"[-+]?((0|[1-9]\d{0,15})(\.\d{1,20})?|\.\d{1,20})", re.ASCII)
 # In these fields even a first value of "59.90" means a number. Elsewhere "1.10" may be a version.
 _QUANTITY = re.compile(r"price|cost|stock|quantity|qty|rating", re.IGNORECASE)
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_PLAIN: dict[str, set[type]] = {"text": {str}, "number": {float}, "boolean": {bool}}  # These fit.
+_PLAIN: dict[str, set[type]] = {"text": {str}, "number": {float}, "boolean": {bool}}  # Always fit.
 _FLAGS = ("searched", "filtered", "returned")
 
 
@@ -36,7 +39,7 @@ class Field:
 
 
 def check_override(name: object, override: object) -> dict[str, Any]:
-    """What a user has set for a field: any of its type and its three flags."""
+    """Check and return a user's settings for a field: any of its type and its three flags."""
     if not isinstance(name, str) or name in ("", "id", "title") or not name.isprintable():
         raise InputError(f"a field cannot be called {shown(name)}.")
     limits.at_most("a field's name", len(name.encode()), limits.FIELD_NAME_BYTES, "bytes")
@@ -53,6 +56,8 @@ def check_override(name: object, override: object) -> dict[str, Any]:
 
 
 class Schema:
+    """The catalog's fields, each resolved from its inferred type and a user's overrides."""
+
     def __init__(self, inferred: Mapping[str, FieldType], overrides: Mapping[str, Any]) -> None:
         self.inferred = dict(inferred)
         self.overrides = dict(overrides)
@@ -73,9 +78,11 @@ class Schema:
         return Schema(self.inferred, self.overrides)
 
     def overridden(self, name: str, override: Mapping[str, Any]) -> "Schema":
+        """Return a copy in which this override replaces any that the field had."""
         return Schema(self.inferred, self.overrides | {name: override})
 
     def field(self, name: str) -> Field:
+        """Return a field, or raise an InputError that suggests a similar name."""
         if name not in self.fields:
             close = difflib.get_close_matches(str(name), self.fields, 1)
             hint = f"Did you mean {shown(close[0])}?" if close else "See `solar-stream fields`."
@@ -83,7 +90,11 @@ class Schema:
         return self.fields[name]
 
     def observe(self, fields: Mapping[str, Any]) -> list[str]:
-        """Learn the types of new fields, and say which values do not fit their field's."""
+        """Learn the types of a product's new fields.
+
+        Returns a message for each value that does not fit its field's type, and for each new field
+        past the limit.
+        """
         misfits = []
         for name, value in fields.items():
             if name not in self.inferred:
@@ -107,7 +118,10 @@ class Schema:
         return misfits
 
     def searched_text(self, fields: Mapping[str, Any]) -> str:
-        """In order of name, so that equal products give equal text."""
+        """Join the values of a product's searched fields into one text.
+
+        They go in order of name, so that equal products give equal text.
+        """
         known, items = self.fields, []
         for name in sorted(fields):
             if name in known and known[name].searched:
@@ -115,11 +129,12 @@ class Schema:
         return " ".join(map(str, items))
 
     def filtered_value(self, name: str, fields: Mapping[str, Any]) -> Any:
+        """Return a product's value in its field's type, or None if the field is not filtered."""
         field = self.fields.get(name)
         return convert(field.type, fields.get(name)) if field and field.filtered else None
 
     def converted(self, fields: Mapping[str, Any]) -> dict[str, Any]:
-        """Each value in its field's type. The index keeps values as they were sent."""
+        """Convert each value to its field's type. The index keeps values as they were sent."""
         known = self.fields
         return {
             name: convert(known[name].type, value) if name in known else value
@@ -128,7 +143,7 @@ class Schema:
 
 
 def scalars(value: Any) -> list[Any]:
-    """The text, numbers and booleans in a value, however it is nested."""
+    """Flatten a value, however it is nested, into a list of its text, numbers and booleans."""
     if not isinstance(value, (list, dict)):
         return [] if value is None else [value]
     if isinstance(value, list) and _PLAIN["text"].issuperset(map(type, value)):
@@ -138,6 +153,7 @@ def scalars(value: Any) -> list[Any]:
 
 
 def as_number(text: str) -> int | float | None:
+    """Parse a plain decimal number. Returns None for other text, such as the code 04433."""
     if not _NUMBER.fullmatch(text := text.strip()):
         return None
     number = float(text) if "." in text else int(text)
@@ -145,7 +161,10 @@ def as_number(text: str) -> int | float | None:
 
 
 def convert(kind: FieldType, value: Any) -> Any:
-    """The value in this type where it can be: "59.90" is 59.9. Blank text is no value."""
+    """Convert a value to the type if that is possible, or else return it as it is.
+
+    As a number, "59.90" is 59.9. As a number or a boolean, blank text is None.
+    """
     if kind in ("text", "object"):
         return value
     if isinstance(value, list):
@@ -160,6 +179,7 @@ def convert(kind: FieldType, value: Any) -> Any:
 
 
 def fits(kind: FieldType, value: Any) -> bool:
+    """Return whether a field of this type can hold the value, after conversion."""
     if kind == "object" or type(value) in _PLAIN[kind]:
         return True
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""The key by which queries that differ only in case, accents or punctuation are one query."""
+"""Gives one key to queries that differ only in case, accents or punctuation."""
 
 import re
 
@@ -11,6 +11,7 @@ _SIGNS = re.compile(r"(?<=\w)[+#]+(?!\w)")  # C, C++ and C# are three queries.
 
 
 def query_key(query: Query) -> bytes:
+    """Return the 8-byte hash of a query's normalised words, or of its vector."""
     if not isinstance(query, str):
         return hashing.key(b"\xff".join(vectorise(query))).to_bytes(8)
     signs = _SIGNS.findall(query) if "+" in query or "#" in query else []

@@ -30,10 +30,12 @@ def _packed(hashes: list[int]) -> bytes:
 
 
 def title_word(word: str) -> int:
+    """Return the term for a whole word in the title field."""
     return _hash(word, _TITLE_WORD_SEED, TITLE)
 
 
 def text_word(word: str) -> int:
+    """Return the term for a whole word in the text field."""
     return _hash(word, _TEXT_WORD_SEED, TEXT)
 
 
@@ -43,7 +45,10 @@ def _gram(gram: str) -> int:
 
 
 def _forms(words: list[str]) -> list[str]:
-    """The words of one token, and also joined and in pieces: 54-OR3230 is 54or3230, or and 3230."""
+    """Return a token's words, also joined together and split between letters and digits.
+
+    So 54-OR3230 also gives "54or3230", "or" and "3230".
+    """
     forms = [*words, "".join(words)] if len(words) > 1 else [*words]
     for word in words:
         if len(pieces := _PIECES.findall(word)) > 1:
@@ -66,22 +71,25 @@ def _text_token(token: str) -> bytes:
     if len(words) == 1 and words[0].isalpha() and token.isascii():  # Most are, and this is quicker.
         return text_word(words[0]).to_bytes(8, "little")
     forms = _forms(words)
-    if not token.isascii():  # Scripts without spaces have only their short n-grams for words.
+    if not token.isascii():  # In scripts without spaces, short n-grams stand in for words.
         forms += [gram for word in words for gram in text.grams(word) if len(gram) < 3]
     return _packed([*map(text_word, forms)])
 
 
 def forget() -> None:
-    """Empty the caches. Kept from batch to batch, their entries would pin each one's memory."""
+    """Empty the token caches.
+
+    Entries that outlived a batch would keep its memory from being freed.
+    """
     for cache in (_gram, _title_token, _text_token):
         cache.cache_clear()
 
 
 def of_title(title: str) -> bytes:
-    """Little-endian uint64, with repeats."""
+    """Return a title's terms for the title field, as little-endian uint64, with repeats."""
     return b"".join(map(_title_token, title.split()))
 
 
 def of_text(words: str) -> bytes:
-    """Little-endian uint64, with repeats."""
+    """Return a text's terms for the text field, as little-endian uint64, with repeats."""
     return b"".join(map(_text_token, words.split()))

@@ -63,7 +63,7 @@ _ASCII = bytes(ord(_FOLDING[code].lower() or " ") if code < 128 else code for co
 
 
 def words(text: str) -> list[str]:
-    """The words of a text, without letter case, accents or punctuation."""
+    """Split a text into words, without letter case, accents or punctuation."""
     if text.isascii():
         return text.encode().translate(_ASCII, b"'").decode().split()
     # These would decompose into letters, and "Acme™" into the one word "acmetm".
@@ -73,10 +73,10 @@ def words(text: str) -> list[str]:
 
 
 def grams(word: str) -> list[str]:
-    """The character trigrams of a word, with its ends marked by spaces.
+    """Return the character trigrams of a word, with its ends marked by spaces.
 
-    In scripts written without spaces a "word" is a whole phrase and real words are short, so
-    those also give their bigrams and single ideographs.
+    In scripts written without spaces a "word" is a whole phrase and real words are short, so those
+    also give their bigrams and single ideographs.
     """
     padded = f" {word} "
     found = [padded[i : i + 3] for i in range(len(word))]
@@ -94,13 +94,16 @@ def _word_features(word: str) -> bytes:
 
 
 def gram_features(found: Iterable[str]) -> bytes:
-    """Those of the words' `features` that are character n-grams."""
+    """Return the words' distinct character n-grams, hashed and packed as in `features`."""
     distinct = set(chain.from_iterable(map(grams, found)))
     return b"".join(mmh3.mmh3_32_digest(gram.encode(), _GRAM_SEED) for gram in distinct)
 
 
 def features(text: str) -> bytes:
-    """A text's words, word pairs and character n-grams, as little-endian uint32, with repeats."""
+    """Hash a text's words, word pairs and character n-grams.
+
+    The result is little-endian uint32, with repeats.
+    """
     found = words(text)
     pairs = [mmh3.mmh3_32_digest(f"{a} {b}".encode(), _PAIR_SEED) for a, b in pairwise(found)]
     return b"".join([*map(_word_features, found), *pairs])

@@ -1,4 +1,4 @@
-"""A query of any kind as the networks see it: hashed features with values of unit length."""
+"""Turns a query of any kind into the networks' input: a unit vector of hashed features."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ _DENSE = np.uint32(0x9E3779B9)
 
 
 class Vector(NamedTuple):
-    """Packed as bytes, which are compact, hashable and quick to join into a batch."""
+    """A sparse vector packed as bytes, which are compact, hashable and quick to join in a batch."""
 
     features: bytes
     """Little-endian uint32."""
@@ -25,11 +25,15 @@ class Vector(NamedTuple):
 
 
 def with_repeats(query: Query) -> Vector:
-    """Like `vectorise`, but a text's features stay unsorted and come as often as they occur."""
+    """Vectorise a query, but leave a text's features unsorted and with their repeats."""
     return Vector(text.features(query), b"") if isinstance(query, str) else vectorise(query)
 
 
 def vectorise(query: Query) -> Vector:
+    """Return a query's distinct features in sorted order.
+
+    A vector query also gets its non-zero values, scaled to unit length.
+    """
     if isinstance(query, str):
         found = np.frombuffer(bytearray(text.features(query)), "<u4")
         found.sort()

@@ -1,4 +1,4 @@
-"""LMDB environments, opened the one safe way."""
+"""Opens LMDB environments safely, and turns LMDB's errors into ours."""
 
 from __future__ import annotations
 
@@ -21,23 +21,28 @@ if TYPE_CHECKING:
 else:
     Transaction = Table = Any
 
-# Growing a map under other processes is fraught, and a large one is sparse, so it costs no disk.
+# Growing a map that other processes use is risky, so it starts huge. It is sparse, so uses no disk.
 MAP_SIZE = 1 << 40
 _READERS = 2_048
 _NEARLY_FULL = 2**20
 
 
 def _reserve_slots(lock_file: Path) -> None:
-    """LMDB maps a sparse file of reader slots, where on a full disk a new slot would be SIGBUS."""
+    """Allocate LMDB's file of reader slots on disk.
+
+    LMDB would map it as a sparse file, and taking a new slot on a full disk would then kill the
+    process with SIGBUS.
+    """
     if not lock_file.exists():
         with lock_file.open("ab") as file:
             os.posix_fallocate(file.fileno(), 0, 128 + 64 * _READERS)
 
 
 class Database:
-    """Named tables, and a `meta` table of small msgpack values that holds the format version.
+    """An LMDB environment of named tables.
 
-    LMDB forbids opening an environment twice in one process, so `open` shares them.
+    Its `meta` table holds small msgpack values, among them the format version. LMDB forbids opening
+    an environment twice in one process, so `open` shares them.
     """
 
     _opened: ClassVar[dict[tuple[int, int], Database]] = {}
@@ -70,6 +75,10 @@ class Database:
 
     @classmethod
     def open(cls, path: Path, tables: Sequence[str], version: int) -> Database:
+        """Open or create the environment, or share it if this process has it open already.
+
+        Each call needs its own `close`.
+        """
         path.mkdir(parents=True, exist_ok=True)
         stat = path.stat()
         identity = (stat.st_dev, stat.st_ino)
@@ -87,21 +96,24 @@ class Database:
                 self._env.close()
 
     def read(self) -> Transaction:
-        """A consistent view. Keep it short: while it lives, freed pages are not reused."""
+        """Begin a read transaction. Keep it short: while it lives, freed pages are not reused."""
         return self._env.begin()
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
+        """Run the block in a write transaction, which commits unless the block raises."""
         with self._errors():
             self._env.reader_check()  # A killed reader would pin its pages for ever.
             with self._env.begin(write=True) as txn:
                 yield txn
 
     def get(self, txn: Transaction, name: str, default: Any = None) -> Any:
+        """Return a value from the `meta` table."""
         value = txn.get(name.encode(), db=self._meta)
         return default if value is None else msgpack.unpackb(value, strict_map_key=False)
 
     def put(self, txn: Transaction, name: str, value: object) -> None:
+        """Store a value in the `meta` table."""
         txn.put(name.encode(), msgpack.packb(value), db=self._meta)
 
     def copy(self, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""Writes that survive a crash, and locks that die with their process."""
+"""File writes that survive a crash, and locks that are released when their process dies."""
 
 import fcntl
 import os
@@ -27,7 +27,10 @@ def make_folder(path: Path) -> None:
 
 @contextmanager
 def draft(path: Path) -> Iterator[Path]:
-    """A name beside the path that no rival would pick. Whatever is left there is deleted."""
+    """Yield a temporary name beside the path, which no other writer would pick.
+
+    Whatever is still at that name afterwards is deleted.
+    """
     drafted = path.with_name(f"{path.stem}-{os.urandom(4).hex()}.draft")
     try:
         yield drafted
@@ -36,7 +39,7 @@ def draft(path: Path) -> Iterator[Path]:
 
 
 def create_exclusively(path: Path, content: bytes) -> None:
-    """Make the file whole or not at all. Raises FileExistsError if another writer was first."""
+    """Create the file atomically. Raises FileExistsError if another writer was first."""
     with draft(path) as drafted:
         drafted.write_bytes(content)
         sync(drafted)
@@ -45,7 +48,7 @@ def create_exclusively(path: Path, content: bytes) -> None:
 
 
 def replace(path: Path, content: bytes) -> None:
-    """Leave the old content or the new, never a part."""
+    """Write the file atomically, so that a crash leaves either the old content or the new."""
     with draft(path) as drafted:
         drafted.write_bytes(content)
         sync(drafted)
@@ -60,14 +63,18 @@ def _lock_file(path: Path) -> BinaryIO:
 
 @contextmanager
 def lock(path: Path) -> Iterator[None]:
-    """Wait for the lock. It keeps out other threads as well as other processes."""
+    """Wait for the lock and hold it for the block. It excludes other threads and processes."""
     with _lock_file(path) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
 
 def is_locked(path: Path) -> bool:
-    """Asking holds the lock for an instant, so its owner must use `lock` and not `try_lock`."""
+    """Return whether anyone holds the lock.
+
+    The check takes the lock for an instant, so its owner must acquire it with `lock`: `try_lock`
+    could fail by chance.
+    """
     try:
         with path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -77,7 +84,7 @@ def is_locked(path: Path) -> bool:
 
 
 def try_lock(path: Path) -> BinaryIO | None:
-    """A file that holds the lock until it is closed, or None if someone else holds it."""
+    """Return a file that holds the lock until it is closed, or None if the lock is taken."""
     file = _lock_file(path)
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -15,17 +15,17 @@ Bits = TypeVar("Bits", np.uint64, NDArray[np.uint64])
 
 
 def buckets(ids: Iterable[str], seed: int, count: int) -> list[int]:
-    """Each product's bucket in the chunk with this seed (SOLAR, section 3.1)."""
+    """Return each product's bucket in the chunk with this seed (SOLAR, section 3.1)."""
     return [mmh3.hash(id_, seed, False) % count for id_ in ids]
 
 
 def key(name: str | bytes) -> int:
-    """64 bits that stand for an id or a query in every chunk and on every host."""
+    """Hash an id or a query to 64 bits, which are the same in every chunk and on every host."""
     return mmh3.mmh3_x64_128_utupledigest(name.encode() if isinstance(name, str) else name)[0]
 
 
 def mix(feature: Bits, seed: np.uint64) -> Bits:
-    """64 well-mixed bits from a feature and a chunk's seed, by SplitMix64's finaliser."""
+    """Mix a feature and a chunk's seed into 64 bits, with SplitMix64's finaliser."""
     bits: Bits = feature | (seed << np.uint64(32))
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -34,12 +34,12 @@ def mix(feature: Bits, seed: np.uint64) -> Bits:
 
 
 def row(mixed: Bits, inputs: np.uint64) -> Bits:
-    """The embedding row of a mixed feature, from its upper half."""
+    """Return the embedding row of a mixed feature, chosen by its upper 32 bits."""
     return ((mixed >> np.uint64(32)) * inputs) >> np.uint64(32)
 
 
 def signature(mixed: Bits) -> Bits:
-    """Four of 64 bits, chosen by the lower half of a mixed feature.
+    """Return a 64-bit mask with up to four bits set, chosen by a mixed feature's lower half.
 
     Each row keeps the OR of the signatures that it was trained on: a Bloom filter that tells a
     known feature from an unknown one that merely hashes to the same row.

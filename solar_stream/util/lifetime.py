@@ -1,4 +1,4 @@
-"""Closing things, even while other threads are using them."""
+"""Closes resources safely, even while other threads are using them."""
 
 import inspect
 import threading
@@ -13,7 +13,7 @@ _Class = TypeVar("_Class", bound=type)
 
 
 class Closeable(ABC):
-    """A `with` block closes it."""
+    """A base class that makes an object a context manager, which calls `close` on exit."""
 
     @abstractmethod
     def close(self) -> None: ...

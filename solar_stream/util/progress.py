@@ -1,4 +1,4 @@
-"""How long work reports its progress."""
+"""The callback through which long-running work reports its progress."""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -8,4 +8,4 @@ Progress: TypeAlias = Callable[[str, int, int | None], None]
 
 
 def silent(stage: str, done: int, total: int | None) -> None:
-    """Reports nothing."""
+    """Ignore a progress report. This is the default callback."""

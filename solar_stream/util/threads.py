@@ -13,16 +13,20 @@ _R = TypeVar("_R")
 
 
 def cores() -> int:
+    """Return the number of cores that this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)
 class ThreadPool:
+    """Runs the tasks of a build on several threads, and reports their progress."""
+
     threads: int
     progress: Progress
-    """It may raise, to abandon the build."""
+    """Called after each task. It may raise, to abandon the build."""
 
     def map(self, stage: str, work: Callable[[_T], _R], tasks: Sequence[_T]) -> list[_R]:
+        """Run `work` on every task, and return the results in the tasks' order."""
         pool, results = ThreadPoolExecutor(self.threads, "build"), []
         try:
             for result in pool.map(work, tasks):

@@ -1,4 +1,4 @@
-"""Waiting that ends."""
+"""Detects a wait that has stopped making progress, so that it fails and does not hang."""
 
 import time
 
@@ -6,7 +6,7 @@ from solar_stream.errors import UnavailableError
 
 
 class StallDetector:
-    """Raises once the work that is left has not changed for too long."""
+    """Raises UnavailableError once the amount of work left has not changed for too long."""
 
     def __init__(self, waiting_for: str, seconds: float = 30.0) -> None:
         self._waiting_for = waiting_for
@@ -15,6 +15,7 @@ class StallDetector:
         self._changed = time.monotonic()
 
     def watch(self, left: int) -> int:
+        """Note how many records are left and return that number, or raise if it has stalled."""
         if left != self._left:
             self._left, self._changed = left, time.monotonic()
         elif time.monotonic() - self._changed > self._seconds:
