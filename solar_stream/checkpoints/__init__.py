@@ -1,4 +1,8 @@
-"""Checkpoints: immutable, checksummed blobs under a small manifest, in a folder or on S3."""
+"""Checkpoints: immutable, checksummed blobs under a small manifest, in a folder or on S3.
+
+Read `series` first, which reads one view's checkpoints, and then `publishing`, which writes them.
+`cluster` keeps the cluster state in the same storage.
+"""
 
 from pathlib import Path
 
@@ -7,7 +11,7 @@ from solar_stream.config import CheckpointSettings
 
 
 def open_storage(store: Path, settings: CheckpointSettings) -> Storage:
-    """The shared place if one is set, or else a folder in the store's own."""
+    """Open the shared location if one is set, or else the store's own checkpoints folder."""
     if settings.location.startswith("s3://"):
         from solar_stream.checkpoints.s3 import S3
 

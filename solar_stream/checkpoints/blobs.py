@@ -26,7 +26,7 @@ def write(path: Path, arrays: Arrays) -> None:
 
 
 def mapped(file: BinaryIO) -> mmap.mmap | bytes:
-    """It outlives the file's deletion."""
+    """Map a file into memory, read-only. The mapping stays valid after the file is deleted."""
     try:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except ValueError:  # An empty file cannot be mapped.
@@ -34,7 +34,10 @@ def mapped(file: BinaryIO) -> mmap.mmap | bytes:
 
 
 def checksum(content: mmap.mmap | bytes) -> str:
-    """Summing a mapping also faults its pages in, so that no search has to."""
+    """Return the XXH3-128 checksum.
+
+    Computing it also faults a mapping's pages in, so that no search has to.
+    """
     return xxhash.xxh3_128_hexdigest(content)
 
 
@@ -44,7 +47,10 @@ def checksum_of(path: Path) -> str:
 
 
 def arrays_in(mapped: mmap.mmap | bytes) -> Arrays:
-    """Read-only views. The library's own loader would copy them into every server process."""
+    """Return a blob's arrays as read-only views of its bytes.
+
+    The safetensors loader would copy them into every server process.
+    """
     start = 8 + int.from_bytes(mapped[:8], "little")
     arrays = {}
     for name, entry in json.loads(mapped[8:start]).items():
@@ -56,11 +62,15 @@ def arrays_in(mapped: mmap.mmap | bytes) -> Arrays:
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """As if it were mapped, because numba compiles a kernel again for a writable array."""
+    """Return a contiguous, read-only view, like an array in a mapped blob.
+
+    For a writable array, numba would compile each kernel a second time.
+    """
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
 
 
 def frozen(blobs: Blobs) -> Blobs:
+    """Return the blobs with every array read-only, as if they had been loaded from a checkpoint."""
     return {blob: {name: read_only(each) for name, each in blobs[blob].items()} for blob in blobs}

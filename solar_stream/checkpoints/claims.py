@@ -1,7 +1,7 @@
-"""Which worker has which series: locks on this host, and leases between hosts.
+"""Gives each series of checkpoints one worker, with locks on a node and leases between nodes.
 
-They keep a second worker from starting. Safety does not rest on them, nor on the hosts' clocks:
-of two workers that do run, exclusive manifests let only one publish.
+Claims only keep a second worker from starting. Safety rests neither on them nor on the hosts'
+clocks: if two workers do run, only one can create the next manifest.
 """
 
 import json
@@ -17,11 +17,16 @@ from solar_stream.util import files
 
 
 class Claims:
+    """Takes claims for this node's workers, and looks up who holds one."""
+
     def __init__(self, locks: Path, host_id: str, lease_seconds: float) -> None:
         self._locks, self._host_id, self._lease = locks, host_id, lease_seconds
 
     def take(self, series: Series) -> ExitStack | None:
-        """The right to write a series, until it is closed. None if another worker has it."""
+        """Claim the right to write a series, until the result is closed.
+
+        Returns None if another worker has it.
+        """
         with ExitStack() as opened:
             if (lock := files.try_lock(self._lock(series))) is None:
                 return None
@@ -34,7 +39,7 @@ class Claims:
             return opened.pop_all()
 
     def worker(self, series: Series) -> str:
-        """The name of the host where its worker runs, or "" if it has none."""
+        """Return the name of the host where the series' worker runs, or "" if it has none."""
         if files.is_locked(self._lock(series, ".held")):
             return os.uname().nodename
         return self._elsewhere(series)
@@ -43,7 +48,11 @@ class Claims:
         return self._locks / (series.folder.replace("/", ".") + suffix)
 
     def _elsewhere(self, series: Series) -> str:
-        """A lease of this host's own counts for nothing, as its lock says more, and at once."""
+        """Return the host name in another node's live lease on the series, or "".
+
+        This node's own lease is ignored, because its lock shows at once whether the worker is
+        alive.
+        """
         if series.storage.cache:
             with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
                 lease = json.loads(series.storage.read(series.path("lease")))

@@ -1,6 +1,7 @@
-"""What all the hosts of a store must agree on, kept beside the checkpoints.
+"""The cluster state: what all the nodes of a store must agree on.
 
-Each decision is a new numbered document that holds the whole state, and creating it is the commit.
+It is kept beside the checkpoints. Each decision is a new numbered document that holds the whole
+state, and creating that document is the commit.
 """
 
 import json
@@ -22,15 +23,20 @@ _FOLDER = "config"
 
 @dataclass(frozen=True)
 class ClusterState:
+    """One generation of the cluster state. Every decision makes a new one."""
+
     generation: int
     config: Config
-    """Names the live model. A host that joins starts with these settings."""
+    """The config of the live model. A node that joins starts with these settings."""
     topics: Mapping[Topic, TopicHistory]
     rolled_back: tuple[RolledBackRange, ...] = ()
     retired: Mapping[str, float] = field(default_factory=dict)
-    """When each earlier model was replaced."""
+    """When each earlier model was replaced, by model id."""
     ancestors: Mapping[str, float] = field(default_factory=dict)
-    """When this store was forked from each of these. Their checkpoints from before are its own."""
+    """When this store was forked from each earlier store, by store id.
+
+    Checkpoints that an ancestor wrote before the fork count as this store's own.
+    """
     enabled: tuple[str, ...] = ()
     """The built matchers that are switched on."""
 
@@ -55,7 +61,11 @@ class ClusterState:
 
 
 def newest(storage: Storage, known: ClusterState | None = None) -> ClusterState | None:
-    """A damaged one raises, because going back to the one before would undo a decision."""
+    """Return the newest cluster state, or None if the storage has none.
+
+    It returns `known` if there is nothing newer. A damaged document raises, because falling back on
+    the one before would undo a decision.
+    """
     generation = max(documents.generations(storage.names(_FOLDER)), default=0)
     if not generation:
         return None
@@ -66,6 +76,7 @@ def newest(storage: Storage, known: ClusterState | None = None) -> ClusterState 
 
 
 def publish(storage: Storage, state: ClusterState) -> None:
+    """Commit a new cluster state. Raises ConflictError if another has taken its generation."""
     name, document = f"{_FOLDER}/{documents.name_of(state.generation)}", state.to_json()
     try:
         storage.create(name, document)

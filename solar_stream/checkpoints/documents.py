@@ -12,15 +12,20 @@ _NUMBERED = re.compile(r"(\d+)\.json")
 
 
 class ForeignError(StoreError):
-    """Whole, but not ours to read. Unlike damage, it is never passed over."""
+    """A document is intact, but belongs to another store, model or view, or has another format.
+
+    Unlike a damaged one, it is never skipped.
+    """
 
 
 def dumps(version: int, content: Mapping[str, Any]) -> bytes:
+    """Serialise the content as JSON, adding the format version and a checksum."""
     document = json.loads(json.dumps({"format": version, **content}))  # As it will be read.
     return json.dumps(document | {"sha256": _checksum(document)}).encode()
 
 
 def loads(version: int, content: bytes, where: str) -> dict[str, Any]:
+    """Parse a document, and check its checksum and format. `where` names it in errors."""
     try:
         document: dict[str, Any] = json.loads(content)
         whole = document.pop("sha256") == _checksum(document)
@@ -40,9 +45,10 @@ def _checksum(document: Mapping[str, Any]) -> str:
 
 
 def name_of(generation: int) -> str:
+    """Return the file name of a generation's document."""
     return f"{generation:08d}.json"
 
 
 def generations(names: Iterable[str]) -> list[int]:
-    """Newest first."""
+    """Return the generations of the numbered documents among these file names, newest first."""
     return sorted((int(m[1]) for name in names if (m := _NUMBERED.fullmatch(name))), reverse=True)

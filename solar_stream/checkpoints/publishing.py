@@ -1,4 +1,4 @@
-"""Writes checkpoints: one writer for each series, each generation whole or not at all."""
+"""Writes checkpoints. Each series has one writer, and each generation appears atomically."""
 
 import os
 import re
@@ -23,7 +23,11 @@ _OURS = re.compile(r"(\d+)[-.]")
 
 
 class Publisher:
-    """Make it before loading the series. If a rival publishes in between, it rightly loses."""
+    """Publishes the next generations of one series.
+
+    Create it before loading the series, so that it gives way if another writer publishes in
+    between.
+    """
 
     def __init__(self, series: Series, config: Config) -> None:
         self._series, self._storage = series, series.storage
@@ -34,8 +38,11 @@ class Publisher:
     def publish(
         self, cursor: Cursor, info: Mapping[str, Any], contents: Mapping[str, Content]
     ) -> None:
-        """Raises ConflictError if another writer has published since. After any other error it
-        may be called again."""
+        """Write the blobs, commit them as the next generation, and prune old generations.
+
+        Raises ConflictError if another writer has published in the meantime. After any other error
+        it may be called again.
+        """
         self._check_for_rivals()
         generation = self.generation + 1
         # 1. Write the blobs, under names that no rival would pick. Nothing refers to them yet.
@@ -46,7 +53,7 @@ class Publisher:
         }
         try:
             stored = {blob: self._store(names[blob], contents[blob]) for blob in contents}
-            # 2. A rival far ahead has pruned our number, so step 3 alone would not stop us.
+            # 2. A rival far ahead may have pruned this generation, and step 3 would then succeed.
             self._check_for_rivals()
         except BaseException as error:
             self._discard(list(names.values()))
@@ -112,13 +119,17 @@ class Publisher:
 
 
 def retained(newest_first: Sequence[Checkpoint], recent: int, days: int) -> list[Checkpoint]:
-    """The newest few, to fall back on, and the first of each of the last days, to roll back to."""
+    """Choose the checkpoints to keep.
+
+    They are the newest few, to fall back on, and the first of each of the last `days` days that
+    have any, to roll back to.
+    """
     first_of_day = {each.written // 86_400: each for each in newest_first}
     return [*newest_first[:recent], *list(first_of_day.values())[:days]]
 
 
 def copy(checkpoint: Checkpoint, target: Storage) -> None:
-    """Copy it is, checking every checksum on the way."""
+    """Copy a checkpoint unchanged to another storage, checking each blob's checksum on the way."""
     series = checkpoint.series
     manifest = series.path(documents.name_of(checkpoint.generation))
     document = series.storage.read(manifest)

@@ -15,6 +15,8 @@ from solar_stream.errors import UnavailableError
 
 
 class S3(Storage):
+    """Storage under an S3 prefix. `create` relies on S3's conditional writes."""
+
     def __init__(self, url: str, cache: Path, timeout: float) -> None:
         super().__init__(url, cache)
         self._fs = s3fs.S3FileSystem(

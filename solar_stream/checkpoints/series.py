@@ -22,6 +22,8 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """One generation of a series, as its manifest describes it. Blobs are read on demand."""
+
     series: "Series"
     generation: int
     written: float
@@ -31,9 +33,12 @@ class Checkpoint:
     blobs: Mapping[str, Mapping[str, str]]
 
     def content(self, blob: str) -> mmap.mmap | bytes:
-        """Mapped, and checked against its checksum."""
+        """Map a blob into memory, and check its checksum.
+
+        A cached copy that fails is fetched once more.
+        """
         storage, name = self.series.storage, self.series.path(self.blobs[blob]["file"])
-        for afresh in (False, True) if storage.cache else (False,):  # It may be only our copy.
+        for afresh in (False, True) if storage.cache else (False,):  # Our copy may be bad.
             with storage.open(name, afresh=afresh) as file:
                 content = blobs.mapped(file)
             if blobs.checksum(content) == self.blobs[blob]["xxh3_128"]:
@@ -44,13 +49,17 @@ class Checkpoint:
         return blobs.arrays_in(self.content(blob))
 
     def checked(self) -> Self:
+        """Check the checksum of every blob, and return this checkpoint."""
         for blob in self.blobs:
             self.content(blob)
         return self
 
 
 class Series:
-    """`model` is empty for a view that outlives a rebuild."""
+    """The numbered checkpoints of one view, such as a chunk, the ranker or the click counts.
+
+    `model` is the model's id, or empty for a view that outlives a rebuild.
+    """
 
     def __init__(self, storage: Storage, cluster: ClusterState, model: str, name: str) -> None:
         self.storage, self.cluster, self.name = storage, cluster, name
@@ -59,13 +68,15 @@ class Series:
         self._damaged: set[int] = set()
 
     def path(self, file: str) -> str:
+        """Return the name in the storage of one of this series' files."""
         return f"{self.folder}/{file}"
 
     def generations(self) -> list[int]:
-        """Newest first."""
+        """Return the generations that have a manifest, newest first."""
         return documents.generations(self.storage.names(self.folder))
 
     def read(self, generation: int) -> Checkpoint:
+        """Read a manifest. Raises ForeignError if it belongs to another store, model or view."""
         name = self.path(documents.name_of(generation))
         where = self.storage.where(name)
         manifest = documents.loads(FORMAT, self.storage.read(name), where)
@@ -79,7 +90,10 @@ class Series:
         return Checkpoint(self, generation, cursor=Cursor.from_json(manifest["cursor"]), **kept)
 
     def newest(self, load: Callable[[Checkpoint], _T]) -> _T | None:
-        """Load the newest checkpoint that is whole, and that no rollback has undone."""
+        """Call `load` on the newest checkpoint that is intact and not undone by a rollback.
+
+        If `load` finds damage, the next older one is tried. Returns None if there is none.
+        """
         for generation in self.generations():
             try:
                 checkpoint = self.read(generation)
@@ -96,10 +110,14 @@ class Series:
         return None
 
     def latest(self) -> Checkpoint | None:
+        """Return the checkpoint that `newest` would try first, without reading its blobs."""
         return self.newest(lambda checkpoint: checkpoint)
 
     def usable(self) -> list[Checkpoint]:
-        """Newest first, all that are not known to be damaged or undone. No blob is read."""
+        """Return the checkpoints that are not known to be damaged or rolled back, newest first.
+
+        No blob is read.
+        """
         found: list[Checkpoint] = []
         for generation in sorted({*self.generations()} - self._damaged, reverse=True):
             try:

@@ -1,4 +1,4 @@
-"""Which chunks are so far behind that their old weights would veto what the others have learnt."""
+"""Finds chunks so far behind that their old weights would veto what the others have learnt."""
 
 from collections.abc import Callable, Mapping
 
@@ -11,12 +11,12 @@ _EVENTS = 100
 def far_behind(
     cursors: Mapping[int, Cursor], stale_seconds: float, has_worker: Callable[[int], bool]
 ) -> set[int]:
-    """The chunks to leave out of Search, of those that have a checkpoint.
+    """Return the chunks that a search should leave out, of those that have a checkpoint.
 
-    Each is compared with the median chunk, so at least half always answer, and one that races
-    ahead cannot silence the rest. A chunk whose worker has stopped, while the median's runs, is
-    left out as soon as it lacks an event. Any other must lack a hundred, so that chunks that
-    publish a moment apart are never left out. And those must be a fifth of all events, or span
+    Each is compared with the median chunk, so at least half always answer, and one that races ahead
+    cannot silence the rest. A chunk whose worker has stopped, while the median's runs, is left out
+    as soon as it lacks an event. Any other must lack a hundred, so that chunks that publish a
+    moment apart are never left out. And those must be a fifth of all events, or span
     `stale_seconds` of the log.
     """
     if not cursors:

@@ -1,4 +1,4 @@
-"""Where checkpoints are kept: what every place provides, and a folder."""
+"""The interface of the storage that holds checkpoints, and its implementation on a folder."""
 
 import os
 import shutil
@@ -14,7 +14,11 @@ from solar_stream.util import files
 
 @contextmanager
 def disk_errors(path: object) -> Iterator[None]:
-    """A disk may be freed or mounted again, so workers wait for it as they do for Kafka."""
+    """Turn disk errors in the block into UnavailableError.
+
+    A disk may be freed or mounted again, so workers wait for it as they do for Kafka.
+    FileNotFoundError and FileExistsError pass through.
+    """
     try:
         yield
     except (FileNotFoundError, FileExistsError):
@@ -24,7 +28,7 @@ def disk_errors(path: object) -> Iterator[None]:
 
 
 class Storage(ABC):
-    """Files under names such as "model/chunk-00/00000001.json".
+    """Holds files under names such as "model/chunk-00/00000001.json".
 
     Calls raise FileNotFoundError and FileExistsError as a file system would, and UnavailableError
     for anything else. With a `cache`, the place is shared with other hosts, and large files are
@@ -36,25 +40,27 @@ class Storage(ABC):
         self.poll_seconds = 2.0 if cache else 0.25
 
     def where(self, name: str) -> str:
+        """Return the full path or URL of a name."""
         return f"{self.location}/{name}"
 
     @abstractmethod
     def names(self, folder: str) -> list[str]:
-        """Of its files and folders. A missing folder has none."""
+        """List the names of the files and folders in a folder. A missing folder has none."""
 
     @abstractmethod
     def read(self, name: str) -> bytes: ...
 
     @abstractmethod
-    def write(self, name: str, content: bytes) -> None: ...
+    def write(self, name: str, content: bytes) -> None:
+        """Write a file atomically, replacing any that has the name."""
 
     @abstractmethod
     def create(self, name: str, content: bytes) -> None:
-        """Whole or not at all, and only if the name is free."""
+        """Create a file atomically. Raises FileExistsError if the name is taken."""
 
     @abstractmethod
     def delete(self, name: str) -> None:
-        """A file, if it is there."""
+        """Delete a file, if it exists."""
 
     @abstractmethod
     def delete_folder(self, folder: str) -> None: ...
@@ -66,7 +72,10 @@ class Storage(ABC):
     def upload(self, path: Path, name: str) -> None: ...
 
     def open(self, name: str, *, afresh: bool = False) -> BinaryIO:
-        """A local file. Fetching a generation's drops the copies of earlier ones."""
+        """Open a blob as a local file, downloading it if it is not cached or `afresh` is set.
+
+        A download also drops the cached files of earlier generations.
+        """
         assert self.cache is not None
         path = self.cache / name
         with disk_errors(path):
@@ -85,10 +94,10 @@ class Storage(ABC):
 
     @contextmanager
     def staged(self, name: str) -> Iterator[Path]:
-        """A path to write a large file to. It is stored durably when the block ends."""
+        """Yield a local path to write a large file to. It is stored durably when the block ends."""
         assert self.cache is not None
         folder = (self.cache / name).with_name("staged")
-        shutil.rmtree(folder, ignore_errors=True)  # Its one writer on this host was killed.
+        shutil.rmtree(folder, ignore_errors=True)  # Left behind if the last writer was killed.
         try:
             with disk_errors(folder):
                 folder.mkdir(parents=True)
@@ -99,6 +108,8 @@ class Storage(ABC):
 
 
 class Folder(Storage):
+    """Storage in a folder: the store's own, or with a `cache` one that other hosts share."""
+
     def __init__(self, root: Path, cache: Path | None = None) -> None:
         super().__init__(str(root), cache)
         self.root = root

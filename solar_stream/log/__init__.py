@@ -1,4 +1,9 @@
-"""The log: the one source of truth, on Kafka or embedded in LMDB."""
+"""The log: the one source of truth, on Kafka or embedded in LMDB.
+
+Read `interface` first; `kafka` and `embedded` implement it. Views, which are the indexes and models
+derived from the log, read it through `continuity`. Those that read events keep their place with a
+`cursor`.
+"""
 
 from pathlib import Path
 
@@ -7,7 +12,7 @@ from solar_stream.log.interface import Log
 
 
 def open_log(folder: Path, kafka: KafkaSettings) -> Log:
-    """The Kafka log if servers are set, or else the embedded log in the folder."""
+    """Open the Kafka log if servers are set, or else the embedded log in the folder."""
     if kafka.servers:
         from solar_stream.log.kafka import KafkaLog
 

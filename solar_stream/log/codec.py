@@ -1,4 +1,4 @@
-"""Records as the log holds them. We write msgpack, and read msgpack or UTF-8 JSON."""
+"""Encodes and decodes the log's records. We write msgpack, and read msgpack or UTF-8 JSON."""
 
 import json
 from collections.abc import Sequence
@@ -21,7 +21,11 @@ _PATCH = ""  # No field can have this name.
 
 
 class Patch(NamedTuple):
-    """Goes with a whole product that was made by changing some fields of an earlier one."""
+    """Says which fields an update changed.
+
+    It is logged with the whole updated product, so that views can merge updates that raced; see
+    `index.revisions`.
+    """
 
     after: int
     """The writer had read the topic up to this `revisions.stamp`."""
@@ -29,19 +33,22 @@ class Patch(NamedTuple):
 
 
 class Change(NamedTuple):
+    """A decoded record of the products topic: a product's new state, or its removal."""
+
     id: str
     product: Product | None
-    """None removes it."""
+    """None if the product was removed."""
     patch: Patch | None = None
 
 
 def encode_product(given: object) -> Message:
-    """From a Product, or from a record, which is checked."""
+    """Encode a Product, or check and encode a product's record."""
     product = Product.of(given)
     return Message(product.id.encode(), pack(product.to_record()))
 
 
 def with_patch(message: Message, patch: Patch) -> Message:
+    """Add a patch to a product's message, unless that would take it past the size limit."""
     value = msgpack.packb(unpack(message.value) | {_PATCH: patch})
     return message._replace(value=value) if len(value) <= limits.RECORD_BYTES else message
 
@@ -51,11 +58,12 @@ def encode_removal(id_: str) -> Message:
 
 
 def encode_override(name: str, override: dict[str, Any]) -> Message:
+    """Encode a user's settings for a field, as a message for the products topic."""
     return Message(_OVERRIDE + name.encode(), pack({"field": name, "settings": override}))
 
 
 def decode_override(entry: Entry) -> tuple[str, dict[str, Any]] | None:
-    """A field's name and what a user set for it, if that is what the entry holds."""
+    """Return a field's name and a user's settings for it, or None for any other entry."""
     if not (entry.key or b"").startswith(_OVERRIDE):
         return None
     record = unpack(entry.value)
@@ -65,9 +73,11 @@ def decode_override(entry: Entry) -> tuple[str, dict[str, Any]] | None:
 
 
 def encode_event(given: object, *, leave_room: bool = False) -> Message:
-    """The key keeps a source's events in one order, or else a query's, on every host.
+    """Encode an Event, or check and encode an event's record.
 
-    `leave_room` is for a source that is added later.
+    The key is the event's source, or else its query's key, so that those events share a partition
+    and every host reads them in one order. `leave_room` keeps space under the size limit for a
+    source that `with_source` adds later.
     """
     event = Event.of(given)
     key = event.source.encode() if event.source else query_key(event.query)
@@ -77,12 +87,16 @@ def encode_event(given: object, *, leave_room: bool = False) -> Message:
 
 
 def with_source(message: Message, source: str, seq: int) -> Message:
-    """For a source of our own making, whose long name would be wasted on the key."""
+    """Add a source that we generated, and a seq, to an event's message.
+
+    The key is the source's hash, as its long name would waste space there.
+    """
     value = pack(unpack(message.value) | {"source": source, "seq": seq})
     return Message(hashing.key(source).to_bytes(8), value)
 
 
 def decode_product(entry: Entry) -> Change:
+    """Decode and check a product's entry. A tombstone is a removal."""
     try:
         id_ = parse_id((entry.key or b"").decode(), "the key")
     except UnicodeDecodeError:
@@ -106,6 +120,7 @@ def decode_event(entry: Entry) -> Event:
 
 
 def parse_json(text: str) -> Any:
+    """Parse JSON, raising InputError if it is not valid."""
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
@@ -116,12 +131,14 @@ def parse_json(text: str) -> Any:
 
 
 def pack(record: dict[str, Any]) -> bytes:
+    """Encode a record as msgpack, refusing one that is past the size limit."""
     value: bytes = msgpack.packb(record)
     limits.at_most("the record", len(value), limits.RECORD_BYTES, "bytes")
     return value
 
 
 def unpack(value: bytes | None) -> Any:
+    """Decode a record from msgpack or UTF-8 JSON, whichever its first byte shows it to be."""
     if not value:
         raise InputError("the record is empty.")
     limits.at_most("the record", len(value), limits.RECORD_BYTES, "bytes")

@@ -1,8 +1,9 @@
-"""The log as views read it: with positions that outlive a topic, and no gap passed in silence.
+"""Wraps the log so that positions outlive a topic, and no lost record goes unnoticed.
 
-A topic that is made again starts at offset 0. So each *incarnation* has partition numbers of its
-own, and a position in an old one can never be taken for a position in the new. Likewise a partition
-that has lost its tail uses its last offsets again, so ours step over them, and never go back.
+A topic that is deleted and made again starts at offset 0. So each *incarnation* of it gets
+partition numbers of its own, and a position in an old one can never be taken for a position in the
+new. Likewise, a partition that has lost its tail reuses its last offsets, so our offsets skip the
+lost ones, and never go back.
 """
 
 import time
@@ -42,33 +43,39 @@ class TopicHistory:
 
     identities: Sequence[str]
     lost_before: Position = field(default_factory=dict)
+    """The position before which an operator has accepted that records are gone."""
     cuts: Sequence[Sequence[int]] = ()
-    """A partition that lost its tail, its end afterwards, and its end before, oldest first."""
+    """[partition, end after, end before] for each time a partition lost its tail, oldest first."""
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         return cls(stored["identities"], position_from_json(stored["lost_before"]), stored["cuts"])
 
     def numbering(self, identity: str) -> "Numbering":
+        """Return the numbering of the incarnation that has this identity."""
         return Numbering(self.identities.index(identity) * PARTITIONS, self.cuts)
 
 
 class Numbering(NamedTuple):
-    """Between a topic's own partitions and offsets, which are *raw*, and ours."""
+    """Translates between a topic's own partitions and offsets, which are *raw*, and ours."""
 
     first: int
+    """Our number for the topic's partition 0."""
     cuts: Sequence[Sequence[int]]
 
     def place(self, partition: int, offset: int) -> tuple[int, int]:
+        """Translate a raw partition and offset into ours."""
         for cut, after, before in self.cuts:
             if cut == self.first + partition and offset >= after:
                 offset += before - after
         return self.first + partition, offset
 
     def ours(self, raw: Position) -> Position:
+        """Translate a raw position into ours."""
         return dict(self.place(*each) for each in raw.items())
 
     def raw(self, ours: Position) -> Position:
+        """Translate our position into a raw one, dropping the partitions of other incarnations."""
         within = {p: offset for p, offset in ours.items() if 0 <= p - self.first < PARTITIONS}
         for cut, after, before in reversed(self.cuts):
             if within.get(cut, 0) > after:
@@ -77,13 +84,19 @@ class Numbering(NamedTuple):
 
 
 class ContinuousLog:
-    """`histories(fresh)` gives what is known, looking it up again if `fresh` is set."""
+    """A log whose positions stay valid when a topic is made again or loses records.
+
+    `histories(fresh)` returns each topic's history, and looks it up again if `fresh` is set.
+    """
 
     def __init__(self, raw: Log, histories: Callable[[bool], Mapping[Topic, TopicHistory]]) -> None:
         self.raw, self._histories = raw, histories
 
     def numbering(self, topic: Topic) -> Numbering:
-        """Of the topic as it is now."""
+        """Return the topic's current numbering.
+
+        Raises GapError if the topic was made again and no operator has accepted that.
+        """
         identity = self.raw.identity(topic)
         for fresh in (False, True):
             if identity in (history := self._histories(fresh)[topic]).identities:
@@ -91,7 +104,10 @@ class ContinuousLog:
         raise GapError(f"the {topic} log was deleted and made again. {_REMEDY}")
 
     def append(self, topic: Topic, messages: Sequence[Message]) -> Position:
-        """Events are taken even during a gap, and read once it has been accepted."""
+        """Append the messages, and return the position just past them.
+
+        Events are taken even during a gap, and are read once the gap has been accepted.
+        """
         return self._last_known(topic).ours(self.raw.append(topic, messages))
 
     def start(self, topic: Topic) -> Position:
@@ -104,21 +120,27 @@ class ContinuousLog:
         return self.numbering(topic).ours(self.raw.position_at(topic, time))
 
     def checked_end(self, topic: Topic, position: Position) -> Position:
-        """The end, checked against a position that a view had reached before this call. Records
-        appended to a log that has become shorter than that would never be read."""
+        """Return the topic's end, or raise GapError if the log has shrunk to before `position`.
+
+        `position` is one that a view had reached before this call. That view would never read
+        records that were appended to the shorter log.
+        """
         if beyond(position, end := self.end(topic)):
             self._histories(True)
             self.bridged(topic, position, {}, end := self.end(topic))
         return end
 
     def reader(self, topic: Topic, *, lenient: bool = False) -> Reader:
-        """A lenient one needs no operator's leave to pass over records that are gone."""
+        """Return a reader that raises GapError at lost records until an operator accepts the gap.
+
+        A lenient reader skips them without that.
+        """
         return _Reader(self, topic, lenient)
 
     def scan(
         self, topic: Topic, position: Position, end: Position, progress: Progress = silent
     ) -> Iterator[Batch]:
-        """What is left of the records between two positions, and perhaps a few more."""
+        """Yield the records that remain between two positions, and perhaps a few more."""
         stall, total = StallDetector(f"the {topic} log"), lag(position, end)
         with closing(self.reader(topic, lenient=True)) as reader:
             while stall.watch(lag(position, end)):
@@ -128,7 +150,11 @@ class ContinuousLog:
                 yield batch
 
     def bridged(self, topic: Topic, position: Position, start: Position, end: Position) -> Position:
-        """The position, moved over any loss that has been accepted. Another raises GapError."""
+        """Return the position, moved past any lost records that may be skipped.
+
+        Those are losses that an operator has accepted, and compacted products. Any other loss
+        raises GapError.
+        """
         moved = dict(position)
         for partition, last in end.items():
             offset, first = position.get(partition, 0), start.get(partition, 0)
@@ -148,6 +174,7 @@ class ContinuousLog:
         return topic == "products" and self.raw.tombstone_seconds() is not None
 
     def announce(self, group: str, position: Position) -> None:
+        """Show outside tools how far a view has read the events, in the topic's raw offsets."""
         self.raw.announce(group, self._last_known("events").raw(position))
 
     def _last_known(self, topic: Topic) -> Numbering:

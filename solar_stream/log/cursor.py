@@ -16,17 +16,21 @@ _SOURCES = 10_000  # The source that has been silent for longest is forgotten fi
 
 
 class Rejection(NamedTuple):
+    """A bad record, and what is wrong with it."""
+
     entry: Entry
     reason: str
 
 
 class Accepted(NamedTuple):
+    """An event that counts, and the log entry that it came from."""
+
     entry: Entry
     event: Event
 
 
 class RolledBackRange(NamedTuple):
-    """A stretch of events that was rolled back."""
+    """The events between two positions, which were rolled back and which views skip."""
 
     start: Position
     end: Position
@@ -35,6 +39,7 @@ class RolledBackRange(NamedTuple):
         return entry.is_before(self.end) and not entry.is_before(self.start)
 
     def begun_by(self, position: Position) -> bool:
+        """Return whether a view at this position has passed any event in the range."""
         return any(
             min(position.get(partition, 0), end) > self.start.get(partition, 0)
             for partition, end in self.end.items()
@@ -47,7 +52,10 @@ def ranges_from_json(stored: Sequence[Any]) -> tuple[RolledBackRange, ...]:
 
 @dataclass(frozen=True)
 class Cursor:
-    """Stored in the same atomic write as the state that it describes."""
+    """A view's position in the events, with counts of what it has read.
+
+    It is stored in the same atomic write as the state that it describes.
+    """
 
     position: Position = field(default_factory=dict)
     events: int = 0
@@ -58,15 +66,21 @@ class Cursor:
     missed: int = 0
     """Records that the log had lost."""
     rolled_back: tuple[RolledBackRange, ...] = ()
-    """Those that it skips. A store's list only grows, so this is the start of it."""
+    """The ranges that this view skips. The store's list only grows, so this is a prefix of it."""
     time: float = 0.0
     """The append time of the newest entry in the last batch."""
     sources: dict[str, int] = field(default_factory=dict)
-    """The highest seq of each "partition:source". Order holds only within a partition, so a
-    source that strays over several must not lose events to its own higher numbers."""
+    """The highest seq of each "partition:source".
+
+    Order holds only within a partition, so a source that is spread over several is tracked in each.
+    Otherwise a high seq in one would make its events in another look like duplicates.
+    """
 
     def advance(self, batch: Batch) -> tuple[Self, list[Accepted], list[Rejection]]:
-        """The cursor past the batch, the events that count, and the records that are bad."""
+        """Return the cursor after the batch, the events that count, and the bad records.
+
+        Rolled-back events and duplicates are dropped.
+        """
         accepted, rejections, sources = [], [], dict(self.sources)
         entries = batch.entries
         for undone in self.rolled_back:
@@ -100,10 +114,14 @@ class Cursor:
         return after, accepted, rejections
 
     def counted_any_of(self, rolled_back: Sequence[RolledBackRange]) -> bool:
-        """Whether it has counted events that were rolled back since."""
+        """Return whether the view has counted events that were later rolled back.
+
+        `rolled_back` is the store's whole list of ranges.
+        """
         return any(each.begun_by(self.position) for each in rolled_back[len(self.rolled_back) :])
 
     def skipping(self, rolled_back: tuple[RolledBackRange, ...]) -> Self:
+        """Return a cursor that skips these ranges, unless its own list is already as long."""
         return replace(self, rolled_back=max(self.rolled_back, rolled_back, key=len))
 
     def to_json(self) -> dict[str, Any]:

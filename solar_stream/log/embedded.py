@@ -19,7 +19,7 @@ _TRIMMED_AT_ONCE = 20_000
 
 
 class EmbeddedLog:
-    """A table for each topic maps offset to [append time, key, value]."""
+    """The `Log` in LMDB. Each topic is a table that maps offset to [append time, key, value]."""
 
     def __init__(self, folder: Path) -> None:
         self._db = Database.open(folder, ("products", "events"), _FORMAT)
@@ -65,10 +65,13 @@ class EmbeddedLog:
         return self._identity
 
     def tombstone_seconds(self) -> None:
-        """It is never compacted."""
+        """Return None, because this log is never compacted."""
 
     def trim(self, before: int) -> int:
-        """Delete the events before an offset, and count them. Later appends reuse their pages."""
+        """Delete the events before an offset, and return how many.
+
+        Later appends reuse their pages.
+        """
         deleted = 0
         while True:
             with self._db.write() as txn:
@@ -81,13 +84,14 @@ class EmbeddedLog:
             deleted += len(offsets)
 
     def copy(self, folder: Path) -> None:
+        """Write a consistent copy of the log into a new folder."""
         self._db.copy(folder)
 
     def reader(self, topic: Topic) -> "_Reader":
         return _Reader(self._db, topic)
 
     def announce(self, group: str, position: Position) -> None:
-        """No outside tool reads this log; `status` shows the lag."""
+        """Do nothing, because no outside tool reads this log. `status` shows the lag."""
 
     def close(self) -> None:
         self._db.close()
@@ -127,4 +131,4 @@ class _Reader:
             return entries
 
     def close(self) -> None:
-        """The log owns the database."""
+        """Do nothing, because the log owns the database."""

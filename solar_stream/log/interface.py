@@ -1,4 +1,4 @@
-"""What every log provides. One contract test holds both implementations to it."""
+"""The interface of a log. One contract test checks both implementations against it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
@@ -13,13 +13,15 @@ Position: TypeAlias = Mapping[int, int]
 
 
 class Message(NamedTuple):
+    """A key and a value to append to the log."""
+
     key: bytes | None
     value: bytes | None
     """None is a tombstone."""
 
 
 class Entry(NamedTuple):
-    """A message where it lies in the log."""
+    """A message that was read from the log, with its partition, offset and time."""
 
     partition: int
     offset: int
@@ -33,15 +35,18 @@ class Entry(NamedTuple):
         return self.partition, self.offset
 
     def is_before(self, position: Position) -> bool:
+        """Return whether a reader at this position has already passed the entry."""
         return self.offset < position.get(self.partition, 0)
 
 
 class Batch(NamedTuple):
+    """The entries that one read returned, and the position after them."""
+
     entries: Sequence[Entry]
     position: Position
     """Where to read next. It can move past holes, so it may advance with no entries."""
     missed: int = 0
-    """How many offsets it has moved past whose records are lost."""
+    """How many of the offsets that the read moved past had lost their records."""
 
 
 class OutOfRangeError(StoreError):
@@ -52,13 +57,13 @@ class Reader(Protocol):
     """Reads one topic, for one thread."""
 
     def read(self, position: Position, limit: int, wait: float) -> Batch:
-        """Up to `limit` entries from the position on, waiting `wait` seconds for the first."""
+        """Read up to `limit` entries from the position, waiting `wait` seconds for the first."""
 
     def close(self) -> None: ...
 
 
 class Log(Protocol):
-    """Safe to share between threads."""
+    """An append-only log with a products topic and an events topic. Threads may share it."""
 
     def append(self, topic: Topic, messages: Sequence[Message]) -> Position:
         """Store the messages durably, and return the position just past them.
@@ -67,39 +72,43 @@ class Log(Protocol):
         """
 
     def start(self, topic: Topic) -> Position:
-        """Where the records that it still holds begin."""
+        """Return the position of the oldest records that the topic still holds."""
 
-    def end(self, topic: Topic) -> Position: ...
+    def end(self, topic: Topic) -> Position:
+        """Return the position just past the topic's newest records."""
 
     def position_at(self, topic: Topic, time: float) -> Position:
-        """Just before the first records that were appended at that time or later."""
+        """Return the position of the first records that were appended at that time or later."""
 
     def identity(self, topic: Topic) -> str:
-        """Changes if the topic is deleted and made again."""
+        """Return an id that changes if the topic is deleted and made again."""
 
     def tombstone_seconds(self) -> float | None:
-        """How long a removal stays in the products topic, if compaction is all that thins it."""
+        """Return how long a removal stays in the products topic.
+
+        It is None unless compaction is the only way in which that topic drops records.
+        """
 
     def reader(self, topic: Topic) -> Reader: ...
 
     def announce(self, group: str, position: Position) -> None:
-        """Show outside tools how far a view has read the events. It is never read back."""
+        """Show outside tools how far a view has read the events. No view ever reads it back."""
 
     def close(self) -> None: ...
 
 
 def lag(position: Position, end: Position) -> int:
-    """How many offsets lie between a position and the end."""
+    """Return how many offsets a position is behind the end, summed over the partitions."""
     return sum(max(0, offset - position.get(partition, 0)) for partition, offset in end.items())
 
 
 def beyond(position: Position, end: Position) -> bool:
-    """Whether it has passed the end in any of the end's partitions."""
+    """Return whether the position is past the end in any of the end's partitions."""
     return any(position.get(partition, 0) > offset for partition, offset in end.items())
 
 
 def furthest(positions: Iterable[Position]) -> Position:
-    """The first position that none of these has passed in any partition."""
+    """Return the position that has the highest of these offsets in each partition."""
     ends: dict[int, int] = {}
     for position in positions:
         ends |= {p: max(offset, ends.get(p, 0)) for p, offset in position.items()}
@@ -107,4 +116,5 @@ def furthest(positions: Iterable[Position]) -> Position:
 
 
 def position_from_json(stored: Mapping[Any, int]) -> Position:
+    """Restore a position whose partition numbers JSON has turned into text."""
     return {int(partition): offset for partition, offset in stored.items()}

@@ -22,6 +22,11 @@ _CLOCK_SKEW = 300.0
 
 
 class KafkaLog:
+    """The `Log` on two Kafka topics.
+
+    `variables` is the prefix of the environment variables that hold the credentials.
+    """
+
     def __init__(self, settings: KafkaSettings, variables: str = VARIABLES) -> None:
         self.settings = settings
         self.clients = Clients(settings, variables)
@@ -29,7 +34,7 @@ class KafkaLog:
         self._checked: set[Topic] = set()
 
     def _describe(self, topic: Topic) -> dict[str, Any]:
-        """Asked through the admin client, because the others would create a missing topic."""
+        """Fetch a topic's metadata with the admin client, as the others create a missing topic."""
         name = self._names[topic]
         with self.clients.errors("reach"):
             admin = self.clients.admin()
@@ -44,11 +49,12 @@ class KafkaLog:
         return found
 
     def partitions(self, topic: Topic) -> list[TopicPartition]:
+        """Return the topic's partitions. Raises GapError if the topic does not exist."""
         found = self._describe(topic)["partitions"]
         return [TopicPartition(self._names[topic], each["partition_index"]) for each in found]
 
     def identity(self, topic: Topic) -> str:
-        """Brokers before Kafka 2.8 give a topic no id."""
+        """Return the topic's id, or its name on brokers before Kafka 2.8, which give no id."""
         return str(self._describe(topic).get("topic_id") or self._names[topic])
 
     def tombstone_seconds(self) -> float | None:
@@ -94,6 +100,10 @@ class KafkaLog:
         return _Reader(self, topic)
 
     def announce(self, group: str, position: Position) -> None:
+        """Commit the position as a consumer group's offsets, so that Kafka's tools show the lag.
+
+        A failure is only logged.
+        """
         group = f"{self.settings.group_prefix}.{group}"
         offsets = {
             TopicPartition(self._names["events"], partition): OffsetAndMetadata(offset, "", -1)
@@ -114,7 +124,7 @@ class KafkaLog:
             )
 
     def announced(self, group: str) -> Position:
-        """What `announce` last showed. Only a bridge reads it back."""
+        """Return the position that `announce` last committed. Only a bridge reads it back."""
         group, wanted = f"{self.settings.group_prefix}.{group}", self.partitions("events")
         with self.clients.errors("reach"):
             found = self.clients.admin().list_group_offsets({group: wanted})[group]
@@ -125,7 +135,7 @@ class KafkaLog:
 
 
 class _Reader:
-    """Assigns itself every partition. Positions come from the caller, never from a group."""
+    """Reads every partition of a topic. Positions come from the caller, never from a group."""
 
     def __init__(self, log: KafkaLog, topic: Topic) -> None:
         self._log = log
@@ -159,7 +169,10 @@ class _Reader:
         return Batch(entries, {**position, **moved})
 
     def _assign(self) -> None:
-        """Follow new partitions. It also notices an outage, about which poll() stays silent."""
+        """Assign any new partitions, every few seconds.
+
+        The lookup also detects an outage, which poll() does not report.
+        """
         if time.monotonic() < self._look_again:
             return
         partitions = self._log.partitions(self._topic)

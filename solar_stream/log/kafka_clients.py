@@ -21,7 +21,7 @@ _FAIL_FAST_SECONDS = 0.4  # Less than a worker's first pause.
 
 
 class _Refusals(logging.Filter):
-    """kafka-python only logs why it cannot connect, and then raises a bare timeout."""
+    """Captures why kafka-python cannot connect, which it only logs before a bare timeout."""
 
     last = 0.0, ""
 
@@ -38,7 +38,10 @@ logging.getLogger("kafka.net.manager").addFilter(_REFUSALS)
 
 
 def _credentials(settings: KafkaSettings, prefix: str) -> dict[str, Any]:
-    """From the environment alone, so that none can reach a config or a backup."""
+    """Return the security options.
+
+    Credentials come only from the environment, so that none can reach a config or a backup.
+    """
 
     def given(name: str) -> str | None:
         return os.environ.get(prefix + name) or None
@@ -63,7 +66,10 @@ def _credentials(settings: KafkaSettings, prefix: str) -> dict[str, Any]:
 
 
 class Clients:
-    """Connects on first use, so that a server can start and search while Kafka is down."""
+    """Holds one shared admin client and one producer.
+
+    Each connects on first use, so that a server can start and search while Kafka is down.
+    """
 
     def __init__(self, settings: KafkaSettings, variables: str = VARIABLES) -> None:
         self.settings, self._variables = settings, variables
@@ -72,6 +78,7 @@ class Clients:
         self._failure = 0.0, ""
 
     def options(self) -> dict[str, Any]:
+        """Return the connection options that every kind of client takes, with the credentials."""
         timeout = int(self.settings.timeout_seconds * 1000)
         return _credentials(self.settings, self._variables) | {
             "bootstrap_servers": self.settings.servers.split(","),
@@ -84,7 +91,11 @@ class Clients:
 
     @contextmanager
     def errors(self, doing: str) -> Iterator[None]:
-        """Calls that queued up behind one that timed out fail at once, and not one by one."""
+        """Turn Kafka's errors in the block into UnavailableError.
+
+        For a moment after a timeout it raises at once, so that calls that were queued behind it do
+        not time out one by one.
+        """
         until, message = self._failure
         if (started := time.monotonic()) < until:
             raise UnavailableError(message)
@@ -105,7 +116,10 @@ class Clients:
 
     @contextmanager
     def producer(self) -> Iterator[Any]:
-        """One that has failed is replaced, as its sequence numbers may be refused from then on."""
+        """Yield the shared producer.
+
+        One that fails is replaced, because the broker may refuse its sequence numbers from then on.
+        """
         timeout = int(self.settings.timeout_seconds * 1000)
         producer = self._client(
             KafkaProducer,

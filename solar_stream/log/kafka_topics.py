@@ -18,7 +18,10 @@ _EVENTS["message.timestamp.type"] = "LogAppendTime"
 
 
 def prepare_topics(settings: KafkaSettings) -> list[str]:
-    """Create the topics so that nothing expires. Returns warnings about those that existed."""
+    """Create any missing topic so that its records never expire.
+
+    Returns warnings about the settings of topics that already existed.
+    """
     partitions = {settings.products_topic: 1, settings.events_topic: settings.partitions}
     wanted = {settings.products_topic: _PRODUCTS, settings.events_topic: _EVENTS}
     warnings: list[str] = []
@@ -64,6 +67,7 @@ def _inspect(admin: KafkaAdminClient, name: str, *, products: bool) -> Iterator[
 
 
 def configuration(admin: KafkaAdminClient, name: str) -> dict[str, str]:
+    """Return all the broker's settings for a topic, defaults included."""
     resource = ConfigResource(ConfigResourceType.TOPIC, name)
     described = admin.describe_configs([resource], config_filter="all")["topic"][name]
     return {key: entry["value"] for key, entry in described.items()}

@@ -1,4 +1,7 @@
-"""A store's folder, and the parts that live in it."""
+"""A node is one host's open store folder: its config, log, index and checkpoints.
+
+Read `Node` first. `creation` makes the folder, and `sync` keeps it in step with the other nodes.
+"""
 
 import copy
 import threading
@@ -29,7 +32,7 @@ from solar_stream.util.lifetime import Closeable
 
 CONFIG = "config.json"
 CLUSTER_STATE = "shared.json"
-"""This host's copy of the cluster state, so that opening a store never waits for the network."""
+"""This node's copy of the cluster state, so that opening a store never waits for the network."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class ModelCheckpoints:
     ranker: Series
     clicks: Series
     builds: Mapping[str, Series]
-    """Of the matchers that are switched on."""
+    """The series of each built matcher that is switched on."""
 
     @classmethod
     def of(cls, storage: Storage, state: ClusterState, config: Config) -> Self:
@@ -52,7 +55,7 @@ class ModelCheckpoints:
         return cls(config, state, chunks, ranker, Series(storage, state, "", "clicks"), builds)
 
     def overtaken_by(self, state: ClusterState) -> bool:
-        """Whether there has been a rebuild or a rollback since."""
+        """Return whether a newer cluster state has a rebuild or a rollback that these lack."""
         rebuilt = state.config.model_id != self.cluster.config.model_id
         return rebuilt or state.rolled_back != self.cluster.rolled_back
 
@@ -62,14 +65,14 @@ def _read_config(store: Path) -> Config:
 
 
 class Node(Closeable):
-    """Opens the log and the views of it. The Python API and the workers both start here."""
+    """Opens a store's folder: the log and its views. The Python API and the workers start here."""
 
     def __init__(self, path: Path) -> None:
         if not (path / CONFIG).is_file():
             raise InputError(f"there is no store at {path}. Make one with `solar-stream init`.")
         self.path = path = path.resolve()
         self.config = config = _read_config(path)
-        """Of the live model, as of the last `refresh`."""
+        """This node's settings, with the model that was live at the last `refresh`."""
         self.host_id = identity.id_of(path)
         self.claims = Claims(path / "locks", self.host_id or "", config.checkpoints.lease_seconds)
         self.rebuilding = False
@@ -86,7 +89,10 @@ class Node(Closeable):
 
     @property
     def storage(self) -> Storage:
-        """Until a restored store is declared, it reads the checkpoints that came with it."""
+        """The storage that holds the checkpoints.
+
+        Until a restored store is declared, that is the checkpoints folder that came with it.
+        """
         if self._storage is None:
             restored = self.host_id is None and (self.path / "checkpoints").is_dir()
             place = CheckpointSettings() if restored else self.config.checkpoints
@@ -95,14 +101,20 @@ class Node(Closeable):
 
     @property
     def model(self) -> ModelCheckpoints:
-        """Keep hold of it, rather than ask twice: a refresh may replace it."""
+        """The checkpoints of the current model.
+
+        Keep the result rather than ask twice, because a refresh may replace it.
+        """
         model, state = self._model, self.cluster
         if model is None or model.cluster is not state:
             self._model = model = ModelCheckpoints.of(self.storage, state, self.config)
         return model
 
     def refresh(self, *, now: bool = False) -> ClusterState:
-        """Take up what operators have decided on any host. Unless `now`, it asks only so often."""
+        """Adopt the newest cluster state, which any node may have published, and return it.
+
+        Unless `now` is set, the storage is asked at most once in its poll interval.
+        """
         if self.rebuilding or not (now or time.monotonic() >= self._fresh_until):
             return self.cluster
         found = cluster.newest(self.storage, self.cluster)
@@ -117,28 +129,38 @@ class Node(Closeable):
         return self.cluster
 
     def decide(self, basis: ClusterState, **changes: Any) -> None:
-        """Publish a change for every host, unless another was made since the basis."""
+        """Publish a new cluster state: `basis` with these changes.
+
+        Raises ConflictError if another change was published since `basis`.
+        """
         self.check_declared()
         cluster.publish(self.storage, replace(basis, generation=basis.generation + 1, **changes))
         self.refresh(now=True)
 
     def with_model(self, config: Config, basis: ClusterState) -> Self:
-        """The same open store, as it will be with a model that is not live yet."""
+        """Return this node as it will be with a model that is not live yet, for a rebuild.
+
+        The result shares the open log and index, and never refreshes.
+        """
         other = copy.copy(self)
         other.config, other.cluster, other.rebuilding, other._model = config, basis, True, None
         return other
 
     def claim(self, series: Series) -> ExitStack | None:
+        """Claim the right to write a series, or return None if another worker has it."""
         self.check_declared()
         return self.claims.take(series)
 
     def left_out(self, model: ModelCheckpoints, cursors: Mapping[int, Cursor]) -> set[int]:
+        """Return the chunks that are too far behind to take part in a search."""
+
         def has_worker(chunk: int) -> bool:
             return bool(self.claims.worker(model.chunks[chunk]))
 
         return far_behind(cursors, self.config.search.stale_seconds, has_worker)
 
     def check_declared(self) -> None:
+        """Refuse to write from a copied folder until it is declared a replica or a fork."""
         if self.host_id is None:
             raise StoreError(
                 f"{self.path} is a copy of a store, and cannot write until you say what it is: "

@@ -1,4 +1,4 @@
-"""Making a store's folder, for a new store or for another host of one."""
+"""Creates a node's folder, either for a new store or to join an existing one."""
 
 import logging
 import os
@@ -25,8 +25,10 @@ _UNFINISHED = ".solar-stream-unfinished"
 
 @contextmanager
 def making(path: Path) -> Iterator[None]:
-    """An empty folder, in which the config is to be written last. A failure leaves nothing, and
-    what a killed process left is cleared by the next."""
+    """Prepare an empty folder for the block to fill. The block must write the config last.
+
+    A failure leaves nothing behind, and what a killed process left is cleared by the next attempt.
+    """
     marker, existed = path / _UNFINISHED, path.exists()
     if (path / CONFIG).exists():
         raise InputError(f"there is already a store at {path}.")
@@ -59,6 +61,7 @@ def _clear(path: Path) -> None:
 
 
 def create(path: Path, config: Config, enabled: tuple[str, ...] = ()) -> None:
+    """Create a new store: its folder, its log and its first cluster state."""
     with making(path):
         storage = open_storage(path, config.checkpoints)
         check_unused(storage)
@@ -70,7 +73,7 @@ def create(path: Path, config: Config, enabled: tuple[str, ...] = ()) -> None:
 
 
 def join(path: Path, location: str, settings: Mapping[str, object]) -> None:
-    """Make this host's folder for the store whose checkpoints are at the location."""
+    """Create this host's folder for the store whose checkpoints are at the location."""
     settings = {"checkpoints.location": location, **settings}
     # Only to check the settings, as the store's own are not known yet.
     trial = Config.sized_for(1, {"kafka.servers": "any:1"}).changed(settings)
@@ -83,12 +86,14 @@ def join(path: Path, location: str, settings: Mapping[str, object]) -> None:
 
 
 def settle(path: Path, config: Config, known: ClusterState) -> None:
+    """Finish a node's folder: write its cluster state, a new identity, and last its config."""
     files.replace(path / CLUSTER_STATE, known.to_json())
     identity.stamp(path)
     files.replace(path / CONFIG, config.to_json().encode())
 
 
 def prepare_log(kafka: KafkaSettings) -> None:
+    """Create any missing Kafka topic, and warn of risky settings in those that exist."""
     if kafka.servers:
         from solar_stream.log.kafka_topics import prepare_topics
 
@@ -97,7 +102,7 @@ def prepare_log(kafka: KafkaSettings) -> None:
 
 
 def check_unused(storage: Storage) -> None:
-    """A shared place must hold no store, and must really refuse to create a name twice."""
+    """Check that shared storage holds no store, and really refuses to create a name twice."""
     if not storage.cache:
         return
     if cluster.newest(storage):

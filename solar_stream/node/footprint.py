@@ -1,4 +1,4 @@
-"""What a config will cost in memory and disk once it is full."""
+"""Estimates the memory and disk that a store with a given config needs once it is full."""
 
 from dataclasses import dataclass
 
@@ -23,6 +23,7 @@ class Footprint:
 
 
 def estimate(config: Config) -> Footprint:
+    """Estimate the footprint from the config alone, without opening a store."""
     model, training = config.model, config.training
     rows = model.inputs + model.buckets
     floats = rows * (4 * model.hidden + 20)

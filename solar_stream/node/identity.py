@@ -11,7 +11,10 @@ _FILE = "host.json"
 
 
 def stamp(store: Path) -> None:
-    """Give the folder an id. It holds inode numbers, which survive `mv` but no kind of copying."""
+    """Give the folder a new id.
+
+    It is stored with inode numbers, which survive `mv` but no kind of copying.
+    """
     with files.draft(store / _FILE) as drafted:
         drafted.touch()
         inodes = [store.stat().st_ino, drafted.stat().st_ino]
@@ -22,7 +25,7 @@ def stamp(store: Path) -> None:
 
 
 def id_of(store: Path) -> str | None:
-    """None for a copy."""
+    """Return the folder's id, or None if the folder is a copy or its id cannot be read."""
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
         stored = json.loads((store / _FILE).read_bytes())
         if stored["inodes"] == [store.stat().st_ino, (store / _FILE).stat().st_ino]:

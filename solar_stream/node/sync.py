@@ -1,4 +1,4 @@
-"""Keeps this host's index in step with the rest of the store, beyond reading the log."""
+"""Keeps a node's index in step with the cluster state and the checkpoints of the click counts."""
 
 import logging
 import shutil
@@ -21,7 +21,11 @@ RETIRED_SECONDS = 3_600
 
 
 def follow(node: Node, progress: Progress = silent) -> None:
-    """Carry out on this host what was decided on any."""
+    """Apply the newest cluster state to this node's index.
+
+    That brings the click counts in line with any rollback or newer checkpoint, and completes the
+    live model's bucket index.
+    """
     node.refresh()
     _follow_clicks(node)
     model = node.model
@@ -29,14 +33,18 @@ def follow(node: Node, progress: Progress = silent) -> None:
 
 
 def count_clicks(node: Node, progress: Progress = silent) -> None:
-    """Follow what was decided, and then count every event that is in the log."""
+    """Apply the newest cluster state, and then count every event that is in the log."""
     follow(node, progress)
     node.clicks.catch_up(node.log, node.log.end("events"), progress)
 
 
 def _follow_clicks(node: Node) -> None:
-    """Go back to a checkpoint after a rollback. Also take any new one that is not behind us: a
-    new host needs it, and it evens out the orders in which hosts have read the partitions."""
+    """Replace the click counts with a checkpoint's, where that is called for.
+
+    After a rollback, they go back to a checkpoint that it has not undone. Any new checkpoint that
+    is not behind them is taken too: a new node needs it, and it evens out the different orders in
+    which nodes have read the partitions.
+    """
     clicks, series = node.clicks, node.model.clicks
     db, rolled_back = clicks.db, series.cluster.rolled_back
     newest = max(series.generations(), default=0)
@@ -82,7 +90,11 @@ def _follow_clicks(node: Node) -> None:
 
 
 def checkpoint_clicks(node: Node, *, now: bool = False) -> bool:
-    """Publish the counts if they have changed, and are due or wanted `now`. Any host may."""
+    """Publish the click counts if they have changed, and are due or wanted `now`.
+
+    The checkpoint also holds when each product was first added, so a catalog change counts too. Any
+    node may publish it. Returns whether this one did.
+    """
     model, clicks, catalog = node.model, node.clicks, node.catalog
     publisher, latest = Publisher(model.clicks, model.config), model.clicks.latest()
     interval = 0 if now else model.config.checkpoints.clicks_seconds
