@@ -19,6 +19,7 @@ def _holds_aliases(name: str) -> bool:
 
 
 def of(fields: Mapping[str, Any]) -> set[str]:
+    """Return the aliases in a product's fields."""
     return {alias for name in filter(_holds_aliases, fields) for alias in _within(fields[name])}
 
 
@@ -29,22 +30,28 @@ def _within(value: Any) -> Iterator[str]:
 
 
 class Aliases:
-    """A key is the alias's hash and then the product's id, so that where several products have one
-    alias, every host takes the same."""
+    """Maps an alias to its product's id.
+
+    A key is the alias's hash and then the product's id, so that where several products share an
+    alias, every node picks the same one.
+    """
 
     def __init__(self, db: Database) -> None:
         self._table = db.tables[TABLE]
 
     def any(self, txn: Transaction) -> bool:
+        """Return whether any product has an alias."""
         return bool(txn.stat(self._table)["entries"])
 
     def change(self, txn: Transaction, id_: str, before: set[str], after: set[str]) -> None:
+        """Replace a product's aliases, writing only those that differ."""
         for alias in before - after:
             txn.delete(key(alias, id_), db=self._table)
         for alias in after - before:
             txn.put(key(alias, id_), b"", db=self._table)
 
     def owner(self, txn: Transaction, alias: str) -> str | None:
+        """Return the id of the product that has this alias, or the lowest id if several do."""
         cursor, prefix = txn.cursor(self._table), key(alias, "")
         if cursor.set_range(prefix) and cursor.key().startswith(prefix):
             return cursor.key()[len(prefix) :].decode()
@@ -52,4 +59,5 @@ class Aliases:
 
 
 def key(alias: str, id_: str) -> bytes:
+    """Return the table's key for one alias of one product."""
     return hashing.key(alias).to_bytes(8) + id_.encode()

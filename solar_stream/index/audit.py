@@ -16,7 +16,10 @@ from solar_stream.util.database import Transaction
 
 
 def problems(catalog: Catalog, txn: Transaction) -> Iterator[str]:
-    """Each index is compared by a sum of its entries' hashes, so memory stays bounded."""
+    """Yield a message for each index that does not match the products.
+
+    An index is compared by the sum of its entries' hashes, so that memory stays bounded.
+    """
     schema, count = catalog.schema(txn), catalog.doc_id_count(txn)
     keys = catalog.keys.read(txn, count)
     indexes = [i for model in catalog.versions.listed(txn) if (i := catalog.buckets(txn, model))]

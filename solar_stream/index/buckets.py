@@ -12,17 +12,24 @@ from solar_stream.util import hashing
 from solar_stream.util.database import Database, Transaction
 
 SHARED = 8
-"""Neighbouring slots share a list, because LMDB's cost is by the key and a bucket is small."""
+"""How many neighbouring slots share one postings list.
+
+LMDB's cost is per key, and a single bucket is small.
+"""
 
 
 def table_names(tables: int) -> tuple[str, str]:
+    """Return the names of the postings table and the codes table in table set 0 or 1."""
     return f"postings {tables}", f"codes {tables}"
 
 
 class BucketIndex:
-    """A *slot* is chunk * B + bucket, and a product's *code* is its K buckets.
+    """One model's index from buckets to doc ids, and from doc ids to buckets.
 
-    A list's name is slot // SHARED. An entry is slot % SHARED * span + doc id % span.
+    A *slot* is chunk * B + bucket, and a product's *code* is its K buckets. A postings list's name
+    is slot
+
+    SHARED. An entry is slot % SHARED * span + doc id % span.
     """
 
     def __init__(self, db: Database, tables: int, seeds: Sequence[int], buckets: int) -> None:
@@ -36,15 +43,17 @@ class BucketIndex:
         self.codes = PagedTable(db.tables[pages], self._dtype, len(self.seeds))
 
     def hash(self, ids: Sequence[str]) -> NDArray[Any]:
-        """[ids, K] The code of each id."""
+        """Return the code of each id, as an array of shape [ids, K]."""
         columns = [hashing.buckets(ids, seed, self.count) for seed in self.seeds]
         return np.array(columns, self._dtype).T
 
     def add(self, txn: Transaction, ids: Mapping[int, str]) -> None:
+        """Post products in their buckets. `ids` maps each doc id to its product's id."""
         for part in self._by_segment(ids):
             self._postings.add(txn, *part)
 
     def remove(self, txn: Transaction, ids: Mapping[int, str]) -> None:
+        """Take products out of their buckets. `ids` maps each doc id to its product's id."""
         for part in self._by_segment(ids):
             self._postings.remove(txn, *part)
 
@@ -60,7 +69,7 @@ class BucketIndex:
             yield segment, names.astype(np.uint64), entries.astype(np.uint32)
 
     def everything(self, txn: Transaction) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
-        """Slots, and the doc id that is posted in each."""
+        """Yield every posting, a list at a time, as parallel arrays of slots and doc ids."""
         for segment, name, entries in self._postings.everything(txn):
             within, offsets = np.divmod(entries.astype(np.int64), self.span)
             yield name * SHARED + within, segment * self.span + offsets

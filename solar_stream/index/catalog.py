@@ -32,12 +32,12 @@ _COVERED_AT_ONCE = 16_384
 
 
 class Stored(NamedTuple):
-    """A product that was checked when it was indexed, with its values as they were sent."""
+    """A product as the index stores it: already checked, with its values as they were sent."""
 
     id: str
     title: str
     packed_fields: bytes
-    """Apart, so that a search that returns no fields need not unpack them."""
+    """The fields, packed separately so that a search that returns none need not unpack them."""
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -45,7 +45,7 @@ class Stored(NamedTuple):
         return fields
 
     def product(self, schema: Schema | None = None) -> Product:
-        """With a schema, each value is in its field's type."""
+        """Return it as a Product. With a schema, each value is converted to its field's type."""
         fields = schema.converted(self.fields) if schema else self.fields
         return Product(self.id, self.title, fields)
 
@@ -62,6 +62,7 @@ class Unpacked(NamedTuple):
         return cls(stored.id, stored.title, stored.fields)
 
     def document(self, schema: Schema) -> Document:
+        """Return the text that the lexical index holds for this product."""
         return Document(self.title, schema.searched_text(self.fields))
 
 
@@ -72,12 +73,12 @@ _Changes: TypeAlias = Mapping[int, tuple[Unpacked | None, Unpacked | None]]
 class Catalog(View):
     """The products, and every index over them.
 
-    The table `numbers` maps a product's id to its doc id, for good. The table `records` maps a doc
-    id to its product, for as long as the product exists.
+    The table `numbers` maps a product's id to its doc id, which it keeps even after removal. The
+    table `records` maps a doc id to its product, for as long as the product exists.
     """
 
     topic = "products"
-    batch = 8_192  # Each one rewrites the lists of most common terms, so larger is cheaper.
+    batch = 8_192  # Each batch rewrites most common terms' postings, so larger is cheaper.
 
     def __init__(self, folder: Path, config: Config) -> None:
         tables = ["numbers", RECORDS, "keys", "added", "first seen", "rejected", columns.TABLE]
@@ -86,7 +87,7 @@ class Catalog(View):
         super().__init__(Database.open(folder, tables, _FORMAT))
         self._doc_ids, self._records = self.db.tables["numbers"], self.db.tables[RECORDS]
         self.keys = PagedTable(self.db.tables["keys"], np.uint64)
-        """Each doc id's `hashing.key`, by which the click counts know it."""
+        """The `hashing.key` of each doc id's product id, which is its key in the click counts."""
         self.added = PagedTable(self.db.tables["added"], np.float64)
         """The append time of each doc id's first record."""
         self.versions = versions.IndexVersions(self.db, config)
@@ -97,11 +98,15 @@ class Catalog(View):
         self._schema = (0, Schema({}, {}))
 
     def buckets(self, txn: Transaction, model: str) -> BucketIndex | None:
-        """The model's bucket index, if it is complete."""
+        """Return the model's bucket index, or None if it is missing or incomplete."""
         return self.versions.complete(txn, model, self.doc_id_count(txn))
 
     def complete_buckets(self, config: Config, live: str, progress: Progress = silent) -> None:
-        """Complete the model's bucket index, in short transactions between other writers'."""
+        """Build whatever is missing of the bucket index for the config's model.
+
+        It uses short transactions, so that other writers get their turn. `live` is the id of the
+        live model, whose index is never dropped to make room.
+        """
         model = config.model_id
         while True:
             with self.db.read() as txn:
@@ -117,8 +122,11 @@ class Catalog(View):
             progress("Indexing buckets", doc_ids.stop, count)
 
     def inherit_ages(self, keys: Sequence[int], times: Sequence[float]) -> None:
-        """Before its first product, take from another host when each was first added. Compaction
-        keeps only the last record, and would make every product with a new price look new."""
+        """Take the times at which products were first added from another node's checkpoint.
+
+        It does nothing once the catalog has indexed a product. Compaction keeps only a product's
+        last record, so without these times every product with a new price would look new.
+        """
         with self.db.write() as txn:
             if not self.doc_id_count(txn):
                 rows = sorted(zip(keys, map(msgpack.packb, times), strict=True))
@@ -126,20 +134,20 @@ class Catalog(View):
                 table.putmulti((key.to_bytes(8), row) for key, row in rows)
 
     def size(self, txn: Transaction) -> int:
-        """How many products there are."""
+        """Return the number of products."""
         return txn.stat(self._records)["entries"]
 
     def doc_id_count(self, txn: Transaction) -> int:
-        """How many doc ids are in use, those of removed products included."""
+        """Return how many doc ids have been assigned, those of removed products included."""
         return txn.stat(self._doc_ids)["entries"]
 
     def doc_id(self, txn: Transaction, id_: str) -> int | None:
-        """The id's doc id, even if its product has been removed."""
+        """Return the doc id of a product's id, even if the product has been removed."""
         key = txn.get(id_.encode(), db=self._doc_ids)
         return None if key is None else int.from_bytes(key)
 
     def present(self, txn: Transaction, ids: Sequence[str]) -> dict[str, int]:
-        """The numbers of those ids that are in the catalog, in the order given."""
+        """Map those ids that are in the catalog to their doc ids, in the order given."""
         assigned = txn.cursor(self._doc_ids).getmulti([id_.encode() for id_ in ids])
         if not assigned:
             return {}
@@ -147,20 +155,26 @@ class Catalog(View):
         return {id_.decode(): int.from_bytes(key) for id_, key in assigned if records.set_key(key)}
 
     def record(self, txn: Transaction, doc_id: int) -> Stored | None:
+        """Return the product that has this doc id, or None if there is none now."""
         packed = txn.get(doc_id.to_bytes(8), db=self._records)
         return None if packed is None else Stored(*msgpack.unpackb(packed))
 
     def find(self, txn: Transaction, id_: str) -> Stored | None:
+        """Return the product that has this id, or None if there is none now."""
         doc_id = self.doc_id(txn, id_)
         return None if doc_id is None else self.record(txn, doc_id)
 
     def records(self, txn: Transaction, start: int = 0) -> Iterator[tuple[int, Stored]]:
+        """Yield each doc id from `start` on with its product, skipping removed ones."""
         cursor = txn.cursor(self._records)
         for key, packed in cursor if cursor.set_range(start.to_bytes(8)) else ():
             yield int.from_bytes(key), Stored(*msgpack.unpackb(packed))
 
     def products(self) -> Iterator[Product]:
-        """A page at a time, so that a slow caller holds no transaction open."""
+        """Yield every product, with its values in their fields' types.
+
+        It reads a page at a time, so that a slow caller holds no transaction open.
+        """
         start = 0
         while True:
             with self.db.read() as txn:
@@ -171,12 +185,13 @@ class Catalog(View):
             start = page[-1][0] + 1
 
     def get(self, id_: str) -> Product | None:
+        """Return a product with its values in their fields' types, or None if there is none."""
         with self.db.read() as txn:
             found = self.find(txn, id_)
             return found and found.product(self.schema(txn))
 
     def schema(self, txn: Transaction) -> Schema:
-        """Shared between readers, so copy it before it observes anything."""
+        """Return the schema. Readers share the one object, so copy it before calling `observe`."""
         cached, version = self._schema, self.db.get(txn, "schema version", 0)
         if cached[0] != version:
             self._schema = cached = version, Schema(*self.db.get(txn, "schema", ({}, {})))
@@ -230,7 +245,11 @@ class Catalog(View):
         return -1 if doc_id is None else self.revisions.get(txn, doc_id).stamp
 
     def _note_holes(self, txn: Transaction, batch: Batch) -> None:
-        """A hole may have been a tombstone. `resync` judges that by how stale the index was."""
+        """Record how stale the index was if the batch skipped any offsets.
+
+        A skipped offset may have held a tombstone that has expired, and `resync` judges that from
+        the staleness.
+        """
         now = time.time()
         current_as_of = self.db.get(txn, "current as of", now)
         if lag(self.position_in(txn), batch.position) > len(batch.entries):
@@ -240,7 +259,7 @@ class Catalog(View):
         self.db.put(txn, "current as of", newest)
 
     def forget(self, txn: Transaction, doc_ids: Mapping[int, str]) -> None:
-        """Remove products whose tombstones it has missed."""
+        """Remove products whose tombstones the index missed. `doc_ids` maps each to its id."""
         revised = {
             id_: Revision(self.revisions.get(txn, n).stamp, False, id_)
             for n, id_ in doc_ids.items()
@@ -249,7 +268,7 @@ class Catalog(View):
         self._index(txn, self._store(txn, dict.fromkeys(revised), {}, revised), schema, schema)
 
     def _adopt(self, txn: Transaction, before: Schema, after: Schema) -> None:
-        """Store the schema, and index again any field whose treatment it changes."""
+        """Store the new schema, and reindex the products whose fields' settings it changes."""
         self.db.put(txn, "schema", (after.inferred, after.overrides))
         self.db.put(txn, "schema version", self.db.get(txn, "schema version", 0) + 1)
         treated_anew = {
@@ -305,7 +324,10 @@ class Catalog(View):
         return changed
 
     def _index(self, txn: Transaction, changed: _Changes, before: Schema, after: Schema) -> None:
-        """Write only what differs: a new price touches one page of one column, and no postings."""
+        """Update the indexes, writing only what differs.
+
+        A new price touches one page of one column, and no postings.
+        """
         old_text, new_text, values = {}, {}, {}
         for doc_id, (old, new) in changed.items():
             was, now = old and old.document(before), new and new.document(after)

@@ -1,7 +1,7 @@
-"""The click counts as a checkpoint's blob: a stream of msgpack, read and written in bounded memory.
+"""Saves and restores the click counts as a checkpoint's blob, in bounded memory.
 
-The first item maps the names of the small values to them. Each later one is a table's name and
-some of its rows, in order of key.
+The blob is a stream of msgpack. Its first item is a map of the small values from the `meta` table.
+Each later item is a table's name and some of its rows, in order of key.
 """
 
 import io
@@ -24,6 +24,7 @@ _ROWS = 1_024
 
 
 def write(db: Database, txn: Transaction, path: Path) -> None:
+    """Write the click counts to a file, as this transaction sees them."""
     with path.open("wb") as file:
         msgpack.pack({name: db.get(txn, name, empty) for name, empty in _VALUES.items()}, file)
         for name, table in db.tables.items():
@@ -33,7 +34,7 @@ def write(db: Database, txn: Transaction, path: Path) -> None:
 
 
 def restore(db: Database, txn: Transaction, content: mmap.mmap | bytes = b"") -> None:
-    """Replace everything but the cursor. With no content, the counts are emptied."""
+    """Replace everything but the cursor with a dump's content, or with none empty the counts."""
     source = io.BytesIO(content) if isinstance(content, bytes) else content
     items = msgpack.Unpacker(source, use_list=False)
     for name, value in next(items, _VALUES).items():

@@ -23,9 +23,9 @@ _FORMAT = 1
 
 PRODUCTS = "products"
 _POPULARITY = struct.Struct("<ddQ")
-"""A weighted count, the time as of which it is decayed, and a plain total of events."""
+"""A product's weighted count, the time to which that is decayed, and its plain total of events."""
 COUNT_AT, TIME_AT, EVENTS_AT = 0, 8, 16
-"""The byte at which each of those begins, for the kernel that reads them in place."""
+"""The byte offset of each of those values, for the kernel that reads them in place."""
 _UNCLICKED = bytes(_POPULARITY.size)
 
 _PRODUCTS_A_QUERY = 100
@@ -38,12 +38,17 @@ _TURNOVER, _FASTEST_HALF_LIFE = 0.99, 600.0
 
 
 class Click(NamedTuple):
+    """An event, and the time at which it counts."""
+
     time: float
     event: Event
 
     @classmethod
     def of(cls, accepted: Accepted) -> "Click":
-        """A time after the append time is wrong, and would decay everything else to nothing."""
+        """Date an event by its own time if it has one, but no later than its append time.
+
+        A later time is wrong, and would decay every other count to nothing.
+        """
         entry, event = accepted
         return cls(entry.time if event.time is None else min(event.time, entry.time), event)
 
@@ -53,10 +58,11 @@ def _key(name: str) -> bytes:
 
 
 class Clicks(View):
-    """`queries` maps a query to [time, {id: count}]. `products` maps an id to its popularity, and
-    `leads` to the last query that led to it. All are keyed by `hashing.key`.
+    """Click counts by query and by product, which decay with time.
 
-    Its clock is the newest event time that it has seen.
+    The table `queries` maps a query to [time, {id: count}]. `products` maps an id to its
+    popularity, and `leads` maps it to the last query that led to it. All are keyed by
+    `hashing.key`.
     """
 
     topic = "events"
@@ -78,36 +84,43 @@ class Clicks(View):
         return self.cursor(txn).position
 
     def clock(self, txn: Transaction) -> float:
+        """Return the newest event time that has been counted. Counts decay up to this time."""
         return float(self.db.get(txn, "clock", 0.0))
 
     def midpoint(self, txn: Transaction) -> float:
-        """The decayed mean of the events' append times. A product added later has missed most."""
+        """Return the decayed mean of the events' append times.
+
+        A product that was added after it has missed most of the events.
+        """
         return float(self.db.get(txn, "midpoint", (0.0, 0.0, 0.0))[0])
 
     def decay(self, seconds: float) -> float:
+        """Return the factor by which a count shrinks in this many seconds."""
         return math.exp2(-seconds / self.half_life) if seconds > 0 else 1.0
 
     def queries(self, txn: Transaction) -> int:
+        """Return how many queries have counts."""
         return txn.stat(self._queries)["entries"]
 
     def counts(self, txn: Transaction, query: Query) -> dict[str, float]:
-        """The decayed count of each product that the query has led to."""
+        """Return the decayed count of each product that the query has led to."""
         time, counts = self._row(txn, query_key(query))
         decay = self.decay(self.clock(txn) - time) if counts else 1.0
         return {id_: count * decay for id_, count in counts.items()}
 
     def totals(self) -> tuple[int, dict[int, int]]:
-        """How many events there were, and how many named each product, by its key."""
+        """Return the number of events, and how many named each product, by its `hashing.key`."""
         with self.db.read() as txn:
             rows = txn.cursor(self._products)
             totals = {int.from_bytes(k): int.from_bytes(v[EVENTS_AT:], "little") for k, v in rows}
             return self.cursor(txn).events, totals
 
     def sample(self, txn: Transaction) -> list[list[str]]:
-        """The first products of some events: a fair sample of about the last 100,000."""
+        """Return the first product ids of each event in a fair sample of about the last 100,000."""
         return [msgpack.unpackb(row) for _, row in txn.cursor(self.db.tables["sample"])]
 
     def last_query(self, txn: Transaction, id_: str) -> str:
+        """Return the start of the last text query that led to the product, or ""."""
         return txn.get(_key(id_), b"", self._last_queries).decode()
 
     def _row(self, txn: Transaction, key: bytes) -> tuple[float, dict[str, float]]:
@@ -200,9 +213,11 @@ class Clicks(View):
     def _weakest(
         self, txn: Transaction, name: str, most: int, strength: Callable[[bytes], float]
     ) -> list[bytes]:
-        """Enough keys to bring a table down to size: the weakest quarter of its next stretch.
+        """Return the keys to evict to bring a table down to `most` rows.
 
-        Keys are hashes, so any stretch is a fair sample. A hand sweeps round the table.
+        They are the weakest of the next run of rows, which is at least four times as long if the
+        table allows. Keys are hashes, so any run is a fair sample. A stored *hand* marks where the
+        next run starts, and sweeps round the table.
         """
         table = self.db.tables[name]
         size = txn.stat(table)["entries"]

@@ -22,9 +22,9 @@ _NAN = 0x7FF8 << 48
 
 
 def bits(value: str | float | bool) -> int:
-    """A number's float64 bits, or else a NaN whose payload is a hash of the text.
+    """Encode a value in 64 bits: a number as a float64, and text as a NaN that holds its hash.
 
-    So equality compares bits, and a range compares floats, which no text passes.
+    So an equality filter compares bits, and a range filter compares floats, which no text passes.
     """
     if not isinstance(value, str):
         if not isinstance(value, bool) and not (isinstance(value, int) and abs(value) > EXACT):
@@ -37,11 +37,12 @@ def bits(value: str | float | bool) -> int:
 
 
 def all_bits(value: Any) -> list[int]:
-    """Of each item in a value. Blank text is no value."""
+    """Return the `bits` of each item in a value, leaving out blank text."""
     return [bits(item) for item in scalars(value) if not isinstance(item, str) or item.strip()]
 
 
 def cells(doc_id: int, value: Any) -> bytes:
+    """Pack one (doc id, bits) cell for each item in a product's value."""
     return b"".join([_CELL.pack(doc_id, each) for each in all_bits(value)])
 
 
@@ -52,6 +53,7 @@ class Columns:
         self._table = db.tables[TABLE]
 
     def read(self, txn: Transaction, name: str, count: int) -> NDArray[Any]:
+        """Return a field's cells, from the pages that cover the first `count` doc ids."""
         keys = [_key(name, page) for page in range(-(-count // _PAGE))]
         pages = [page for _, page in txn.cursor(self._table).getmulti(keys)]
         return np.frombuffer(b"".join(pages), CELL)

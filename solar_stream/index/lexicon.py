@@ -21,9 +21,11 @@ _BULK = 1_024
 
 
 class Document(NamedTuple):
+    """The text of one product that the lexical index holds."""
+
     title: str
     text: str
-    """The searched fields."""
+    """The values of the searched fields, joined."""
 
 
 class Analysis(NamedTuple):
@@ -34,15 +36,17 @@ class Analysis(NamedTuple):
     entries: Entries
     forward: list[tuple[bytes, bytes]]
     lengths: list[int]
-    """How many terms they have in each field."""
+    """The total number of terms that these products have in each of the two fields."""
 
 
 class Lexicon:
-    """The postings find candidates. An entry has 16 bits of the doc id, 4 for how often the
-    product has the term, and 12 for how many terms it has in that field.
+    """The lexical index: postings to find candidates, and a forward table to score them exactly.
 
-    The forward table scores them exactly. It maps a doc id to uint32s: how many terms the title
-    has, then the low 32 bits of every term, the title's first.
+    A postings entry has 16 bits of the doc id, 4 for the term frequency, and 12 for how many terms
+    the product has in that field.
+
+    The forward table maps a doc id to uint32s: how many terms the title has, then the low 32 bits
+    of every term, the title's first.
     """
 
     def __init__(self, db: Database) -> None:
@@ -51,18 +55,21 @@ class Lexicon:
         self._forward = db.tables[FORWARD]
 
     def lengths(self, txn: Transaction) -> list[int]:
-        """The number of terms in the whole catalog, for each field."""
+        """Return the number of terms in the whole catalog, for each field."""
         return list(self._db.get(txn, "lengths", (0, 0)))
 
     def holds(self, txn: Transaction, term: int, count: int) -> bool:
+        """Return whether any product has the term. `count` is the number of doc ids."""
         return any(len(self.postings.read(txn, each, term)) for each in range(-(-count // SPAN)))
 
     def forward(self, txn: Transaction) -> Iterator[tuple[bytes, bytes]]:
+        """Iterate over the forward table's raw keys and rows."""
         return iter(txn.cursor(self._forward))
 
     def change(
         self, txn: Transaction, old: Mapping[int, Document], new: Mapping[int, Document]
     ) -> None:
+        """Remove the `old` documents from the index and add the `new`. Both are by doc id."""
         if not old and not new:
             return
         lengths = np.array(self.lengths(txn))
@@ -81,6 +88,7 @@ class Lexicon:
 
 
 def analyse(documents: Mapping[int, Document]) -> Iterator[Analysis]:
+    """Turn documents into postings entries and forward rows, one segment at a time."""
     for segment, doc_ids in groupby(sorted(documents), lambda doc_id: doc_id // SPAN):
         yield _analyse(segment, {doc_id: documents[doc_id] for doc_id in doc_ids})
 

@@ -12,9 +12,10 @@ _PAGE = 1_024
 
 
 class PagedTable:
-    """An id keeps its doc id for good, and its row is written once, when the doc id is given.
+    """An append-only array in LMDB, with one row for each doc id.
 
-    That lets every thread share one copy in memory, whichever transaction it reads in.
+    A product keeps its doc id for good, and its row is written once, when the doc id is assigned.
+    So every thread can share one copy in memory, whichever transaction it reads in.
     """
 
     def __init__(self, table: Table, dtype: DTypeLike, *shape: int) -> None:
@@ -24,6 +25,7 @@ class PagedTable:
         self._loading = threading.Lock()
 
     def append(self, txn: Transaction, first: int, rows: NDArray[Any]) -> None:
+        """Store the rows of new doc ids, starting with the doc id `first`."""
         while len(rows):
             room = _PAGE - first % _PAGE
             key = (first // _PAGE).to_bytes(4)
@@ -31,7 +33,7 @@ class PagedTable:
             first, rows = first + room, rows[room:]
 
     def read(self, txn: Transaction, count: int) -> NDArray[Any]:
-        """The first `count` rows, reading only the pages that are new."""
+        """Return the first `count` rows, loading only the pages that are not yet in memory."""
         if count > self._loaded:
             with self._loading:
                 self._load(txn, count)

@@ -1,7 +1,7 @@
-"""Lists of 32-bit entries in LMDB, in no order. Terms and buckets both keep their products so.
+"""Postings lists in LMDB, for both terms and buckets. Entries are 32 bits, in no order.
 
-A key is 64 bits, big-endian: a *segment* of doc ids, the list's *name*, and a *block*. The
-segment comes first, so that an import only ever dirties the pages of the newest one.
+A key is 64 bits, big-endian: a *segment* of doc ids, the list's *name*, and a *block*. The segment
+comes first, so that an import only ever dirties the pages of the newest one.
 
 Block 0 is the *head*: the number of other blocks, then the entries that do not yet fill one. Every
 other block is exactly full. So the head alone gives a list's length, and an append reads no more.
@@ -18,7 +18,7 @@ from solar_stream.util.database import Table, Transaction
 
 NAME_BITS, BLOCK_BITS = 38, 10
 BLOCK = 1_020
-"""Entries in a block. With LMDB's header they fill a page."""
+"""The number of entries in a block. With LMDB's header they fill a page."""
 
 Names: TypeAlias = NDArray[np.uint64]
 Entries: TypeAlias = NDArray[np.uint32]
@@ -28,17 +28,22 @@ _EMPTY = bytes(4)
 
 
 def head_key(segment: int, name: Any) -> Any:
-    """For one name or an array of them. Block n has this key plus n."""
+    """Return the key of a list's head, for one name or an array. Block n has this key plus n."""
     return (np.uint64(segment) << np.uint64(NAME_BITS) | name) << np.uint64(BLOCK_BITS)
 
 
 class Postings:
-    """`add` and `remove` take the name of each entry's list, and those must be sorted."""
+    """A table of postings lists.
+
+    `add` and `remove` take parallel arrays: the entries, and the name of each entry's list. They
+    must be sorted by name.
+    """
 
     def __init__(self, table: Table) -> None:
         self._table = table
 
     def add(self, txn: Transaction, segment: int, names: Names, entries: Entries) -> None:
+        """Append each entry to its list in the segment."""
         keys, bounds = _grouped(segment, names)
         cursor, packed = txn.cursor(self._table), entries.tobytes()
         heads = dict(cursor.getmulti(keys))
@@ -53,6 +58,7 @@ class Postings:
         cursor.putmulti(rows)
 
     def remove(self, txn: Transaction, segment: int, names: Names, entries: Entries) -> None:
+        """Remove each entry from its list in the segment."""
         keys, bounds = _grouped(segment, names)
         for key, (start, end) in zip(keys, pairwise(bounds.tolist()), strict=True):
             stored = self._read(txn, key)
@@ -73,10 +79,11 @@ class Postings:
                     txn.put(block, after[block], db=self._table)
 
     def read(self, txn: Transaction, segment: int, name: int) -> Entries:
+        """Return all the entries of one list in one segment."""
         return self._read(txn, int(head_key(segment, np.uint64(name))).to_bytes(8))
 
     def everything(self, txn: Transaction) -> Iterator[tuple[int, int, Entries]]:
-        """Each list, after its segment and its name."""
+        """Yield every list as (segment, name, entries)."""
         for key in txn.cursor(self._table).iternext(values=False):
             rest, block = divmod(int.from_bytes(key), 2**BLOCK_BITS)
             if not block:
@@ -89,14 +96,17 @@ class Postings:
 
 
 def _grouped(segment: int, names: Names) -> tuple[list[bytes], NDArray[np.int64]]:
-    """The head key of each distinct name, and where its entries start and end."""
+    """Return the head key of each distinct name, and where its entries start and end."""
     starts = np.flatnonzero(np.diff(names, prepend=~names[:1]))
     keys = head_key(segment, names[starts]).astype(">u8").view("V8").tolist()
     return keys, np.append(starts, len(names))
 
 
 def _blocks(key: bytes, packed: bytes, full_blocks: int = 0) -> list[tuple[bytes, bytes]]:
-    """The head, then the full blocks, for entries that follow `full_blocks` blocks."""
+    """Split entries into (key, value) rows: the head, and then the full blocks.
+
+    The list already has `full_blocks` blocks before these entries.
+    """
     full = len(packed) // _BYTES
     head = (full_blocks + full).to_bytes(4, "little") + packed[full * _BYTES :]
     blocks = (packed[n * _BYTES : (n + 1) * _BYTES] for n in range(full))

@@ -18,7 +18,7 @@ _logger = logging.getLogger(__name__)
 
 
 def logged_keys(log: ContinuousLog, end: Position, progress: Progress) -> set[int]:
-    """The `hashing.key` of each key in the products topic."""
+    """Return the `hashing.key` of every record key that the products topic still holds."""
     return {
         hashing.key(entry.key or b"")
         for batch in log.scan("products", {}, end, progress)
@@ -27,14 +27,15 @@ def logged_keys(log: ContinuousLog, end: Position, progress: Progress) -> set[in
 
 
 def if_needed(catalog: Catalog, log: ContinuousLog, progress: Progress = silent) -> None:
+    """Remove products whose tombstones expired unread, if the index was stale for long enough."""
     db = catalog.db
     with db.read() as txn:
         if not (staleness := db.get(txn, "stale for", 0)):
             return
-    # Half, to allow for the clocks. A resync too many only costs time.
+    # Half, to allow for clock skew. A needless resync only costs time.
     if (kept := log.raw.tombstone_seconds()) is not None and staleness > kept / 2:
         if lag(catalog.position(), end := log.end("products")) > catalog.batch:
-            return  # Once will do, when it has caught up.
+            return  # One sweep will do, once the index has caught up.
         _sweep(catalog, log, end, progress)
     with db.write() as txn:
         if db.get(txn, "stale for") == staleness:

@@ -1,4 +1,4 @@
-"""Where in the log each product last changed, and what that settles between racing updates.
+"""Tracks where in the log each product last changed, so that racing updates can be merged.
 
 An update logs the whole product, so that compaction may keep it alone. Two hosts that update one
 product at once would then undo each other's fields. So an update also names its fields and how far
@@ -19,23 +19,34 @@ _OFFSETS = 2**48
 
 
 def stamp(partition: int, offset: int) -> int:
-    """One number that rises through the products topic, and from one incarnation to the next."""
+    """Turn a place in the products topic into one number that only rises.
+
+    It keeps rising from one incarnation of the topic to the next.
+    """
     return partition // PARTITIONS * _OFFSETS + offset
 
 
 def stamp_of(position: Position) -> int:
+    """Return the stamp of a position in the products topic."""
     return stamp(*max(position.items(), default=(0, 0)))
 
 
 class Revision(NamedTuple):
+    """A product's last change, with the `stamp` of the record that made it."""
+
     stamp: int
     merged: bool = False
-    """The product differs from its last record, until a writer logs it again."""
+    """Whether a merge left the product different from its last record.
+
+    It stays so until a writer logs the product again.
+    """
     removed_id: str = ""
-    """Once the product is gone, nothing else leads from its doc id to its id."""
+    """The id of a removed product. Nothing else leads from its doc id back to its id."""
 
 
 class Revisions:
+    """Maps each doc id to its `Revision`."""
+
     def __init__(self, db: Database) -> None:
         self._table = db.tables[TABLE]
 
@@ -53,7 +64,10 @@ class Revisions:
 
 
 def patched(current: Product | None, logged: Product, names: Sequence[str]) -> Product | None:
-    """The current product, with those fields as they were logged. A removed one stays removed."""
+    """Return the current product, with the named fields taken from the logged one.
+
+    A removed product stays removed.
+    """
     if current is None:
         return None
     record = {name: value for name, value in current.to_record().items() if name not in names}

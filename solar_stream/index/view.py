@@ -1,4 +1,4 @@
-"""The one write path of the index: catching up with the log."""
+"""The base of the index's views, which change by applying batches of records from the log."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -39,13 +39,14 @@ class View(Closeable):
 
     topic: ClassVar[Topic]
     batch: ClassVar[int] = 2_048
-    """Records in one write transaction, at most."""
+    """The most records to apply in one write transaction."""
 
     def __init__(self, db: Database) -> None:
         self.db = db
 
     @abstractmethod
-    def position_in(self, txn: Transaction) -> Position: ...
+    def position_in(self, txn: Transaction) -> Position:
+        """Return how far the view has read its topic, as this transaction sees it."""
 
     @abstractmethod
     def _apply(self, txn: Transaction, batch: Batch) -> Sequence[Rejection]:
@@ -69,10 +70,12 @@ class View(Closeable):
         return rejections
 
     def catch_up(self, log: ContinuousLog, until: Position, progress: Progress = silent) -> None:
+        """Open a reader, and apply the log until the view has reached a position."""
         with closing(log.reader(self.topic)) as reader:
             self.read_until(reader, until, progress)
 
     def read_until(self, reader: Reader, until: Position, progress: Progress = silent) -> None:
+        """Apply batches until the view has reached a position. Raises if the log stalls."""
         total = left = lag(self.position(), until)
         stall = StallDetector(f"the {self.topic} log")
         while left:
@@ -93,11 +96,12 @@ class View(Closeable):
         self.db.put(txn, "rejected", count + len(rejections))
 
     def rejected_count(self) -> int:
+        """Return how many bad records the view has met, including those no longer kept."""
         with self.db.read() as txn:
             return int(self.db.get(txn, "rejected", 0))
 
     def rejected(self) -> list[RejectedRecord]:
-        """The newest bad records, oldest first."""
+        """Return the newest bad records, oldest first."""
         with self.db.read() as txn:
             rows = txn.cursor(self.db.tables["rejected"])
             return [RejectedRecord(self.topic, *msgpack.unpackb(row)) for _, row in rows]
