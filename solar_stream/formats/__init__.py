@@ -1,5 +1,6 @@
-"""Users' files and event schemas.
+"""Reads products and events from users' files, in many formats and schemas, and writes exports.
 
 `sources` gives bytes and lines, `readers` makes rows of them, and `products` and `events` say what
-the rows mean, with the help of `dialects`.
+the rows mean, with the help of `dialects`. Read `reading` first, through which both get their rows.
+A *role* is what a column holds, such as the id or the query.
 """

@@ -1,4 +1,4 @@
-"""What a cell's text means: a number as people write it, a list, a time or an id."""
+"""Parses the text of one cell: a number as people write it, a list, a time or an id."""
 
 import re
 from contextlib import suppress
@@ -11,7 +11,7 @@ from solar_stream.records import parse_id
 from solar_stream.schema import as_number
 
 NOTHING = {"n/a", "#n/a", "na", "nan", "null", "none", "-", "\u2013", "\u2014", "\\n"}
-"""In a column of numbers these are no value. Elsewhere they are text."""
+"""Text that means a missing value in a column of numbers. Elsewhere it is ordinary text."""
 
 _CURRENCY = r"(?:[A-Z]{3}|[A-Z]{0,2}[$\u20ac\xa3\xa5\u20b9]|kr\.?|z\u0142)"
 _MONEY = re.compile(rf"([-+]?)({_CURRENCY})?\s*([-+]?[\d.,'\u2019\s]*\d)\s*({_CURRENCY})?")
@@ -27,13 +27,18 @@ _DIGITS = re.compile(r"(20[0-3]\d)(\d\d)(\d\d)(\d\d)?(\d\d)?(\d\d)?")
 
 
 class Numeral(NamedTuple):
+    """A number as it was written, before the file's decimal sign is known."""
+
     digits: str
     decimal: str | None
-    """The decimal sign that it proves: "" for a plain whole number, and None for 1,234."""
+    """The decimal sign that the digits prove.
+
+    It is "" for a plain whole number, and None where either sign is possible, as in 1,234.
+    """
     currency: str = ""
 
     def value(self, decimal: str | None) -> int | float:
-        """`decimal` is the file's sign, if that is known."""
+        """Return the number. `decimal` is the file's decimal sign, which ambiguous digits need."""
         if (decimal := decimal if self.decimal is None else self.decimal) is None:
             raise InputError(
                 f"{shown(self.digits)} may be in thousands or have decimals. Say which sign is "
@@ -44,12 +49,15 @@ class Numeral(NamedTuple):
 
 
 def _plain(digits: str, decimal: str) -> str:
-    """With a decimal point, and nothing between the thousands."""
+    """Rewrite digits with a decimal point, and without thousands separators."""
     return digits.replace("." if decimal == "," else ",", "").replace(",", ".")
 
 
 def numeral(text: str, quantity: bool) -> Numeral | None:
-    """A quantity may have a currency, an exponent, and spaces between its thousands."""
+    """Parse text as a number, or return None if it is not one.
+
+    With `quantity`, it may also have a currency, an exponent, and spaces between its thousands.
+    """
     currency = ""
     if len(text) > 40:
         return None
@@ -69,7 +77,7 @@ def numeral(text: str, quantity: bool) -> Numeral | None:
 
 
 def number(column: str, value: Any, decimal: str | None) -> Any:
-    """None if the cell stands for no value."""
+    """Return a cell's number, or None if it stands for no value. Other text raises InputError."""
     if isinstance(value, str):
         if found := numeral(value := value.strip(), quantity=True):
             return found.value(decimal)
@@ -81,7 +89,7 @@ def number(column: str, value: Any, decimal: str | None) -> Any:
 
 
 def structured(text: str) -> Any:
-    """The list or object that a cell holds as JSON, or else its text."""
+    """Return the list or object that a cell holds as JSON, or else its text."""
     if text[:1] + text[-1:] in ("[]", "{}"):
         with suppress(InputError):
             return parse_json(text)
@@ -89,7 +97,10 @@ def structured(text: str) -> Any:
 
 
 def split(value: Any) -> Any:
-    """A list from "red, wide" or "red|wide". WooCommerce writes a comma inside an item as \\,"""
+    """Split text such as "red, wide" or "red|wide" into a list.
+
+    An escaped comma, \\, as WooCommerce writes it, stays inside its item.
+    """
     if not isinstance(value, str) or not isinstance(value := structured(value), str):
         return value
     if re.fullmatch(r"\[\s*('[^']*',?\s*)*\]", value):  # As pandas writes a list.
@@ -99,7 +110,11 @@ def split(value: Any) -> Any:
 
 
 def identifier(value: Any) -> str:
-    """123.0 is the id 123, as a column of numbers with a gap in it is often saved that way."""
+    """Return a cell as an id.
+
+    The number 123.0 is the id 123, because a column of numbers with a gap in it is often saved that
+    way.
+    """
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         value = int(value)
     elif isinstance(value, str) and "E+" in value and _EXPONENT.fullmatch(value):
@@ -111,7 +126,7 @@ def identifier(value: Any) -> str:
 
 
 def moment(value: Any, time_format: str | None) -> Any:
-    """A time in a form that `Event` takes."""
+    """Convert a cell's time to a form that `Event` takes: a datetime, or a number since 1970."""
     if isinstance(value, str):
         value = value.strip()
         if time_format:

@@ -1,4 +1,4 @@
-"""What one row of a click log says: ours, UBI's, Metarank's, or a shop's own."""
+"""Interprets the rows of a click log, in our own schema, UBI's, Metarank's or a shop's own."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -41,12 +41,14 @@ _NO_VALUE = ("NULL", "\\N", "(not set)")  # As databases and Google Analytics wr
 
 
 class Mapped(NamedTuple):
+    """How to read rows that have certain names: their dialect, and the column for each role."""
+
     dialect: str
     roles: dict[str, str]
 
 
 class Search(NamedTuple):
-    """A query that clicks may name by its id."""
+    """A logged search, which clicks may refer to by its id."""
 
     id: str
     query: Query
@@ -62,11 +64,16 @@ class Orphan(NamedTuple):
     time: float | None
 
     def joined(self, query: Query) -> Event:
+        """Return the event that this click makes with its query."""
         return Event(query, self.products, weight=self.weight, time=self.time)
 
 
 class ClickRows:
-    """Rows of one file or topic may differ in their keys, so each shape is mapped on its own."""
+    """Turns the rows of a click log into events and searches.
+
+    The rows of one file or topic may differ in their keys, so the roles are mapped for each set of
+    keys separately.
+    """
 
     def __init__(self, layout: Layout) -> None:
         if unknown := layout.columns.keys() - _USUAL.keys():
@@ -95,8 +102,11 @@ class ClickRows:
         return Mapped(dialect, free | dict(self._layout.columns))
 
     def look_at(self, sample: Iterable[dict[str, Any]]) -> None:
-        """Settle whether a file has actions. A column called `type` is as likely to hold the kind
-        of product, and our own records may have any other keys."""
+        """Decide from a sample whether a file's action column really holds actions.
+
+        A column called `type` is as likely to hold the kind of product, and our own records may
+        have any other keys.
+        """
         self._has_actions = True
         for row in sample:
             dialect, roles = self.mapped(tuple(row))
@@ -109,6 +119,7 @@ class ClickRows:
                     return
 
     def roles(self, names: tuple[str, ...]) -> dict[str, str]:
+        """Return the column for each role, without an action column that `look_at` ruled out."""
         roles = self.mapped(names).roles
         return roles if self._has_actions else {r: n for r, n in roles.items() if r != "action"}
 
@@ -118,12 +129,16 @@ class ClickRows:
         return self._weights.get(action, self._weights.get(usual))
 
     def score(self, names: Sequence[str]) -> int:
-        """It needs two of a query, a product and a query's id."""
+        """Count the roles that these names fill.
+
+        It is 0 unless they include two of a query, a product and a query's id.
+        """
         roles = self.mapped(tuple(names)).roles
         found = {role for role, path in roles.items() if columns.start(names, path)}
         return len(found) if len(found & {"query", "product", "query_id"}) > 1 else 0
 
     def search(self, row: dict[str, Any]) -> Search | None:
+        """Return the search that a row records, or None unless it has a query and a query's id."""
         roles = self.mapped(tuple(row)).roles
         if "query_id" not in roles or (query := self.query(row, roles)) is None:
             return None
@@ -131,7 +146,11 @@ class ClickRows:
         return None if id_ is None else Search(id_, query, self._time(row, roles))
 
     def click(self, row: dict[str, Any], header: Sequence[str] | None = None) -> Event | Orphan:
-        """Raises LeftOut if it is none. With a header, a missing name is a blank cell."""
+        """Return a row's click: an Event, or an Orphan if it has only its query's id.
+
+        Raises LeftOut if the row is not a click. With a header, a name that the row lacks is a
+        blank cell.
+        """
         if header is None and not self._layout.columns and _is_ours(row):
             self.skus = False
             return Event.from_record(row)
@@ -156,6 +175,7 @@ class ClickRows:
         raise InputError(_missing("query", roles))
 
     def query(self, row: dict[str, Any], roles: dict[str, str]) -> Query | None:
+        """Return a row's query, or None if it is missing or blank."""
         value = _get(row, roles, "query")
         if value is None and roles.get("query") == "fields.query":
             value = next(filter(None, (columns.value_at(row, f"fields.{n}") for n in _QUERY)), None)
@@ -166,6 +186,7 @@ class ClickRows:
         return None if value is None else parse_query(value)
 
     def products(self, row: dict[str, Any], roles: dict[str, str]) -> list[str]:
+        """Return the product ids that a row names."""
         value = _get(row, roles, "product")
         if isinstance(value, str) and columns.find([roles["product"]], _SEVERAL):
             value = cells.split(value)
@@ -197,7 +218,7 @@ class ClickRows:
         if not (each := self._weight_of(str(action)[:100])):
             raise LeftOut(f"rows with the action {shown(action, 40)}, which has no --weight")
         totals = [(count(r) or 0) * self._weights[columns.bare(r)] for r in _TOTALS if r in roles]
-        if (clicks := count("weight")) is None:  # A blank is no click, but is the usual weight.
+        if (clicks := count("weight")) is None:  # A blank count is 0; a blank weight is 1.
             counted = totals or roles.get("weight", "weight").lower() != "weight"
             clicks = 0 if counted and "action" not in roles else 1
         if not (weight := clicks * each + sum(totals)):
@@ -206,7 +227,7 @@ class ClickRows:
 
 
 def _is_ours(row: dict[str, Any]) -> bool:
-    """In the form that needs no work."""
+    """Return whether a row is already an event record of ours, and needs no conversion."""
     return (
         _OURS.issuperset(row)
         and isinstance(row.get("query"), str | dict)

@@ -13,30 +13,36 @@ _NOT_A_WORD = re.compile(r"[\s!-/:-@\[-`{-~]+")
 
 @lru_cache(maxsize=4_096)
 def snake(name: str) -> str:
-    """`Body (HTML)` is body_html."""
+    """Return a name in snake case: `Body (HTML)` becomes body_html."""
     return _NOT_A_WORD.sub("_", unicodedata.normalize("NFKC", name).lower()).strip("_") or name
 
 
 @lru_cache(maxsize=4_096)
 def bare(name: str) -> str:
-    """What `Product ID`, `product_id` and `productId` have in common."""
+    """Strip a name of case and separators, so `Product ID`, `product_id` and `productId` match."""
     return snake(name).replace("_", "")
 
 
 def find(names: Iterable[str], usual: Sequence[str]) -> str | None:
-    """The column with the first of the usual names. An exact spelling comes before others."""
+    """Return the column that matches the earliest of the usual names, or None.
+
+    Case and separators are ignored, but an exact match is preferred.
+    """
     known = {bare(name): name for name in sorted(names, key=usual.__contains__)}
     return next((known[bare(name)] for name in usual if bare(name) in known), None)
 
 
 def start(names: Iterable[str], path: str) -> str | None:
-    """The column that a path names, or starts in."""
+    """Return the column that a dotted path names or starts in, or None."""
     return find(names, [path, path.partition(".")[0]])
 
 
 def value_at(value: Any, path: str) -> Any:
-    """None if it is not there. In a list, a step is an index, or the name in a {"name", "value"}
-    pair, or else is taken in each item."""
+    """Return the value at a dotted path, or None if there is none.
+
+    In a list, a step is an index, or the name in a {"name", "value"} pair, or else is applied to
+    each item.
+    """
     if isinstance(value, dict):
         if path in value:
             return value[path]
@@ -59,7 +65,10 @@ def value_at(value: Any, path: str) -> Any:
 
 
 class RowFilter:
-    """Values are compared as text, without letter case. A missing one is empty text."""
+    """Tests rows against `--where` conditions.
+
+    Values are compared as text, without letter case, and a missing value is empty text.
+    """
 
     def __init__(self, conditions: Sequence[str]) -> None:
         self._values: dict[tuple[str, bool], set[str]] = {}

@@ -1,4 +1,4 @@
-"""Events, queries and another engine's results, from the rows of any files."""
+"""Reads events, queries and another engine's results from files of any format."""
 
 import math
 import sqlite3
@@ -29,6 +29,8 @@ _HINT = (
 
 
 class EventReader:
+    """Reads the events in some files, joining clicks to their queries where those are apart."""
+
     def __init__(self, reading: Reading) -> None:
         self._reading, self._schema = reading, ClickRows(reading.layout)
         self._wanted = Wanted(self._schema.score, _HINT)
@@ -41,11 +43,16 @@ class EventReader:
         return self._schema.skus
 
     def read(self, convert: Callable[[Event], _T]) -> Iterator[_T]:
+        """Yield the converted events of all the files, in order."""
         for events in self.by_file(convert):
             yield from events
 
     def by_file(self, convert: Callable[[Event], _T]) -> Iterator[Iterator[_T]]:
-        """A click's query may be in any of the files, so a first pass collects those with ids."""
+        """Yield an iterator of converted events for each file.
+
+        A click's query may be in any of the files, so a first pass collects the queries that have
+        ids.
+        """
         reading = self._reading
         with closing(sqlite3.connect("")) as db:
             joiner = Joiner(db, reading.layout.window_seconds)
@@ -60,7 +67,10 @@ class EventReader:
             reading.left_out.update(dict(joiner.expire(math.inf, 0)))
 
     def _collect(self, table: Table, joiner: Joiner, unmet: dict[str, str]) -> int:
-        """Also strike off the user's paths that lead somewhere. Returns how many rows it read."""
+        """Add a table's searches to the joiner, and return how many rows were read.
+
+        Each of the user's column paths that has a value in some row is removed from `unmet`.
+        """
         header, count = tuple(table.header or ()), 0
         joins = not table.labels and (not header or "query_id" in self._schema.mapped(header).roles)
         for _, row in table.rows():  # The filter is for clicks. Their queries need not pass it.
@@ -124,7 +134,7 @@ def _check_counts(table: Table, schema: ClickRows) -> None:
 
 
 def queries(reading: Reading) -> Iterator[Query]:
-    """Each row's. A query is all that a row needs."""
+    """Yield each row's query. A row needs no other column."""
     schema = ClickRows(reading.layout)
 
     def score(names: Sequence[str]) -> int:
@@ -147,7 +157,10 @@ def queries(reading: Reading) -> Iterator[Query]:
 
 
 def results(reading: Reading) -> Iterator[tuple[Query, float, list[str]]]:
-    """A query, a rank, and the ids from there on. A row holds all of a query's hits, or one."""
+    """Yield another engine's results as (query, rank, the ids from that rank on).
+
+    A row holds either all of a query's hits, or one.
+    """
     schema = ClickRows(reading.layout)
 
     def roles_of(names: Sequence[str]) -> dict[str, str]:

@@ -18,7 +18,11 @@ _DELIMITERS = {".jsonl": "", ".ndjson": "", ".csv": ",", ".tsv": "\t"}
 
 
 def write(path: Path, products: Iterable[Product], fields: Sequence[str]) -> int:
-    """In the format that its name says. It appears whole or not at all."""
+    """Write the products in the format that the file's name says, and return how many.
+
+    The file appears whole or not at all. `fields` are the columns of a CSV or TSV, after the id and
+    title.
+    """
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix not in _DELIMITERS:
         raise InputError(f"{path} must end in .jsonl, .csv or .tsv, with or without .gz.")

@@ -1,4 +1,4 @@
-"""Gives types to the cells of a table that has only text, from a first pass over all of it."""
+"""Infers the column types of a table that has only text, from a first pass over all of it."""
 
 import re
 from collections import defaultdict
@@ -26,7 +26,11 @@ class _Column:
 
 
 class Types:
-    """`known` gives the type that the store already has for a column, if any."""
+    """The inferred type of each column of a table, and the table's decimal sign.
+
+    `known` returns the type that the store already has for a column, if any, which is then used
+    instead.
+    """
 
     def __init__(
         self,
@@ -66,7 +70,7 @@ class Types:
             self._types[name] = known(name) or ("number" if numeric else inferred)
 
     def convert(self, name: str, value: Any) -> Any:
-        """None if the cell stands for no value."""
+        """Convert a cell to its column's type. Returns None if it stands for no value."""
         kind = self._types.get(name, "text")
         if not isinstance(value, str):
             return str(value) if kind == "text" and type(value) in (int, float) else value
@@ -77,6 +81,7 @@ class Types:
         return self.number(name, value) if kind == "number" else value
 
     def number(self, name: str, value: Any) -> Any:
+        """Read a cell as a number, with the table's decimal sign."""
         return cells.number(name, value, self.decimal)
 
 

@@ -22,7 +22,10 @@ _PARTNERS = "id = :id AND coalesce(abs(time - :time), 0) <= :window"
 
 
 class Joiner:
-    """Two that lack a time are always within the window. The caller commits."""
+    """Pairs a click with a search that has its query's id and lies within `window` seconds of it.
+
+    If either lacks a time, they count as within the window. The caller commits the database.
+    """
 
     def __init__(self, db: sqlite3.Connection, window: float) -> None:
         self._db, self._window = db, window
@@ -32,7 +35,7 @@ class Joiner:
         return {"id": id_, "time": time, "window": self._window}
 
     def add_search(self, search: Search, arrived: float = 0.0) -> list[Event]:
-        """Returns the clicks that were waiting for it."""
+        """Remember a search, and return the events of the clicks that were waiting for it."""
         near, packed = self._near(search.id, search.time), msgpack.packb(query_record(search.query))
         waiting = self._db.execute(
             f"SELECT orphan FROM orphans WHERE {_PARTNERS} ORDER BY rowid", near
@@ -47,12 +50,12 @@ class Joiner:
         return [Orphan(*msgpack.unpackb(each)).joined(search.query) for (each,) in waiting]
 
     def join(self, orphan: Orphan) -> Event | None:
-        """With the nearest query in time that has its id."""
+        """Join a click to the nearest search in time that has its query's id, or return None."""
         query = self.use(orphan.query_id, orphan.time)
         return None if query is None else orphan.joined(parse_query(msgpack.unpackb(query)))
 
     def use(self, id_: str, time: float | None) -> bytes | None:
-        """Mark the query as clicked, and return it packed."""
+        """Mark the nearest search with this id as clicked, and return its packed query or None."""
         found = self._db.execute(
             f"SELECT rowid, query FROM searches WHERE {_PARTNERS} ORDER BY abs(time - :time)",
             self._near(id_, time),
@@ -62,13 +65,16 @@ class Joiner:
         return found[1] if found else None
 
     def keep(self, orphan: Orphan, arrived: float) -> None:
-        """Until its query comes, or it expires."""
+        """Hold a click until its search arrives, or it expires."""
         row = (orphan.query_id, msgpack.packb(orphan), orphan.time, arrived)
         self._db.execute("INSERT INTO orphans VALUES (?, ?, ?, ?)", row)
 
     def expire(self, before: float, most: int) -> Iterator[tuple[str, int]]:
-        """Drop what arrived before then, and all but the newest `most` of each kind. Yields how
-        many found no partner."""
+        """Drop clicks and searches that arrived before a time, and all but the newest `most`.
+
+        For each of the two kinds, yields a description and the count of those that found no
+        partner.
+        """
         for table, alone, reason in (
             ("orphans", "1", NO_QUERY),
             ("searches", "NOT used", "searches that no click followed"),

@@ -1,4 +1,4 @@
-"""What a user says about their files, where it cannot be recognised."""
+"""The options with which a user describes their files, where the layout cannot be recognised."""
 
 import codecs
 import os

@@ -1,4 +1,4 @@
-"""The text of a product description that is written in HTML."""
+"""Extracts the text of a product description that is written in HTML."""
 
 from html.parser import HTMLParser
 
@@ -25,6 +25,7 @@ class _Text(HTMLParser):
 
 
 def text_of(html: object) -> str:
+    """Return the text without tags, scripts or styles, and with white space collapsed."""
     parser = _Text()
     parser.feed(str(html).replace("<![", "<!-["))  # The parser raises on Word's marked sections.
     parser.close()

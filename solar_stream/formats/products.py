@@ -1,4 +1,4 @@
-"""Product records from the rows of any catalog file."""
+"""Reads product records from catalog files of any format."""
 
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -29,7 +29,10 @@ _SAMPLE = 1_000
 
 
 class ProductReader:
-    """`met` is told each id, even if its row then turns out to be bad."""
+    """Reads the products in some files.
+
+    `met` is called with each id, even if its row then turns out to be bad.
+    """
 
     def __init__(
         self, reading: Reading, fields: Mapping[str, Field], met: Callable[[str], object]
@@ -38,6 +41,7 @@ class ProductReader:
         self._given = reading.layout.columns
 
     def read(self, convert: Callable[[Values], _T]) -> Iterator[_T]:
+        """Yield each converted product record. A dialect's variant rows are folded into one."""
         hint = "none that is known to hold an id. Name it, as in --column id=NAME."
         for table in self._reading.tables(Wanted(self._score, hint)):
             names = table.header or list(
@@ -123,7 +127,10 @@ class ProductReader:
         stored = {snake(name): name for name in self._fields}
 
         def field_of(name: str) -> str:
-            """An `id` or `title` that another column has displaced is kept under a longer name."""
+            """Return the field that a column is stored as.
+
+            An `id` or `title` that another column has displaced is kept under a longer name.
+            """
             field = moved.get(name) or (
                 name if name in self._fields or not table.untyped else snake(name)
             )

@@ -1,4 +1,4 @@
-"""One reading of some files: their rows, what a bad one does, and what was left out."""
+"""Reads the rows of some files, handles the bad ones, and counts those that are left out."""
 
 import logging
 from collections import Counter
@@ -24,15 +24,26 @@ _REASONS = 20
 
 
 class LeftOut(Exception):
-    """The row is valid, but not wanted. The message says what such rows are, in the plural."""
+    """Raised for a row that is valid but not wanted.
+
+    The message says what such rows are, in the plural.
+    """
 
 
 def tally(counts: Counter[str], reason: str) -> None:
-    """A reason may quote the row, so only so many are told apart."""
+    """Count one row under a reason.
+
+    A reason may quote the row, so past a limit new reasons are counted as "other rows".
+    """
     counts[reason if reason in counts or len(counts) < _REASONS else "other rows"] += 1
 
 
 class Reading(Closeable):
+    """One read through some files, with a record of what was skipped and how columns were mapped.
+
+    A bad row raises InputError, with `remedy` after its message, unless `skip_invalid` is set.
+    """
+
     def __init__(
         self,
         sources: Sources,
@@ -46,11 +57,12 @@ class Reading(Closeable):
         self._inputs = Inputs(sources, layout.encoding, progress)
         self._skip_invalid, self._remedy = skip_invalid, remedy
         self.skipped = self.unreadable = 0
-        """Bad rows, and those of them that could not even be split into values."""
+        """The number of bad rows, and of those that could not even be split into values."""
         self.left_out: Counter[str] = Counter()
         self.mappings: list[str] = []
 
     def tables(self, wanted: Wanted) -> Iterator[Table]:
+        """Open each file in turn as a table. Every call starts again from the first."""
         for file in self._inputs:
             table = open_table(file, wanted, self.layout.sheet)
             for path in self.filter.paths if table.header else ():
@@ -61,7 +73,10 @@ class Reading(Closeable):
     def rows(
         self, table: Table, *, filtered: bool = True
     ) -> Iterator[tuple[int | str, dict[str, Any]]]:
-        """Those that can be read, and pass the filter."""
+        """Yield the place and values of each row that can be read and passes the filter.
+
+        The others are refused or counted as left out.
+        """
         filtered &= bool(self.filter.paths)
         for place, values in table.rows():
             if isinstance(values, InputError):
@@ -73,12 +88,13 @@ class Reading(Closeable):
                 yield place, values
 
     def glance(self, table: Table) -> Iterator[dict[str, Any]]:
-        """The same rows, for a first pass that reports nothing."""
+        """Yield the same values as `rows`, but report nothing. It is for a first pass."""
         for _, values in table.rows():
             if not isinstance(values, InputError) and self.filter.passes(values):
                 yield values
 
     def each(self, table: Table, convert: Callable[[dict[str, Any]], _T]) -> Iterator[_T]:
+        """Yield each row converted. `convert` may raise LeftOut, or InputError for a bad row."""
         for place, values in self.rows(table):
             try:
                 converted = convert(values)
@@ -90,6 +106,7 @@ class Reading(Closeable):
                 yield converted
 
     def refuse(self, table: Table, place: int | str, error: InputError) -> None:
+        """Raise a bad row's error with its file and place, or with `skip_invalid` count it."""
         located = f"{table.name}, {table.unit} {place}: {error}"
         if not self._skip_invalid:
             raise InputError(f"{located} {self._remedy}".rstrip()) from None
@@ -98,6 +115,7 @@ class Reading(Closeable):
             _logger.warning("%s", located)
 
     def leave_out(self, reason: str) -> None:
+        """Count a valid row that gives no record."""
         tally(self.left_out, reason)
 
     def note(self, table: Table, dialect: str, roles: Mapping[str, str]) -> None:

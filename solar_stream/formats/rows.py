@@ -1,4 +1,4 @@
-"""What every reader gives, and how the header of a grid of cells is found."""
+"""The table of rows that every reader returns, and how a header is found in a grid of cells."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,7 +12,7 @@ from solar_stream.formats import columns
 HEADER_WITHIN = 30
 
 Row: TypeAlias = tuple[int | str, dict[str, Any] | InputError]
-"""Its place in the file, and its values or why it cannot be read."""
+"""A row's place in the file, and its values or the reason why it cannot be read."""
 
 Cells: TypeAlias = tuple[int, Sequence[Any] | InputError]
 
@@ -21,15 +21,18 @@ FORMULA = re.compile(r"'*[-=+@\t\r]")
 
 
 class Wanted(NamedTuple):
-    """What the rows are read for."""
+    """Says which columns a caller needs, so that a reader can find the header or the records."""
 
     score: Callable[[Sequence[str]], int]
-    """How many of these names it can use, or 0 if they are not enough."""
+    """Returns how many of these names the caller can use, or 0 if they are not enough."""
     hint: str
+    """Ends the error message for a file whose names are not enough."""
 
 
 @dataclass(frozen=True)
 class Table:
+    """One file as rows of named values. Each call of `rows` reads it from the start."""
+
     name: str
     kind: str
     rows: Callable[[], Iterator[Row]]
@@ -43,17 +46,26 @@ class Table:
 
 
 class Header(NamedTuple):
+    """A row that may be the header, with its `Wanted.score` and its row number."""
+
     score: int
     number: int
     names: list[str]
 
     def merit(self) -> tuple[int, int, int, int]:
-        """Failing known names, the first row with several is the one to show in an error."""
+        """Return a sort key by which the likeliest header is highest.
+
+        Where no row has known names, the first with several cells wins, as it is the one to show in
+        an error.
+        """
         return self.score, min(_width(self.names), 2), -self.number, _width(self.names)
 
 
 def best_header(first_rows: Iterable[Cells], wanted: Wanted) -> Header:
-    """The row with the most names that we know, which passes over titles. Its score may be 0."""
+    """Return the row with the most known names, which skips any title lines above it.
+
+    Its score may be 0.
+    """
     found = [Header(0, 0, [])]
     for number, cells in first_rows:
         if not isinstance(cells, InputError):
@@ -67,6 +79,7 @@ def _width(names: Sequence[str]) -> int:
 
 
 def check_header(where: str, header: Header, wanted: Wanted) -> None:
+    """Refuse a header that lacks the wanted columns, or has two columns of one name."""
     names = [name for name in header.names if name]
     if names and not header.score:
         raise InputError(f"{where} has the columns {shown(names, 200)}, but {wanted.hint}")
@@ -80,7 +93,11 @@ def check_header(where: str, header: Header, wanted: Wanted) -> None:
 
 
 def below(header: Header, grid: Iterable[Cells]) -> Iterator[Row]:
-    """Without blank rows, blank cells, columns that have no name, and repeats of the header."""
+    """Yield the rows below the header, with their cells by name.
+
+    Blank rows, blank cells, columns that have no name, and repeats of the header are dropped. A
+    last row that looks like a total is an error.
+    """
     for row, following in pairwise(chain(_filled(header, grid), [None])):
         assert row
         if following is None and isinstance(row[1], dict) and _is_total(row[1], header):
@@ -116,7 +133,7 @@ def _filled(header: Header, grid: Iterable[Cells]) -> Iterator[Row]:
 
 
 def _unwrapped(cell: str) -> str:
-    """Without what keeps a spreadsheet from taking it for a formula or a number."""
+    """Remove the quoting that keeps a spreadsheet from taking a cell for a formula or a number."""
     if cell.startswith("'") and FORMULA.match(cell):
         return cell[1:]
     return cell[2:-1] if cell.startswith('="') and re.fullmatch(r'="[^"]*"', cell) else cell

@@ -41,6 +41,7 @@ def check_expansion(name: str, size: int, compressed: int) -> None:
 
 
 def check_line(line: str) -> None:
+    """Refuse a line that is too long, or has bytes that could not be decoded."""
     limits.at_most("the line", len(line), LONGEST, "characters or more")
     if not line.isascii():
         try:
@@ -89,11 +90,13 @@ class Input:
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
+        """Yield the file's bytes as a seekable stream, unzipped to a temporary file if need be."""
         with self._bytes() as stream, ExitStack() as opened:
             yield _copied(stream, opened) if self._zipped else stream
 
     @cached_property
     def encoding(self) -> str:
+        """The text encoding: from a byte-order mark, or else the user's, or else detected."""
         head = self.head
         if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
             return "utf-32"
@@ -108,7 +111,11 @@ class Input:
         return self._eight_bit_encoding()
 
     def _eight_bit_encoding(self) -> str:
-        """UTF-8 if any of the file is. A stray byte then spoils its line, and not every accent."""
+        """Choose between UTF-8, an XML declaration's encoding and Windows-1252.
+
+        A file that is partly valid UTF-8 is read as UTF-8, so that a stray byte spoils only its
+        line, and not every accent.
+        """
         decode = codecs.getincrementaldecoder("utf-8")("surrogateescape")
         accents, valid, foreign = 0, 0, False
         with self._bytes() as stream:
@@ -135,7 +142,7 @@ class Input:
         return "Windows-1252"
 
     def pieces(self, most: int) -> Iterator[tuple[int, str]]:
-        """The text in lines, or in parts of long ones, each with its line's number.
+        """Yield the text line by line, with line numbers, in pieces of at most `most` characters.
 
         Bytes that cannot be decoded come through as lone surrogates, so that the caller can refuse
         one line and go on.
@@ -156,7 +163,10 @@ class Input:
                     text.detach()
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """An endless line is cut just past `LONGEST`, for `check_line` to refuse."""
+        """Yield each line with its number.
+
+        An overlong line is cut just past `LONGEST`, for `check_line` to refuse.
+        """
         last = 0
         for number, piece in self.pieces(LONGEST + 1):
             if number != last:
@@ -181,7 +191,7 @@ class Inputs:
         self._opened, self._pipes = ExitStack(), dict[str, IO[bytes]]()
 
     def __iter__(self) -> Iterator[Input]:
-        """Each is open until the next is asked for."""
+        """Yield each file, which stays open until the next is asked for."""
         for path in self._paths:
             name = "standard input" if path == "-" else path
             with ExitStack() as opened:
@@ -202,7 +212,11 @@ class Inputs:
 
 
 def _expanded(source: Source) -> list[str]:
-    """A folder's files in order of name, without hidden ones and marks such as Spark's _SUCCESS."""
+    """Return the paths that a source names.
+
+    A folder gives its data files in order of name, without hidden ones and markers such as Spark's
+    _SUCCESS.
+    """
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"expected a path, not {shown(source)}.")
     if source == "-" or not (folder := Path(source)).is_dir():

@@ -41,15 +41,18 @@ _FOREIGN_VARIABLES = "SOLAR_STREAM_BRIDGE_KAFKA_"
 
 @dataclass(frozen=True)
 class Upstream:
+    """The topics that a bridge reads, and the brokers that hold them."""
+
     kafka: KafkaSettings
     topics: Sequence[str]
     from_end: bool = False
-    """Where a bridge that has never run begins."""
+    """Whether a bridge that has never run begins at the topics' end, and not at their start."""
     accept_gap: bool = False
+    """Whether to go on although a topic has lost unread records or was made again."""
 
 
 class _Topic:
-    """One of them, read as if it were an events log."""
+    """One upstream topic, read as if it were the events topic of a log."""
 
     def __init__(self, node: Node, upstream: Upstream, name: str) -> None:
         own = upstream.kafka.servers == node.config.kafka.servers
@@ -68,6 +71,8 @@ class _Topic:
 
 
 class Bridge:
+    """Turns the records of upstream topics into events in our log. Call `step` in a loop."""
+
     def __init__(self, node: Node, upstream: Upstream, layout: Layout) -> None:
         self._node, self._upstream, self._window = node, upstream, layout.window_seconds
         self._schema, self._filter = ClickRows(layout), RowFilter(layout.where)
@@ -100,7 +105,11 @@ class Bridge:
         return position_from_json(self._state.get(f"{topic.name} position", {}))
 
     def _begin(self, topic: _Topic) -> None:
-        """If the group is further on, a bridge on another host has read that far."""
+        """Decide and store where to start reading a topic.
+
+        If the consumer group's offsets are further on than ours, a bridge on another host has read
+        that far.
+        """
         log, state = topic.log, self._state
         identity, start, end = log.identity("events"), log.start("events"), log.end("events")
         position, known = self._position(topic), state.get(f"{topic.name} identity")
@@ -119,6 +128,7 @@ class Bridge:
                 state.put(f"{topic.name} identity", identity)
 
     def step(self) -> None:
+        """Read one batch from each topic, and append its events to the log."""
         self._send()
         if time.monotonic() >= self._chores_due:
             self.chores()
@@ -137,7 +147,10 @@ class Bridge:
             self._state.empty_outbox()
 
     def _take(self, topic: _Topic, batch: Batch) -> None:
-        """The position, the joins, the counts and the outbox change together."""
+        """Turn a batch into events in the outbox.
+
+        The position, the joins, the counts and the outbox change in one transaction.
+        """
         state, lookup = self._state, event_writer.ProductLookup(self._node)
         counts, messages, bad = Counter(state.get("counts", {})), list[Message](), ""
         with state.changing():
@@ -179,8 +192,11 @@ class Bridge:
             joiner.keep(click, entry.time)
 
     def chores(self) -> None:
-        """Time runs by the partition that is furthest behind, so that reading a backlog unevenly
-        parts no partners."""
+        """Check the topics, announce the positions, expire old joins and log the counts.
+
+        Expiry goes by the time of the partition that is furthest behind, so that reading a backlog
+        unevenly never separates a click from its search.
+        """
         self._send()
         now, state = time.time(), self._state
         for topic in self._topics:

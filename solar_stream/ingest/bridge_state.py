@@ -1,4 +1,4 @@
-"""What a bridge must remember, in one SQLite file, so that it changes all at once."""
+"""A bridge's durable state, kept in one SQLite file so that it changes atomically."""
 
 import json
 import os
@@ -27,7 +27,11 @@ PRAGMA user_version = {_FORMAT};
 
 
 class BridgeState:
-    """Events wait in the outbox, numbered, until the log has them. Sent twice, they count once."""
+    """Holds a bridge's positions, its waiting clicks and searches, and its outbox.
+
+    Events wait in the outbox, each with a seq, until the log has them. So one that is sent twice
+    counts once.
+    """
 
     def __init__(self, path: Path, window: float) -> None:
         self._path = path
@@ -52,6 +56,7 @@ class BridgeState:
 
     @contextmanager
     def changing(self) -> Iterator[None]:
+        """Run the block in one transaction."""
         with self._errors(), self._db:
             yield
 
@@ -64,9 +69,11 @@ class BridgeState:
         self._db.execute("REPLACE INTO meta VALUES (?, ?)", (name, json.dumps(value)))
 
     def post(self, messages: Iterable[Message]) -> None:
+        """Add events to the outbox. Call it inside `changing`."""
         self._db.executemany("INSERT INTO outbox (value) VALUES (?)", ([m.value] for m in messages))
 
     def outbox(self) -> list[Message]:
+        """Return the waiting events in order, each with this bridge's source and its seq."""
         source = self.get("source")
         with self._errors():
             rows = self._db.execute("SELECT seq, value FROM outbox ORDER BY seq").fetchall()
@@ -81,7 +88,10 @@ class BridgeState:
 
 
 def copy_all(store: Path, target: Path) -> None:
-    """Each as of one moment, while its bridge runs."""
+    """Copy every bridge's state into another store folder.
+
+    Each copy is consistent, even while its bridge runs.
+    """
     for path in (store / FOLDER).glob("*.sqlite"):
         files.make_folder(target / FOLDER)
         with (

@@ -35,7 +35,7 @@ class Imported:
 
 
 class Spool:
-    """Holds checked messages on disk, so that a bad one anywhere stops them all."""
+    """Holds checked messages in a temporary file, so that none is written until all have passed."""
 
     def __init__(self, node: Node) -> None:
         self._file = tempfile.SpooledTemporaryFile(_BATCH_BYTES, dir=str(node.path))  # noqa: SIM115
@@ -61,7 +61,7 @@ def in_batches(
     write: Callable[[list[Message]], object],
     progress: Progress,
 ) -> int:
-    """Spool the messages, and then write them."""
+    """Spool all the messages, then write them in batches, and return how many there were."""
     with closing(Spool(node)) as spool:
         spool.extend(messages)
         write_all(spool, spool.count, write, progress)
@@ -74,6 +74,10 @@ def write_all(
     write: Callable[[list[Message]], object],
     progress: Progress,
 ) -> None:
+    """Write the messages in batches.
+
+    After an outage part way, the error says how many were written.
+    """
     done = 0
     for batch in _batches(messages):
         try:

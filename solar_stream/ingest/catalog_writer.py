@@ -20,7 +20,11 @@ from solar_stream.util.progress import Progress, silent
 
 
 class CatalogWriter:
-    """Writers on one machine take turns, so that none merges into a version that has just gone."""
+    """Writes catalog changes to the log, and applies them to this node's index.
+
+    The writers of one node take turns, so that none merges into a product that another has just
+    replaced.
+    """
 
     def __init__(self, node: Node) -> None:
         self._node = node
@@ -37,6 +41,7 @@ class CatalogWriter:
             yield
 
     def catch_up(self, progress: Progress = silent) -> None:
+        """Apply the whole log to the catalog, and resync it if it may have missed removals."""
         with self._turn(progress):
             resync.if_needed(self._catalog, self._node.log, progress)
 
@@ -45,15 +50,21 @@ class CatalogWriter:
             self._catalog.read_until(self._reader, self._node.log.append("products", messages))
 
     def checker(self, *, merge: bool, must_exist: bool = False) -> "Checker":
+        """Return a `Checker` with its own copy of the up-to-date schema."""
         self._node.check_declared()
         with self._turn(), self._catalog.db.read() as txn:
             return Checker(self._node, self._catalog.schema(txn).copy(), merge, must_exist)
 
     def write(self, checked: Iterable[Message], *, merge: bool, progress: Progress = silent) -> int:
+        """Write a `Checker`'s messages once all have passed, and return how many it was given."""
         return bulk.in_batches(self._node, checked, self.batch_writer(merge=merge), progress)
 
     def batch_writer(self, *, merge: bool) -> Callable[[list[Message]], None]:
-        """Writes what a `Checker` made, leaving out whatever would change nothing."""
+        """Return a function that writes one batch of a `Checker`'s messages.
+
+        It leaves out those that would change nothing. With `merge`, each is merged into the current
+        product.
+        """
 
         def write_batch(batch: list[Message]) -> None:
             with self._turn():
@@ -90,8 +101,10 @@ class CatalogWriter:
         return codec.with_patch(message, codec.Patch(after, sorted(names)))
 
     def _repairs(self, txn: Transaction, written: list[Message]) -> Iterator[Message]:
-        """Where the index had to merge our update with another host's, log the result, as
-        compaction will keep only the last record."""
+        """Yield a record of each product where the index merged our update with another node's.
+
+        The result must be logged, because compaction will keep only the last record.
+        """
         for id_ in {(message.key or b"").decode() for message in written}:
             doc_id = self._catalog.doc_id(txn, id_)
             if doc_id is not None and self._catalog.revisions.get(txn, doc_id).merged:
@@ -101,7 +114,7 @@ class CatalogWriter:
                     yield codec.encode_removal(id_)
 
     def log_again(self, progress: Progress = silent) -> int:
-        """Append the products and field settings that the log has lost, and count them."""
+        """Append the products and field settings that the log has lost, and return how many."""
         with self._turn(progress):
             logged = resync.logged_keys(self._node.log, self._node.log.end("products"), progress)
 
@@ -118,6 +131,7 @@ class CatalogWriter:
             return bulk.in_batches(self._node, lost(), self._append, progress)
 
     def remove(self, ids: Iterable[str]) -> int:
+        """Remove the products that have these ids, and return how many existed."""
         self._node.check_declared()
         with self._turn():
             with self._catalog.db.read() as txn:
@@ -126,6 +140,10 @@ class CatalogWriter:
         return len(present)
 
     def set_field(self, name: str, change: dict[str, Any]) -> Field:
+        """Change a field's type or flags, and return the field.
+
+        A type that some product's value does not fit is refused.
+        """
         check_override(name, change)
         self._node.check_declared()
         with self._turn():
@@ -177,11 +195,11 @@ def _current(node: Node, txn: Transaction, id_: str) -> dict[str, Any] | None:
 
 
 def _merged(current: Mapping[str, Any] | None, change: Mapping[str, Any]) -> dict[str, Any]:
-    """Null removes a field."""
+    """Apply a change to a product's record. A null in the change removes that field."""
     merged = {**(current or {}), **change}
     return {name: v for name, v in merged.items() if v is not None or name not in change}
 
 
 def _same(a: object, b: object) -> bool:
-    """Compared as JSON too, because to Python 1 equals True."""
+    """Return whether two records are equal, also as JSON, because to Python 1 equals True."""
     return a == b and json.dumps(a, sort_keys=True) == json.dumps(b, sort_keys=True)

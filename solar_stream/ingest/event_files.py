@@ -1,4 +1,8 @@
-"""`import-events`. Each file is a `source` that is named after its events, so it counts once."""
+"""Imports events from files, for `import-events`.
+
+Each file becomes a `source` whose name is derived from its events, so a file that is imported twice
+counts once.
+"""
 
 import os
 import re
@@ -28,17 +32,18 @@ _LEAST_START = 10  # Without times, fewer events than this can begin two files b
 class _Checked(NamedTuple):
     given: Event
     packed: bytes
-    """Before the catalog had a say, so that a change there does not make it a new event."""
+    """The event as given, before SKUs were resolved, so a catalog change does not make it new."""
     message: Message
-    """It has a key only if it has a source of its own."""
+    """The message to write. It has a key only if the event has a source of its own."""
     known: bool
 
 
 class _File:
-    """Its name holds the count and the hash of its events, and the lowest hashes of single ones.
+    """Fingerprints one file's events, to find how many of them were imported before.
 
-    A file that has grown is known by the name that its first events had. One that was edited has
-    most of those lowest hashes still, as in MinHash.
+    Its source name holds the count and the hash of its events, and the lowest hashes of single
+    ones. A file that has grown is recognised by the name that its first events had. One that was
+    edited still has most of those lowest hashes, as in MinHash.
     """
 
     def __init__(self, counted: Mapping[str, int], salt: bytes) -> None:
@@ -51,6 +56,7 @@ class _File:
         self.count = self.old = self.unknown = 0
 
     def take(self, events: Iterable[_Checked]) -> Iterator[Message]:
+        """Yield the events' messages, adding each event to the fingerprint."""
         for event in events:
             self._hash.update(event.packed)
             self.count += 1
@@ -74,17 +80,22 @@ class _File:
         return f"file:{self.count}:{self._hash.hexdigest()}:{''.join(self._lowest)}"
 
     def overlaps(self) -> bool:
-        """Whether it is mostly an earlier file, other than by starting with it."""
+        """Return whether it repeats most of an earlier file, other than by starting with it."""
         mostly_met = (4 * len(self._met & each) >= 3 * len(each) > 0 for each in self._marks)
         return not self.old and any(mostly_met)
 
     def new(self, spooled: Iterator[Message]) -> Iterator[Message]:
+        """Take this file's messages from the spool, and yield those not imported before."""
         source = self.source
         for seq, message in islice(enumerate(islice(spooled, self.count)), self.old, None):
             yield message if message.key else codec.with_source(message, source, seq)
 
 
 def run(node: Node, writer: CatalogWriter, job: FileImport, again: bool) -> Imported:
+    """Check every event in the files, and then write the new ones unless it is a dry run.
+
+    With `again`, events that were imported before count a second time.
+    """
     append, lookup = event_writer.appender(node), event_writer.ProductLookup(node)
 
     def check(event: Event) -> _Checked:
@@ -122,7 +133,7 @@ def run(node: Node, writer: CatalogWriter, job: FileImport, again: bool) -> Impo
 
 
 def _counted(node: Node) -> dict[str, int]:
-    """How many events of each file the click index has counted."""
+    """Return how many events of each imported file the click counts have read, by source name."""
     with node.clicks.db.read() as txn:
         sources = sorted(node.clicks.cursor(txn).sources.items(), key=lambda each: each[1])
     named = ((name.partition(":")[2], seq + 1) for name, seq in sources)

@@ -1,4 +1,4 @@
-"""Events on their way to the log, with each SKU replaced by its product's id."""
+"""Appends events to the log, with each SKU replaced by its product's id."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -15,7 +15,7 @@ from solar_stream.util.progress import silent
 
 
 class ProductLookup:
-    """Looks ids up in the catalog. It remembers the answers, so make one for each call."""
+    """Resolves ids and SKUs in the catalog. It caches the answers, so make one for each call."""
 
     def __init__(self, node: Node) -> None:
         self._catalog = node.catalog
@@ -35,28 +35,37 @@ class ProductLookup:
         return None
 
     def ids(self, ids: Sequence[str], *, skus: bool = False) -> tuple[str, ...]:
-        """Where one product's SKU is another's id, the id wins, unless these are SKUs."""
+        """Return the distinct product ids that these ids or SKUs stand for, keeping unknown ones.
+
+        Where one product's SKU is another's id, the id wins, unless `skus` is set.
+        """
         return tuple(dict.fromkeys(self.of(id_, skus) or id_ for id_ in ids))
 
     def resolved(self, event: Event, *, skus: bool = False) -> Event:
-        """Done before the log, because a trainer never sees the catalog."""
+        """Return the event with its SKUs replaced by product ids.
+
+        That is done before the event is logged, because a trainer never sees the catalog.
+        """
         if not (self._has_aliases or any(id_.endswith(".0") for id_ in event.products)):
             return event
         ids = self.ids(event.products, skus=skus)
         return event if ids == event.products else replace(event, products=ids)
 
     def knows(self, event: Event) -> bool:
+        """Return whether the event names at least one product in the catalog."""
         return any(self.of(id_, False) for id_ in event.products)
 
 
 def appender(node: Node) -> Callable[[Sequence[Message]], object]:
+    """Check that this node may write, and return a function that appends to the events topic."""
     node.check_declared()
-    if not node.config.kafka.servers:  # Here it costs nothing.
+    if not node.config.kafka.servers:  # On the embedded log, this check costs nothing.
         node.log.checked_end("events", node.clicks.position())
     return partial(node.log.append, "events")
 
 
 def add(node: Node, events: Iterable[object]) -> int:
+    """Check all the events, then append them to the log, and return how many there were."""
     lookup = ProductLookup(node)
     messages = numbered("event", events, lambda e: codec.encode_event(lookup.resolved(Event.of(e))))
     return bulk.in_batches(node, messages, appender(node), silent)

@@ -24,7 +24,11 @@ class FileImport(NamedTuple):
 
     @contextmanager
     def reading(self) -> Iterator[Reading]:
-        """A dry run goes on past a bad row, so as to show many, and fails at its end."""
+        """Open the files for the block to read.
+
+        A dry run goes on past a bad row, so as to show many, and fails at its end unless
+        `skip_invalid` is set.
+        """
         skip = self.skip_invalid or self.dry_run
         with Reading(self.files, self.layout, self.progress, skip, _REMEDY) as reading:
             yield reading
@@ -33,5 +37,6 @@ class FileImport(NamedTuple):
 
 
 def summary(reading: Reading, **counts: int) -> Imported:
+    """Return an import's result, from these counts and what the reading skipped and mapped."""
     left_out = dict(reading.left_out)
     return Imported(skipped=reading.skipped, mappings=reading.mappings, left_out=left_out, **counts)

@@ -1,4 +1,4 @@
-"""`import-products`."""
+"""Imports products from files, for `import-products`."""
 
 from array import array
 from contextlib import closing
@@ -19,7 +19,11 @@ from solar_stream.util import hashing
 def run(
     node: Node, writer: CatalogWriter, job: FileImport, merge: bool, replace: bool, allowed: bool
 ) -> Imported:
-    """`allowed` lets `replace` remove over a tenth of the catalog."""
+    """Check every product in the files, and then write them unless it is a dry run.
+
+    `merge` keeps the fields that a row does not name. `replace` removes the products that the files
+    lack, and needs `allowed` to remove over a tenth of the catalog.
+    """
     check, met = writer.checker(merge=merge), array("Q")
     with closing(Spool(node)) as spool:
         with job.reading() as reading:

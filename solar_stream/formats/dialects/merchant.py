@@ -7,7 +7,10 @@ MARKS = {"link", "availability"}
 
 
 def tidied(record: Values, row: Values) -> Values:
-    """The cost is left out, as every searcher would be shown it."""
+    """Tidy a feed's record: strip the description's HTML, and add the price's currency.
+
+    The cost of goods is left out, as every searcher would be shown it.
+    """
     record.pop("cost_of_goods_sold", None)
     if "description" in record:
         record["description"] = markup.text_of(record["description"])

@@ -61,7 +61,10 @@ def _fold(rows: list[Values], number: Callable[[Values, str], Any]) -> Values:
 
 
 def _barcodes(values: list[Any]) -> list[str]:
-    """Spreadsheets often round these, and a product is still of use without them."""
+    """Return the barcodes, except any that a spreadsheet has rounded.
+
+    That happens often, and the product is still of use without them.
+    """
     return codes(value for value in values if "E+" not in str(value))
 
 

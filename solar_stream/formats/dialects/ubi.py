@@ -8,6 +8,7 @@ _PRODUCT = "event_attributes.object.object_id"
 
 
 def roles_of(names: Set[str], usual: dict[str, str]) -> dict[str, str] | None:
+    """Return the column for each role in a UBI event or query, or None if the row is neither."""
     clicked = {"product": _PRODUCT} if columns.start(names, _PRODUCT) else {}
     is_event = "action_name" in names and ("query_id" in names or clicked)
     if not (is_event or {"user_query", "query_id"} <= names):

@@ -15,28 +15,33 @@ Values: TypeAlias = dict[str, Any]
 
 
 class Family(NamedTuple):
+    """All the rows of one product: its own and its variants'."""
+
     key: str
     place: int | str
-    """Of its first row."""
+    """Where its first row is in the file."""
     rows: list[Values]
 
 
 class Dialect(NamedTuple):
-    """A shop system's export. Its functions get rows whose names are in snake case."""
+    """Describes a shop system's export. Its functions get rows whose names are in snake case."""
 
     name: str
     marks: Sequence[set[str]]
-    """A header that has all the names of any one set is this dialect's."""
+    """Sets of column names. A header that has all of any one set is in this dialect."""
     roles: Mapping[str, Sequence[str]]
-    """The columns that may hold each part, for telling the user."""
+    """The columns that may fill each role. They are only used to report the mapping."""
     keys: Callable[[Iterable[Values]], Callable[[Values], str]]
-    """From a first pass, makes the function that gives a row's product's id."""
+    """Takes a first pass over the rows, and returns a function from a row to its product's id."""
     fold: Callable[[list[Values], Callable[[Values, str], Any]], Values]
-    """A product's title and fields from its rows, given a way to read a number."""
+    """Makes a product's title and fields from its rows, given a function that reads a number."""
 
 
 def families(rows: Iterable[tuple[str, int | str, Values]]) -> Iterator[Family]:
-    """In order of key. They are sorted on disk, so that memory stays bounded."""
+    """Group (key, place, values) rows by key, and yield the groups in order of key.
+
+    They are sorted on disk, so that memory stays bounded.
+    """
     with closing(sqlite3.connect("")) as db:
         db.execute("CREATE TABLE rows (key, place, packed)")
         packed = ((key, place, msgpack.packb(values)) for key, place, values in rows)
@@ -48,17 +53,24 @@ def families(rows: Iterable[tuple[str, int | str, Values]]) -> Iterator[Family]:
 
 
 def first(row: Values, *names: str) -> Any:
+    """Return the value of the first of these columns that the row has, or None."""
     return next((row[name] for name in names if name in row), None)
 
 
 def codes(values: Iterable[Any]) -> list[str]:
-    """Without repeats, and without the apostrophe that keeps a barcode text in a spreadsheet."""
+    """Return the distinct values as ids, such as SKUs or barcodes.
+
+    The leading apostrophe that makes a spreadsheet keep one as text is removed.
+    """
     texts = (cells.identifier(value).removeprefix("'") for value in values if value is not None)
     return list(dict.fromkeys(texts))
 
 
 def with_options(record: Values, options: Iterable[tuple[Any, Any]]) -> Values:
-    """Each option, such as Colour, becomes a field that lists its values. Empty fields go."""
+    """Add a field for each option, such as Colour, that lists its values.
+
+    Empty fields are dropped.
+    """
     found: dict[str, dict[str, None]] = {}
     for name, value in options:
         if name and value is not None:

@@ -75,7 +75,7 @@ def _fold(rows: list[Values], number: Callable[[Values, str], Any]) -> Values:
 
 
 def _text(html: object) -> str:
-    """The exporter writes a line break as a backslash and an n."""
+    """Return a description's text. The exporter writes a line break as a backslash and an n."""
     return markup.text_of(str(html).replace("\\n", " "))
 
 

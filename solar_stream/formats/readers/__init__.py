@@ -1,4 +1,7 @@
-"""Readers, which each turn one file format into rows. The content says which, never the name."""
+"""Readers, which each turn one file format into rows.
+
+Start with `open_table`, which chooses the reader from a file's content, never from its name.
+"""
 
 from solar_stream.errors import InputError
 from solar_stream.formats.readers import delimited, json_files, xc
@@ -7,7 +10,10 @@ from solar_stream.formats.sources import Input
 
 
 def open_table(file: Input, wanted: Wanted, sheet: str | None) -> Table:
-    """The larger libraries are loaded only for their own formats."""
+    """Detect a file's format, and open it as a table.
+
+    The larger libraries are imported only when a file needs them.
+    """
     if file.head.startswith(b"PAR1") and b"\0" in file.head:
         from solar_stream.formats.readers import parquet
 

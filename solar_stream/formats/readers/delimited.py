@@ -23,6 +23,7 @@ csv.field_size_limit(LONGEST + 1)
 
 
 def table(file: Input, wanted: Wanted) -> Table:
+    """Open a delimited file, with whichever separator gives the best header."""
     headers = {delimiter: _header(file, delimiter, wanted) for delimiter in _KINDS}
     delimiter = max(headers, key=lambda each: headers[each].merit())
     header = headers[delimiter]
@@ -47,7 +48,10 @@ def _header(file: Input, delimiter: str, wanted: Wanted) -> Header:
 
 
 def _grid(name: str, lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[Cells]:
-    """A stray quote would swallow the rows after it, so that ends the reading."""
+    """Yield each row's line number and cells.
+
+    An unclosed quote ends the reading with an error, because it would swallow the rows after it.
+    """
     taken: list[str] = []
 
     def take() -> Iterator[str]:
@@ -84,13 +88,16 @@ def _checked(number: int, text: str, cells: list[str]) -> Cells:
 
 
 def _parse_strictly(text: str, delimiter: str) -> None:
-    """Padding is allowed."""
+    """Raise csv.Error if a row's quoting is malformed. Spaces around a quoted cell are allowed."""
     tight = re.sub(f'" +(?=[{delimiter}\n]|$)', '"', text)
     next(csv.reader([tight], delimiter=delimiter, skipinitialspace=True, strict=True))
 
 
 def _has_no_quoting(lines: list[str], width: int) -> bool:
-    """Many programs write TSV as it comes, so that "Big" mug is a title and " means inches."""
+    """Return whether the quotes in these TSV lines are ordinary characters.
+
+    Many programs write TSV without quoting, so that "Big" mug is a title and " means inches.
+    """
     if len(lines) > 1:
         return width > 1 and all(line.count("\t") == width - 1 for line in lines)
     with suppress(csv.Error):

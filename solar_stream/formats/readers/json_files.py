@@ -12,10 +12,11 @@ from solar_stream.formats.sources import LONGEST, Input, check_line
 from solar_stream.log.codec import parse_json
 
 _PIECE = 2**16
-_SEARCHED = 10_000  # Parser events, for the list in an object.
+_SEARCHED = 10_000  # How many parser events to search for an object's list of records.
 
 
 def table(file: Input, wanted: Wanted) -> Table:
+    """Open a file as JSON Lines or as JSON, whichever its first lines show it to be."""
     suffix = "" if file.encoding == "utf-8" else f" in {file.encoding}"
     if (prefix := _prefix(file, wanted)) is None:
         return Table(file.name, f"JSON Lines{suffix}", partial(_lines, file))
@@ -23,7 +24,7 @@ def table(file: Input, wanted: Wanted) -> Table:
 
 
 def _prefix(file: Input, wanted: Wanted) -> str | None:
-    """Where the parser finds the records, or None if there is one on each line."""
+    """Return the ijson prefix at which the records are, or None if there is one on each line."""
     first, *rest = islice((line for _, line in file.lines() if line.strip()), 2)
     if first.lstrip().startswith("["):
         return "item"
@@ -58,14 +59,14 @@ def _lines(file: Input) -> Iterator[Row]:
 
 
 def _unwrapped(record: Any) -> dict[str, Any] | InputError:
-    """Elasticsearch and OpenSearch export each record under `_source`."""
+    """Return a record, taken out of `_source` if Elasticsearch or OpenSearch exported it."""
     if not isinstance(record, dict):
         return InputError(f"a record must be an object, not {shown(record)}.")
     return inner if isinstance(inner := record.get("_source"), dict) else record
 
 
 def _list_within(file: Input, wanted: Wanted) -> str:
-    """The path of the first list of usable records, or "" if the object is a record itself."""
+    """Return the path of the first list of usable records, or "" if the object is a record."""
     keys: dict[str, list[str]] = {}
     for _, (prefix, event, value) in islice(_parsed(file, None), _SEARCHED):
         if event == "map_key":
@@ -81,7 +82,10 @@ def _items(file: Input, prefix: str) -> Iterator[Row]:
 
 
 def _parsed(file: Input, prefix: str | None) -> Iterator[tuple[int, Any]]:
-    """The items at the prefix, or the parser's events. It is fed by lines, to number them."""
+    """Yield the items at the prefix, or without one the parser's events, with line numbers.
+
+    The parser is fed a line at a time, so that the numbers are known.
+    """
     import ijson
 
     found, number = ijson.sendable_list(), 1

@@ -17,6 +17,7 @@ from solar_stream.formats.sources import Input, check_expansion
 
 
 def table(file: Input, wanted: Wanted) -> Table:
+    """Open a Parquet file, leaving out any index columns that pandas added."""
     with _opened(file) as opened:
         names = [name for name in opened.schema_arrow.names if not name.startswith("__index_level")]
     rows.check_header(file.name, Header(wanted.score(names), 0, names), wanted)
@@ -52,14 +53,14 @@ def _opened(file: Input) -> Iterator[Any]:
 
 
 def _in_microseconds(field: Any) -> Any:
-    """Python's times have no nanoseconds."""
+    """Return a timestamp field in microseconds, because Python's times have no nanoseconds."""
     if pyarrow.types.is_timestamp(field.type):
         return field.with_type(pyarrow.timestamp("us", field.type.tz))
     return field
 
 
 def _plain(value: Any) -> Any:
-    """In JSON's types. Null and NaN are no value, as a blank cell is."""
+    """Convert a value to JSON's types. Null and NaN are no value, as a blank cell is."""
     if isinstance(value, dict):
         return {str(k): plain for k, v in value.items() if (plain := _plain(v)) is not None}
     if isinstance(value, list):

@@ -18,6 +18,7 @@ from solar_stream.formats.sources import Input, check_expansion
 
 
 def table(file: Input, wanted: Wanted, sheet: str | None) -> Table:
+    """Open the named sheet of a workbook, or else the one sheet that has the wanted columns."""
     with _opened(file) as book:
         names = [each.title for each in book.worksheets]
         if sheet is not None and sheet not in names:
@@ -48,7 +49,7 @@ def _opened(file: Input) -> Iterator[Any]:
             parts = zipfile.ZipFile(stream).infolist()
             sizes = sum(p.file_size for p in parts), sum(p.compress_size for p in parts)
             check_expansion(file.name, *sizes)
-            with warnings.catch_warnings(action="ignore"):  # Of styles that it cannot keep.
+            with warnings.catch_warnings(action="ignore"):  # It warns of unsupported styles.
                 book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
             with closing(book):
                 yield book

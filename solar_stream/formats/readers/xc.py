@@ -17,17 +17,22 @@ _HEADER = re.compile(r"(\d{1,10})\s+(\d{1,10})\s+(\d{1,8})", re.ASCII)
 
 
 class Header(NamedTuple):
+    """The counts that the file's first line declares."""
+
     rows: int
     features: int
     labels: int
 
 
 def parse_header(line: str) -> Header | None:
+    """Parse a file's first line, or return None if it is not this format's header."""
     match = _HEADER.fullmatch(line)
     return Header(*map(int, match.groups())) if match else None
 
 
 def table(file: Input, header: Header) -> Table:
+    """Open a file as event records, each with a sparse query and its labels as the products."""
+
     def read() -> Iterator[Row]:
         for number, line in islice((each for each in file.lines() if each[1].strip()), 1, None):
             try:

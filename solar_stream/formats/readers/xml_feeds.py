@@ -16,11 +16,12 @@ _GOOGLE = "{http://base.google.com/ns/1.0}"
 
 
 def table(file: Input) -> Table:
+    """Open a feed as a table with one row for each <item> or <entry>."""
     return Table(file.name, "XML", lambda: _rows(file), untyped=True)
 
 
 class _Items(TreeBuilder):
-    """Hands over each item as it ends, and keeps nothing else."""
+    """Collects each item as a row when it ends, and keeps nothing else of the tree."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -71,7 +72,10 @@ def _local(tag: str) -> str:
 
 
 def _children(element: Element) -> dict[str, Any]:
-    """A repeated element is a list. Google's <g:id> takes the place of Atom's own <id>."""
+    """Return an element's children by name, with a list for a repeated one.
+
+    Google's <g:id> takes the place of Atom's own <id>.
+    """
     own: dict[str, list[Any]] = {}
     googles: dict[str, list[Any]] = {}
     for child in element:
