@@ -156,8 +156,7 @@ class Bridge:
         with state.changing():
             for entry in batch.entries:
                 try:
-                    for given in self._events(entry):
-                        event = lookup.resolved(given, skus=self._schema.skus)
+                    for event in self._events(entry, lookup):
                         ours = replace(event, source=None, seq=None, time=event.time or entry.time)
                         messages.append(codec.encode_event(ours, leave_room=True))
                         counts["events written"] += 1
@@ -174,22 +173,23 @@ class Bridge:
         if bad:
             _logger.warning("Passed over bad records. The last, at %s", bad)
 
-    def _events(self, entry: Entry) -> Iterator[Event]:
+    def _events(self, entry: Entry, lookup: event_writer.ProductLookup) -> Iterator[Event]:
         if not isinstance(row := codec.unpack(entry.value), dict):
             raise InputError("the record is not an object.")
         row, joiner = {key: row[key] for key in row if isinstance(key, str)}, self._state.joiner
         if search := self._schema.search(row):
-            yield from joiner.add_search(search, entry.time)
+            yield from map(lookup.resolved, joiner.add_search(search, entry.time))
         if not self._filter.passes(row):
             raise LeftOut(FILTERED)
         if not isinstance(click := self._schema.click(row), Orphan):
             if search:
                 joiner.use(search.id, search.time)
-            yield click
+            yield lookup.resolved(click, skus=self._schema.skus)
         elif event := joiner.join(click):
-            yield event
-        else:
-            joiner.keep(click, entry.time)
+            yield lookup.resolved(event, skus=self._schema.skus)
+        else:  # By the time its query comes, nothing says whether these were ids or SKUs.
+            ids = lookup.ids(click.products, skus=self._schema.skus)
+            joiner.keep(click._replace(products=ids), entry.time)
 
     def chores(self) -> None:
         """Check the topics, announce the positions, expire old joins and log the counts.

@@ -75,6 +75,22 @@ def test_clicks_that_come_before_their_query_survive_a_kill(cli, theirs, on_kafk
 
 
 @pytest.mark.slow
+def test_a_waiting_sku_is_not_taken_for_another_products_id(cli, theirs):
+    with Store.create(cli.store, settings=shop.SMALL) as store:
+        store.add_products([Product("tea", fields={"sku": ["7"]}), Product("7")])
+    theirs.send(1, [{"query_id": "q", "sku": "7"}, b"junk"])
+    theirs.send(1, [{"query_id": "q", "product_id": "7"}])
+    bridge = cli.start(*theirs.command())
+    wait_for(lambda: "Passed over bad records" in bridge.log.read_text(), "the clicks")
+    bridge.terminate()
+    bridge.wait()
+    theirs.send(0, [{"query_id": "q", "query": "green tea"}])
+    cli.start(*theirs.command())
+    wait_for(lambda: len(logged(cli.store)) == 2, "the join")
+    assert {event.products for event in logged(cli.store)} == {("tea",), ("7",)}
+
+
+@pytest.mark.slow
 def test_what_finds_no_partner_within_the_window_is_counted_and_dropped(cli, store, theirs):
     searches, actions, _ = analytics.SCHEMAS["ubi"]
     theirs.send(0, searches, age=3 * 86_400)
