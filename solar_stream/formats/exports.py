@@ -40,6 +40,7 @@ def write(path: Path, products: Iterable[Product], fields: Sequence[str]) -> int
             count = (
                 _table(text, products, fields, delimiter) if delimiter else _lines(text, products)
             )
+        files.sync(drafted)
         drafted.replace(path)
     return count
 
