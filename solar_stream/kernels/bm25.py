@@ -1,4 +1,8 @@
-"""The compiled inner loops of BM25 (Robertson and Zaragoza, 2009). The tests hold a twin."""
+"""The compiled inner loops of BM25 (Robertson and Zaragoza, 2009).
+
+`walk` reads the postings of the query's rarer terms, `best` picks candidates from that walk, and
+`signals` scores them exactly. The tests compare them with a plain implementation.
+"""
 
 import math
 from typing import Any, TypeAlias
@@ -19,32 +23,35 @@ from solar_stream.kernels.selection import distinct, falling, highest, table_siz
 K1 = (1.2, 1.2)
 B = (0.75, 0.3)
 TITLE_WEIGHT = 0.5
-"""A product's score is its two BM25 scores, each as a share of the query's best, blended."""
+"""The title field's weight in a product's score. That score is a weighted mean of the two fields'
+BM25 scores, each divided by the best score in its field for this query."""
 WEAKEST_BEST = (0.3, 0.15)
-"""But the best counts as at least this share of the query's total IDF. Or else one stray trigram,
-being the best in its field, would weigh as much as a whole word in the other."""
-_COMMON = 0.2  # Of the products.
-_FIELD_BIT = np.uint64(1)  # Of a term.
+"""For each field, a floor on that best score, as a share of the query's total IDF. Without it, one
+stray trigram that is the best match in its field would weigh as much as a whole word in the
+other."""
+_COMMON = 0.2  # A term is common if more than this share of the products have it.
+_FIELD_BIT = np.uint64(1)  # The bit of a term's hash that says which field it is in.
 
 TITLE_SCORE, TEXT_SCORE, QUERY_IN_TITLE, QUERY_IN_TEXT, TITLE_IN_QUERY, WIDTH = range(1, 7)
-"""The columns of the signals that follow `SCORE`, and how many there are in all. The two scores are
-plain BM25. The next two are those as shares of the query's total IDF, and the last is the share of
-the title's terms that the query has."""
+"""The columns of the signals that follow `SCORE`, and how many there are in all. The first two are
+plain BM25 scores. The next two are those scores as shares of the query's total IDF, and the last is
+the share of the title's terms that the query has."""
 
 Lexicon: TypeAlias = tuple[BTree, BTree, int, int, tuple[float, float]]
-"""The postings, the forward table, how many doc ids and products there are, and the average
-length of each field."""
+"""The lexical index as kernels take it: the postings, the forward table, the number of doc ids in
+use, the number of products, and the average length of each field."""
 
 Walk: TypeAlias = tuple[NDArray[np.uint64], Floats, DocIds, Floats, DocIds]
-"""The query's distinct terms and their IDFs; the products that were met and their blended scores
-from the terms that were walked; and the product that leads in each field."""
+"""The result of `walk`: the query's distinct terms, their IDFs, the doc ids found in the postings,
+their blended scores from the terms that were walked, and the best doc id in each field."""
 
 
 @kernel
 def walk(
     lexicon: Lexicon, keys: NDArray[np.uint64], query: NDArray[np.uint64], budget: int
 ) -> tuple[Walk, bool]:
-    """Walk the postings of the rarest terms, up to about `budget`. True if that was all."""
+    """Score products from the postings of the rarest terms, reading about `budget` postings in each
+    field. Also return whether that covered every posting of the query."""
     tree, _, count, size, averages = lexicon
     terms = distinct(query)
     heads, doc_freqs = postings.heads(tree, terms, -(-count // SPAN))
@@ -75,8 +82,12 @@ def walk(
 def _affordable(
     terms: NDArray[np.uint64], doc_freqs: NDArray[np.int64], budget: int, common: int
 ) -> tuple[NDArray[np.bool_], int]:
-    """Which terms to walk, and their cost. Each field has the budget, and takes its rarest terms
-    first. Past it, a whole word is still walked unless it is common. The rarest always is."""
+    """Choose which terms to walk, and count their postings.
+
+    Each field has the whole budget, and takes its rarest terms first. Past the budget, a term of
+    the text field (a whole word) is still walked unless it is common. The rarest term is always
+    walked.
+    """
     wanted, spent = np.ones(len(terms), np.bool_), np.zeros(2, np.int64)
     rarity = np.empty(len(doc_freqs), np.float32)
     for i in range(len(doc_freqs)):
@@ -101,8 +112,11 @@ def _accumulate(
     count: int,
     entries: int,
 ) -> tuple[DocIds, Floats]:
-    """The doc ids in the runs, and for each field their scores. It adds up one segment at a
-    time, so that its table stays in the cache however large the catalog is."""
+    """Return the doc ids in the runs, and their BM25 scores in each field.
+
+    It adds up one segment at a time, so that its table stays in the CPU cache however large the
+    catalog is.
+    """
     table = np.zeros((min(count, SPAN), 2), np.float32)
     both = table.view(np.uint64)
     block, gains = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.float32)
@@ -135,7 +149,7 @@ def _accumulate(
 
 @kernel
 def _damping(field: Any, averages: tuple[float, float]) -> tuple[np.float32, np.float32]:
-    """BM25's k1 * (1 - b + b * length / average), as a fixed part and a part for each term."""
+    """Split BM25's k1 * (1 - b + b * length / average) into a constant and a factor of length."""
     k1, b = K1[field], B[field]
     return np.float32(k1 * (1 - b)), np.float32(k1 * b / max(averages[field], 1e-9))
 
@@ -150,7 +164,8 @@ def _blend(
 
 @kernel
 def best(walked: Walk, allowed: NDArray[np.bool_], keys: NDArray[np.uint64], k: int) -> DocIds:
-    """The k allowed products that did best in the walk."""
+    """Return the k allowed products that scored highest in the walk. An empty `allowed` allows
+    every product."""
     _, _, doc_ids, scores, _ = walked
     if len(allowed):
         doc_ids, scores, passing = doc_ids.copy(), scores.copy(), 0
@@ -162,7 +177,7 @@ def best(walked: Walk, allowed: NDArray[np.bool_], keys: NDArray[np.uint64], k: 
     floor, lots = np.float32(np.inf), np.full(len(chosen), np.float32(2**24), np.float32)
     for index in chosen:
         floor = min(floor, scores[index])
-    # Thousands can tie for the last places. Their ids' hashes choose, the same on every host.
+    # Thousands can tie for the last places. Hashes of their ids decide, alike on every node.
     for i, index in enumerate(chosen):
         if scores[index] == floor and len(chosen) > k:
             lots[i] = keys[doc_ids[index]] >> np.uint64(40)
@@ -174,7 +189,7 @@ def best(walked: Walk, allowed: NDArray[np.bool_], keys: NDArray[np.uint64], k: 
 
 @kernel
 def signals(lexicon: Lexicon, walked: Walk, doc_ids: DocIds) -> Floats:
-    """Exact scores from all of the query's terms, walked or not."""
+    """Return each product's signals, scored exactly from all the query's terms, walked or not."""
     _, forward, _, _, averages = lexicon
     terms, idfs, _, _, leaders = walked
     keys = np.empty(len(doc_ids) + len(leaders), np.uint64)
@@ -203,7 +218,8 @@ def _exact(
     averages: tuple[float, float],
     doc_ids: NDArray[np.uint64],
 ) -> Floats:
-    """Rows with each product's two BM25 scores, and the share of its title's terms that match."""
+    """Read the forward table, and return rows that hold each product's two BM25 scores and the
+    share of its title's terms that match."""
     addresses, sizes = find(forward, doc_ids)
     table = np.zeros(table_size(2 * len(terms)), np.uint32)
     low, mask = np.empty(len(terms), np.uint32), len(table) - 1

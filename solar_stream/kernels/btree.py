@@ -3,7 +3,7 @@
 A query makes about a thousand lookups, and through Python they would cost more than all the rest.
 So we map LMDB's file a second time and descend its B+tree ourselves. That is safe while a read
 transaction is open, because LMDB never changes a page that one can reach. The layout is that of
-LMDB 0.9 (data version 1) on a 64-bit little-endian machine, and a test holds it to the library.
+LMDB 0.9 (data version 1) on a 64-bit little-endian machine, and a test checks it against LMDB.
 """
 
 import ctypes
@@ -22,7 +22,8 @@ from solar_stream.kernels.memory import big_endian, i64, prefetch, u16, u32
 from solar_stream.util.database import MAP_SIZE, Database, Transaction
 
 BTree: TypeAlias = tuple[int, int, int]
-"""The file's address, its page size, and the table's root page, which is -1 if it is empty."""
+"""One LMDB table as kernels take it: the address of the mapped file, its page size, and the table's
+root page, which is -1 if the table is empty."""
 
 _FLAGS, _LOWER, _HEADER = 10, 12, 16  # In a page. The offsets of its nodes follow the header.
 _NODE_FLAGS, _KEY, _VALUE = 4, 8, 16  # In a node, which starts with its value's size.
@@ -36,7 +37,10 @@ _libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
 
 
 class MappedFile:
-    """Its trees are valid while it lives, and their transaction too."""
+    """A read-only memory map of an LMDB file, for kernels to search.
+
+    A `BTree` from it is valid only while this object lives and the tree's transaction is open.
+    """
 
     def __init__(self, db: Database) -> None:
         self._page_size = db.page_size
@@ -53,16 +57,17 @@ class MappedFile:
         weakref.finalize(self, _libc.munmap, self._address, MAP_SIZE).atexit = False
 
     def tree(self, txn: Transaction, table: str) -> BTree:
-        """The main table describes each named one, and ends with its root."""
+        """Locate a named table as of this transaction. LMDB's main table holds a record for each
+        named table, which ends with its root page."""
         root = int.from_bytes(txn.get(table.encode(), b"\xff")[-8:], "little", signed=True)
         return self._address, self._page_size, root
 
 
 @kernel
 def find(tree: BTree, keys: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The address and the size of each key's value. A missing key has the size 0.
+    """Return the address and the size of each key's value. A missing key has the size 0.
 
-    The searches advance in step, so that their cache misses overlap.
+    The searches descend the tree together, so that their cache misses overlap.
     """
     file, page_size, root = tree
     count = len(keys)

@@ -1,4 +1,4 @@
-"""The compiled inner loops of ELIAS. `models.elias` has the formula."""
+"""The compiled inner loops of ELIAS. `models.elias` explains the method and gives its formula."""
 
 import math
 from typing import NamedTuple
@@ -15,16 +15,17 @@ from solar_stream.kernels.selection import distinct, highest
 from solar_stream.kernels.tfidf import Row
 
 ALPHA = 10.0
-"""About how many clusters can have the full score at once."""
+"""Scales the softmax over clusters, so that about this many can have the full score at once."""
 FAMILY = 16
-"""The re-ranker's classifiers are stored in families of so many labels."""
+"""The re-ranker's classifiers are stored in families of this many consecutive labels."""
 
 _SHARPNESS = np.float32(4)  # Turns a margin of the re-ranker into a logit.
 _SHORTLIST_A_CLUSTER = 100  # The paper's 2,000 for a beam of 20.
 
 
 class Edges(NamedTuple):
-    """From each cluster to its products, or from each product to its clusters."""
+    """Weighted edges as a sparse matrix in compressed rows: either from each cluster to its
+    products, or from each product to its clusters. The weights are logs."""
 
     starts: NDArray[np.int64]
     ends: NDArray[np.int32]
@@ -33,6 +34,7 @@ class Edges(NamedTuple):
 
 @kernel
 def cluster_scores(encoder: nets.Net, hidden: NDArray[np.int16], scale: np.float32) -> Floats:
+    """Return the log of each cluster's score, min(1, ALPHA * softmax), for an encoded query."""
     scores = np.empty(len(encoder.output), np.float32)
     nets.all_logits(encoder, hidden, scale, scores)
     peak, total = scores[0], 0.0
@@ -48,7 +50,7 @@ def cluster_scores(encoder: nets.Net, hidden: NDArray[np.int16], scale: np.float
 
 @kernel
 def shortlist(down: Edges, clusters: Floats, beam: int) -> Labels:
-    """The products at the ends of the best paths through the best clusters."""
+    """Return the distinct products on the best-scoring edges out of the `beam` best clusters."""
     starts, best, room = down.starts, highest(clusters, beam), 0
     for cluster in best:
         room += starts[cluster + 1] - starts[cluster]
@@ -71,7 +73,8 @@ def signals(
     clusters: Floats,
     labels: Labels,
 ) -> Floats:
-    """Log p, the path's score, and a 0 for the re-ranker's margin."""
+    """Return a row for each label: its log p, the score of its best path, and a 0 where `rerank`
+    puts the margin."""
     rows, logits = np.zeros((len(labels), KNOWN), np.float32), np.empty(len(labels), np.float32)
     nets.some_logits(products, hidden, scale, labels.view(np.uint32), logits)
     for i in range(len(labels)):
@@ -84,6 +87,8 @@ def signals(
 
 @kernel
 def rerank(linear: Linear, row: Row, labels: Labels, rows: Floats) -> None:
+    """Update `rows` in place with the re-ranker's margins, and add its log-probabilities to their
+    scores."""
     found, family = np.empty(FAMILY, np.float32), -1
     for i in range(len(labels)):
         if family != labels[i] // FAMILY:

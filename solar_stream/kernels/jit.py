@@ -22,7 +22,7 @@ _SEARCH = "solar_stream.kernels."
 
 
 def stamp(package: Path) -> str:
-    """Identify all that compiled code can depend on.
+    """Return a hash of everything that compiled code can depend on.
 
     A kernel inlines functions and constants from other modules, so an edit or a move anywhere in
     the package must compile it again. So must switching numba's bounds checks on or off.
@@ -40,7 +40,7 @@ for _function in (hashing.mix, hashing.row, hashing.signature, postings.head_key
 
 
 class _Notice(event.Listener):  # type: ignore[misc]
-    """Says once why the first search is slow."""
+    """Warns once that kernels are being compiled, to explain why the first search is slow."""
 
     given = False
 
@@ -70,5 +70,5 @@ def kernel(function: _F, **options: object) -> _F:
 
 
 def loose_kernel(function: _F) -> _F:
-    """A kernel that may add floats in any order, so that its sums are vectorised."""
+    """Like `kernel`, but let the compiler add floats in any order, so that sums can use SIMD."""
     return kernel(function, fastmath={"reassoc", "contract"})

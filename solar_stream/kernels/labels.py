@@ -1,4 +1,4 @@
-"""Between a build's labels and the doc ids of the products that are in the catalog."""
+"""Kernels that translate between a build's labels and the doc ids of this node's catalog."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,15 +9,19 @@ from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.selection import falling, highest
 
 PATH, MARGIN, KNOWN, ANSWERED, WIDTH = range(1, 6)
-"""The columns of a built matcher's signals that follow `SCORE`, and how many there are in all. A
-build computes those before `KNOWN`: the part of the score that the path to a product gives, and the
-product's own margin. The last two say whether it has the product, and knows the query."""
+"""The columns of a built matcher's signals that follow `SCORE`, and how many there are in all.
+
+The build computes those before `KNOWN`: `PATH` is the part of the score that comes from the
+clusters above the product, and `MARGIN` is the output of the product's own classifier. `KNOWN` says
+whether the build has the product, and `ANSWERED` whether it knows the query.
+"""
 
 _UNKNOWN = (-1_000.0, 0.0, 0.0, 0.0, 1.0)
 """The signals of a product that the build lacks."""
 
 
 def warm_up() -> None:
+    """Compile this module's kernels, so that no search has to."""
     labels, nothing = np.empty(0, np.int32), np.empty(0, np.float32)
     present(labels, nothing, np.empty(0, np.int64), (0, 0, -1), 0, np.empty(0, np.bool_), 1)
     spread(nothing.reshape(0, KNOWN), labelled(NO_DOCS, labels, 0)[0], nothing.reshape(0, WIDTH))
@@ -33,7 +37,10 @@ def present(
     allowed: NDArray[np.bool_],
     depth: int,
 ) -> DocIds:
-    """The doc ids of the best. Only those are looked up, to see that they were not removed."""
+    """Return the doc ids of the `depth` best labels whose products are allowed and still exist.
+
+    Only the best are looked up in the catalog's records, to check that they were not removed.
+    """
     doc_ids, values, size = np.empty(len(labels), np.uint64), np.empty_like(scores), 0
     for i in range(len(labels)):
         doc_id = by_label[labels[i]] if labels[i] < len(by_label) else -1
@@ -54,7 +61,8 @@ def present(
 
 @kernel
 def labelled(doc_ids: DocIds, by_doc_id: Labels, label_count: int) -> tuple[Indices, Labels]:
-    """Where among the doc ids those with a label are, and their labels, rising."""
+    """Find the doc ids that have a label. Return their positions in `doc_ids` and their labels,
+    both in ascending order of label."""
     found, keys, size = np.empty(len(doc_ids), np.uint32), np.empty(len(doc_ids), np.float32), 0
     for i in range(len(doc_ids)):
         if doc_ids[i] < len(by_doc_id) and 0 <= by_doc_id[doc_ids[i]] < label_count:
@@ -69,6 +77,8 @@ def labelled(doc_ids: DocIds, by_doc_id: Labels, label_count: int) -> tuple[Indi
 
 @kernel
 def spread(known: Floats, places: Indices, rows: Floats) -> None:
+    """Fill `rows` with signals: those in `known` at `places`, and those of an unknown product
+    everywhere else."""
     for i in range(len(rows)):
         for column, value in enumerate(_UNKNOWN):
             rows[i, column] = value

@@ -1,6 +1,8 @@
-"""Sparse linear classifiers, stored by family, so that one pass over a query scores all siblings.
+"""Sparse linear classifiers, stored so that one pass over a query scores several at once.
 
-Each family has a hash table from a column to the weights that its children give it.
+A *family* is a set of classifiers that are scored together, such as the children of one tree node.
+Each family has a hash table from a column of the query's vector to the weights that its children
+give that column.
 """
 
 from typing import Any, NamedTuple
@@ -14,24 +16,28 @@ from solar_stream.kernels.memory import prefetch
 from solar_stream.kernels.tfidf import Row
 
 STEPS = 2_048
-"""A weight is an int16 over this."""
+"""Weights are stored in fixed point: a weight is its int16 value divided by this."""
 COLUMN_SHIFT, RANK_SHIFT = 32, 16
-"""Where those parts of an entry begin. The weight is lowest."""
+"""The bits at which an entry's column and rank begin. Its weight is in the lowest 16."""
 SPREAD = 0x9E3779B1
-"""A column's bucket is the lower half of column * SPREAD, scaled to the family's buckets."""
+"""The hash multiplier. A column's bucket is the low 32 bits of column * SPREAD, scaled to the
+family's number of buckets."""
 
 
 class Linear(NamedTuple):
+    """The classifiers of all the families, in flat arrays."""
+
     firsts: NDArray[np.int64]
     """[families + 1] Each family's first child."""
     biases: Floats
-    """[children]"""
+    """[children] Each classifier's bias."""
     tables: NDArray[np.int64]
-    """[families + 1] Each family's first bucket. It has at least one."""
+    """[families + 1] The first bucket of each family's hash table, which has at least one."""
     buckets: NDArray[Any]
-    """[buckets + 1] Each one's first entry."""
+    """[buckets + 1] Each bucket's first entry."""
     entries: NDArray[np.int64]
-    """The column in the upper half, then 16 bits each of the child's rank and of its weight."""
+    """One for each weight: 32 bits of column, 16 of the child's rank in its family, and 16 of the
+    weight."""
 
 
 @kernel
@@ -42,7 +48,7 @@ def margins(linear: Linear, family: int, row: Row, out: Floats) -> None:
     table, size = linear.tables[family], linear.tables[family + 1] - linear.tables[family]
     for child in range(linear.firsts[family + 1] - first):
         out[child] = linear.biases[first + child]
-    # Three passes, so that no load waits for another.
+    # The first two passes only prefetch, so that no memory load waits for another.
     for column in columns:
         prefetch(np.int64(buckets.ctypes.data) + buckets.itemsize * _bucket(column, table, size))
     for column in columns:

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-CACHE_LINE, PREFETCHED = 64, 1_024  # Bytes. Past the second, the hardware prefetches by itself.
+CACHE_LINE, PREFETCHED = 64, 1_024  # In bytes. Past PREFETCHED, the hardware takes over.
 
 
 def _reader(stored: ir.Type, returned: Any) -> Any:

@@ -1,4 +1,8 @@
-"""The chunks' networks, compiled: from a query's features to the logits of buckets."""
+"""The forward pass of SOLAR's networks, from a query's features to the logits of buckets.
+
+Each chunk has one network, or *net*: a hashed embedding, one hidden layer, and an output for each
+bucket. ELIAS uses the same kernels for its encoder.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -17,16 +21,17 @@ HIDDEN_FLOOR = -1.0
 """A hidden unit gives max(x, -1). That is the paper's ReLU with its biases shifted, so that units
 start out centred on zero, which the output layer learns from much faster."""
 INPUT = np.dtype([("signatures", "u8"), ("place", "u4"), ("scale", "f4")])
-_AHEAD = 16  # Rows that are fetched before they are needed.
+_AHEAD = 16  # How many rows ahead of their use the output weights are prefetched.
 
 
 class Net(NamedTuple):
-    """A chunk's snapshot, ready to run."""
+    """One chunk's int8 network, laid out as the kernels read it."""
 
     chunk: int
     seed: np.uint64
     inputs: NDArray[Any]
-    """An `INPUT` for each hashed row: all that says whether and how to use it, in one load."""
+    """An `INPUT` record for each hashed input row: its Bloom filter, its place in `embedding` and
+    its scale. They lie together so that one memory load fetches all three."""
     embedding: NDArray[np.int8]
     hidden_bias: Floats
     output: NDArray[np.int8]
@@ -35,8 +40,8 @@ class Net(NamedTuple):
 
 
 Activation: TypeAlias = tuple[NDArray[np.int64], NDArray[np.int16], Floats]
-"""A query inside the networks that know it: their indices among the nets, their hidden layers as
-int16, and the scale of each."""
+"""A query's state in the nets that know it: the indices of those nets, their hidden layers as
+int16, and the scale of each layer."""
 ANSWERING = 0
 
 
@@ -44,13 +49,17 @@ ANSWERING = 0
 def fill_inputs(
     rows: NDArray[np.int32], signatures: NDArray[np.uint64], scales: Floats, table: NDArray[Any]
 ) -> None:
+    """Write the `INPUT` record of each trained row into `table`."""
     for place in range(len(rows)):
         row = table[rows[place]]
         row.signatures, row.place, row.scale = signatures[place], place, scales[place]
 
 
 def typed_list(nets: Sequence[Net]) -> Sequence[Net]:
-    """It reaches a kernel in one step. Built from Python, it would compile on each run."""
+    """Put the nets in a numba list, which can be passed to a kernel without conversion.
+
+    Kernels build the list, because building it from Python would compile code on every run.
+    """
     typed = _new_list(nets[0])
     for net in nets[1:]:
         _append(typed, net)
@@ -71,9 +80,10 @@ def _append(nets: Any, net: Net) -> None:
 
 @kernel
 def activate(nets: Sequence[Net], given: NDArray[np.uint32], weights: Floats) -> Activation:
-    """Run the hidden layers. If under half of the nets know any feature, none answers.
+    """Compute the query's hidden layer in each net that was trained on any of its features.
 
-    With no weights, each distinct feature gets the same value, as in `vectors.Vector`.
+    If fewer than half of the nets were, none answers. With empty `weights`, each distinct feature
+    gets the same value, as in `analysis.vectors.Vector`.
     """
     features = distinct(given)
     width = len(nets[0].hidden_bias)
@@ -101,8 +111,11 @@ def activate(nets: Sequence[Net], given: NDArray[np.uint32], weights: Floats) ->
 def _locate(
     nets: Sequence[Net], features: NDArray[np.uint32], weights: Floats
 ) -> tuple[NDArray[np.uint32], Floats]:
-    """[nets, features] Each one's place in the embedding, and its factor, which is 0 if the net
-    was not trained on it. No load waits for another, so their cache misses overlap."""
+    """Return two [nets, features] arrays: each feature's row in the embedding, and the factor to
+    multiply that row by, which is 0 if the net was not trained on the feature.
+
+    No memory load waits for another, so their cache misses overlap.
+    """
     places = np.empty((len(nets), len(features)), np.uint32)
     factors, mixed = np.empty(places.shape, np.float32), np.empty(places.shape, np.uint64)
     for index in range(len(nets)):
@@ -124,7 +137,8 @@ def _locate(
 
 @kernel
 def _embed(net: Net, places: NDArray[np.uint32], factors: Floats, sums: Floats) -> bool:
-    """Sum the rows of the features that the net was trained on. False if there are none."""
+    """Write to `sums` the bias plus the weighted rows of the features that the net was trained on.
+    Return False if there are none."""
     embedding, known = net.embedding, False
     for unit in range(len(sums)):
         sums[unit] = net.hidden_bias[unit]
@@ -145,12 +159,12 @@ def _fetch_row(matrix: np.int64, row: int, width: int) -> None:
 
 @kernel
 def all_logits(net: Net, hidden: NDArray[np.int16], scale: np.float32, logits: Floats) -> None:
-    """Of every bucket."""
+    """Write the logit of every bucket to `logits`."""
     weights, width = net.output, len(hidden)
     matrix, vector = np.int64(weights.ctypes.data), np.int64(hidden.ctypes.data)
     if width == 128:  # The default, unrolled.
         for bucket in range(len(logits)):
-            prefetch(matrix + bucket * 128 + 2_048)  # The hardware's own stops at each page.
+            prefetch(matrix + bucket * 128 + 2_048)  # Hardware prefetch stops at each page.
             prefetch(matrix + bucket * 128 + 2_112)
             logits[bucket] = dot64(matrix + bucket * 128, vector, 2)
     else:
@@ -169,7 +183,7 @@ def some_logits(
     buckets: NDArray[np.uint32],
     logits: Floats,
 ) -> None:
-    """Of these buckets only, and equal to what `all_logits` gives."""
+    """Write the logits of only these buckets to `logits`. They equal those of `all_logits`."""
     scales, biases, width = net.output_scale, net.output_bias, len(hidden)
     matrix, vector = np.int64(net.output.ctypes.data), np.int64(hidden.ctypes.data)
     for i in range(len(buckets)):

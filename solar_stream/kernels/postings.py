@@ -1,4 +1,5 @@
-"""Reads the lists of `index.postings` inside a kernel."""
+"""Reads the posting lists of `index.postings` inside a kernel. That module defines a list's
+segment, name, head and blocks."""
 
 from typing import TypeAlias
 
@@ -11,13 +12,15 @@ from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import CACHE_LINE, PREFETCHED, prefetch, u32
 
 Runs: TypeAlias = NDArray[np.int64]
-"""A row for each run of entries: its segment, the index of its name, its address and its length."""
+"""A row for each *run*, which is the entries of one head or block: its segment, the index of its
+name, its address and its length."""
 SEGMENT, NAME, ADDRESS, LENGTH, _COLUMNS = range(5)
 
 
 @kernel
 def heads(tree: BTree, names: NDArray[np.uint64], segments: int) -> tuple[Runs, NDArray[np.int64]]:
-    """The head of each list that exists, by segment, and how many entries each name has in all."""
+    """Return the heads of the named lists in order of segment, and how many entries each name has
+    over all segments."""
     keys = np.empty(segments * len(names), np.uint64)
     for segment in range(segments):
         for i in range(len(names)):
@@ -37,7 +40,7 @@ def heads(tree: BTree, names: NDArray[np.uint64], segments: int) -> tuple[Runs, 
 
 @kernel
 def whole(tree: BTree, names: NDArray[np.uint64], found: Runs, wanted: NDArray[np.bool_]) -> Runs:
-    """Those of the heads whose names are wanted, each followed by its list's full blocks."""
+    """Return all the runs of the wanted lists: each head from `found`, then its full blocks."""
     most = len(found)
     for row in range(len(found)):
         most += u32(found[row, ADDRESS] - 4) * wanted[found[row, NAME]]
@@ -62,7 +65,7 @@ def whole(tree: BTree, names: NDArray[np.uint64], found: Runs, wanted: NDArray[n
 
 @kernel
 def fetch(runs: Runs, run: int) -> None:
-    """Start to load a run that will be read soon, if there is one."""
+    """Prefetch a run that will be read soon. An index past the last run is ignored."""
     if run < len(runs):
         for offset in range(0, min(4 * runs[run, LENGTH] + CACHE_LINE, PREFETCHED), CACHE_LINE):
             prefetch(runs[run, ADDRESS] + offset)

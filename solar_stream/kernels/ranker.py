@@ -1,5 +1,5 @@
-"""The ranker's formula, compiled. `search.ranker` explains it, and `training.ranker.fit` has its
-twin in torch."""
+"""The ranker's formula, compiled. `search.ranker` explains it, and `training.ranker.fit` has the
+same formula in torch."""
 
 import math
 from typing import NamedTuple
@@ -19,19 +19,24 @@ _LOWEST_LOGIT = np.float32(-600)  # Any lower, and its exponential would vanish 
 
 
 class Weights(NamedTuple):
-    """The network, over the first so many features."""
+    """The weights of the ranker's network. They may cover only the first of the features, and the
+    network then ignores the rest."""
 
     hidden: Floats
     """[features, HIDDEN]"""
     hidden_bias: Floats
     output: Floats
-    """[OUTPUTS, HIDDEN + features] The correction and the log of the trust, from both layers."""
+    """[OUTPUTS, HIDDEN + features] Maps the hidden units and the features themselves to the two
+    outputs: the correction and the log of the trust."""
     output_bias: Floats
 
 
 @kernel
 def scores(features: Floats, fixed: Floats, weights: Weights, clicks: Floats) -> Floats:
-    """`features` has a column for each candidate. `fixed` is each feature's weight in the blend."""
+    """Return each candidate's final score, which is a log-probability.
+
+    `features` has a column for each candidate. `fixed` is each feature's weight in the blend.
+    """
     outputs, count = _outputs(features, weights), len(clicks)
     logits, blend, evidence = outputs[_CORRECTION], np.zeros(count, np.float32), np.zeros(count)
     for feature in range(len(features)):
@@ -57,7 +62,8 @@ def scores(features: Floats, fixed: Floats, weights: Weights, clicks: Floats) ->
 
 @kernel
 def _outputs(features: Floats, weights: Weights) -> Floats:
-    """[OUTPUTS, candidates] Each loop runs along the candidates, so that it is vectorised."""
+    """Run the network, and return an [OUTPUTS, candidates] array. Each inner loop runs along the
+    candidates, so that it is vectorised."""
     first, output = weights.hidden, weights.output
     count, width = features.shape[1], min(len(features), len(first))
     outputs, hidden = np.empty((OUTPUTS, count), np.float32), np.empty(count, np.float32)

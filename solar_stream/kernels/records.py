@@ -1,4 +1,4 @@
-"""Reads the best candidates' products, a page's worth in one call."""
+"""Reads the stored records of the best candidates, a page's worth in one kernel call."""
 
 import msgpack
 import numpy as np
@@ -11,7 +11,8 @@ from solar_stream.kernels.memory import copy, u32
 from solar_stream.kernels.selection import falling, highest
 
 Row = tuple[float, int, tuple[str, str, bytes]]
-"""A candidate's score, its index among the candidates, and the items of its `Stored`."""
+"""A candidate's score, its index among the candidates, and the items of its `index.catalog.Stored`
+record."""
 
 _ARRAY32, _ARRAY3, _FLOAT32, _UINT32 = 0xDD, 0x93, 0xCA, 0xCE  # msgpack's type bytes.
 _ITEM = 5  # Bytes: a type, and 32 bits.
@@ -19,7 +20,10 @@ _PREFIX = 1 + 2 * _ITEM  # Before each record: an array of three, the score and 
 
 
 def best(records: BTree, doc_ids: DocIds, scores: Floats, below: float, k: int) -> list[Row]:
-    """The k best that score below that, and any that tie with the last. Ties keep their order."""
+    """Return the k best candidates that score less than `below`, and any that tie with the last.
+
+    They come best first, and ties keep their order. Removed products are left out.
+    """
     rows: list[Row] = msgpack.unpackb(_packed(records, doc_ids, scores, below, k))
     return rows
 
@@ -28,7 +32,8 @@ def best(records: BTree, doc_ids: DocIds, scores: Floats, below: float, k: int) 
 def _packed(
     records: BTree, doc_ids: DocIds, scores: Floats, below: float, k: int
 ) -> NDArray[np.uint8]:
-    """The records are msgpack already, so a few bytes around each make them one document."""
+    """Return the rows of `best` as one msgpack document. The records are msgpack already, so each
+    needs only a few bytes before it."""
     left, values, count = np.empty(len(scores), np.uint32), np.empty(len(scores), np.float32), 0
     for i in range(len(scores)):
         left[count], values[count] = i, scores[i]

@@ -1,4 +1,4 @@
-"""Choosing from many values inside a kernel: the highest, or the distinct."""
+"""Top-k selection, sorting and removal of duplicates, for use inside kernels."""
 
 from typing import Any
 
@@ -13,7 +13,8 @@ _BINS = 256
 
 @kernel
 def highest(scores: Floats, k: int) -> Indices:
-    """The indices, rising, of the k highest and of any that tie with the last. All are finite."""
+    """Return the indices of the k highest scores, and of any that tie with the last, in ascending
+    order of index. The scores must be finite."""
     indices, size = _above_a_floor(scores, k)
     if size <= k:
         return indices[:size]
@@ -29,7 +30,11 @@ def highest(scores: Floats, k: int) -> Indices:
 
 @kernel
 def _above_a_floor(scores: Floats, k: int) -> tuple[Indices, int]:
-    """Of k groups, each has a score as high as the lowest of their maxima. So none below counts."""
+    """Cheaply rule out scores that cannot be in the top k. Return the others' indices and count.
+
+    The scores are split into at least k groups. Each group has a score as high as the lowest of the
+    groups' maxima, so no score below that can be in the top k.
+    """
     groups, floor = (k + 7) // 8 * 8, np.float32(-np.inf)
     if 0 < 8 * groups <= len(scores):
         peaks = np.full(groups, floor, np.float32)
@@ -49,7 +54,10 @@ def _above_a_floor(scores: Floats, k: int) -> tuple[Indices, int]:
 
 @kernel
 def _kth(values: Floats, k: int) -> np.float32:
-    """It narrows the range with histograms, which have none of a heap's unforeseeable branches."""
+    """Return the k-th highest value, overwriting `values`.
+
+    It narrows the range with histograms, which avoid a heap's unpredictable branches.
+    """
     size, counts = len(values), np.empty(_BINS + 1, np.uint32)
     while True:
         low = high = values[0]
@@ -75,8 +83,10 @@ def _kth(values: Floats, k: int) -> np.float32:
 
 @kernel
 def falling(scores: Floats) -> Indices:
-    """The indices from the highest score down, ties in their own order. A Shell sort, because
-    numba takes seconds to compile its own."""
+    """Return the indices in descending order of score. Ties keep their order.
+
+    It is a Shell sort, because numba takes seconds to compile its own sort.
+    """
     order = np.empty(len(scores), np.uint32)
     for i in range(len(order)):
         order[i] = i
@@ -97,7 +107,7 @@ def falling(scores: Floats) -> Indices:
 
 @kernel
 def distinct(values: NDArray[Any]) -> NDArray[Any]:
-    """Whole numbers without their repeats, in order of first appearance."""
+    """Return the integers without duplicates, in order of first appearance."""
     table = np.zeros(table_size(len(values)), np.uint32)
     kept, count, mask = np.empty_like(values), 0, len(table) - 1
     for value in values:
@@ -112,7 +122,7 @@ def distinct(values: NDArray[Any]) -> NDArray[Any]:
 
 @kernel
 def table_size(entries: int) -> int:
-    """For a hash table that is nearly empty, so that a miss is one foreseeable branch."""
+    """Return a size that keeps a hash table nearly empty, so a miss is one predictable branch."""
     size = 1_024
     while size < 16 * entries:
         size *= 2

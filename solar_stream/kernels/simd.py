@@ -1,4 +1,4 @@
-"""A sparse row against sixteen weight vectors at once, inside a kernel.
+"""SIMD operations between one sparse row and sixteen weight vectors, for use inside a kernel.
 
 The weights are [columns, SIMD_WIDTH] float32, so a column is one cache line and one SIMD
 instruction. Both functions take the weights, the row's columns and values, and a vector of
@@ -46,6 +46,6 @@ def _walker(adds: bool) -> Any:
 
 
 add_dots: Any = _walker(adds=False)
-"""vector += row . weights"""
+"""Add the row's dot product with each weight vector to the matching element of the vector."""
 add_row: Any = _walker(adds=True)
-"""weights += row, times each element of the vector"""
+"""Add the row to each weight vector, scaled by the matching element of the vector."""

@@ -1,4 +1,9 @@
-"""The compiled inner loops of SOLAR's inference (section 3.3). The tests hold a numpy twin."""
+"""The compiled inner loops of SOLAR's inference (section 3.3 of the paper).
+
+`probe` finds the top buckets of a few chunks, `posted` reads the products in them, `prune` cuts
+those down, and `signals` scores what is left. A *slot* is chunk * B + bucket, and a product's
+*code* is its bucket in each chunk. The tests compare these kernels with a numpy version.
+"""
 
 import math
 from collections.abc import Sequence
@@ -18,8 +23,8 @@ from solar_stream.kernels.postings import ADDRESS, LENGTH, NAME, SEGMENT
 from solar_stream.kernels.selection import highest
 
 Probe: TypeAlias = tuple[Floats, Floats, NDArray[np.uint32]]
-"""For the first few of the answering nets: the logit of every bucket, the m-th highest logit, and
-the slots of the top m buckets, rising."""
+"""The result of `probe`. For the probed nets it holds the logit of every bucket, the m-th highest
+logit, and the slots of the top m buckets in ascending order."""
 LOGITS, FLOORS = 0, 1
 _RUNS_AHEAD, _CODES_AHEAD = 4, 32  # How far ahead of their use they are prefetched.
 
@@ -29,6 +34,8 @@ WEAKEST_CHUNK, ANSWERED, WIDTH = 1, 2, 3
 
 @kernel
 def probe(nets: Sequence[Net], activation: Activation, probed: int, m: int) -> Probe:
+    """Compute every bucket's logit in the first `probed` answering nets, and find each net's top m
+    buckets."""
     answering, hidden, scales = activation
     buckets = len(nets[0].output)
     logits, floors = np.empty((probed, buckets), np.float32), np.empty(probed, np.float32)
@@ -54,8 +61,10 @@ def probe(nets: Sequence[Net], activation: Activation, probed: int, m: int) -> P
 def posted(
     index: tuple[BTree, int, int], slots: NDArray[np.uint32], allowed: NDArray[np.bool_]
 ) -> DocIds:
-    """The allowed products in these slots, each once. The index is its tree, its span, and how
-    many doc ids are in use."""
+    """Return the allowed products in these slots, each once.
+
+    `index` is the bucket index's B-tree, the number of doc ids in a segment, and the number in use.
+    """
     tree, span, count = index
     names, members, used = np.empty(len(slots), np.uint64), np.zeros(len(slots), np.int64), 0
     for slot in slots:
@@ -92,8 +101,12 @@ def prune(
     first: int,
     last: int,
 ) -> DocIds:
-    """Keep the best `first` by the probed nets. Each further net then scores only those that are
-    left, and halves them, down to `last`. Ties are kept, so the order of doc ids never matters."""
+    """Cut the candidates down to about the best `last`, without running every net on them all.
+
+    It keeps the best `first` according to the probed nets. Each further net then scores only those
+    that are left, and halves them, down to `last`. Ties are kept, so the order of doc ids never
+    matters.
+    """
     chunks, keep = len(activation[ANSWERING]), first
     totals, doc_ids = np.zeros(len(doc_ids), np.float32), doc_ids.copy()
     for i in range(chunks):
@@ -112,7 +125,8 @@ def prune(
 
 @kernel
 def _near_log_sigmoid(logit: np.float32) -> np.float32:
-    """Within 0.03, and without a call that would stop a loop from being vectorised."""
+    """Approximate log(sigmoid(x)) to within 0.03, without a library call that would stop a loop
+    from being vectorised."""
     zero, near = np.float32(0), np.float32(1) - abs(logit) * np.float32(1 / 6)
     near = near * near if near > zero else zero
     return (logit if logit < zero else zero) - np.float32(math.log(2)) * near * near
@@ -127,7 +141,7 @@ def _logits(
     doc_ids: DocIds,
     codes: NDArray[Any],
 ) -> Floats:
-    """Of each product's bucket in the i-th answering net."""
+    """Return the logit of each product's bucket in the i-th answering net."""
     answering, hidden, scales = activation
     net, known = nets[answering[i]], probed[LOGITS]
     buckets, logits = np.empty(len(doc_ids), np.uint32), np.empty(len(doc_ids), np.float32)
@@ -153,7 +167,7 @@ def signals(
     codes: NDArray[Any],
     paper: bool,
 ) -> Floats:
-    """For each product: its score, the log-probability from its weakest chunk, and 1.
+    """Return a row for each product: its score, its weakest chunk's log-probability, and a 1.
 
     The score is the mean over the nets of the log-probability of the product's bucket. With `paper`
     it is the mean of the probabilities, counting only buckets among a net's top m.

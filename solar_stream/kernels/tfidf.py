@@ -1,4 +1,4 @@
-"""A query as a TF-IDF vector over a build's vocabulary (XR-Linear, section 3.4)."""
+"""Turns a query into a TF-IDF vector over a build's vocabulary (XR-Linear, section 3.4)."""
 
 from typing import NamedTuple, TypeAlias
 
@@ -11,20 +11,22 @@ from solar_stream.kernels.jit import kernel
 from solar_stream.records import Query
 
 Row: TypeAlias = tuple[NDArray[np.uint32], Floats]
-"""Distinct columns, and values of unit length."""
+"""A sparse vector of unit length: its distinct columns, and their values."""
 
 
 class Vocabulary(NamedTuple):
-    """A row for each column."""
+    """The features that a build knows. Each array has an item for each column of a `Row`."""
 
     features: NDArray[np.uint32]
-    """Rising."""
+    """The hashed features, in ascending order."""
     idf: Floats
     grams: NDArray[np.uint8]
-    """1 for a character n-gram. They outnumber the words, so each kind is scaled on its own."""
+    """1 for a character n-gram, or else 0. N-grams outnumber words, so the two kinds are normalised
+    separately."""
 
 
 def row_of(vocabulary: Vocabulary, query: Query) -> Row:
+    """Return the query's TF-IDF vector, without the features that the vocabulary lacks."""
     return _weigh(vocabulary, *with_repeats(query).arrays())
 
 
@@ -52,8 +54,11 @@ def _weigh(vocabulary: Vocabulary, features: NDArray[np.uint32], given: Floats) 
 
 @kernel
 def nearest(known: NDArray[np.uint32], features: NDArray[np.uint32]) -> NDArray[np.uint32]:
-    """Each feature's column, if it is known. The binary searches advance in step, a few at a time,
-    so that their cache misses overlap."""
+    """Return each feature's column in `known`. An unknown feature gets a neighbour's column, so the
+    caller must check for a match.
+
+    The binary searches advance together, 64 at a time, so that their cache misses overlap.
+    """
     at = np.zeros(len(features), np.uint32)
     for start in range(0, len(features), 64):
         left = len(known)

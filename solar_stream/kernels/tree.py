@@ -1,7 +1,8 @@
 """Beam search in a label tree (XR-Linear, section 3.3), and the exact score of any product.
 
-Nodes are numbered level by level from the root, which is 0. The products come last, in the order of
-their labels, and all lie at the same depth. A leaf is a node whose children are products.
+Tree nodes are numbered level by level from the root, which is 0. The products come last, in the
+order of their labels, and all lie at the same depth. A leaf is a node whose children are products.
+Each node but the root has a linear classifier, whose output for a query is its *margin*.
 """
 
 from typing import NamedTuple
@@ -19,10 +20,12 @@ from solar_stream.kernels.tfidf import Row
 NEIGHBOURS, OWN_WEIGHTS = 3, 48
 _LEAF, _PREVIOUS = 0, 1  # The columns of `Newcomers.links`.
 _TIE_BREAK, _WIDEST_MARGIN = np.float32(1e-3), np.float32(4)
-_NEWCOMERS_A_LEAF = 500  # The newest. It bounds a search after a large import.
+_NEWCOMERS_A_LEAF = 500  # Only a leaf's newest are scored, to bound the cost of a large import.
 
 
 class Shape(NamedTuple):
+    """The structure of a tree: each node's parent, and the depth at which the products lie."""
+
     parents: NDArray[np.int32]
     depth: int
     width: int
@@ -30,26 +33,30 @@ class Shape(NamedTuple):
 
 
 class Newcomers(NamedTuple):
-    """Products that joined after the build. Their labels follow the others.
+    """The products that joined the tree after it was built. Their labels follow the others'.
 
-    The weights of each are a mean of some neighbours' in its leaf, plus a few of its own.
+    A newcomer has no trained classifier. Its weights are the mean of a few neighbours' in its leaf,
+    plus a few of its own.
     """
 
     newest: NDArray[np.int32]
-    """[nodes with children] The last to join that leaf, or -1."""
+    """[nodes with children] The last newcomer to join each leaf, or -1."""
     links: NDArray[np.int32]
-    """[newcomers, 2] Its leaf, and the one that joined it before, or -1."""
+    """[newcomers, 2] Each newcomer's leaf, and the newcomer that joined that leaf before it, or
+    -1."""
     sources: NDArray[np.int32]
-    """[newcomers, NEIGHBOURS + OWN_WEIGHTS] Ranks of neighbours in the leaf, then columns."""
+    """[newcomers, NEIGHBOURS + OWN_WEIGHTS] The ranks of its neighbours within the leaf, then the
+    columns of its own weights."""
     weights: Floats
-    """Of those."""
+    """The weight of each item of `sources`."""
 
 
 @kernel
 def search(
     linear: Linear, shape: Shape, newcomers: Newcomers, row: Row, beam: int
 ) -> tuple[Labels, Floats]:
-    """Every product in the leaves that the beam reaches, with its score."""
+    """Descend the tree, keeping the `beam` best nodes at each level. Return the labels and scores
+    of the products in the leaves that it reaches."""
     firsts, found = linear.firsts, np.empty(shape.width, np.float32)
     families, products = len(firsts) - 1, len(linear.biases) - len(firsts) + 1
     nodes, scores = np.zeros(1, np.int32), np.zeros(1, np.float32)
@@ -77,7 +84,10 @@ def search(
 
 @kernel
 def signals(linear: Linear, shape: Shape, newcomers: Newcomers, row: Row, labels: Labels) -> Floats:
-    """Each one's score, its leaf's, and its own margin. Rising labels share the most work."""
+    """Return a row for each label: its score, its leaf's score, and its own margin.
+
+    It is fastest with ascending labels, because neighbours then share the work for their path.
+    """
     firsts, rows = linear.firsts, np.empty((len(labels), KNOWN), np.float32)
     families, products = len(firsts) - 1, len(linear.biases) - len(firsts) + 1
     found = np.empty((shape.depth, shape.width), np.float32)
@@ -104,13 +114,15 @@ def signals(linear: Linear, shape: Shape, newcomers: Newcomers, row: Row, labels
 
 @kernel
 def _log(margin: np.float32) -> np.float32:
-    """The log of the paper's activation, the L3 hinge. The second term breaks its ties at 0."""
+    """Turn a margin into a log-score with the paper's activation, the L3 hinge. That is 0 for every
+    margin from 1 up, so a small second term breaks those ties."""
     short = max(np.float32(1) - margin, np.float32(0))
     return -short * short * short - _TIE_BREAK * max(_WIDEST_MARGIN - margin, np.float32(0))
 
 
 @kernel
 def _borrowed(newcomers: Newcomers, newcomer: int, siblings: Floats, row: Row) -> np.float32:
+    """Return a newcomer's margin, from its neighbours' margins and its own few weights."""
     sources, weights, margin = newcomers.sources, newcomers.weights, np.float32(0)
     for i in range(NEIGHBOURS):
         margin += weights[newcomer, i] * siblings[sources[newcomer, i]]

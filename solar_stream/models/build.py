@@ -1,4 +1,5 @@
-"""What the tree and ELIAS share: each is built from the log now and then, and served as it is."""
+"""The interface of a built matcher's model, which is trained from the log now and then, and served
+until the next build replaces it."""
 
 from typing import Protocol
 
@@ -8,26 +9,30 @@ from solar_stream.records import Query
 
 
 class Encoded(Protocol):
-    """A query inside a build."""
+    """A query that a build has encoded, ready to be searched for and scored."""
 
     def reach(self, beam: int) -> tuple[Labels, Floats]:
-        """The distinct products that this beam finds, with their scores before any re-ranking."""
+        """Return the distinct labels that a beam of this width finds, with their scores before any
+        re-ranking."""
 
     def signals(self, labels: Labels) -> Floats:
-        """For any products: the score, the part of it that the path gives, and their own margin."""
+        """Return a row for each label, whether or not the beam finds it: its score, the part of
+        that which comes from its path, and its own margin."""
 
 
 class Build(Protocol):
+    """One build of a built matcher, loaded for serving. It knows products by their labels."""
+
     label_map: LabelMap
     beam: int
-    """The default."""
+    """The default width of the beam."""
     widest: int
-    """A beam that reaches everything."""
+    """A width of beam that reaches everything."""
     reranked: int
-    """How many of the best that it reaches are scored again."""
+    """How many of the best products that the beam finds are scored again. 0 means no re-ranking."""
 
     def encode(self, query: Query) -> Encoded | None:
-        """None if it knows none of the query's features."""
+        """Encode a query, or return None if the build knows none of its features."""
 
     def warm_up(self) -> None:
         """Compile its kernels, so that no search has to."""

@@ -1,11 +1,13 @@
-"""A built ELIAS index (Gupta and others, 2022): clusters, learnt edges to products, a re-ranker.
+"""A built ELIAS index (Gupta and others, 2022), as it is served.
 
     cluster score   s = min(1, ALPHA * softmax(W . encoder(query)))
     path score      the highest s * weight among a product's edges
     p               path score * sigmoid(w . encoder(query))
     score           log(p * q), where q comes from the product's sparse linear classifier
 
-Scores and the edges' weights are kept as logs.
+A network scores clusters for the query, and learnt, weighted edges lead from each cluster to its
+products. A sparse classifier then re-ranks the best. Scores and the edges' weights are kept as
+logs.
 """
 
 from typing import NamedTuple
@@ -26,7 +28,7 @@ from solar_stream.models.solar import Snapshot
 from solar_stream.records import Query
 
 SEED = 0
-"""Of the encoder's hashing."""
+"""The seed with which the encoder hashes features to embedding rows."""
 
 
 class _Encoded(NamedTuple):
@@ -49,6 +51,8 @@ class _Encoded(NamedTuple):
 
 
 class EliasIndex:
+    """The `Build` of the ELIAS matcher. It cannot find products that were added after it."""
+
     def __init__(self, blobs: Blobs, config: Config) -> None:
         encoder, products = Snapshot(**blobs["encoder"]), dict(blobs["products"])
         self._encoder = encoder.to_net(0, SEED, config.model.inputs)

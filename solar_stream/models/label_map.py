@@ -1,4 +1,8 @@
-"""Which product lies in each label of a build. A build knows keys, and a host knows doc ids."""
+"""Maps a build's labels to this node's doc ids, and back.
+
+A build identifies products by their keys, the hashes of their ids, because doc ids differ from node
+to node.
+"""
 
 import threading
 from collections import deque
@@ -12,22 +16,27 @@ from solar_stream.index.catalog import Catalog
 from solar_stream.util.database import Transaction
 
 AT_ONCE = 64
-"""How many products one step places."""
+"""The most new products that are given labels in one step."""
 _RETRIED = 1_024
 _ADMITTED = 4_096  # In one call, so that a large import delays neither a start nor a reload.
 
 
 class Assignment(NamedTuple):
-    """-1 is none. Both may be longer than a reader's catalog, and name products that it lacks."""
+    """The mapping in both directions, with -1 for none.
+
+    Either array may be longer than a reader's view of the catalog, and name products that it lacks.
+    """
 
     doc_ids: NDArray[np.int64]
-    """By label. It ends at the last label that the build had given out, which bounds a reader."""
+    """The doc id of each label. It ends at the last label that had been given out when this
+    assignment was made, so its length tells a reader which labels it may use."""
     labels: NDArray[np.int32]
-    """By doc id. It may come to hold later labels."""
+    """The label of each doc id. Labels that are given out later may appear in it."""
 
 
 def grown(array: NDArray[Any], rows: int, fill: int) -> NDArray[Any]:
-    """With at least that many rows. A reader may go on using the old one."""
+    """Return the array, or a padded copy if it has fewer than `rows` rows. Readers may go on using
+    the old one."""
     if rows <= len(array):
         return array
     larger = np.full((rows + rows // 4, *array.shape[1:]), fill, array.dtype)
@@ -36,7 +45,11 @@ def grown(array: NDArray[Any], rows: int, fill: int) -> NDArray[Any]:
 
 
 class LabelMap:
-    """`admit` gives the next free label to a product that the build lacks, if its title allows."""
+    """Keeps a build's `Assignment` up to date as products join the catalog.
+
+    `keys` has the key of each label's product. `admit`, if given, is called with the title of a
+    product that the build lacks. It returns the next free label, or None if the title is of no use.
+    """
 
     def __init__(self, keys: NDArray[np.uint64], admit: Callable[[str], int | None] | None) -> None:
         self._order = np.argsort(keys).astype(np.int32)
@@ -46,12 +59,14 @@ class LabelMap:
         self._covered = 0
         self._arrived: deque[int] = deque()
         self._waiting: deque[int] = deque()
-        """Removed, or without a title that says anything. Either can change."""
+        """Doc ids that got no label, because the product was removed or its title was of no use.
+        Either can change, so they are retried."""
         self._version = self._due = 0
         self._changing = threading.Lock()
 
     def follow_if_few(self, catalog: Catalog, txn: Transaction, count: int) -> None:
-        """Before a search. After a large import it leaves the work to `follow`."""
+        """Label new products just before a search, if there are only a few. After a large import it
+        leaves the work to `follow`."""
         if 0 < count - self._covered + len(self._arrived) <= AT_ONCE:
             self._step(catalog, txn)
 
@@ -95,7 +110,8 @@ class LabelMap:
         self.assignment = Assignment(self._room[: label + 1], self.assignment.labels)
 
     def _retry(self, catalog: Catalog, txn: Transaction) -> None:
-        """Each change to the catalog calls for one more round of those that wait."""
+        """Try again to label some of the waiting products. Each change to the catalog earns them
+        all one more try."""
         with self._changing:
             if txn.id() != self._version:
                 self._version, self._due = txn.id(), len(self._waiting)

@@ -17,21 +17,26 @@ from solar_stream.models.solar import Snapshot
 
 @dataclass(frozen=True)
 class Models:
-    """Immutable: a request keeps those it began with, and their files stay mapped until it ends."""
+    """The networks, builds and ranker weights that are being served.
+
+    It is immutable: a request keeps the one that it began with, and its files stay mapped until the
+    request ends.
+    """
 
     id: str = ""
-    """Of the model, whose bucket index the nets need."""
+    """The model's id, which says which bucket index the nets need."""
     nets: Sequence[Net] | None = None
     weights: Mapping[tuple[str, ...], Weights] = field(default_factory=dict)
-    """The ranker's, by the builds that they were fitted with."""
+    """The ranker's weights, for each combination of built matchers that it was fitted with."""
     position: Position = field(default_factory=dict)
-    """None of the nets or builds has seen an event from here on."""
+    """A position in the events log. No net or build has seen an event at or after it."""
     built: Mapping[str, Build | None] = field(default_factory=dict)
     """Each matcher that is switched on, with its build if it has one."""
 
 
 def placeholder(config: Config) -> Models:
-    """One tiny net that knows every feature, to compile the kernels before any checkpoint."""
+    """Return models with one tiny net that knows every feature, so that the kernels can be compiled
+    before there is any checkpoint."""
 
     buckets, zeros = config.model.buckets, partial(np.zeros, dtype=np.float32)
     inputs: Arrays = {"rows": np.zeros(1, np.int32), "signatures": np.full(1, 2**64 - 1, np.uint64)}

@@ -10,12 +10,15 @@ from solar_stream.kernels.nets import INPUT, Net, fill_inputs
 
 
 class Snapshot(NamedTuple):
-    """A weight is its int8 value times its row's scale. Only trained embedding rows are kept."""
+    """A network that is quantised for serving.
+
+    A weight is its int8 value times its row's scale. Only trained embedding rows are kept.
+    """
 
     rows: NDArray[np.int32]
     """[trained] The hashed input row that each embedding row stands for."""
     signatures: NDArray[np.uint64]
-    """[trained] Which features each row was trained on; see `hashing.signature`."""
+    """[trained] A Bloom filter of each row's trained features; see `util.hashing.signature`."""
     embedding: NDArray[np.int8]
     """[trained, hidden]"""
     embedding_scale: NDArray[np.float32]
@@ -41,7 +44,7 @@ class Snapshot(NamedTuple):
 
 
 def quantise(weights: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    """Symmetric rounding, with a scale for each row."""
+    """Round the weights to int8, symmetrically about zero. Return them with each row's scale."""
     peak = np.maximum(weights.max(axis=1), -weights.min(axis=1))
     scale = np.maximum(peak / np.float32(127), np.float32(1e-30))
     rounded = np.empty(weights.shape, np.int8)

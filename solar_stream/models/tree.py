@@ -30,6 +30,12 @@ class _Encoded(NamedTuple):
 
 
 class LabelTree:
+    """The `Build` of the tree matcher.
+
+    Products are clustered into a balanced tree with a linear classifier at each tree node, and a
+    beam search descends from the root to the products.
+    """
+
     reranked = 0
 
     def __init__(self, blobs: Blobs, config: Config) -> None:
@@ -61,11 +67,13 @@ class LabelTree:
         query.signals(query.reach(1)[0])
 
     def _admit(self, title: str) -> int | None:
-        """It joins the leaf that its title finds first, and takes the mean weights of the products
-        there that the title finds. If titles lead to their products, it adds the least weights that
-        give its own title a margin of 1, as one step of training on it would.
+        """Add a product to the tree by its title. Return its label, or None if the title has no
+        known feature.
 
-        Other newcomers play no part, so every host places it alike.
+        It joins the leaf of the title's best hit, and takes the mean weights of the title's best
+        hits in that leaf. If the tree was trained on titles as queries, it also gets the smallest
+        weights that give its own title a margin of 1, as one step of training on it would. Other
+        newcomers play no part, so every host places it alike.
         """
         columns, values = row = tfidf.row_of(self._vocabulary, title)
         if not len(columns):

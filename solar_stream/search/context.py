@@ -62,10 +62,14 @@ class ClickView(NamedTuple):
 
 @dataclass
 class Context:
-    """Its transactions end with the `with` block, and kernels must not use it after that."""
+    """Everything that one search reads: its request, the models, and a read transaction on each
+    index.
+
+    The transactions end with the `with` block, and kernels must not use the context after that.
+    """
 
     maker: "Contexts"
-    """Keeps the files mapped."""
+    """The `Contexts` that opened this one. Holding it keeps the index files mapped."""
     query: Query
     request: Request
     settings: SearchSettings
@@ -79,15 +83,16 @@ class Context:
     allowed: NDArray[np.bool_]
     """Which doc ids pass the filters. Empty if there is no filter."""
     passing: int
+    """How many products pass the filters."""
     held_out: Sequence[Click] = ()
     """Clicks to take out of the counts. The ranker must learn as if they had not happened yet."""
 
     def weight_now(self, click: Click) -> float:
-        """What is left of a click's weight after its decay."""
+        """Return what is left of a click's weight after decay."""
         return click.event.weight * self.clicks.decay(self.history.clock - click.time)
 
     def of(self, query: Query) -> "Context":
-        """The same view, for another query."""
+        """Return a context for another query that shares this one's transactions and filters."""
         values: dict[str, Any] = self.__dict__ | {"query": query}
         return Context(**values)
 
@@ -100,17 +105,22 @@ class Context:
 
 
 class Contexts:
-    """Makes them, for any thread. What changes only with a write is worked out once for each."""
+    """Opens a `Context` for each search, from any thread.
+
+    It caches its view of each index, and reads it again only after a write or a change of model.
+    """
 
     def __init__(self, node: Node) -> None:
         self._catalog, self._clicks, self._settings = node.catalog, node.clicks, node.config.search
         self._catalog_file, self._clicks_file = map(MappedFile, (node.catalog.db, node.clicks.db))
         self.secret = node.config.store_id.encode()
-        """Every node of the store has it, and no client does."""
+        """The key that hides group names in page tokens. Every node of the store has it, and no
+        client does."""
         self._products: CatalogView | None = None
         self._history: ClickView | None = None
 
     def open(self, models: Models, query: Query, request: Request) -> Context:
+        """Begin a read transaction on each index, and evaluate the request's filters."""
         txn, clicks_txn = self._catalog.db.read(), self._clicks.db.read()
         try:
             products, history = self._products, self._history

@@ -42,16 +42,19 @@ def _is_number(value: object) -> bool:
 
 
 def is_text(value: object) -> bool:
+    """Whether the value is a string that UTF-8 can encode, which rules out lone surrogates."""
     return isinstance(value, str) and (
         value.isascii() or value == value.encode(errors="replace").decode()
     )
 
 
 def values_of(condition: Condition) -> Sequence[Any]:
+    """Return the values of an "equal" or "one of" condition as a list."""
     return list(condition) if isinstance(condition, list | tuple | set) else [condition]
 
 
 def check_filters(filters: Mapping[str, Condition]) -> None:
+    """Raise `InputError` if the filters are malformed or too large. The schema is not used."""
     if not isinstance(filters, dict | Mapping):
         raise InputError(f"filters must map fields to conditions, not {shown(filters)}.")
     limits.at_most("the request", len(filters), limits.FILTERS, "filters")
@@ -69,7 +72,8 @@ def check_filters(filters: Mapping[str, Condition]) -> None:
 def passing(
     catalog: Catalog, txn: Transaction, filters: Mapping[str, Condition]
 ) -> NDArray[np.bool_]:
-    """For each doc id, whether its product passes. One item of a list is enough to pass."""
+    """Return, for each doc id, whether its product passes every filter. A field that holds a list
+    passes if any of its items does."""
     schema, count = catalog.schema(txn), catalog.doc_id_count(txn)
     allowed = np.ones(count, np.bool_)
     for name, condition in filters.items():

@@ -11,8 +11,8 @@ from solar_stream.kernels.memory import f64, i64
 from solar_stream.search.context import Context
 
 POPULARITY, EVENTS, NEW, _WIDTH = range(4)
-"""The columns: the decayed count of the product's clicks, the plain total of its events, and
-whether it is too new for a lack of clicks to say anything."""
+"""The columns of a product's history: the decayed count of its clicks, the undecayed number of its
+events, and whether it is too new for a lack of clicks to mean anything."""
 
 
 def history_of(context: Context, doc_ids: DocIds) -> Floats:

@@ -1,4 +1,4 @@
-"""The newest published networks, builds and ranker, swapped in as their workers checkpoint."""
+"""Loads the newest published networks, builds and ranker, and swaps them in for searches."""
 
 import logging
 import threading
@@ -26,7 +26,7 @@ _logger = logging.getLogger(__name__)
 
 
 def open_build(node: Node, name: str, blobs: Blobs) -> Build:
-    """Ready to serve this host's catalog."""
+    """Load a build, compile its kernels, and map its labels to this node's doc ids."""
     build: Build = MATCHERS[name].implementation(blobs, node.config)
     build.warm_up()
     labels.warm_up()
@@ -36,6 +36,8 @@ def open_build(node: Node, name: str, blobs: Blobs) -> Build:
 
 
 class ModelLoader:
+    """Keeps `current` set to the newest `Models` that the checkpoints hold."""
+
     def __init__(self, node: Node) -> None:
         self.current = Models()
         self._node = node
@@ -44,7 +46,7 @@ class ModelLoader:
         self._failing, self._fresh_until = False, 0.0
 
     def poll(self) -> Models:
-        """Refresh, but no more often than the storage should be asked."""
+        """Return the current models, refreshed if the storage's polling interval has passed."""
         if time.monotonic() >= self._fresh_until:
             return self.refresh()
         self._label_new_products()
@@ -55,7 +57,8 @@ class ModelLoader:
             build.label_map.follow(self._node.catalog)
 
     def refresh(self) -> Models:
-        """Load what is new. While that fails, the models stay as they are."""
+        """Load any new checkpoints, and return the current models. If loading fails, it logs a
+        warning and the models stay as they are."""
         with self._refreshing:
             try:
                 self._refresh()
@@ -70,7 +73,8 @@ class ModelLoader:
             return self.current
 
     def _refresh(self) -> None:
-        """After a rebuild or a rollback, everything is loaded before anything is swapped."""
+        """Load new checkpoints and replace `current`. After a rebuild or a rollback, everything is
+        loaded before anything is swapped in."""
         node = self._node
         node.refresh(now=True)
         model = node.model
@@ -99,7 +103,8 @@ class _Loaded:
         self.nets: dict[int, tuple[Cursor, Net]] = {}
         self.weights: Mapping[tuple[str, ...], Weights] = {}
         self.used: list[int] | None = None
-        """The chunks that were last assembled, or None if something has been loaded since."""
+        """The chunks that are being served, or None if something was loaded after they were
+        chosen."""
         self._listed: dict[Series, list[int]] = {}
 
     def refresh(self) -> None:

@@ -1,4 +1,7 @@
-"""Matchers propose, and one ranker orders (figure 1 of the XR-Linear paper)."""
+"""Runs a request's matchers on its query, and scores the union of their candidates.
+
+Matchers propose, and one ranker orders, as in figure 1 of the XR-Linear paper.
+"""
 
 from typing import NamedTuple
 
@@ -24,7 +27,7 @@ class Scored(NamedTuple):
 
 
 class Matching:
-    """The request's matchers, at work on its query."""
+    """Holds a `Match` for each matcher that the request uses, and combines their results."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -36,7 +39,8 @@ class Matching:
         }
 
     def candidates(self, depth: int) -> tuple[DocIds, list[DocIds]]:
-        """Return the union of each matcher's best, and the lists of those that may have more."""
+        """Return the union of the matchers' best products, and the separate list of each matcher
+        that may have more."""
         if len(self.matches) > 1:
             depth = max(depth, DEPTH)
         found = [match.candidates(depth) for match in self.matches.values()]
@@ -44,7 +48,7 @@ class Matching:
         return union, [doc_ids for doc_ids in found if len(doc_ids) >= depth]
 
     def named_product(self) -> int | None:
-        """The doc id of a product that the query names outright, if any matcher finds one."""
+        """Return the doc id of a product that the query names outright, if a matcher finds one."""
         for match in self.matches.values():
             if (doc_id := match.named_product()) is not None:
                 return doc_id

@@ -20,8 +20,8 @@ _MARK, _HEADER = 6, 5  # Bytes. The header is the version and the checksum.
 
 
 def mark(name: str, secret: bytes = b"") -> bytes:
-    """A short hash that stands for a product or a group in a token. With a secret, the token's
-    holder cannot try out names to find which one it was."""
+    """Return a short hash that stands for a product or a group in a token. With a secret, the
+    token's holder cannot try out names to find which one it was."""
     if secret:
         return hashlib.blake2b(name.encode(), digest_size=_MARK, key=secret).digest()
     return mmh3.hash_bytes(name)[:_MARK]
@@ -32,6 +32,8 @@ def _header(query: bytes, marks: bytes) -> bytes:
 
 
 def write(query: bytes, shown: Sequence[bytes]) -> str:
+    """Encode the marks of the hits shown so far as a token for this query. The token is empty once
+    the limit on paging is reached."""
     if len(shown) >= limits.PAGED_HITS:
         return ""
     marks = b"".join(shown)
@@ -39,6 +41,7 @@ def write(query: bytes, shown: Sequence[bytes]) -> str:
 
 
 def read(query: bytes, token: str) -> list[bytes]:
+    """Return the marks in a token, after checking that it is whole and belongs to this query."""
     if not token:
         return []
     try:

@@ -1,6 +1,6 @@
 """The ranker, which orders the union of the matchers' candidates.
 
-It has two steps. First, what is likely from the query's words and the products' history:
+It has two steps. First it estimates a prior from the query's words and the products' history:
 
     p = softmax(fixed blend + learnt correction)
 
@@ -76,8 +76,11 @@ def scores(values: Floats, weights: Weights, boost: float) -> Floats:
 
 @cache
 def _boosted(boost: float) -> Floats:
-    """New products can earn clicks only if they are shown, so they are lifted in the blend. That
-    is left out of the fitting, which would cancel it."""
+    """Return the blend's weights, with a boost for new products that have no clicks.
+
+    They can earn clicks only if they are shown. The boost is left out of the fitting, which would
+    cancel it.
+    """
     fixed = features.FIXED.copy()
     fixed[FEATURES.index("new and never clicked")] += boost
     return fixed

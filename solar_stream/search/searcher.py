@@ -21,12 +21,13 @@ from solar_stream.search.request import Request, SearchResult
 
 _logger = logging.getLogger(__name__)
 
-_REFRESH_SECONDS = 0.26  # A little more than a local folder's own interval.
+_REFRESH_SECONDS = 0.26  # A little more than the polling interval of a local checkpoint folder.
 _TOGETHER = 32
 
 
 class Searcher:
-    """Safe to share between threads. A thread of its own loads new checkpoints."""
+    """Answers searches on one node. It is safe to share between threads, and loads new checkpoints
+    on a background thread."""
 
     def __init__(self, node: Node) -> None:
         self._node = node
@@ -43,8 +44,12 @@ class Searcher:
             return page.fill(page.propose())
 
     def search_all(self, queries: Sequence[Query], request: Request) -> list[SearchResult]:
-        """A few at a time share a view and its filters, and go through each stage together, which
-        keeps that stage's code and weights in the cache."""
+        """Answer many queries with the same request, in order.
+
+        They go in small batches that share one view of the indexes and one evaluation of the
+        filters. A batch goes through each stage together, which keeps that stage's code and weights
+        in the CPU cache.
+        """
         results: list[SearchResult] = []
         for start in range(0, len(queries), _TOGETHER):
             with self._contexts.open(self._loader.current, "", request) as context:
@@ -65,7 +70,7 @@ class Searcher:
             return page.fill(page.propose())
 
     def warm_up(self) -> None:
-        """Run every kernel once, even in an empty store."""
+        """Run the kernels once, even in an empty store, so that no search waits to compile them."""
         self.refresh()
         models = placeholder(self._node.config)
         with self._contexts.open(models, "warm", Request()) as context:
@@ -75,6 +80,7 @@ class Searcher:
             records.best(context.products.records, NO_DOCS, scores, 0.0, 1)
 
     def refresh(self) -> None:
+        """Load any new checkpoints now, without waiting for the background thread."""
         self._loader.refresh()
 
     def _watch(self) -> None:

@@ -1,1 +1,1 @@
-"""Collectors, which each compute one thing over a query's scored products."""
+"""Collectors, which each compute one thing over a query's scored products. Start with `page`."""

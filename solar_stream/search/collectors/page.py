@@ -1,4 +1,4 @@
-"""From scored candidates to one page of hits."""
+"""The collector that turns scored candidates into one page of hits."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -23,7 +23,10 @@ _DEEPEST = 100_000  # Ends the hunt for more groups in a catalog that is nearly 
 
 
 class Page:
-    """`besides` is a product to leave out, with its group, as if it had been shown already."""
+    """Collects one page of hits for one query: call `propose`, and pass its result to `fill`.
+
+    `besides` is a product to leave out, with its group, as if it had been shown already.
+    """
 
     def __init__(self, context: Context, besides: Stored | None = None) -> None:
         self._context, self._request = context, context.request
@@ -42,6 +45,8 @@ class Page:
         self._named = None if besides else self._matching.named_product()
 
     def fill(self, proposed: tuple[DocIds, bool]) -> SearchResult:
+        """Rank the proposed products that pass the filters, and return the best that were not shown
+        yet, with a token for the next page."""
         doc_ids, deeper = proposed
         if len(self._context.allowed):
             doc_ids = doc_ids[self._context.allowed[doc_ids]]
@@ -52,7 +57,7 @@ class Page:
         return SearchResult(hits, chunks, token)
 
     def propose(self) -> tuple[DocIds, bool]:
-        """The products to rank, and whether the matchers have more."""
+        """Return the doc ids to rank, and whether the matchers may have more."""
         context = self._context
         if self._request.ids is not None:
             given = context.catalog.present(context.txn, self._request.ids)
@@ -69,6 +74,7 @@ class Page:
         return doc_ids, bool(cut_off)
 
     def _fills_page(self, doc_ids: DocIds) -> bool:
+        """Whether these products include k different groups that were not shown yet."""
         marks = set()
         for doc_id in doc_ids.tolist():
             product = self._context.catalog.record(self._context.txn, doc_id)
@@ -79,7 +85,8 @@ class Page:
         return False
 
     def _take(self, doc_ids: DocIds) -> tuple[list[Hit], list[bytes], bool]:
-        """Up to k hits that were not shown yet, their marks, and whether candidates are left."""
+        """Return up to k hits that were not shown yet, their marks for the page token, and whether
+        candidates are left."""
         scored = self._matching.score(doc_ids)
         scores, k, explain = scored.scores, self._request.k, self._request.explain
         if self._named is not None:
@@ -103,7 +110,8 @@ class Page:
         return hits, marks, False
 
     def _mark(self, id_: str, fields: Mapping[str, Any]) -> bytes:
-        """Values that a filter takes for equal are one group."""
+        """Return the paging mark of the product's group, or of the product if it has no group.
+        Values that a filter treats as equal are one group."""
         if self._group_by and (group := columns.all_bits(fields.get(self._group_by))):
             return paging.mark(f"group {group}", self._secret)
         return paging.mark("id " + id_)
@@ -131,7 +139,8 @@ def _by_score_then_id(row: records.Row) -> tuple[float, str]:
 
 
 def _grouping(schema: Schema, name: str | None) -> Field | None:
-    """The field to group by. The default, `group`, applies whatever the schema says of it."""
+    """Return the field to group by, if any. The default, `group`, may be used even if it is neither
+    returned nor filtered."""
     if name is None or name == "group":
         return schema.fields.get(name or "")
     if not ((field := schema.field(name)).returned or field.filtered):
@@ -143,7 +152,8 @@ def _grouping(schema: Schema, name: str | None) -> Field | None:
 
 
 def _returned(schema: Schema, asked: Collection[str] | None) -> Collection[str] | None:
-    """The names of the fields to return, or None for all. Asking does not reveal a hidden one."""
+    """Return the names of the fields to put in hits, or None for all. Asking for a hidden field is
+    an error."""
     if asked is None:
         return schema.returned
     for name in asked:

@@ -1,4 +1,4 @@
-"""The ranker's features, in groups of one file each, and their registry.
+"""The ranker's features, in groups of one file each, and their registry. Read `group` first.
 
 Features are known by name. Their order matters only within one process, as stored weights and
 examples carry their own list of names.
@@ -25,7 +25,7 @@ _REGISTRY = [
 
 
 def _score_of(matcher: str) -> Group:
-    """A matcher that has no group of its own adds its score to the blend."""
+    """Make the group for a matcher that has none of its own. It adds its score to the blend."""
 
     def fill(candidates: Candidates, out: Floats) -> None:
         out[:] = candidates.signals[matcher][:, SCORE]
@@ -42,12 +42,13 @@ FIXED = np.array([g.fixed.get(name, 0) for g in _GROUPS for name in g.names], np
 """The weight of each feature before anything is learnt."""
 _SPANS = [slice(FEATURES.index(g.names[0]), FEATURES.index(g.names[-1]) + 1) for g in _GROUPS]
 OF_BUILD = dict(zip(BUILT, _SPANS[-len(BUILT) :], strict=True))
-"""Where each built matcher's features lie."""
+"""For each built matcher, the slice of `FEATURES` that holds its features."""
 _ALWAYS = OF_BUILD[BUILT[0]].start
 
 
 def count_for(matchers: Container[str]) -> int:
-    """How many features it takes to reach those of the last built matcher among these."""
+    """Return how many of `FEATURES` these matchers need: all up to the end of the last built
+    matcher among them."""
     return max([_ALWAYS, *[span.stop for name, span in OF_BUILD.items() if name in matchers]])
 
 

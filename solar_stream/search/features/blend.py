@@ -1,4 +1,5 @@
-"""The fixed blend, which is the ranker's whole opinion until it has learnt a correction."""
+"""The fixed blend: a weighted sum of the lexical score, SOLAR's score and popularity. It orders
+results until the ranker has learnt a correction."""
 
 from solar_stream.kernels.arrays import SCORE, Floats
 from solar_stream.kernels.jit import kernel

@@ -1,6 +1,6 @@
 """The features that every built matcher has. They are all 0 unless it answered the query.
 
-As with SOLAR, a product with no history gets neutral ones.
+As with SOLAR, a product that has no click history gets neutral values.
 """
 
 import math
@@ -18,7 +18,10 @@ _WIDEST_MARGIN = 4.0
 
 
 def group_of(matcher: str) -> Group:
-    """Its vote has a fixed weight, so that a build counts before the ranker is fitted to it."""
+    """Make the group of features for one built matcher.
+
+    Its "vote" feature has a fixed weight, so that a build counts before the ranker is fitted to it.
+    """
 
     def fill(candidates: Candidates, out: Floats) -> None:
         if matcher in candidates.signals:
@@ -29,6 +32,7 @@ def group_of(matcher: str) -> Group:
 
 
 def warm_up() -> None:
+    """Compile this module's kernel, so that no search has to."""
     nothing = np.empty((0, 0), np.float32)
     _fill(nothing, nothing, nothing.reshape(len(_PARTS), 0))
 

@@ -17,12 +17,13 @@ NEUTRAL = -8.0
 
 
 class Candidates(NamedTuple):
-    """The products that are being ranked for one query. Each array has a row for each."""
+    """The products that are being ranked for one query. Each array has a row for each product."""
 
     context: Context
     doc_ids: DocIds
     signals: dict[str, Floats]
-    """By matcher. One that is always on, but that the request left out, gives zeros."""
+    """Each matcher's signals, by its name. A matcher that is always on, but that the request left
+    out, has zeros."""
     history: Floats
 
 
@@ -36,12 +37,13 @@ class Group:
     """Writes the values into an array of zeros, which has a row for each name and a column for
     each candidate."""
     fixed: Mapping[str, float] = field(default_factory=dict)
-    """The weights with which some of them count before anything is learnt."""
+    """The weights, by name, of those features that count before anything is learnt."""
     matcher: str = ""
     """The matcher whose signals they describe, if any."""
 
 
 @kernel
 def log1p(value: float) -> float:
-    """Most values are 0, and a float's log takes half the time of a double's log1p."""
+    """Return log(1 + value) quickly. Most values are 0, and a float's log takes half the time of a
+    double's log1p."""
     return float(np.float64(np.log(np.float32(1 + value)))) if value else 0.0

@@ -1,4 +1,5 @@
-"""Features of SOLAR's scores. A product with no history gets neutral ones, as its own are noise."""
+"""Features of SOLAR's scores. A product that has no click history gets neutral values, because its
+own scores are noise."""
 
 import math
 

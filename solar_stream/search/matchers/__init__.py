@@ -1,7 +1,7 @@
 """The matchers, which each propose products for a query, and their registry.
 
-Everything that needs to know which matchers exist asks the registry. Importing it is cheap, because
-a matcher's own code is loaded only when it is first used.
+Read `match` first, for the interface. Everything that needs to know which matchers exist asks the
+registry. Importing it is cheap, because a matcher's own code is loaded only when it is first used.
 """
 
 from collections.abc import Container, Iterable
@@ -15,20 +15,22 @@ from solar_stream.errors import InputError, shown
 
 @dataclass(frozen=True)
 class Matcher:
-    """One line of the registry."""
+    """A matcher's entry in the registry."""
 
     name: str
     """What requests, commands and stored checkpoints call it."""
     path: str
-    """Where its class is, within `solar_stream`. That is a `Match`, or a `Build` if it is built."""
+    """Its class, as "module:Class" within `solar_stream`. That is a `Match`, or a `Build` for a
+    built matcher."""
     title: str
     finds: str
-    """The console shows these two above its hits."""
+    """What it finds, in a few words. The console shows this and the title above its hits."""
     built: bool = False
     """Whether it is optional, and built from the log in batches by `training/<name>/build.py`."""
 
     @cached_property
     def implementation(self) -> Any:
+        """The class that `path` names, imported on first use."""
         return resolve_name(f"solar_stream.{self.path}")
 
 

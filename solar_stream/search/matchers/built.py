@@ -1,4 +1,5 @@
-"""The matcher of a build: its best products that are in the catalog and pass the filters."""
+"""The `Match` of every built matcher: a build's best products that are in the catalog and pass the
+filters."""
 
 from collections.abc import Sequence
 
@@ -11,19 +12,19 @@ from solar_stream.search.context import Context
 from solar_stream.search.matchers import check_enabled
 from solar_stream.search.matchers.match import Match
 
-_FEW = 500  # A filter that passes no more than this is quicker to score whole.
+_FEW = 500  # If no more products than this pass the filters, it is quicker to score them all.
 _CANDIDATES_A_PATH = 10
 
 
 class BuiltMatch(Match):
-    """With no build yet, it finds nothing."""
+    """Searches the current build of one built matcher. With no build yet, it finds nothing."""
 
     def __init__(self, context: Context, name: str) -> None:
         check_enabled(name, context.models.built)
         self.context, self._query = context, None
         if build := context.models.built[name]:
             build.label_map.follow_if_few(context.catalog, context.txn, context.products.count)
-            # In this order, so that the query knows of every label that is assigned.
+            # Read the assignment first, so that the encoded query knows every label in it.
             self._build, (self._doc_ids, self._labels) = build, build.label_map.assignment
             self._query = build.encode(context.query)
         self.answered = self._query is not None

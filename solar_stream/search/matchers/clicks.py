@@ -10,7 +10,7 @@ _ROUNDING = 1.001  # A little more than a held-out click is taken off, so that n
 
 
 class ClickMatch(Match):
-    """Its score is the decayed count of the query's clicks on the product."""
+    """Scores a product by the decayed count of this query's clicks on it."""
 
     def __init__(self, context: Context) -> None:
         counts = context.clicks.counts(context.clicks_txn, context.query)

@@ -15,11 +15,13 @@ from solar_stream.search.matchers.match import DEPTH, Match
 
 _PER_CANDIDATE, _MOST_BUDGET, _ALL = 40, 65_536, 2**60  # Postings in each field.
 _PRODUCTS_A_POSTING = 12
-_RESCORED = 40  # At least, if some terms were not walked.
+_RESCORED = 40  # The fewest candidates to propose if some terms were not walked.
 _LONGEST_WORDLIKE = 4  # 3d, ps5 and usb3 are words, though they hold digits.
 
 
 class LexicalMatch(Match):
+    """Scores a product by BM25 over its title and its searched text."""
+
     width = bm25.WIDTH
     explained = (("title_bm25", bm25.TITLE_SCORE), ("text_bm25", bm25.TEXT_SCORE))
 
@@ -57,7 +59,8 @@ class LexicalMatch(Match):
         return bm25.signals(self.context.products.lexicon, self._walked, doc_ids)
 
     def named_product(self) -> int | None:
-        """The product whose id the query is, unless that is an ordinary word or number too."""
+        """Return the doc id of the product whose id is the query, unless the query is also an
+        ordinary word or number in the catalog's text."""
         context = self.context
         if not isinstance(context.query, str):
             return None

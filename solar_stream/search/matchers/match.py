@@ -17,9 +17,9 @@ class Match(ABC):
     width: ClassVar[int] = 1
     """How many columns its signals have."""
     explained: ClassVar[Sequence[tuple[str, int]]] = ()
-    """The columns that `explain` shows beside its score, each after the name to show it under."""
+    """The columns that `explain` shows beside the score, as pairs of a name and a column."""
     answered = True
-    """False if it knows nothing of this query."""
+    """False if the matcher knows nothing of this query."""
     chunks = 0
     """How many of SOLAR's chunks took part."""
 
@@ -33,12 +33,13 @@ class Match(ABC):
 
     @abstractmethod
     def signals(self, doc_ids: DocIds) -> Floats:
-        """Return a row for each product, whoever proposed it. The first column is its score."""
+        """Return a row for each product, whichever matcher proposed it. The first column is this
+        matcher's score."""
 
     def has_score(self, signals: Sequence[float]) -> bool:
         """Whether the score in one product's row means anything, so that `explain` may show it."""
         return self.answered
 
     def named_product(self) -> int | None:
-        """The doc id of a product that the query names outright, which then comes first."""
+        """Return the doc id of a product that the query names outright, which then comes first."""
         return None

@@ -1,7 +1,12 @@
-"""The SOLAR matcher: the top m buckets of the chunks, their postings, and a rescoring.
+"""The SOLAR matcher, which finds the products that similar queries have led to.
 
-An answer has a high bucket in every chunk, so a few chunks are enough to find it. Only those are
-*probed*, which means computing all of their buckets. The others are computed at the candidates'.
+The model has K independent *chunks*. Each hashes every product to one of B buckets, and has a
+network that scores those buckets for a query. The candidates are the products in the top m buckets,
+and they are then rescored with every chunk.
+
+A good product has a high bucket in every chunk, so a few chunks are enough to find it. Only those
+are *probed*, which means computing all of their buckets. The others compute only the candidates'
+buckets.
 """
 
 import numpy as np
@@ -13,18 +18,21 @@ from solar_stream.kernels.selection import highest
 from solar_stream.search.context import Context
 from solar_stream.search.matchers.match import Match
 
-_BUCKETS = 240  # At least, shared among the probed chunks.
-_KEPT, _KEPT_A_CHUNK = 240, 30  # At least.
+_BUCKETS = 240  # The fewest top buckets to read, shared among the probed chunks.
+_KEPT, _KEPT_A_CHUNK = 240, 30  # The least that pruning first keeps: in all, and per chunk.
 _LEAST_SCORED = 16  # Pruning is not exact, so a few more than a page are kept.
-_FEW = 5_000  # A filter that passes no more than this is quicker to score whole.
+_FEW = 5_000  # If no more products than this pass the filters, it is quicker to score them all.
 
 
 def probed(chunks: int) -> int:
-    """Three in eight. A model with more chunks leans less on each, so it needs more of them."""
+    """Return how many chunks to probe: three in eight, and at least three if there are that many. A
+    model with more chunks relies less on each, so it needs more of them."""
     return min(chunks, max(3, -(-3 * chunks // 8)))
 
 
 class SolarMatch(Match):
+    """Scores a product by how likely the chunks' networks find its buckets for this query."""
+
     width = solar.WIDTH
 
     def __init__(self, context: Context) -> None:
