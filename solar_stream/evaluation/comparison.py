@@ -1,4 +1,4 @@
-"""Engines side by side on the same queries, with paired confidence intervals."""
+"""Compares engines on the same queries, with paired confidence intervals."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -21,7 +21,8 @@ _SHOWN = 3
 
 
 class Judged(NamedTuple):
-    """A query, with the weight of each set of products that its events named."""
+    """A test query, with the total weight of each set of products that its events named, and
+    whether the store has seen the query in training."""
 
     query: Query
     answers: Mapping[tuple[str, ...], float]
@@ -30,6 +31,9 @@ class Judged(NamedTuple):
 
 @dataclass(frozen=True)
 class Regression:
+    """A query on which another engine beats ours: both scores, and the first few products that were
+    clicked and that each engine returned."""
+
     query: str
     weight: float
     ours: float
@@ -41,33 +45,37 @@ class Regression:
 
 @dataclass(frozen=True)
 class Scores:
-    """One engine on one group of queries."""
+    """One engine's scores on one group of queries."""
 
     queries: int
     empty_rate: float
     metrics: dict[str, float]
     our_lead: float | None = None
-    """Our measure less this engine's, on these same queries."""
+    """Our score on the comparison's measure minus this engine's, on the same queries."""
     interval: tuple[float, float] | None = None
     """The lead's 95% confidence interval."""
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """The result of testing our engine and others on the same events."""
+
     measure: str
+    """The metric that leads and regressions are measured in, such as "nDCG@10"."""
     test_events: int
     training_events: int
     unknown_events: int
-    """Left out of the test, as they name no product in the catalog."""
+    """How many events were left out of the test, as they name no product in the catalog."""
     learnt_events: int
-    """Test events that the store seems to have had already."""
+    """How many test events the store seems to have learnt already."""
     engines: dict[str, dict[str, Scores]]
-    """For each, its scores on "all", "seen" and "unseen" queries, where there are any."""
+    """For each engine, its scores on "all", "seen" and "unseen" queries, where there are any."""
     regressions: dict[str, list[Regression]]
     """For each other engine, the queries on which we lose most clicks to it."""
 
 
 def by_query(events: Iterable[Event], seen: Callable[[Query], bool]) -> dict[bytes, Judged]:
+    """Gather the events into one `Judged` for each distinct query, by its query key."""
     queries: dict[bytes, Query] = {}
     answers: dict[bytes, dict[tuple[str, ...], float]] = defaultdict(lambda: defaultdict(float))
     for event in events:
@@ -85,7 +93,10 @@ def side_by_side(
     cutoffs: Sequence[int],
     measure: str,
 ) -> tuple[dict[str, dict[str, Scores]], dict[str, list[Regression]]]:
-    """An event counts by its weight. An engine is scored only on the queries that it was asked."""
+    """Score each engine's rankings, and return the `engines` and `regressions` of a `Comparison`.
+
+    An event counts by its weight. An engine is scored only on the queries that it has results for.
+    """
     weights = {key: sum(each.answers.values()) for key, each in judged.items()}
     scored = {
         name: {key: _of_query(hits[key], judged[key], cutoffs) for key in judged if key in hits}
@@ -141,7 +152,10 @@ def _of_query(hits: Sequence[str], judged: Judged, cutoffs: Sequence[int]) -> di
 def interval(
     leads: NDArray[np.float64], weights: NDArray[np.float64]
 ) -> tuple[float, float] | None:
-    """A percentile bootstrap of whole queries, as one query's clicks are not independent."""
+    """Return the 95% confidence interval of the mean lead, or None for fewer than two queries.
+
+    It is a percentile bootstrap of whole queries, as one query's clicks are not independent.
+    """
     if len(leads) < 2:
         return None
     rng, means = np.random.default_rng(0), []

@@ -20,12 +20,13 @@ from solar_stream.util.progress import Progress
 _logger = logging.getLogger(__name__)
 
 USUAL: SearchOptions = {"group_by": None, "fields": ()}
+"""The default search options of an evaluation: no grouping, and no fields returned."""
 
 
 def events_of(
     node: Node, given: Source | Iterable[object], layout: Layout | None, progress: Progress
 ) -> list[Event]:
-    """From files, or as they are given."""
+    """Return the test events, given either as paths of files or as the events themselves."""
     items = [given] if isinstance(given, str | os.PathLike) else given
     items = list(numbered("event", items, lambda item: item))
     paths = [item for item in items if isinstance(item, str | os.PathLike)]
@@ -38,13 +39,18 @@ def events_of(
 def read(
     node: Node, reading: Reading, check: Callable[[Event], Event] = Event.of
 ) -> Iterator[Event]:
+    """Read events from files, resolve their products against the catalog, and pass each through
+    `check`."""
     reader, lookup = EventReader(reading), ProductLookup(node)
     return reader.read(lambda event: check(lookup.resolved(event, skus=reader.skus)))
 
 
 def warn_if_learnt(node: Node, events: Sequence[Event]) -> int:
-    """Count the events whose click the store has had. One that is later than all of the store's is
-    a new click, however familiar."""
+    """Count the test events that the store seems to have learnt, and warn if there are any.
+
+    An event that is later than all of the store's counts as new, even if the same click came
+    before.
+    """
     clicks, learnt = node.clicks, 0
     with clicks.db.read() as txn:
         clock = clicks.clock(txn)
@@ -68,6 +74,7 @@ def evaluate(
     cutoffs: Sequence[int],
     progress: Progress,
 ) -> metrics.Evaluation:
+    """Search for each event's query with `rank`, and average the metrics over the events."""
     warn_if_learnt(node, events)
     ranked = lru_cache(maxsize=4_096)(rank)  # A click log repeats its queries.
 

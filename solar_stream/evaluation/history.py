@@ -1,4 +1,4 @@
-"""What the training events say of each product, for metrics that weigh the tail."""
+"""How often each product was clicked in training, for the metrics that stress rare products."""
 
 import math
 from collections.abc import Mapping
@@ -12,7 +12,10 @@ _A, _B = 0.55, 1.5
 
 
 class History:
-    """From the number of events, and how many name each product, by its `hashing.key`."""
+    """Says how rare each product is in the training events.
+
+    It takes the number of events, and how many of them name each product, by its `hashing.key`.
+    """
 
     def __init__(self, events: int, counts: Mapping[int, int]) -> None:
         self._counts = counts
@@ -24,8 +27,10 @@ class History:
         return self._counts.get(hashing.key(id_), 0)
 
     def inverse_propensity(self, id_: str) -> float:
+        """Return the product's weight in PSP@k, which is higher the fewer events it has."""
         return float(1 + self._scale * (self._count(id_) + _B) ** -_A)
 
     def segment(self, id_: str) -> str:
+        """Return which of `SEGMENTS` the product is in."""
         count = self._count(id_)
         return "head" if count > self._head_above else "tail" if count else "never_clicked"

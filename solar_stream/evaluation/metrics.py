@@ -26,7 +26,10 @@ class Evaluation:
 def of_query(
     ranked: Sequence[str], relevant: Collection[str], cutoffs: Sequence[int]
 ) -> dict[str, float]:
-    """P@k divides by k, however few products are relevant or returned."""
+    """Return P@k, nDCG@k and Recall@k of one ranking, at each cutoff.
+
+    P@k divides by k, however few products are relevant or returned.
+    """
     wanted = set(relevant)
     found = [rank for rank, id_ in enumerate(ranked) if id_ in wanted]
     metrics = {}

@@ -1,4 +1,4 @@
-"""A comparison as one HTML file that needs nothing else."""
+"""Renders a comparison as one self-contained HTML page."""
 
 from collections.abc import Callable
 from importlib.resources import files
@@ -9,6 +9,8 @@ from solar_stream.evaluation.comparison import OURS, Comparison
 
 
 def render(comparison: Comparison, subject: str, title_of: Callable[[str], str]) -> str:
+    """Return the page's HTML. `subject` says what was tested, and `title_of` gives the title for a
+    product's id."""
     template: jinja2.Template = jinja2.Template(
         files("solar_stream.evaluation").joinpath("report.html").read_text("utf-8"),
         autoescape=True,

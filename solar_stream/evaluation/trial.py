@@ -1,4 +1,5 @@
-"""`evaluate` beside other engines, on a store as it is or on one trained for the purpose."""
+"""`evaluate` in comparison with other engines, on the store itself or on a scratch store that is
+trained on the earlier events."""
 
 import logging
 import sqlite3
@@ -35,13 +36,18 @@ _ALONE = {"kafka.servers": "", "checkpoints.location": ""}  # So a scratch store
 
 @dataclass(frozen=True)
 class Trial:
+    """The options of a comparison."""
+
     cutoffs: Sequence[int]
     options: SearchOptions
     baselines: Sequence[str]
+    """The files that hold other engines' results."""
     split_time: float | None
+    """If set, a scratch store learns the events before this time, and is tested on the rest."""
 
 
 def compare(path: Path, reading: Reading, trial: Trial, progress: Progress) -> Comparison:
+    """Test the store at `path` on the events of `reading`, beside BM25 alone and the baselines."""
     depth = max(limits.whole_number("a cutoff", k, 1, limits.HITS) for k in trial.cutoffs)
     options: dict[str, SearchOptions] = {OURS: trial.options, "BM25": {"matchers": ["lexical"]}}
     ours = {name: Request(depth, **(held_out.USUAL | each)) for name, each in options.items()}
@@ -80,7 +86,8 @@ def _timed(event: Event) -> Event:
 
 
 def _split(events: Iterator[Event], moment: float, db: sqlite3.Connection) -> list[Event]:
-    """Return those from the moment on. The earlier ones go to a table, to be learnt in order."""
+    """Return the events at or after `moment`. The earlier ones go to a table in `db`, to be learnt
+    in order of time."""
     db.execute("CREATE TABLE earlier (time, event)")
     later = []
     for event in events:

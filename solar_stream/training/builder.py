@@ -1,4 +1,4 @@
-"""Builds the optional matchers from the log, and publishes each whole or not at all."""
+"""Builds the built matchers from the log, and publishes each one whole or not at all."""
 
 import logging
 import time
@@ -23,11 +23,12 @@ from solar_stream.util.threads import ThreadPool, cores
 _logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.2
-_FRESH = 0.1  # A build that lacks no more than this share of events is as good to fit to.
+_FRESH = 0.1  # The ranker may be fitted to a build that lacks at most this share of the events.
 
 
 class Builder:
-    """Of the events before `end`, less `without`, and of this host's catalog as it is."""
+    """Makes builds from this node's current catalog and the events before `end`, leaving out those
+    in `without`."""
 
     def __init__(
         self,
@@ -42,8 +43,10 @@ class Builder:
         self._pool = ThreadPool(node.config.builder.threads or cores(), progress)
 
     def publish(self, names: Iterable[str], *, wait: bool) -> None:
-        """Those that are outdated. One that another process is building is passed over, unless
-        it is to wait for that."""
+        """Build and publish those of the named matchers that are outdated.
+
+        If another process is building one, this waits for it or skips it, according to `wait`.
+        """
         node, config = self._node, self._model.config
         for name in names:
             series = self._model.builds[name]
@@ -77,8 +80,12 @@ class Builder:
                     )
 
     def without_held_out(self, models: Models) -> Models:
-        """With builds that have not seen `without`, for the ranker to be fitted to. They are never
-        published."""
+        """Return the models with builds that have not seen the events in `without`, so that the
+        ranker can be fitted to them.
+
+        A published build is reused if it is recent and has seen none of them. The builds that are
+        made here are never published.
+        """
         built = dict(models.built)
         for name, series in self._model.builds.items():
             if (latest := series.latest()) and built.get(name):
@@ -96,7 +103,7 @@ class Builder:
         return corpus.read(self._node, self._ends["events"], without, self._pool.progress)
 
     def _build(self, name: str) -> Blobs | None:
-        """None if there is nothing to learn."""
+        """Train one matcher and return its arrays, or None if there is nothing to learn."""
         learnt, config = self._read[0], self._model.config
         if not learnt.queries:
             return None

@@ -1,4 +1,5 @@
-"""`train`: bring the chunks, the ranker and the builds up to the log, beside any workers."""
+"""`train`: brings the chunks, the ranker and the builds up to the end of the log. It can run while
+workers do."""
 
 import random
 import time
@@ -19,7 +20,7 @@ from solar_stream.util.progress import Progress
 from solar_stream.util.waiting import StallDetector
 
 _POLL_SECONDS = 0.2
-_CHECKPOINT_SECONDS = 60  # At least. Nobody waits for them, and they only bound what a crash costs.
+_CHECKPOINT_SECONDS = 60  # The shortest interval. Here checkpoints only bound what a crash costs.
 
 
 def everything(node: Node, writer: CatalogWriter, device: str, progress: Progress) -> None:
@@ -67,6 +68,7 @@ def train(node: Node, goal: Goal, device: str, progress: Progress) -> None:
 
 
 def build(node: Node, goal: Goal, device: str, progress: Progress) -> None:
+    """Build and publish each built matcher that is switched on and outdated."""
     Builder(node, goal.events, device, progress).publish(node.model.builds, wait=True)
 
 
@@ -82,7 +84,7 @@ def _fit_ranker(node: Node, trainer: Trainer, goal: Goal, device: str, progress:
     if not unseen:
         return
     models, ranker = ModelLoader(node).refresh(), RankerLearner(node)
-    seen = ranker.cursor.position  # By a run that was killed just after it had fitted the ranker.
+    seen = ranker.cursor.position  # A run may have been killed just after it fitted the ranker.
     sample = [a for a in learners[0].withheld if a.entry in unseen and not a.entry.is_before(seen)]
     node.clicks.catch_up(node.log, models.position)
     queries = by_query(sample)
@@ -96,7 +98,7 @@ def _fit_ranker(node: Node, trainer: Trainer, goal: Goal, device: str, progress:
         progress("Fitting the ranker", done, len(queries))
     if ranker.unsaved:
         ranker.cursor = replace(ranker.cursor, position=furthest([seen, models.position]))
-        with devices.threads(1):  # More save a fifth, and stall on a busy machine.
+        with devices.threads(1):  # More threads save only a fifth, and stall on a busy machine.
             ranker.publish()
 
 
@@ -113,11 +115,11 @@ def _run(trainer: Trainer, goal: Goal, stage: str, progress: Progress) -> None:
 
 
 def _left(series: Series, goal: Goal) -> int:
-    """The work between a worker's last checkpoint and the goal."""
+    """Return how much work lies between a chunk's last checkpoint and the goal."""
     if (checkpoint := series.latest()) is None:
         return lag({}, goal.events) + lag({}, goal.titles)
     position, info = checkpoint.cursor.position, checkpoint.info
     titles = lag(position_from_json(info["titles"]), goal.titles)
     unread = lag(position, goal.events) + titles + info["withheld"]
-    # Once it has moved past the goal, it may never be without replays to do.
+    # A worker that is past the goal may always have pending replays, so those are not waited for.
     return int(unread + (0 if beyond(position, goal.events) else info["owed"]))

@@ -10,7 +10,7 @@ from solar_stream.errors import InputError
 
 
 def choose(name: str) -> torch.device:
-    """The device for auto, cpu, cuda or cuda:N."""
+    """Return the torch device for "auto", "cpu", "cuda" or "cuda:N"."""
     if limits.device(name) == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name == "cpu":
@@ -23,7 +23,7 @@ def choose(name: str) -> torch.device:
 
 @contextmanager
 def threads(count: int) -> Iterator[None]:
-    """Set how many threads torch uses for one operation, and put it back for the caller."""
+    """Set how many threads torch uses for one operation, until the `with` block ends."""
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:

@@ -1,4 +1,4 @@
-"""A matrix that learns by row-wise Adagrad: one number of optimiser state a row."""
+"""A weight matrix that learns by row-wise Adagrad, which keeps one float of state for each row."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ _EPSILON = 1e-8
 
 
 class SparseProduct(NamedTuple):
-    """A sparse matrix, in compressed rows, times a dense one."""
+    """The product of a sparse matrix, in compressed rows, and a dense one, not yet computed."""
 
     columns: Tensor
     starts: Tensor
@@ -33,13 +33,18 @@ class SparseProduct(NamedTuple):
 
 
 class Layer:
+    """A weight matrix, with a decayed sum of each row's mean squared gradients."""
+
     def __init__(self, initial: Floats, rate: float, device: torch.device) -> None:
         self.weights = torch.from_numpy(initial).to(device)
         self.squares = torch.zeros(len(initial), device=device)
         self._rate = rate
 
     def update(self, rows: Tensor, gradient: Tensor | SparseProduct, pace: float) -> None:
-        """Step the distinct `rows`. The gradient's memory is reused."""
+        """Take one Adagrad step on `rows`, which must be distinct.
+
+        `pace` scales the learning rate. The gradient may be overwritten.
+        """
         if isinstance(gradient, SparseProduct):
             if self.weights.is_cpu:
                 arrays = (each.numpy() for each in (self.weights, self.squares, rows, *gradient))
@@ -64,7 +69,8 @@ def _update_in_one_pass(
     values: Floats,
     dense: Floats,
 ) -> None:
-    """What `update` does, with each row's gradient made and used while it is in the cache."""
+    """Do what `Layer.update` does, computing and applying each row's gradient while that row is in
+    the CPU cache."""
     width = weights.shape[1]
     gradient = np.empty(width, np.float32)
     for i in range(len(rows)):

@@ -1,4 +1,5 @@
-"""Balanced spherical k-means, by halving again and again (XR-Linear, section 3.1)."""
+"""Clusters products by splitting them in half again and again, with balanced spherical k-means
+(XR-Linear, section 3.1)."""
 
 from functools import partial
 from itertools import pairwise
@@ -9,21 +10,23 @@ from solar_stream.training.builds.matrices import Indices, Matrix, excerpt
 from solar_stream.util.threads import ThreadPool
 
 _ROUNDS = 20
-_SETTLED = 0.002  # The share of products that may still be changing sides.
+_SETTLED = 0.002  # A split is finished once at most this share of the products changes sides.
 
 
 def halvings(products: int, most: int) -> int:
-    """How many it takes until no cluster has more than that many."""
+    """Return how many halvings it takes until no cluster has more than `most` products."""
     return ((products - 1) // most).bit_length()
 
 
 def bounds(products: int, depth: int) -> Indices:
-    """Where in the order each cluster starts after so many halvings, and where the last ends."""
+    """Return where each cluster starts in the result of `order` after `depth` halvings, followed by
+    where the last one ends."""
     return np.arange((1 << depth) + 1) * products >> depth
 
 
 def order(vectors: Matrix, depth: int, pool: ThreadPool) -> Indices:
-    """The rows, which have unit length, arranged so that each cluster's lie together."""
+    """Cluster the rows, which must have unit length, and return their indices arranged so that each
+    cluster is contiguous."""
     found = np.arange(count := vectors.shape[0])
     for level in range(depth):
         edges = bounds(count, level + 1).tolist()
@@ -35,7 +38,8 @@ def order(vectors: Matrix, depth: int, pool: ThreadPool) -> Indices:
 
 
 def _halved(vectors: Matrix, task: tuple[Indices, int]) -> Indices:
-    """2-means in which the first cluster gets a fixed number: those that prefer it most."""
+    """Split rows in two by 2-means, and return them with the first cluster at the front. That
+    cluster has a fixed size, and takes the rows that prefer it most."""
     rows, size = task
     local, _ = excerpt(vectors, rows)
     transposed, rng = local.T, np.random.default_rng([len(rows), rows[0]])

@@ -20,25 +20,30 @@ from solar_stream.training.builds.matrices import Matrix, by_entry
 from solar_stream.util import hashing
 from solar_stream.util.progress import Progress
 
-_STRAY = 0.1  # A product with less of the clicks of its query's best is no answer.
-_MISLEADING = 0.2  # Of the queries.
+_STRAY = 0.1  # An answer needs at least this share of the clicks of its query's best product.
+_MISLEADING = 0.2  # Titles are not learnt if they mislead for more than this share of the queries.
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """In order of their keys, so it does not depend on how partitions were interleaved."""
+    """The training set of a build: queries, products, and which products answer which query.
+
+    Queries and products are in order of their keys, so the corpus does not depend on how the log's
+    partitions were interleaved.
+    """
 
     queries: Sequence[Query]
     answers: Matrix
-    """[queries, products] Ones. A product may have none, and may not be in the catalog."""
+    """[queries, products] 1 where the product answers the query. A product may answer no query, and
+    need not be in the catalog."""
     keys: NDArray[np.uint64]
     titles: Sequence[str]
     titles_lead: bool
-    """Whether each title is among the queries, with its own product as an answer."""
+    """Whether each title was added as a query, with its own product as an answer."""
 
 
 class Clicked:
-    """Gathers the events."""
+    """Accumulates clicks, and then turns them into a `Corpus`."""
 
     def __init__(self) -> None:
         self._rows: dict[bytes, int] = {}
@@ -63,7 +68,10 @@ class Clicked:
         return self._columns.setdefault(id_, len(self._columns))
 
     def corpus(self, titles: Mapping[str, str], use_titles: str, half_life: float) -> Corpus:
-        """Call it once. `titles` are by id, and `use_titles` is the setting."""
+        """Make the corpus. Call it only once, as it adds the titles to this object's state.
+
+        `titles` maps product ids to titles, and `use_titles` is the setting `builder.titles`.
+        """
         rows, columns = self._answers(half_life)
         logged = len(self._rows)
         titled = {self._column(id_): (query_key(title), title) for id_, title in titles.items()}
@@ -93,7 +101,8 @@ class Clicked:
         )
 
     def _answers(self, half_life: float) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        """The row and the column of each pair whose decayed clicks are not strays."""
+        """Return the row and column of each pair of a query and a product that has enough decayed
+        clicks to count as an answer."""
         rows, columns = np.array(self._pairs).reshape(-1, 2).T
         if not len(rows):
             return rows, columns
@@ -109,7 +118,10 @@ class Clicked:
 def read(
     node: Node, end: Position, without: Collection[tuple[int, int]], progress: Progress
 ) -> tuple[Corpus, Cursor]:
-    """From the newest events before the end, less those at some partitions and offsets."""
+    """Read a corpus from the newest events before `end`, and return it with the cursor after them.
+
+    `without` holds the partition and offset of each event to leave out.
+    """
     first = schedule.window(node, end)
     cursor, clicked = Cursor(first).skipping(node.cluster.rolled_back), Clicked()
     for batch in node.log.scan("events", first, end, progress):

@@ -1,4 +1,4 @@
-"""Sparse matrices, which are scipy's, in compressed rows of float32."""
+"""Helpers for sparse matrices, which are scipy's CSR arrays of float32."""
 
 import threading
 from typing import Any, TypeAlias
@@ -16,19 +16,22 @@ _scratch = threading.local()
 
 
 def by_entry(matrix: Matrix, by_row: NDArray[Any]) -> NDArray[Any]:
+    """Expand a value for each row into a value for each stored entry of the matrix."""
     return np.repeat(by_row, np.diff(matrix.indptr))
 
 
 def unit_rows(matrix: Matrix) -> Matrix:
-    """In place. An empty row stays empty."""
+    """Scale each row to unit length in place, and return the matrix. An empty row stays empty."""
     squares = csr_array((np.square(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
     matrix.data /= by_entry(matrix, np.sqrt(squares.sum(axis=1)).clip(min=1e-30))
     return matrix
 
 
 def excerpt(matrix: Matrix, rows: Indices) -> tuple[Matrix, Indices]:
-    """Those rows with only the columns that they use, and which columns those are. A vector over
-    so few fits in the cache."""
+    """Return these rows with only the columns that they use, and the original index of each column.
+
+    A dense vector over so few columns fits in the CPU cache.
+    """
     taken = matrix[rows]
     if len(getattr(_scratch, "places", ())) < matrix.shape[1]:
         _scratch.places = np.zeros(matrix.shape[1], np.int32)
@@ -39,7 +42,8 @@ def excerpt(matrix: Matrix, rows: Indices) -> tuple[Matrix, Indices]:
 
 @kernel
 def _renumber(indices: NDArray[np.int32], places: NDArray[np.int32]) -> NDArray[np.int32]:
-    """In place, in order of first appearance. `places` is all zeros, before and after."""
+    """Renumber the columns in place, in order of first appearance, and return their old numbers.
+    `places` is scratch space, which is all zeros before and after."""
     columns, count = np.empty(min(len(indices), len(places)), np.int32), 0
     for i in range(len(indices)):
         column = np.uint32(indices[i])

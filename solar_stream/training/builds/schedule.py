@@ -11,18 +11,20 @@ from solar_stream.node import Node
 
 Ends = Mapping[Topic, Position]
 
-_WHILE_SERVING = ("beam", "seconds", "threads")  # Settings that leave a build as it is.
+_WHILE_SERVING = ("beam", "seconds", "threads")  # Changing these needs no new build.
 _GROWTH = 0.25
 
 
 def settings_of(config: Config, name: str) -> dict[str, object]:
-    """The settings that a build depends on. A matcher's own are in the section with its name."""
+    """Return the settings that a build depends on: the builder's, and those in the section with the
+    matcher's name."""
     settings = asdict(config.builder) | asdict(config).get(name, {})
     return {key: value for key, value in settings.items() if key not in _WHILE_SERVING}
 
 
 def window(node: Node, end: Position) -> Position:
-    """Where the newest `builder.events` start. Those that were rolled back take up no room."""
+    """Return the position at which the newest `builder.events` events before `end` start. Events
+    that were rolled back do not count towards that number."""
     stretches, first = _stretches(node, end), dict(end)
     share = min(1.0, node.config.builder.events / max(_count(stretches), 1))
     for partition, newest_first in stretches.items():
@@ -34,11 +36,16 @@ def window(node: Node, end: Position) -> Position:
 
 
 def log_too_short(node: Node, latest: Checkpoint, end: Position) -> bool:
-    """Whether the log has lost so many events that a new build would be the worse one."""
+    """Whether the log has lost so many events that a new build would be worse than the latest."""
     return 2 * _count(_stretches(node, end)) < min(latest.cursor.events, node.config.builder.events)
 
 
 def outdated(node: Node, name: str, latest: Checkpoint | None, ends: Ends) -> bool:
+    """Whether a new build is worth making.
+
+    It is if the settings have changed, or if the log has records that the latest build lacks and is
+    not too short.
+    """
     if latest is None:
         return any(lag({}, end) for end in ends.values())
     if latest.info["settings"] != settings_of(node.config, name):
@@ -48,7 +55,11 @@ def outdated(node: Node, name: str, latest: Checkpoint | None, ends: Ends) -> bo
 
 
 def due(node: Node, name: str, latest: Checkpoint | None, ends: Ends) -> bool:
-    """After `builder.seconds`, or sooner while a young store's log grows fast."""
+    """Whether an outdated build should be replaced now.
+
+    It should after `builder.seconds`, or sooner if a topic has grown by over a quarter, as a young
+    store's does. A first build is due at once.
+    """
     if not (behind := outdated(node, name, latest, ends)) or latest is None:
         return behind
     grown = (lag(at, ends[t]) > _GROWTH * lag({}, at) for t, at in _positions(latest).items())
@@ -60,7 +71,8 @@ def _positions(build: Checkpoint) -> Ends:
 
 
 def _stretches(node: Node, end: Position) -> dict[int, list[range]]:
-    """Each partition's offsets that are in the log and in no rolled-back range, newest first."""
+    """Return, for each partition, the ranges of offsets that are in the log and were not rolled
+    back, newest first."""
     start, undone, found = node.log.start("events"), node.cluster.rolled_back, {}
     for partition, last in end.items():
         first, stretches = start.get(partition, 0), []

@@ -23,7 +23,7 @@ _AHEAD = 4
 
 
 class Family(NamedTuple):
-    """Its part of a `Linear`."""
+    """The trained classifiers of one family, ready to be joined into a `Linear`."""
 
     biases: Floats
     bucket_sizes: Indices
@@ -31,8 +31,12 @@ class Family(NamedTuple):
 
 
 def fit(vectors: Matrix, rows: Indices, labels: NDArray[np.int8], threshold: float) -> Family:
-    """`labels` is [rows, children]: 1, -1, or 0 where a row is no example for a child. Weights
-    no larger than the threshold are pruned (equation 7). With no positive, the margin is -1."""
+    """Train a classifier for each child of one family, on the given rows of `vectors`.
+
+    `labels` is [rows, children]: 1, -1, or 0 where a row is not an example for that child. Weights
+    no larger than the threshold are pruned (equation 7). A child with no positive example always
+    has the margin -1.
+    """
     local, columns = excerpt(vectors, rows)
     biases, entries = np.full(labels.shape[1], -1, np.float32), [np.empty(0, np.int64)]
     trained = np.flatnonzero((labels > 0).any(axis=0))
@@ -54,7 +58,7 @@ def fit(vectors: Matrix, rows: Indices, labels: NDArray[np.int8], threshold: flo
 
 
 def joined(families: Sequence[Family], first: int) -> Linear:
-    """Their children are numbered from `first`."""
+    """Join the families into one `Linear`, numbering their children from `first`."""
     return Linear(
         firsts=np.cumsum([first, *(len(each.biases) for each in families)]),
         biases=np.concatenate([np.zeros(first, np.float32), *(each.biases for each in families)]),
@@ -70,7 +74,8 @@ def joined(families: Sequence[Family], first: int) -> Linear:
 def solve(
     starts: Indices, columns: Indices, values: Floats, signs: NDArray[np.int8], width: int
 ) -> tuple[Floats, Floats]:
-    """[width, SIMD_WIDTH] weights, and their biases."""
+    """Train SIMD_WIDTH classifiers at once on a CSR matrix. Return their [width, SIMD_WIDTH]
+    weights and their biases."""
     count, zero = len(signs), np.float32(0)
     weights, biases = np.zeros((width, SIMD_WIDTH), np.float32), np.zeros(SIMD_WIDTH, np.float32)
     duals, inverses = np.zeros((count, SIMD_WIDTH), np.float32), np.empty(count, np.float32)
@@ -111,7 +116,7 @@ def solve(
             if moved:
                 add_row(weights, row, row_values, vector)
                 worst = max(worst, moved / inverse)
-            # Shrinking: an example that all have got right, with room to spare, is left out.
+            # Shrinking: drop an example that every classifier gets right with room to spare.
             if needed:
                 order[place], order[kept] = order[kept], i
                 kept += 1

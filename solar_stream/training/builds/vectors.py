@@ -1,4 +1,4 @@
-"""Many queries as TF-IDF vectors at once. `search.tfidf` does the same for one."""
+"""Turns many queries into TF-IDF vectors at once. `kernels.tfidf` does the same for one."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -17,7 +17,7 @@ from solar_stream.training.builds.matrices import Indices, Matrix, by_entry
 
 
 def learn(queries: Sequence[Query]) -> tuple[Vocabulary, Matrix]:
-    """Their vocabulary, and their vectors."""
+    """Learn a vocabulary from the queries, and return it with their TF-IDF vectors."""
     features, values, starts = stacked(map(with_repeats, queries))
     known = np.unique(features)
     counts = _counts(known, features, values, starts)
@@ -29,11 +29,13 @@ def learn(queries: Sequence[Query]) -> tuple[Vocabulary, Matrix]:
 
 
 def vectors(vocabulary: Vocabulary, queries: Sequence[Query]) -> Matrix:
+    """Return the queries' TF-IDF vectors over an existing vocabulary, one in each row."""
     return _weighed(vocabulary, _counts(vocabulary.features, *stacked(map(with_repeats, queries))))
 
 
 def stacked(vectors: Iterable[Vector]) -> tuple[NDArray[np.uint32], Floats, NDArray[np.int64]]:
-    """Join their features and their values, and say where each vector starts."""
+    """Concatenate the vectors' features and their values, and return them with the offset at which
+    each vector starts."""
     features, values, starts, one = bytearray(), bytearray(), [0], np.float32(1).tobytes()
     for found, given in vectors:
         features += found
@@ -53,7 +55,7 @@ def _counts(known: Indices, features: Indices, values: Floats, starts: Indices) 
 
 
 def _weighed(vocabulary: Vocabulary, counts: Matrix) -> Matrix:
-    """In place."""
+    """Turn counts into TF-IDF vectors in place. Words and n-grams are normalised separately."""
     counts.data *= vocabulary.idf[counts.indices]
     kinds = np.stack([1 - vocabulary.grams, vocabulary.grams], axis=1).astype(np.float32)
     squares = counts.power(2) @ kinds

@@ -1,1 +1,1 @@
-"""Batch training of ELIAS."""
+"""Batch training of ELIAS. Read `models.elias` for what the model is, and then `build`."""

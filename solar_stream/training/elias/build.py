@@ -1,4 +1,9 @@
-"""Builds an ELIAS index: stage 1, stage 2, pruning and the re-ranker."""
+"""Builds an ELIAS index.
+
+Stage 1 trains the network with each product fixed in one cluster. Stage 2 gives each cluster edges
+to more products, and learns the edges' weights too. Weak edges are then pruned, and the re-ranker
+is trained.
+"""
 
 import math
 from dataclasses import replace
@@ -27,11 +32,12 @@ from solar_stream.util import hashing
 from solar_stream.util.threads import ThreadPool
 
 _BATCH, _LEAST_STEPS, _WARM_UP = 256, 40, 16  # A small log gets smaller batches.
-_DROPOUT = 0.25  # Of a query's features. Stage 2 learns its edges from the misses that this causes.
-_BETA = 1.5  # Times a cluster's size in stage 1: the paper's 150 for 100.
+_DROPOUT = 0.25  # The share of features dropped. Stage 2 learns edges from the resulting misses.
+_BETA = 1.5  # The paper's beta, as a multiple of a cluster's size in stage 1: it has 150 for 100.
 
 
 def build(corpus: Corpus, config: Config, pool: ThreadPool, device: str) -> Blobs:
+    """Train an ELIAS index on the corpus, and return the arrays to publish."""
     with devices.threads(pool.threads):
         training = Training(corpus, config, pool, devices.choose(device))
         training.train("stage 1", config.elias.first_epochs)
@@ -43,7 +49,11 @@ def build(corpus: Corpus, config: Config, pool: ThreadPool, device: str) -> Blob
 
 
 class Training:
-    """It starts in stage 1. Only products with an answer take part."""
+    """The state of one ELIAS build.
+
+    It starts in stage 1, with the products already clustered. Only products that answer some query
+    take part.
+    """
 
     def __init__(
         self, corpus: Corpus, config: Config, pool: ThreadPool, device: torch.device
@@ -68,6 +78,7 @@ class Training:
         self._rng = np.random.default_rng(config.model.seed)
 
     def train(self, stage: str, epochs: int) -> None:
+        """Train on the current graph for some epochs. `stage` only names it in the progress."""
         count, beam = len(self._corpus.queries), self._config.elias.beam
         batches = min(count, max(math.ceil(count / _BATCH), _LEAST_STEPS))
         for epoch in range(epochs):
@@ -79,8 +90,8 @@ class Training:
                 self._pool.progress(f"Training ELIAS, {stage}", step, epochs * batches)
 
     def adapt(self) -> None:
-        """Start stage 2. Each cluster keeps its products, and gets edges to those others whose
-        queries give it the highest sum of scores."""
+        """Start stage 2. Each cluster keeps its products, and gains edges to the other products
+        whose queries give that cluster the highest total score."""
         answers, size = self._corpus.answers, self._graph.width
         width = min(self._config.elias.edges * size, answers.shape[1])
         affinity = (self._beams().T.tocsr() @ answers).tocsr()
@@ -93,12 +104,13 @@ class Training:
             ranked = [*range(low, high), *liked.tolist()]
             ranked += [(low + step) % answers.shape[1] for step in range(width)]
             ends[cluster] = list(dict.fromkeys(ranked))[:width]
-            # Its own start at a weight of 1, and the others share what is left of beta.
+            # Its own products start at a weight of 1, and the others share what is left of beta.
             values[cluster, : high - low] = math.log(max(1, (width / size - 1) / (_BETA - 1)))
         self._graph = Graph(ends, values, _BETA * size, self._device)
 
     def _beams(self) -> Matrix:
-        """[queries, clusters] The scores of each query's best clusters."""
+        """Return a sparse [queries, clusters] matrix of the scores of each query's best
+        clusters."""
         parts, count = [], len(self._corpus.queries)
         for start in range(0, count, _BATCH):
             scores = self._network.cluster_scores(self._inputs[start : start + _BATCH])
@@ -110,6 +122,8 @@ class Training:
         return vstack(parts, format="csr")
 
     def index(self, threshold: float) -> Blobs:
+        """Quantise the network and prune the edges. Return the arrays of an index that has no
+        re-ranker yet."""
         arrays = {name: layer.weights.cpu().numpy() for name, layer in self._network.layers.items()}
         if not all(np.isfinite(array.sum()) for array in arrays.values()):
             raise SolarStreamError("ELIAS has diverged, so it was not published.")
@@ -120,7 +134,8 @@ class Training:
         return {"encoder": encoder._asdict(), "products": products, **self._edges(threshold)}
 
     def _edges(self, threshold: float) -> Blobs:
-        """Without those weaker than the threshold, but every product keeps its strongest."""
+        """Return the edges in both directions, without those weaker than the threshold. Every
+        product keeps its strongest edge."""
         graph, clusters = self._graph, len(self._bounds) - 1
         weights = graph.log_weights(graph.values.weights if graph.values else None).cpu().numpy()
         ends, strongest = graph.ends.cpu().numpy(), np.full(self._bounds[-1], -np.inf, np.float32)
@@ -138,13 +153,15 @@ class Training:
         return {"down": edges(starts, ends, clusters), "up": edges(ends, starts, len(strongest))}
 
     def with_reranker(self, blobs: Blobs) -> Blobs:
+        """Train the re-ranker on this index's results, and return the index with it added."""
         index, top = EliasIndex(frozen(blobs), self._config), self._config.elias.reranked
         linear = reranker.fit(index, self._corpus, self._vectors, top, self._pool)
         return {**blobs, "vocabulary": self._vocabulary._asdict(), "linear": linear._asdict()}
 
 
 def _hashed(corpus: Corpus, inputs: int) -> tuple[Matrix, Arrays]:
-    """The queries over the embedding rows that they use, those rows, and their signatures."""
+    """Hash the queries' features to embedding rows. Return the queries as a matrix over the rows in
+    use, and those rows with their signatures."""
     found, values, starts = features.stacked(map(vectorise, corpus.queries))
     mixed = hashing.mix(found.astype(np.uint64), np.uint64(SEED))
     hashed, signatures = hashing.row(mixed, np.uint64(inputs)), np.zeros(inputs, np.uint64)

@@ -17,7 +17,10 @@ _WEAKEST = math.log(1e-3)
 
 
 class Paths(NamedTuple):
-    """For some pairs of a query and a product, in order of query, the edge on their best path."""
+    """Pairs of a query and a product, in order of query, each with the edge on its best path.
+
+    A path leads from a query through one cluster, and along one edge, to a product.
+    """
 
     queries: Tensor
     products: Tensor
@@ -25,8 +28,12 @@ class Paths(NamedTuple):
 
 
 class Graph:
-    """Every cluster has as many edges, so they are a matrix. `values` None fixes each weight at 1.
-    Otherwise a cluster's weights are min(1, beta * softmax(values))."""
+    """The edges from clusters to products. Every cluster has the same number, so `ends` is a
+    [clusters, width] matrix of products.
+
+    If `values` is None, every weight is fixed at 1. Otherwise a cluster's weights are min(1, beta *
+    softmax(values)), and the values are learnt.
+    """
 
     def __init__(
         self, ends: Indices, values: Floats | None, beta: float, device: torch.device
@@ -39,6 +46,7 @@ class Graph:
         self._starts = self._counts.cumsum(0) - self._counts
 
     def log_weights(self, values: Tensor | None) -> Tensor:
+        """Return the log of each edge's weight, as a [clusters, width] matrix."""
         if values is None:
             return torch.zeros(self.ends.shape, device=self.ends.device)
         return (values.view(self.ends.shape).log_softmax(1) + math.log(self._beta)).clamp(max=0)
@@ -46,7 +54,8 @@ class Graph:
     def to_answers(
         self, clusters: Tensor, weights: Tensor, queries: Tensor, products: Tensor
     ) -> Paths:
-        """The best path of each pair, among all of its product's edges."""
+        """Return the best path for each pair of a query and a product, among all of that product's
+        edges."""
         counts = self._counts[products]
         pairs = torch.repeat_interleave(counts)
         shifts = self._starts[products] - (counts.cumsum(0) - counts)
@@ -59,7 +68,10 @@ class Graph:
         return Paths(queries, products, (-counts).scatter_reduce(0, pairs, chosen, "amax"))
 
     def to_others(self, clusters: Tensor, weights: Tensor, answers: Paths, beam: int) -> Paths:
-        """The shortlist, without the answers. Their best clusters join the beam first."""
+        """Return the best paths to products that are not answers, which are the negative examples.
+
+        They come from each query's beam of clusters, which the answers' best clusters join first.
+        """
         forced = clusters.exp()
         forced[answers.queries, answers.edges // self.width] += 1
         best = forced.topk(min(beam, forced.shape[1]), sorted=False).indices

@@ -1,4 +1,4 @@
-"""ELIAS's weights, and one step of training them. `search.elias` has the model."""
+"""ELIAS's weights, and one step of training them. `models.elias` has the formula."""
 
 import math
 import warnings
@@ -23,6 +23,8 @@ _NEGLIGIBLE = 1e-3  # A gradient that is not worth a step of its product's weigh
 
 
 class EliasNetwork:
+    """The query encoder, and a classifier on its output for each cluster and each product."""
+
     def __init__(
         self, inputs: int, hidden: int, clusters: int, products: int, device: torch.device
     ) -> None:
@@ -32,7 +34,7 @@ class EliasNetwork:
         def drawn(rows: int, spread: float) -> Floats:
             return rng.standard_normal((rows, hidden), np.float32) * np.float32(spread * narrowing)
 
-        # With under ALPHA clusters all score 1, and only the products' start breaks the symmetry.
+        # With under ALPHA clusters all score 1, so only random product weights break the symmetry.
         start = {
             "embedding": (np.zeros((inputs, hidden), np.float32), _EMBEDDING_RATE),
             "hidden_bias": (np.zeros((hidden, 1), np.float32), _CLUSTER_RATE),
@@ -50,17 +52,22 @@ class EliasNetwork:
         return self.layers[name].weights
 
     def cluster_scores(self, queries: Matrix) -> Tensor:
+        """Return the [queries, clusters] scores, which lie between 0 and 1."""
         return _log_scores(self._logits(self._hidden(queries))).exp()
 
     def step(self, graph: Graph, queries: Matrix, answers: Matrix, beam: int, pace: float) -> None:
+        """Train on one batch. `pace` scales the learning rates."""
         for layer, rows, gradient in self.gradients(graph, queries, answers, beam):
             layer.update(rows, gradient, pace)
 
     def gradients(
         self, graph: Graph, queries: Matrix, answers: Matrix, beam: int
     ) -> list[tuple[Layer, Tensor, Tensor | SparseProduct]]:
-        """Autograd works out those of the scores. The large matrices' follow from them by hand, so
-        that only the rows in use are touched."""
+        """Return each layer with the rows to update and their gradient.
+
+        Autograd finds the gradients of the scores. Those of the large matrices are derived from
+        them by hand, so that only the rows in use are touched.
+        """
         size, layers = queries.shape[0], self.layers
         hidden = self._hidden(queries)
         logits = self._logits(hidden).requires_grad_()
@@ -112,10 +119,10 @@ class EliasNetwork:
         return torch.addmm(self.weights("cluster_bias").T, hidden, self.weights("cluster").T)
 
     def _margins(self, hidden: Tensor, paths: Paths) -> Tensor:
-        """Of the products' classifiers, for those pairs alone."""
+        """Return the output of the product's classifier for each of these paths, and no others."""
         rows = torch.arange(len(hidden) + 1, device=self._device)
         products, biases = self.weights("products"), self.weights("product_bias").ravel()
-        with warnings.catch_warnings(action="ignore"):  # That sparse tensors are in beta.
+        with warnings.catch_warnings(action="ignore"):  # torch warns that sparse tensors are beta.
             pairs = torch.sparse_csr_tensor(
                 torch.searchsorted(paths.queries, rows),
                 paths.products,
@@ -146,7 +153,8 @@ def _log_scores(logits: Tensor) -> Tensor:
 def _grouped(
     rows: Tensor, columns: Tensor, values: Tensor, dense: Tensor
 ) -> tuple[Tensor, SparseProduct]:
-    """The distinct rows of a sparse matrix, and those rows times a dense one."""
+    """Take a sparse matrix as coordinates, and return its non-empty rows and the product of those
+    rows with `dense`."""
     rows, order = rows.sort(stable=True)
     distinct, counts = rows.unique_consecutive(return_counts=True)  # type: ignore[no-untyped-call]
     return distinct, SparseProduct(columns[order], counts.cumsum(0) - counts, values[order], dense)

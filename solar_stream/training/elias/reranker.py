@@ -21,7 +21,12 @@ _AT_ONCE = 512
 
 
 def fit(index: EliasIndex, corpus: Corpus, vectors: Matrix, top: int, pool: ThreadPool) -> Linear:
-    """The corpus's products are the index's labels, and `vectors` are of its queries."""
+    """Train the re-ranker. A product's positives are the queries that it answers, and its negatives
+    are the other queries that have it among their `top` results.
+
+    The corpus's products must be in the order of the index's labels, and `vectors` holds the TF-IDF
+    vectors of its queries.
+    """
 
     def best(queries: Sequence[Query]) -> Matrix:
         found: list[Indices] = []

@@ -30,7 +30,8 @@ class Example(NamedTuple):
 
 
 def widened(examples: Collection[Example]) -> list[Example]:
-    """All as wide as the widest. Older ones lack the columns of a new feature or build."""
+    """Pad the examples with zeros to the width of the widest. Older ones may lack the columns of a
+    new feature or built matcher."""
     width = max(features.count_for(()), *(example.rows.shape[1] for example in examples))
     return [
         Example(np.pad(rows, ((0, 0), (0, width - rows.shape[1]))), clicked)
@@ -41,7 +42,8 @@ def widened(examples: Collection[Example]) -> list[Example]:
 
 
 class Model(nn.Module):
-    """Its output layer starts at zero, where it gives exactly the fixed blend."""
+    """The ranker's formula in torch. Its output layer starts at zero, where it gives exactly the
+    fixed blend."""
 
     def __init__(self, mean: Tensor, deviation: Tensor, generator: torch.Generator) -> None:
         super().__init__()
@@ -59,7 +61,8 @@ class Model(nn.Module):
         self.output_bias = nn.Parameter(torch.zeros(2))
 
     def weights(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """As `Weights`, for raw features: the standardising is folded in."""
+        """Return the arrays of a `Weights`. The standardisation is folded in, so they apply to raw
+        features."""
         hidden = self.hidden * (self._scale * self._first_step)[:, None]
         direct = self.direct * torch.stack([self._scale * self._first_step, self._scale])
         output = torch.cat([self.output, direct], 1)
@@ -71,7 +74,7 @@ class Model(nn.Module):
         )
 
     def forward(self, rows: Tensor, present: Tensor) -> Tensor:
-        """[events, candidates] scores, from padded rows."""
+        """Return [events, candidates] scores. `present` says which of the rows are not padding."""
         first, first_bias, output, bias = self.weights()
         hidden = (rows @ first).add_(first_bias).relu_()
         outputs = hidden @ output[:, :HIDDEN].T + rows @ output[:, HIDDEN:].T + bias
@@ -86,7 +89,7 @@ class Model(nn.Module):
 
 
 class _AdamW:
-    """torch's own imports its compiler, which takes as long as the whole fit."""
+    """A minimal AdamW. torch's own imports its compiler, which takes as long as the whole fit."""
 
     def __init__(self, parameters: Sequence[Tensor]) -> None:
         self._parameters, self._steps = parameters, 0
@@ -105,9 +108,10 @@ class _AdamW:
 
 
 def fit_each(examples: Sequence[Example]) -> dict[tuple[str, ...], Weights]:
-    """Weights for each choice of builds that answered in at least half of the examples.
+    """Fit one set of weights for each combination of built matchers that answered in at least half
+    of the examples, and one for none of them.
 
-    One network for all would do worse whenever a build is left out or switched off.
+    A single network would do worse whenever a built matcher is left out or switched off.
     """
     width, fitted = examples[0].rows.shape[1], {}
     for choice in ranker.CHOICES:
@@ -122,7 +126,8 @@ def fit_each(examples: Sequence[Example]) -> dict[tuple[str, ...], Weights]:
 
 
 def fit(examples: Sequence[Example]) -> Weights:
-    """The weights that do best on an eighth of the examples, which may be no correction at all."""
+    """Train the network, and return the weights that did best on a validation set of about an
+    eighth of the examples. Those may be the initial weights, which make no correction."""
     if len(examples) < FEWEST:
         return ranker.NO_CORRECTION
     rows, present, targets = _padded(examples)
@@ -150,7 +155,8 @@ def fit(examples: Sequence[Example]) -> Weights:
 
 
 def _padded(examples: Sequence[Example]) -> tuple[Tensor, Tensor, Tensor]:
-    """Rows, which of them are real, and targets that share each event among its clicks."""
+    """Pad the examples to one length. Return the rows, a mask of those that are real, and targets
+    that share each event equally among its clicked products."""
     sizes = np.array([len(example.rows) for example in examples])
     present = np.arange(sizes.max()) < sizes[:, None]
     rows = np.zeros((*present.shape, examples[0].rows.shape[1]), np.float16)

@@ -1,4 +1,4 @@
-"""Keeps the ranker current on a live stream, without ever showing it a leaked answer."""
+"""Keeps the ranker fitted to a live stream, using only events that the matchers have not learnt."""
 
 import time
 from dataclasses import replace
@@ -12,10 +12,12 @@ _BATCH = 512
 
 
 class RankerFollower:
-    """It pins published snapshots, and takes only events past their positions.
+    """Feeds events from the log to a `RankerLearner`.
 
-    It samples the stream: it skips ahead to newer snapshots whenever there are events past them,
-    and takes at most half a window between two fits, so nobody ever waits for it.
+    It holds on to one set of published models, and takes only events past their position, so that
+    they cannot know the answers. It samples the stream, so that nobody ever waits for it: it skips
+    ahead to newer models whenever there are events past them, and takes at most half a window of
+    examples between two fits.
     """
 
     def __init__(self, node: Node) -> None:
@@ -27,7 +29,7 @@ class RankerFollower:
         self._first_unsaved: float | None = None
 
     def step(self) -> bool:
-        """Take the next events. False if there were none to take."""
+        """Turn the next batch of events into examples. Return False if there were none to take."""
         if 2 * self.learner.unsaved >= self._settings.examples:
             return False
         with self._node.clicks.db.read() as txn:
@@ -59,10 +61,13 @@ class RankerFollower:
         return batch.position != start
 
     def _ahead(self, models: Position, end: Position) -> bool:
-        """Whether events before the end are unseen by both those models and the ranker."""
+        """Whether there are events before `end` that neither the ranker nor models at this position
+        have seen."""
         return lag(furthest([self.learner.cursor.position, models]), end) > 0
 
     def checkpoint(self, *, everything: bool = False) -> bool:
+        """Fit and publish the ranker if a new example has waited `ranker.seconds` or, with
+        `everything`, if there is any. Return whether it did."""
         since = self._first_unsaved
         if since is None or not (everything or time.monotonic() - since >= self._settings.seconds):
             return False

@@ -15,12 +15,13 @@ from solar_stream.records import Query
 from solar_stream.util import hashing
 
 _MOST = 0.2
-_RARE = 5.0  # Decayed clicks.
+_RARE = 5.0  # A query is rare if it has at most this many decayed clicks.
 _EVENTS_A_QUERY = 16
 
 
 class Holdout:
-    """Chosen by hashes, so that a sorted file gives a fair sample.
+    """Decides which events to hold out. It chooses by hashes, so that a sorted file gives a fair
+    sample.
 
     A rare query is held out whole. In a log of repeats the ranker would otherwise hardly meet a
     query that the chunks have never seen, which is where it matters most. Of a common query it
@@ -44,6 +45,8 @@ class Holdout:
             self._chosen.setdefault(event.query, set()).add(entry.place)
 
     def takes(self, accepted: Accepted) -> bool:
+        """Whether to hold this event out. An event that is taken is remembered, so it is taken
+        again for every other chunk."""
         entry, event = accepted
         chosen = self._chosen.get(event.query, set())
         if (
@@ -55,7 +58,8 @@ class Holdout:
         return entry.place in chosen
 
     def _allowance(self, accepted: Accepted) -> int:
-        """How many events of this query may be held out, if this is to be one of them."""
+        """Return how many events of this query may be held out, or 0 if the hashes do not choose
+        this event."""
         entry, event = accepted
         by_query = int.from_bytes(query_key(event.query)) < self._below[True]
         by_event = hashing.key(f"{entry.partition}:{entry.offset}") < self._below[False]
@@ -68,9 +72,11 @@ class Holdout:
 
 
 def to_arrays(withheld: Sequence[Accepted]) -> Arrays:
+    """Serialise the withheld events for a chunk's checkpoint."""
     return {"entries": np.frombuffer(msgpack.packb([entry for entry, _ in withheld]), np.uint8)}
 
 
 def from_arrays(arrays: Arrays) -> list[Accepted]:
+    """Read back the events that `to_arrays` wrote."""
     entries = map(Entry._make, msgpack.unpackb(arrays["entries"].tobytes()))
     return [Accepted(entry, codec.decode_event(entry)) for entry in entries]

@@ -32,7 +32,8 @@ _LARGEST = 60_000  # Nearly the largest float16.
 
 
 def by_query(events: Iterable[Accepted]) -> list[list[Accepted]]:
-    """Each query gives one example, so that neither the head nor one bot fills the window."""
+    """Group the events by query, leaving out those of weight 0. Each group gives one example, so
+    that neither head queries nor one bot can fill the window."""
     grouped = defaultdict(list)
     for each in events:
         if each.event.weight:
@@ -41,16 +42,19 @@ def by_query(events: Iterable[Accepted]) -> list[list[Accepted]]:
 
 
 def _among(doc_ids: DocIds, others: Iterable[int]) -> NDArray[np.bool_]:
-    """`np.isin`, which is slow on so few."""
+    """Do what `np.isin` does, which is slow on arrays this small."""
     return np.array(list(map(set(others).__contains__, doc_ids.tolist())), np.bool_)
 
 
 class RankerLearner:
+    """Keeps a window of the newest examples, and fits and publishes the ranker from it. It resumes
+    from the newest checkpoint."""
+
     def __init__(self, node: Node) -> None:
         self.model, self._contexts = node.model, Contexts(node)
         self.examples: deque[Example] = deque(maxlen=node.config.ranker.examples)
         self.cursor = Cursor()
-        """It has taken no example from here on."""
+        """How far it has read. It has taken no example at or after this position."""
         self.unsaved = 0
         self._publisher = Publisher(self.model.ranker, self.model.config)
         self.model.ranker.newest(self._restore)
@@ -85,7 +89,7 @@ class RankerLearner:
         return Example(values.T.clip(max=_LARGEST).astype(np.float16, order="C"), clicked)
 
     def publish(self) -> None:
-        """Fit the window afresh, and checkpoint it with the weights."""
+        """Fit new weights to the whole window, and publish both as one checkpoint."""
         examples = fit.widened(self.examples)
         window = {
             "rows": np.concatenate([example.rows for example in examples]),

@@ -17,7 +17,11 @@ _INPUT = np.dtype([("signatures", "u8"), ("place", "u4"), ("local", "u4")])
 
 
 class Batch(NamedTuple):
-    """A sparse matrix of examples by embedding rows, stored both ways round, and its targets."""
+    """The input and targets of one training step.
+
+    The input is a sparse matrix of examples by embedding rows. It is stored example by example for
+    the forward pass, and row by row for the embedding's gradient.
+    """
 
     places: NDArray[np.int64]
     """The embedding row of each entry, example by example."""
@@ -29,12 +33,12 @@ class Batch(NamedTuple):
     row_values: NDArray[np.float32]
     row_starts: NDArray[np.int64]
     rows: NDArray[np.int64]
-    """The distinct rows."""
+    """The distinct embedding rows that the batch uses."""
 
     buckets: NDArray[np.int64]
     """The outputs to compute: every positive one, and some random ones."""
     positives: NDArray[np.int64]
-    """Flat indices into [examples, buckets]."""
+    """Where the targets are, as flat indices into [examples, buckets]."""
     targets: NDArray[np.float32]
 
 
@@ -53,6 +57,8 @@ class Rows:
     def assemble(
         self, examples: Sequence[Example], buckets: int, negatives: int, rng: np.random.Generator
     ) -> Batch:
+        """Make a batch of the examples, with `negatives` random buckets among its outputs. Input
+        rows that are new get their places."""
         packed = b"".join(examples)
         words, floats = np.frombuffer(packed, "<u4"), np.frombuffer(packed, "<f4")
         drawn = rng.choice(buckets, min(negatives, buckets), replace=False, shuffle=False)
@@ -81,7 +87,8 @@ def _unpack(
     buckets: int,
     drawn: NDArray[np.int64],
 ) -> Any:
-    """The features, their values and each example's start; then the last three of a `Batch`."""
+    """Unpack joined examples. Return the features, their values and each example's start, and then
+    the `buckets`, `positives` and `targets` of a `Batch`."""
     features, values = np.empty(len(words), np.uint32), np.empty(len(words), np.float32)
     positives, targets = np.empty(len(words), np.int64), np.empty(len(words), np.float32)
     starts, columns = np.empty(count, np.int64), np.zeros(buckets, np.int32)
@@ -124,7 +131,11 @@ def _place(
     rows: NDArray[np.int32],
     used: int,
 ) -> Any:
-    """How many places are then used, each entry's place, and the entries sorted by row."""
+    """Find each feature's place in the embedding, giving out new places as needed.
+
+    Return the number of places now in use, each entry's place, and then the `examples`,
+    `row_values`, `row_starts` and `rows` of a `Batch`.
+    """
     size = len(features)
     mixed, hashed = np.empty(size, np.uint64), np.empty(size + 16, np.uint32)
     for i in range(size):

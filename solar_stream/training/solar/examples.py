@@ -1,8 +1,8 @@
 """A training example, packed so that a batch is one join and one kernel call.
 
-It is little-endian 32-bit words: the number of features, the number of values, the features and
-the values of a `Vector`; then its buckets, which are the OR of the products', with their number
-before them and the decayed weight of each one's clicks after them.
+It is a sequence of little-endian 32-bit words. The query comes first: the number of features, the
+number of values, and the features and values of its `Vector`. The buckets of all its clicked
+products follow: their number, the buckets, and the decayed weight of each one's clicks.
 """
 
 import struct
@@ -23,6 +23,7 @@ def pack_query(vector: Vector) -> PackedQuery:
 
 
 def pack(query: PackedQuery, weights: Mapping[int, float]) -> Example:
+    """Make an example from a query and the weight of each of its buckets."""
     count = len(weights)
     buckets = struct.pack(f"<{count + 1}I{count}f", count, *weights, *weights.values())
     return Example(query + buckets)
@@ -33,6 +34,7 @@ def query_of(example: Example) -> PackedQuery:
 
 
 def weights_of(example: Example) -> dict[int, float]:
+    """Return the weight of each of the example's buckets."""
     start = len(query_of(example)) + 4
     count = (len(example) - start) // 8
     words = struct.unpack_from(f"<{count}I{count}f", example, start)

@@ -1,4 +1,4 @@
-"""One chunk: its network, its replay buffer, and its place in the log."""
+"""Trains one chunk, and checkpoints its network, its replay buffer and its position in the log."""
 
 import math
 import time
@@ -27,14 +27,15 @@ from solar_stream.training.solar.titles import Title, Titles
 from solar_stream.util import hashing
 
 _TITLE_PASSES = 2
-_TESTED = 32  # Of each round's queries, before they are learnt.
-_TEST_MEMORY = 0.999  # What each tested query leaves of those before it.
+_TESTED = 32  # How many of each round's queries are used to measure accuracy before being learnt.
+_TEST_MEMORY = 0.999  # The decay of the accuracy figures with each tested query.
 
 EventsByQuery: TypeAlias = Mapping[PackedQuery, Sequence[Event]]
 """A batch of the log's events, grouped by query. Every chunk can learn from the same one."""
 
 
 def group_by_query(accepted: Sequence[Accepted]) -> EventsByQuery:
+    """Group events by their packed query, leaving out those with no weight or no features."""
     vectors = {query: vectorise(query) for query in {event.query for _, event in accepted}}
     packed = {query: pack_query(vector) for query, vector in vectors.items() if vector.features}
     grouped = defaultdict(list)
@@ -45,7 +46,7 @@ def group_by_query(accepted: Sequence[Accepted]) -> EventsByQuery:
 
 
 class Learner:
-    """Resumes from the newest whole checkpoint of its series, if there is one."""
+    """Trains one chunk. It resumes from the newest whole checkpoint of its series, if any."""
 
     def __init__(self, config: Config, chunk: int, series: Series, device: torch.device) -> None:
         self.series = series
@@ -58,9 +59,9 @@ class Learner:
         self.cursor = Cursor()
         self._titles = Titles(config) if config.training.title_share else None
         self.withheld: list[Accepted] = []
-        """Events that the cursor has passed, kept unlearnt for the ranker's sake."""
+        """Events that the cursor has passed, but that stay unlearnt until the ranker is fitted."""
         self.replays_pending = 0
-        """Replays that are still to be done."""
+        """How many examples it has yet to draw from the replay buffer and train on."""
         self._rounds = 0
         self._right = self._tested = 0.0
         self._publisher = Publisher(series, config)
@@ -79,7 +80,11 @@ class Learner:
     def learn(
         self, grouped: EventsByQuery, after: Cursor, withheld: Sequence[Accepted] = ()
     ) -> None:
-        """Train once on each query of the batch, down to the last partial batch."""
+        """Train once on each query, down to the last partial batch, and move the cursor to `after`.
+
+        Each query adds `training.replays` to the pending replays. The `withheld` events are kept
+        for `release`.
+        """
         rng = self._next_round()
         examples = [
             self._replay.add(query, [self._click(e.products, e.weight) for e in events], rng)
@@ -101,10 +106,12 @@ class Learner:
 
     @property
     def title_position(self) -> Position:
+        """How far it has read the products topic. Empty if titles are not learnt."""
         return self._titles.position if self._titles else {}
 
     def learn_titles(self, titles: Sequence[Title], after: Position) -> None:
-        """Train on new titles, in batches that replayed events fill up, if there are any."""
+        """Train on the titles that are new or changed. The batches are filled up with examples from
+        the replay buffer, if it has any."""
         if self._titles is None or not lag(self._titles.position, after):
             return
         rng, share = self._next_round(), self._settings.title_share
@@ -120,6 +127,7 @@ class Learner:
         self._titles.position = after
 
     def replay(self, most: int) -> None:
+        """Do up to `most` of the pending replays."""
         rng = self._next_round()
         count = min(most, self.replays_pending)
         for start in range(0, count, self._settings.batch):
@@ -141,7 +149,8 @@ class Learner:
     def _train(
         self, examples: Sequence[Example], rng: np.random.Generator, tested: Sequence[Event] = ()
     ) -> None:
-        """`tested` are the events of the first examples, on which the network is scored first."""
+        """Take one training step. `tested` holds the events of the first examples, on which the
+        network's accuracy is measured before the step."""
         batch = self._rows.assemble(examples, self._buckets, self._settings.negatives, rng)
         guesses = self._network.best_buckets(batch, len(tested)) if tested else []
         for event, guess in zip(tested, guesses, strict=True):
@@ -150,7 +159,8 @@ class Learner:
         self._network.step(batch)
 
     def _next_round(self) -> np.random.Generator:
-        """Randomness that follows from a counter, so a resumed run repeats an unbroken one."""
+        """Start a round of work, and return its random generator. That is seeded from a counter, so
+        a resumed run does exactly what an unbroken one would."""
         self._rounds += 1
         if self._unsaved_since is None:
             self._unsaved_since = time.monotonic()
@@ -162,6 +172,7 @@ class Learner:
 
     @property
     def checkpoint_due(self) -> bool:
+        """Whether enough time or events have passed with work unsaved to call for a checkpoint."""
         return self._unsaved_since is not None and (
             time.monotonic() - self._unsaved_since >= self._settings.checkpoint_seconds
             or self.cursor.events - self._saved_events >= self._settings.checkpoint_events

@@ -1,7 +1,7 @@
 """One chunk's network (SOLAR, section 3.2): embedding bag, ReLU, linear output, BCE.
 
 The gradients are written out, because autograd would build a row for every feature of every
-example, where this touches each distinct row once. A test holds them to autograd's.
+example, where this touches each distinct row once. A test compares them with autograd's.
 """
 
 from typing import Any, NamedTuple
@@ -25,18 +25,23 @@ _FIRST_BIAS = -5.0  # Nearly every bucket is wrong for a query, so each starts o
 
 
 class Gradient(NamedTuple):
+    """The gradient of some rows of a layer."""
+
     rows: Tensor
     values: Tensor | SparseProduct
 
 
 class Network:
+    """One chunk's trainable network, with float weights on a torch device."""
+
     def __init__(
         self, model: ModelSettings, training: TrainingSettings, seed: int, device: torch.device
     ) -> None:
         self._device = device
         fast = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
         self.precision = torch.bfloat16 if fast else torch.float32
-        """Of the three large matrix products. Weights and the optimiser are always float32."""
+        """The type used in the three large matrix products. The weights and the optimiser are
+        always float32."""
         hidden, rate = model.hidden, training.output_rate
         # The output's random start breaks the symmetry, so the embedding can start at zero, and
         # pages of it that are never trained take no memory. Wider layers sum more terms, so they
@@ -60,7 +65,8 @@ class Network:
             self.layers[name].update(*gradient, min(1.0, self._steps / _WARM_UP))
 
     def gradients(self, batch: Batch) -> dict[str, Gradient]:
-        """Of the binary cross-entropy, summed over the batch's examples and chosen buckets."""
+        """Return each layer's gradient of the binary cross-entropy, summed over the batch's
+        examples and chosen buckets."""
         on = {name: self._sent(array) for name, array in batch._asdict().items()}
         weights = {name: layer.weights for name, layer in self.layers.items()}
         buckets = on["buckets"]
@@ -85,7 +91,7 @@ class Network:
         }
 
     def best_buckets(self, batch: Batch, count: int) -> list[int]:
-        """The likeliest bucket for each of the batch's first examples."""
+        """Return the likeliest bucket for each of the batch's first `count` examples."""
         weights = {name: layer.weights for name, layer in self.layers.items()}
         end = batch.example_starts[count] if count < len(batch.example_starts) else None
         places, values = self._sent(batch.places[:end]), self._sent(batch.values[:end])
@@ -98,14 +104,15 @@ class Network:
         return sums.add_(self.layers["hidden_bias"].weights.T).clamp_(min=HIDDEN_FLOOR)
 
     def _sent(self, array: NDArray[Any]) -> Tensor:
-        """From pinned memory the copy is only queued, like the step itself. So the CPU goes on to
-        prepare the next batches while a GPU works."""
+        """Copy an array to the device. From pinned memory the copy is only queued, like the step
+        itself, so the CPU goes on to prepare the next batches while a GPU works."""
         tensor = torch.from_numpy(array)
         if self._device.type == "cuda":
             tensor = tensor.pin_memory()
         return tensor.to(self._device, non_blocking=True)
 
     def to_arrays(self, embedding_rows: int) -> dict[str, NDArray[Any]]:
+        """Return the weights and the optimiser's state, with only the embedding rows in use."""
         arrays = {"steps": np.array([self._steps])}
         for name, layer in self.layers.items():
             used = embedding_rows if name == "embedding" else None

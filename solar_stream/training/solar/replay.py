@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from solar_stream.checkpoints.blobs import Arrays
 from solar_stream.training.solar.examples import Example, PackedQuery, pack, query_of, weights_of
 
-_DECAY = 0.98  # What each later event of the same query leaves of a click.
-_NEGLIGIBLE = 1e-3  # As a share of the query's strongest bucket.
-_BUCKETS = 256  # Kept for a query, unless a single event brings more.
+_DECAY = 0.98  # Each event multiplies the weights of its query's earlier clicks by this.
+_NEGLIGIBLE = 1e-3  # A bucket is dropped below this share of the weight of its query's strongest.
+_BUCKETS = 256  # The most that are kept for a query, unless a single event brings more.
 _HORIZON = 8  # A full buffer admits at least one new query in this many, so it keeps turning over.
 _TOURNAMENT = 3
 
@@ -27,6 +27,8 @@ Click: TypeAlias = tuple[Sequence[int], float]
 
 
 class ReplayBuffer:
+    """Holds one example for each of up to `capacity` queries, to be trained on again."""
+
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._examples: list[Example] = []
@@ -38,7 +40,8 @@ class ReplayBuffer:
         return len(self._examples)
 
     def add(self, query: PackedQuery, clicks: Sequence[Click], rng: np.random.Generator) -> Example:
-        """Merge a query's new events into what is known of it, and return the result."""
+        """Merge a query's new clicks into its example, and return the result. A full buffer may not
+        keep the example of a new query."""
         slot = self._slots.get(hash(query))
         example = _merged(query, None if slot is None else self._examples[slot], clicks)
         if slot is None:
@@ -48,7 +51,11 @@ class ReplayBuffer:
         return example
 
     def _make_room(self, example: Example, rng: np.random.Generator) -> int | None:
-        """Reservoir sampling (Vitter's algorithm R), with its memory cut off at the horizon."""
+        """Return the slot for a new query, or None if it is not to be kept.
+
+        This is reservoir sampling (Vitter's algorithm R), except that the chance of being kept
+        never falls below one in `_HORIZON`.
+        """
         self._offered += 1
         if len(self._examples) < self._capacity:
             self._examples.append(example)
@@ -60,7 +67,8 @@ class ReplayBuffer:
         return slot
 
     def draw(self, count: int, rng: np.random.Generator) -> list[Example]:
-        """Examples to replay. Each is the least replayed of a few, so all get a like share."""
+        """Choose examples to replay. Each is the least replayed of a few random ones, so that all
+        are replayed about equally."""
         if not self._examples:
             return []
         rivals = rng.integers(len(self._examples), size=(_TOURNAMENT, count))
@@ -78,7 +86,8 @@ class ReplayBuffer:
         }
 
     def restore(self, arrays: Arrays) -> None:
-        """If the capacity was lowered since, the examples past it are dropped."""
+        """Load what `to_arrays` returned. If the capacity was lowered since, the examples past it
+        are dropped."""
         contents = arrays["contents"].tobytes()
         ends = np.cumsum(arrays["sizes"][: self._capacity], dtype=np.int64).tolist()
         self._examples = [Example(contents[start:end]) for start, end in pairwise([0, *ends])]

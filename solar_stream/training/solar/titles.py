@@ -17,6 +17,8 @@ from solar_stream.util import hashing
 
 
 class Title(NamedTuple):
+    """A product's title as a query vector, with its place in the products topic."""
+
     partition: int
     offset: int
     id: str
@@ -24,6 +26,8 @@ class Title(NamedTuple):
 
 
 def titles_in(batch: Batch) -> list[Title]:
+    """Return the titles in a batch of the products topic. Removals, bad records and titles with no
+    features are left out."""
     titles = []
     for entry in batch.entries:
         with suppress(InputError):  # The indexer reports bad records.
@@ -44,7 +48,7 @@ class Titles:
         self._learnt = np.zeros(4 * config.products, np.uint16)
 
     def fresh(self, titles: Sequence[Title]) -> list[Title]:
-        """Those that are new or changed. They then count as learnt."""
+        """Return the titles that are new or changed, and record them as learnt."""
         found = []
         for title in titles:
             slot = hashing.key(title.id) % len(self._learnt)

@@ -25,14 +25,15 @@ _ROUND = 4_096  # Events or replays in one step: about a second, so that signals
 
 
 class Goal(NamedTuple):
-    """How far to train."""
+    """The positions in the log up to which to train."""
 
     events: Position
     titles: Position
-    """In the products topic. Empty if titles are not learnt."""
+    """The position in the products topic. Empty if titles are not learnt."""
 
     @classmethod
     def end_of(cls, node: Node) -> "Goal":
+        """Return the goal of learning everything that is in the log now."""
         titles = node.log.end("products") if node.config.training.title_share else {}
         return cls(node.log.end("events"), titles)
 
@@ -47,7 +48,10 @@ class _ReaderGroup:
 
 
 class Trainer:
-    """With `skip_claimed`, it leaves out the chunks that have a worker, instead of raising."""
+    """Claims some chunks, and trains them in parallel on a thread pool.
+
+    A chunk that already has a worker raises `ConflictError`, or is left out with `skip_claimed`.
+    """
 
     def __init__(
         self, node: Node, chunks: Sequence[int], device: str, *, skip_claimed: bool = False
@@ -55,7 +59,8 @@ class Trainer:
         self.model = model = node.model
         self._log, self._settings = node.log, model.config.training
         self.holdout: Holdout | None = None
-        """While it is set, the chunks keep its events unlearnt. Unset, they learn any they kept."""
+        """While this is set, the chunks withhold the events that it takes. Once it is None again,
+        they learn those events."""
         self.device = devices.choose(device)
         self.learners: list[Learner] = []
         self._claims: dict[Learner, ExitStack] = {}
@@ -81,7 +86,8 @@ class Trainer:
         self._groups = [_ReaderGroup([each], reader()) for each in self.learners]
 
     def work_left(self, goal: Goal) -> int:
-        """Roughly how many examples lie between the chunks and the goal. 0 only at the goal."""
+        """Estimate how many examples the chunks must train on to reach the goal. It is 0 only when
+        they have reached it."""
         return sum(
             (1 + self._settings.replays)
             * (lag(each.cursor.position, goal.events) + (0 if self.holdout else len(each.withheld)))
@@ -126,7 +132,8 @@ class Trainer:
             self._each(group.learners, lambda learner: learner.learn(grouped, after, withheld))
 
     def _read_titles(self, wait: float, goal: Goal | None) -> bool:
-        """Learn the next titles. True if more are waiting, and `train` should take them first."""
+        """Learn the next batch of titles. Return True if more lie before the goal, in which case
+        they come before any events."""
         start = min((each.title_position for each in self.learners), key=lambda p: lag({}, p))
         if goal and not lag(start, goal.titles):
             return False
@@ -147,7 +154,8 @@ class Trainer:
         self._groups = list(merged.values())
 
     def checkpoint(self, *, everything: bool = False) -> list[Learner]:
-        """Once any chunk is due, publish all that have learnt something. Returns those."""
+        """If any chunk is due, or with `everything`, publish all that have unsaved work. Return
+        those that were published."""
         if not everything and not any(learner.checkpoint_due for learner in self.learners):
             return []
         unsaved = [learner for learner in self.learners if learner.unsaved]
@@ -168,7 +176,11 @@ class Trainer:
         return saved
 
     def _give_up(self, learner: Learner, error: ConflictError) -> None:
-        """Only that chunk, or else two rivals could each win one and both stop."""
+        """Stop training a chunk that another trainer has published, and raise if none is left.
+
+        The other chunks carry on, or else two rival trainers could each win one chunk and both
+        stop.
+        """
         self.learners.remove(learner)
         self._claims.pop(learner).close()
         if not self.learners:
@@ -181,7 +193,8 @@ class Trainer:
                 self._groups.remove(group)
 
     def _each(self, learners: Sequence[Learner], work: Callable[[Learner], None]) -> None:
-        """It raises only once all have finished, so that none is at work when it is tried again."""
+        """Run `work` on each learner in parallel. An error is raised only once all have finished,
+        so that none is still at work when the caller tries again."""
         futures = [self._pool.submit(work, learner) for learner in learners]
         concurrent.futures.wait(futures)
         for future in futures:

@@ -1,1 +1,1 @@
-"""Batch training of the label tree (XR-Linear). It needs no torch."""
+"""Batch training of the label tree (XR-Linear), which is all in `build`. It needs no torch."""

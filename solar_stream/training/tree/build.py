@@ -1,4 +1,8 @@
-"""Builds a label tree: XR-Linear (Chang and others, 2021, section 3)."""
+"""Builds a label tree as XR-Linear does (Chang and others, 2021, section 3).
+
+It clusters products by the queries that led to them, and then trains a linear classifier for each
+tree node to tell its queries from those of its siblings.
+"""
 
 from itertools import pairwise
 
@@ -19,7 +23,7 @@ def build(corpus: Corpus, config: Config, pool: ThreadPool, device: str = "cpu")
     """Train the tree. It always runs on the CPU, whatever the device."""
     vocabulary, queries = features.learn(corpus.queries)
     by_product = corpus.answers.T.tocsr()
-    # PIFA (equation 5). A product without events has its title, or else it stays out.
+    # Sum each product's queries (PIFA, equation 5). With none, use its title or leave it out.
     unclicked = (np.diff(by_product.indptr) == 0).tolist()
     titles = [title * wanted for title, wanted in zip(corpus.titles, unclicked, strict=True)]
     vectors = unit_rows(by_product @ queries + features.vectors(vocabulary, titles))
@@ -30,7 +34,8 @@ def build(corpus: Corpus, config: Config, pool: ThreadPool, device: str = "cpu")
     by_product = by_product[products]
 
     def fit(edges: Indices) -> svm.Family:
-        """Teacher forcing: the examples are the queries that have an answer under the parent."""
+        """Train the children of one tree node. The examples are only the queries that have an
+        answer under that node, which the paper calls teacher forcing."""
         under = by_product[edges[0] : edges[-1]]
         rows, places = np.unique(under.indices, return_inverse=True)
         labels = np.full((len(rows), len(edges) - 1), -1, np.int8)
@@ -49,7 +54,8 @@ def build(corpus: Corpus, config: Config, pool: ThreadPool, device: str = "cpu")
 
 
 def _families(products: int, depth: int) -> list[Indices]:
-    """For each node with children, level by level, the bounds of each child's products."""
+    """Return, for each tree node with children, level by level, the bounds of each child's range of
+    products."""
     depths = sorted({0, *range(depth, 0, -_HALVINGS_A_LEVEL)})
     found = []
     for upper, lower in pairwise(depths):
