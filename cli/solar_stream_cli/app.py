@@ -38,7 +38,8 @@ _COMMANDS = {
 
 
 def build(wanted: str = "") -> typer.Typer:
-    """With every command, unless one is wanted: loading them all would slow a short one down."""
+    """Make the Typer app. If `wanted` names a command, only that one is loaded, because loading
+    them all would slow a short command down."""
     settings = {"help_option_names": ["-h", "--help"]}
     app = typer.Typer(pretty_exceptions_enable=False, context_settings=settings)
     app.callback()(_options)
@@ -71,6 +72,8 @@ def _options(
 
 
 def main() -> NoReturn:
+    """Run the command line and exit. An expected error is printed as one line, and exits with 2 for
+    bad input or 1 for anything else."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # We report its errors in our own words.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A title must not crash an ASCII terminal.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,4 +1,4 @@
-"""Measuring results."""
+"""The `evaluate` command, and how its results are printed."""
 
 from dataclasses import asdict
 from pathlib import Path

@@ -76,6 +76,7 @@ def import_events(
 
 
 def describe(mappings: Sequence[str], left_out: Mapping[str, int]) -> None:
+    """Tell the user how the files were read, and what was left out."""
     for mapping in mappings[:10]:
         output.note(f"Read {mapping}")
     if len(mappings) > 10:

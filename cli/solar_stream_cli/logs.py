@@ -40,10 +40,11 @@ _HANDLER = _Handler()
 
 
 def start(*, worker: str | None = None) -> None:
-    """Commands show only warnings. Workers also show their progress, with the time."""
+    """Set up logging. A command shows only warnings and errors. A worker also shows its progress,
+    with the time and its name on each line."""
     _HANDLER.worker = worker
     logging.basicConfig(handlers=[_HANDLER])
-    # Their errors reach us as exceptions, and their own lines might quote credentials.
+    # These libraries' errors reach us as exceptions, and their logs might quote credentials.
     for library in ("kafka", "botocore", "aiobotocore", "s3fs", "asyncio"):
         logging.getLogger(library).handlers = [logging.NullHandler()]
         logging.getLogger(library).propagate = False
@@ -53,7 +54,7 @@ def start(*, worker: str | None = None) -> None:
 
 
 def fatal(message: str) -> None:
-    """The last line of a command that failed. It starts with "error:" unless logs are JSON."""
+    """Log the last line of a command that failed. It starts with "error:" unless logs are JSON."""
     if os.environ.get(_FORMAT, "").lower() != "json":
         _HANDLER.worker = None
     logging.getLogger("solar_stream").error("%s", message)

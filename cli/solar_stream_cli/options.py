@@ -80,7 +80,8 @@ def model_settings(
 
 
 def conditions(given: Sequence[str] | None) -> dict[str, Condition]:
-    """Filters from brand=Acme and price<=60. Repeating NAME=VALUE means one of the values."""
+    """Parse filters such as brand=Acme and price<=60. Repeating NAME=VALUE with one name allows any
+    of the values."""
     values: dict[str, list[str]] = {}
     ranges: dict[str, dict[str, Any]] = {}
     for each in given or ():
@@ -101,7 +102,7 @@ def conditions(given: Sequence[str] | None) -> dict[str, Condition]:
 
 
 def pairs(flag: str, given: Sequence[str] | None) -> dict[str, str]:
-    """The NAME=VALUE pairs of a repeated flag."""
+    """Parse the NAME=VALUE pairs of a repeated flag."""
     found: dict[str, str] = {}
     for pair in given or ():
         name, equals, value = pair.partition("=")
@@ -116,22 +117,25 @@ def pairs(flag: str, given: Sequence[str] | None) -> dict[str, str]:
 def settings(
     given: Sequence[str] | None, *, kafka: str | None = None, checkpoints: str | None = None
 ) -> dict[str, object]:
-    """From --set, and from the flags that stand for a setting."""
+    """Collect the settings from --set, and from the flags that stand for a setting."""
     named = {"kafka.servers": kafka, "checkpoints.location": checkpoints and location(checkpoints)}
     return {**pairs("--set", given), **{n: v for n, v in named.items() if v is not None}}
 
 
 def location(given: str) -> str:
+    """Return a URL as it is, or a folder as an absolute path."""
     return given if "://" in given else os.path.abspath(given)
 
 
 def duration(given: str) -> float | None:
+    """Parse a length of time such as 30m or 2d into seconds, or return None if it is not one."""
     found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhd])", given)
     return float(found[1]) * _UNITS[found[2]] if found else None
 
 
 def moment(flag: str, given: str) -> float:
-    """Seconds since 1970, from those, an age such as 90d, or ISO 8601, in UTC unless it says."""
+    """Parse a time into seconds since 1970. It may be a Unix time, an age such as 90d, or ISO 8601,
+    which is in UTC unless it gives an offset."""
     if (age := duration(given)) is not None:
         return time.time() - age
     if re.fullmatch(r"[0-9]{9,13}(\.[0-9]+)?", given):
@@ -147,12 +151,13 @@ def moment(flag: str, given: str) -> float:
 
 
 def names(given: str | None) -> list[str]:
-    """A list with commas between its items."""
+    """Split a comma-separated list."""
     return [name.strip() for name in given.split(",")] if given else []
 
 
 def chunk_numbers(given: str, count: int) -> list[int]:
-    """The chunks in "all", in a list such as "0-3,6", or in a share such as "1/2"."""
+    """Return the chunks that --chunks names: "all", a list such as "0-3,6", or a share such as
+    "1/2", which is the first of two equal parts."""
     if given == "all":
         return list(range(count))
     if share := re.fullmatch(r"(\d{1,3})/(\d{1,3})", given):

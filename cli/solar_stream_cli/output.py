@@ -14,34 +14,39 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 
 
 def plain(text: str) -> str:
-    """The text on one line, with anything that a terminal would act on written as an escape."""
+    """Return the text on one line, with anything that a terminal would act on escaped."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(text: str = "") -> None:
+    """Print one line of the result to standard output."""
     print(plain(text), flush=True)
 
 
 def note(text: str) -> None:
-    """A remark that is not part of the result."""
+    """Print a remark that is not part of the result to standard error."""
     print(plain(text), file=sys.stderr)
 
 
 def say_json(value: object) -> None:
+    """Print a value as one line of JSON that is safe for a terminal."""
     text = json.dumps(value, ensure_ascii=sys.stdout.encoding.lower() != "utf-8")
     print(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
 
 
 def count(number: int, noun: str) -> str:
+    """Format a number with its noun, as in "1 event" or "2,000 events"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def size(count: float) -> str:
+    """Format a number of bytes in MB or GB."""
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{max(1, count / 1e6):,.0f} MB"
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """A header that starts with ">" is a column of numbers, aligned to the right."""
+    """Print a table. A header that starts with ">" marks a column of numbers, which is aligned to
+    the right."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -59,7 +64,8 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """A bar for each stage of long work, if a person is watching."""
+    """Yield a progress callback that draws a bar for each stage, or does nothing if standard error
+    is not a terminal."""
     if not sys.stderr.isatty():
         yield silent
         return
@@ -80,6 +86,7 @@ def progress_bars() -> Iterator[Progress]:
 
 
 def described(build: BuildStatus) -> str:
+    """Summarise a build's size and cost in one phrase."""
     return (
         f"{count(build.products, 'product')} in {size(build.bytes)}, built from "
         f"{count(build.events, 'event')} in {build.seconds:,.1f} s"

@@ -181,6 +181,7 @@ def up(
 
 
 def start_all(store: Path, serving: Serving, trainers: int | None, device: str) -> Supervisor:
+    """Check the options, and start the server and the workers of `up` under a supervisor."""
     serving.check()
     with Node(store) as node:
         node.check_declared()

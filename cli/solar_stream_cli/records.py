@@ -57,7 +57,8 @@ def _fields(given: list[str] | None) -> dict[str, Any]:
 
 
 def _value(text: str) -> Any:
-    """JSON, unless that would change a number's spelling: 1.10 and 12e3 may well be codes."""
+    """Parse a field's value as JSON, or keep it as text if it is not JSON or if parsing would
+    change a number's spelling: 1.10 and 12e3 may well be codes."""
     try:
         value = parse_json(text)
     except InputError:

@@ -71,6 +71,7 @@ def join(
 
 
 def describe(config: Config) -> None:
+    """Print the model's shape, the kind of log, and the estimated memory and disk."""
     model, kafka, cost = config.model, config.kafka, footprint.estimate(config)
     topics = f"Kafka at {kafka.servers}, topics {kafka.products_topic} and {kafka.events_topic}"
     lines = {

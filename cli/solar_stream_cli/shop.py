@@ -34,6 +34,8 @@ class _Stocked:
 
 
 class Shop:
+    """The demo's catalog, and a source of simulated searches in it."""
+
     def __init__(self, seed: int) -> None:
         self._random = rng = random.Random(seed)
         self._stock: list[_Stocked] = []
@@ -52,11 +54,12 @@ class Shop:
         return [item.product for item in self._stock]
 
     def clicks(self, count: int) -> list[Event]:
-        """Each shopper wants one product, describes it in their own words, and clicks it."""
+        """Simulate clicks. Each shopper wants one product, describes it in their own words, and
+        clicks it."""
         return [Event(query, suitable[:1]) for query, suitable in self._visits(count)]
 
     def judgments(self, count: int) -> list[Event]:
-        """Further shoppers' queries, each with every product that would suit it."""
+        """Simulate more shoppers' queries, each with every product that would suit it."""
         return [Event(query, suitable) for query, suitable in self._visits(count)]
 
     def _visits(self, count: int) -> list[tuple[str, Sequence[str]]]:

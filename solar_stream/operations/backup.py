@@ -19,7 +19,7 @@ _SAVED_CONFIG = "store-config.json"  # Renamed, so that nothing opens a backup a
 
 
 def copy_checkpoints(model: ModelCheckpoints, target: Storage, progress: Progress) -> None:
-    """The newest whole one of each view."""
+    """Copy the newest whole checkpoint of each view to the target."""
     everything = [*model.chunks, model.ranker, model.clicks, *model.builds.values()]
 
     def copy(checkpoint: Checkpoint) -> None:
@@ -31,7 +31,8 @@ def copy_checkpoints(model: ModelCheckpoints, target: Storage, progress: Progres
 
 
 def back_up(node: Node, folder: Path, progress: Progress) -> int:
-    """Returns its size in bytes. It holds every write that was acknowledged before it began."""
+    """Write a backup to a new folder, and return its size in bytes. It holds every write that was
+    acknowledged before it began."""
     if folder.resolve().is_relative_to(node.path):
         raise InputError(f"{folder} is inside the store. Choose another place.")
     if (folder / _CONTENTS).exists():
@@ -59,7 +60,8 @@ def back_up(node: Node, folder: Path, progress: Progress) -> int:
 
 
 def restore(folder: Path, store: Path, progress: Progress) -> None:
-    """Make a store of the backup, checking every file. It has yet to be declared."""
+    """Make a store from a backup, checking every file's checksum. The store cannot write until it
+    is declared."""
     if not (folder / _CONTENTS).is_file():
         raise InputError(f"there is no finished backup at {folder}.")
     sums = documents.loads(_FORMAT, (folder / _CONTENTS).read_bytes(), str(folder / _CONTENTS))

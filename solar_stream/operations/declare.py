@@ -1,4 +1,4 @@
-"""Says what a copied or restored store is, so that it may write."""
+"""Declares a copied or restored store to be a replica or a fork, so that it may write."""
 
 import os
 import shutil
@@ -25,9 +25,10 @@ from solar_stream.util.progress import Progress
 
 
 def replica(path: Path, settings: Mapping[str, object], progress: Progress) -> None:
-    """The same store: another host of it, or the one that takes the original's place.
+    """Declare the copy to be the same store: another node of it, or the original's replacement.
 
-    Its own checkpoints move to the shared place if that holds none, and otherwise give way.
+    Its own checkpoints are copied to the shared location if that holds no store. Otherwise the
+    shared ones are used.
     """
     with Node(path) as node:
         config = node.config.changed(settings)
@@ -44,8 +45,11 @@ def replica(path: Path, settings: Mapping[str, object], progress: Progress) -> N
 
 
 def fork(path: Path, settings: Mapping[str, object], progress: Progress) -> None:
-    """A new store that starts with what this one knows, and never touches the original's topics or
-    checkpoints. On Kafka it moves to the embedded log, unless the settings name new topics."""
+    """Declare the copy to be a new store, which starts with all that the original knew.
+
+    It never touches the original's topics or checkpoints. A store on Kafka moves to the embedded
+    log, unless the settings name new topics.
+    """
     with Node(path) as node:
         if node.host_id:
             raise InputError(f"{path} is not a copy. Copy it or restore a backup, and fork that.")
@@ -80,7 +84,8 @@ def fork(path: Path, settings: Mapping[str, object], progress: Progress) -> None
 
 
 def _topics(node: Node, config: Config, before: ClusterState) -> dict[Topic, TopicHistory]:
-    """A new log is another incarnation, so the views keep their state and read all of it."""
+    """Return the fork's topic histories. A new log is recorded as the next incarnation of each
+    topic, so the views keep their state and read the new log from its start."""
     topics = dict(before.topics)
     if config.kafka.servers or node.config.kafka.servers:
         creation.prepare_log(config.kafka)
@@ -111,7 +116,10 @@ def _adopt(path: Path, config: Config, state: ClusterState) -> None:
 
 
 def _finish(path: Path, target: Storage) -> None:
-    """The stamp comes last, so that an interrupted declaration can be made again."""
+    """Give the folder its own identity, and delete local checkpoints that are no longer used.
+
+    This is the last step, so that an interrupted declaration can be made again.
+    """
     stamp(path)
     if target.cache and not Path(target.location).is_relative_to(path.resolve() / "checkpoints"):
         shutil.rmtree(path / "checkpoints", ignore_errors=True)

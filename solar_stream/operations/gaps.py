@@ -12,7 +12,11 @@ from solar_stream.util.progress import Progress
 
 
 def accept(node: Node, progress: Progress) -> Iterator[str]:
-    """Says what it has accepted. Losses after this are gaps again. It is safe to run twice."""
+    """Record the log's losses in the cluster state, and yield a line that describes each.
+
+    Catalog records that the log has lost are written to it again from this node's index. A later
+    loss is a new gap. It is safe to run twice.
+    """
     node.check_declared()
     basis = node.refresh(now=True)
     creation.prepare_log(node.config.kafka)

@@ -18,13 +18,19 @@ _PASSES, _CLOSE_ENOUGH = 4, 1_000
 
 
 def default_size(node: Node) -> int:
-    """Twice the catalog, to two figures so that a rebuild that is resumed comes to the same."""
+    """Return how many products to size a new model for: twice the catalog, but no fewer than now.
+
+    It is rounded to two significant figures, so that a resumed rebuild arrives at the same size.
+    """
     with node.catalog.db.read() as txn:
         return max(node.config.products, int(float(f"{2 * node.catalog.size(txn):.1e}")))
 
 
 def rebuild(node: Node, config: Config, device: str, progress: Progress) -> None:
-    """If it is interrupted, the live model is untouched, and the same call resumes it."""
+    """Train the model that `config` describes, and then make it the live one on every node.
+
+    If it is interrupted, the live model is untouched, and the same call resumes it.
+    """
     from solar_stream.training import catch_up, devices
     from solar_stream.training.solar.trainer import Goal
 
@@ -54,7 +60,7 @@ def rebuild(node: Node, config: Config, device: str, progress: Progress) -> None
         latest = node.refresh(now=True)
         if growing.model.overtaken_by(latest):
             raise ConflictError("the store was rebuilt or rolled back meanwhile. Run this again.")
-        # Abandoned rebuilds retire with it.
+        # The models of abandoned rebuilds are retired along with the live one.
         replaced = {live, *filter(_MODEL.fullmatch, node.storage.names(""))} - {config.model_id}
         retired = dict.fromkeys(replaced, time.time()) | dict(latest.retired)
         node.decide(latest, config=config, retired=retired)

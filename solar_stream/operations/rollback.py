@@ -17,18 +17,24 @@ from solar_stream.util.progress import Progress
 
 @dataclass(frozen=True)
 class Plan:
+    """What a rollback would do: the range to undo, and the cluster state that it was planned on."""
+
     basis: ClusterState
     undone: RolledBackRange
     returns: dict[str, Checkpoint | None]
-    """The checkpoint that each view goes back to. None starts it again."""
+    """The checkpoint that each view goes back to, or None if the view starts again from nothing."""
 
     @property
     def records(self) -> int:
+        """How many records of the log the range holds."""
         return lag(*self.undone)
 
 
 def plan(node: Node, since: float, until: float | None) -> Plan:
-    """For the events that were appended between the two times. It changes nothing."""
+    """Plan a rollback of the events that were appended between the two times, changing nothing.
+
+    It raises if a view could not go back without losing good events too.
+    """
     basis, log = node.refresh(now=True), node.log
     end = log.end("events") if until is None else log.position_at("events", until)
     undone, start = RolledBackRange(log.position_at("events", since), end), log.start("events")
@@ -49,5 +55,6 @@ def plan(node: Node, since: float, until: float | None) -> Plan:
 
 
 def carry_out(node: Node, plan: Plan, progress: Progress) -> None:
+    """Publish the rolled-back range to every node, and count this node's clicks again."""
     node.decide(plan.basis, rolled_back=(*plan.basis.rolled_back, plan.undone))
     sync.count_clicks(node, progress)

@@ -96,6 +96,8 @@ class Status:
 
 
 def status_of(node: Node) -> Status:
+    """Report how far each view lags the log. An outage of the log or of the checkpoint storage
+    becomes a warning, not an error."""
     # Views are read before the log's end, so that none can seem to be past it.
     warnings: list[str] = []
     try:
@@ -176,7 +178,8 @@ def _read_checkpoints(
 
 
 def _chunk(chunk: int, checkpoint: Checkpoint | None, serving: bool, worker: str) -> ChunkStatus:
-    """Its lag lacks the part that is still in the log."""
+    """Describe one chunk. Its lag counts only withheld events; the caller adds those that it has
+    yet to read."""
     cursor, info = (checkpoint.cursor, checkpoint.info) if checkpoint else (Cursor(), {})
     return ChunkStatus(
         chunk=chunk,

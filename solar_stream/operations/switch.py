@@ -7,6 +7,7 @@ from solar_stream.search.matchers import built_only
 
 
 def switch(node: Node, names: Iterable[str], *, on: bool) -> None:
+    """Switch the named matchers on or off in the cluster state, leaving the others as they are."""
     given, basis = set(built_only(names)), node.refresh(now=True)
     enabled = built_only(given.union(basis.enabled) if on else set(basis.enabled) - given)
     if enabled != basis.enabled:

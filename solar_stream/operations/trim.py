@@ -12,14 +12,21 @@ BUILDER = "the builder"
 
 
 class Trimmed(NamedTuple):
+    """How many events a trim deleted, and how many it had to keep."""
+
     deleted: int
     spared: int
-    """Old enough, but still needed."""
+    """How many were old enough to delete, but are still needed."""
     needed_by: str
+    """The view that needs the oldest events, or `BUILDER`."""
 
 
 def trim(node: Node, before: float) -> Trimmed:
-    """Never past a view, nor past a kept checkpoint, to which a view may have to fall back."""
+    """Delete the events that were appended before a time, except those that are still needed.
+
+    It keeps what a view has yet to read, what a view would read again if it fell back to a kept
+    checkpoint, and what the next build will learn from.
+    """
     node.check_declared()
     if not isinstance(log := node.log.raw, EmbeddedLog):
         raise InputError("this store's log is on Kafka. Set retention.ms on its events topic.")

@@ -18,7 +18,7 @@ from solar_stream.util.progress import Progress
 
 
 def problems(node: Node, progress: Progress) -> list[str]:
-    """What is wrong, one line each. A view that merely lags is not wrong."""
+    """Return one line for each problem that is found. A view that merely lags is not a problem."""
     node.refresh(now=True)
     model, found = node.model, list[str]()
     with node.clicks.db.read() as txn:
@@ -90,10 +90,10 @@ def _checkpoint_problems(series: Series, cursors: dict[str, Cursor]) -> Iterator
 def _count_problems(
     log: ContinuousLog, cursors: Mapping[str, Cursor], state: ClusterState, progress: Progress
 ) -> Iterator[str]:
-    """Each view must have counted each event before its position exactly once.
+    """Check that each view has counted each event before its position exactly once.
 
-    Where the log has lost its start, the views that lost the same records are recounted from the
-    earliest of them that it still reaches.
+    If the log has lost its start, the views that lost the same records are recounted from the
+    earliest of them that the log still reaches.
     """
     start, end, rolled_back = log.start("events"), log.end("events"), state.rolled_back
     groups: dict[object, dict[str, Cursor]] = defaultdict(dict)

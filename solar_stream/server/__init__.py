@@ -1,1 +1,5 @@
-"""The gRPC service, and a client for it."""
+"""Serves a store over gRPC and HTTP.
+
+Read `service` first, which implements the calls. Both transports, `grpc` and `http`, reach it
+through `dispatch`, which checks API keys and limits the load.
+"""

@@ -15,13 +15,17 @@ _logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Access:
+    """A server's security options: its file of API keys, its TLS files, and whether other machines
+    may call without a key."""
+
     keys: Path | None = None
     certificate: Path | None = None
     private_key: Path | None = None
     allow_anonymous: bool = False
 
     def check(self, listen: str) -> None:
-        """Refuse to listen where strangers could connect, unless they need a key."""
+        """Raise `InputError` if the options conflict, or if other machines could reach `listen`
+        without a key and that was not explicitly allowed."""
         if (self.certificate is None) != (self.private_key is None):
             raise InputError("--tls-cert and --tls-key go together: give both or neither.")
         if self.keys and self.allow_anonymous:
@@ -34,11 +38,13 @@ class Access:
             )
 
     def warn(self, listen: str) -> None:
+        """Log a warning if keys would cross the network without TLS."""
         if self.keys and not self.certificate and not _is_loopback(listen):
             _logger.warning("Keys will reach %s in plain text, as there is no --tls-cert", listen)
 
     def tls(self) -> ssl.SSLContext | None:
-        """From the files as they are now."""
+        """Return a TLS context from the files as they are now, or None if there is no
+        certificate."""
         if self.certificate is None:
             return None
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -9,6 +9,7 @@ CONSOLE = "127.0.0.1:8080"
 
 
 def split(address: str) -> tuple[str, int]:
+    """Split HOST:PORT into its host and port. An IPv6 host keeps its brackets."""
     match = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:.]+\]):(\d{1,5})", address, re.ASCII)
     if not match or int(match[2]) > 65_535:
         raise InputError(f"an address must be HOST:PORT, such as {DEFAULT}, not {shown(address)}.")
@@ -16,6 +17,7 @@ def split(address: str) -> tuple[str, int]:
 
 
 def unusable(address: str) -> SolarStreamError:
+    """Return the error to raise for an address that cannot be listened on."""
     return SolarStreamError(
         f"cannot listen on {address}: the port is in use, or the host is not this machine."
     )

@@ -1,4 +1,4 @@
-"""Decides, before a request is read, whether its call may come in, and which threads run it."""
+"""Decides, before a request is read, whether to admit its call, and which thread pool runs it."""
 
 import logging
 import threading
@@ -28,7 +28,7 @@ _CODES = {
     StoreError: grpc.StatusCode.FAILED_PRECONDITION,
     GoneError: grpc.StatusCode.DEADLINE_EXCEEDED,
 }
-_CALLS = {  # The thread pool of each, and the rights of which it needs one.
+_CALLS = {  # Each call's thread pool, and the rights that allow it. Any one of them is enough.
     "Search": ("search", {"search"}),
     "BatchSearch": ("search", {"search"}),
     "GetProduct": ("search", {"search", "catalog"}),
@@ -41,7 +41,8 @@ _CALLS = {  # The thread pool of each, and the rights of which it needs one.
 
 
 class _Pool(ThreadPoolExecutor):
-    """Threads and a queue of their own, so that calls stuck on the log never hold up a search."""
+    """A thread pool that counts its pending calls. Each kind of call has its own, so that calls
+    that are stuck on the log never hold up a search."""
 
     def __init__(self, name: str) -> None:
         super().__init__(_THREADS, name)
@@ -65,13 +66,18 @@ def _on(pool: _Pool, behaviour: Any) -> Any:
 
 
 class RefusedError(Exception):
+    """A call that was refused or has failed, with the gRPC status code to answer it with."""
+
     def __init__(self, code: grpc.StatusCode, details: str) -> None:
         super().__init__(details)
         self.code = code
 
 
 class Dispatcher(grpc.GenericRpcHandler):
-    """The same for gRPC, which calls `service`, and for HTTP, which calls `admit` and `answer`."""
+    """Admits calls and runs them, by the same rules for both transports.
+
+    gRPC calls `service`. HTTP calls `admit` and then `answer`.
+    """
 
     def __init__(
         self, service: Service, keys: Keys | None, max_calls: int, metrics: CallMetrics | None
@@ -82,6 +88,7 @@ class Dispatcher(grpc.GenericRpcHandler):
         self._calls = {f"/{SERVICE.full_name}/{call.name}": call for call in SERVICE.methods}
 
     def service(self, details: Any) -> Any:
+        """Return gRPC's handler for an incoming call, or None if the method is not ours."""
         if (call := self._calls.get(details.method)) is None:
             return None
         header = dict(details.invocation_metadata).get("authorization", "") if self._keys else ""
@@ -95,6 +102,8 @@ class Dispatcher(grpc.GenericRpcHandler):
         return grpc.unary_unary_rpc_method_handler(_on(self._pools[_CALLS[call.name][0]], run))
 
     def admit(self, name: str, authorization: str) -> Key:
+        """Return the caller's key. Raise `RefusedError` if it is not valid or lacks the right, or
+        if too many calls are waiting."""
         pool, needed = _CALLS[name]
         if (key := self._keys.find(authorization) if self._keys else ANYONE) is None:
             cause = 'send a valid "authorization: Bearer KEY".'
@@ -119,7 +128,8 @@ class Dispatcher(grpc.GenericRpcHandler):
     def _run_for_grpc(
         self, call: Any, key: Key, arrived: float, request: bytes, context: grpc.ServicerContext
     ) -> bytes:
-        """It parses the request itself, as gRPC would report bad bytes as an internal error."""
+        """Run a call from its request's bytes to its reply's. It parses the request itself, as gRPC
+        would report bad bytes as an internal error."""
         parse = partial(getattr(pb, call.input_type.name).FromString, request)
         try:
             reply = self._run(call.name, parse, Caller(key, context.is_active), arrived)

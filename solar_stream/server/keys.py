@@ -23,6 +23,8 @@ _CHECK_SECONDS = 1.0
 
 
 class Key(NamedTuple):
+    """The name and the rights of an API key, without its secret."""
+
     name: str
     rights: frozenset[str]
 
@@ -31,12 +33,13 @@ ANYONE = Key("anyone", frozenset(RIGHTS))
 
 
 def _digest(secret: str) -> str:
-    """A key is 256 random bits, so a slow hash would add nothing."""
+    """Return a key's SHA-256. A key is 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def _parsed(path: Path, content: bytes) -> tuple[dict[str, Key], list[str]]:
-    """By digest, and what is wrong. A bad line is never quoted, as it may be a pasted key."""
+    """Return a file's keys by digest, and a message for each bad line. A bad line is never quoted,
+    as it may be a pasted key."""
     keys, problems = {}, []
     for number, line in enumerate(content.decode("utf-8-sig", "replace").splitlines(), 1):
         if match := _LINE.fullmatch(line := line.strip()):
@@ -47,7 +50,8 @@ def _parsed(path: Path, content: bytes) -> tuple[dict[str, Key], list[str]]:
 
 
 class Keys:
-    """Follows its file, so that a key is added or revoked without a restart."""
+    """The keys in a file. It reads the file again at most once a second, so that a key can be added
+    or revoked without a restart."""
 
     def __init__(self, path: Path) -> None:
         try:
@@ -60,7 +64,7 @@ class Keys:
         self._check_again = 0.0
 
     def find(self, authorization: str) -> Key | None:
-        """The key in a header's value, "Bearer KEY"."""
+        """Return the key for an authorization header, "Bearer KEY", or None if it is not valid."""
         if time.monotonic() >= self._check_again:
             self._check_again = time.monotonic() + _CHECK_SECONDS
             self._reload()
@@ -87,7 +91,7 @@ def _editing(path: Path) -> Iterator[list[str]]:
 
 
 def add(path: Path, name: str, rights: Iterable[str]) -> str:
-    """Make a key, and return it. It is stored nowhere."""
+    """Make a key, add its digest to the file, and return its secret, which is stored nowhere."""
     if not re.fullmatch(_NAME, name, re.ASCII):
         raise InputError(f"a key's name must be of letters, digits and ._-, not {shown(name)}.")
     if not (chosen := set(rights)) or not chosen <= set(RIGHTS):

@@ -1,4 +1,7 @@
-"""Between protobuf messages and the library's own types, in both directions."""
+"""Converts between protobuf messages and the library's own types.
+
+Each `read_` function takes a message, and each `write_` function makes one.
+"""
 
 from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
@@ -16,7 +19,7 @@ from solar_stream.search.filters import Condition, Range, values_of
 from solar_stream.search.request import Hit, Request, SearchOptions, SearchResult
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 
-_LARGEST_KEPT = 2_048  # Bytes of a hit's fields.
+_LARGEST_KEPT = 2_048  # A hit's encoded fields are cached only up to this many bytes.
 
 
 def read_product(message: pb.Product) -> Product:
@@ -30,7 +33,7 @@ def write_product(product: Product) -> pb.Product:
 
 
 def _exact(value: Any) -> Any:
-    """A Struct's numbers are doubles, so a code that one would round goes as text."""
+    """Turn integers that a double would round into text, since a Struct's numbers are doubles."""
     if isinstance(value, dict):
         return {name: _exact(item) for name, item in value.items()}
     if isinstance(value, list):
@@ -159,7 +162,8 @@ def write_result(result: SearchResult) -> pb.SearchResponse:
 
 @lru_cache(maxsize=1 << 14)
 def _struct_bytes(packed: bytes) -> bytes:
-    """protobuf fills a Struct in Python, which for ten hits takes longer than finding them."""
+    """Turn msgpack fields into a serialised Struct. It is cached because protobuf fills a Struct in
+    Python, which for ten hits takes longer than finding them."""
     struct = Struct()
     struct.update(_exact(msgpack.unpackb(packed)))
     return struct.SerializeToString()
@@ -181,7 +185,7 @@ def _same_names(kind: type, message: object) -> dict[str, Any]:
 
 
 def _read_struct(struct: Struct) -> Mapping[str, Any]:
-    """In order of name, as a protobuf map has no order of its own."""
+    """Return a Struct's fields in order of name, as a protobuf map has no order of its own."""
     return {name: _read_value(struct.fields[name]) for name in sorted(struct.fields)}
 
 

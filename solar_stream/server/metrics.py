@@ -17,6 +17,8 @@ _STATUS_WAIT = 2.0
 
 
 class CallMetrics:
+    """Counts and times the calls that this process answers."""
+
     def __init__(self, registry: CollectorRegistry | None) -> None:
         common: dict[str, Any] = {"namespace": "solar", "registry": registry}
         self._seconds = Histogram(
@@ -27,6 +29,7 @@ class CallMetrics:
         self._empty = Counter("empty_searches", "Those that had no hit.", **common)
 
     def answered(self, call: str, reply: object, seconds: float) -> None:
+        """Record a successful call's duration, and count any searches in its reply."""
         self._seconds.labels(call).observe(seconds)
         for each in reply.responses if isinstance(reply, pb.BatchSearchResponse) else [reply]:
             if isinstance(each, pb.SearchResponse):
@@ -39,7 +42,11 @@ class CallMetrics:
 
 
 class StatusMetrics(Collector):
-    """In an outage a status takes longer than a scrape may, so the last one is given meanwhile."""
+    """Exports the store's status at each scrape.
+
+    In an outage, reading the status takes longer than a scrape may, so the last one is exported
+    meanwhile.
+    """
 
     def __init__(self, status: Callable[[], Status]) -> None:
         self._status = status
@@ -48,6 +55,7 @@ class StatusMetrics(Collector):
         self._starting = threading.Lock()
 
     def describe(self) -> list[Metric]:
+        """Describe no metrics, so that registering this collector does not read the status."""
         return []
 
     def _ask(self) -> None:

@@ -22,6 +22,8 @@ class GoneError(Exception):
 
 
 class Caller(NamedTuple):
+    """Who made a call: their key, and a function that says whether they still await the reply."""
+
     key: Key
     is_waiting: Callable[[], bool]
 
@@ -32,7 +34,7 @@ def _each(noun: str, items: Sequence[_In], convert: Callable[[_In], _Out]) -> It
 
 
 class Service:
-    """A method for each call in the .proto file."""
+    """Implements each call in the .proto file, as a method of the same name."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -11,6 +11,8 @@ from solar_stream_workers import lifecycle
 
 
 def run(node: Node, upstream: Upstream, layout: Layout, stop: threading.Event) -> None:
+    """Bridge the upstream topics until `stop` is set, waiting out any outage."""
+
     def work() -> None:
         with closing(Bridge(node, upstream, layout)) as bridge:
             lifecycle.announce(f"Bridging {', '.join(upstream.topics)}")

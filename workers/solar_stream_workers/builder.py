@@ -1,4 +1,4 @@
-"""`worker builder`: builds the tree and ELIAS again whenever they are due, without end.
+"""`worker builder`: builds each built matcher again whenever it is due, without end.
 
 Each build runs in a process of its own. So its memory goes back to the system afterwards, and one
 that is killed for lack of memory is only a build that failed.
@@ -26,7 +26,8 @@ _IDLE_SECONDS, _AFTER_FAILURE, _CHECKSUM_SECONDS = 2.0, 300.0, 3_600.0
 
 
 class _Schedule:
-    """Of one matcher, so that its failures hold up no other."""
+    """Decides when to build one matcher. Each has its own, so that one's failures do not hold up
+    the others."""
 
     def __init__(self, node: Node, name: str) -> None:
         self._node, self._name = node, name
@@ -61,7 +62,8 @@ class _Schedule:
 
 
 def run(node: Node, names: Sequence[str], device: str, stop: threading.Event) -> None:
-    """Of `names`, or else of all, it builds those that are switched on."""
+    """Build matchers whenever they are due, until `stop` is set. It builds those that are switched
+    on, and only those in `names` unless that is empty."""
     schedules = {name: _Schedule(node, name) for name in names or BUILT}
 
     def step() -> None:
@@ -78,7 +80,10 @@ def run(node: Node, names: Sequence[str], device: str, stop: threading.Event) ->
 
 
 def once(node: Node, names: Sequence[str], device: str, stop: threading.Event) -> None:
-    """Build what is outdated, due or not. Searches come first, for the CPU and for memory."""
+    """Build each outdated matcher once, whether it is due or not.
+
+    It lowers the process's priority for the CPU and for memory, so that searches come first.
+    """
     os.nice(10)
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Or torch spins for a thread that waits.
     with suppress(OSError):

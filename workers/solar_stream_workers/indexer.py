@@ -20,8 +20,11 @@ _CHORE_SECONDS = 10.0
 
 
 def run(node: Node, stop: threading.Event) -> None:
-    """Each job has a thread, so that neither a flood of events nor a slow checkpoint store ever
-    holds up a catalog change."""
+    """Index products and events until `stop` is set.
+
+    The catalog, the clicks and the housekeeping each have a thread, so that neither a flood of
+    events nor slow checkpoint storage ever holds up a catalog change.
+    """
 
     def guarded(job: Callable[[], None]) -> None:
         try:

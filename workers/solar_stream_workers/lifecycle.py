@@ -13,14 +13,15 @@ from solar_stream.node import Node
 _logger = logging.getLogger(__name__)
 
 SUPERVISED = "SOLAR_STREAM_SUPERVISED"
-"""Set for a supervisor's children. Their standard input closes when it dies, however it dies."""
+"""The environment variable that is set for a supervisor's children. Their standard input closes
+when the supervisor dies, however it dies."""
 
 _LONGEST_PAUSE = 5.0
 _announced = threading.Event()
 
 
 def stop_signal() -> threading.Event:
-    """An event that SIGTERM, SIGINT, SIGHUP or the supervisor's death sets."""
+    """Return an event that is set by SIGTERM, SIGINT, SIGHUP or the supervisor's death."""
     stop = threading.Event()
 
     def on_signal(*_: object) -> None:
@@ -42,7 +43,8 @@ def stop_signal() -> threading.Event:
 
 
 def announce(message: str) -> None:
-    """A worker's one line of standard output says that it is ready. Later ones go to its log."""
+    """Say that the worker is ready, as its one line of standard output. Later announcements go to
+    its log."""
     if _announced.is_set():
         _logger.info("%s", message)
         return
@@ -52,8 +54,11 @@ def announce(message: str) -> None:
 
 
 def repeat(step: Callable[[], bool | None], stop: threading.Event) -> None:
-    """Run the step until it returns True or we are told to stop. While a service is away, a disk is
-    full or a gap awaits the operator, it pauses for longer and longer."""
+    """Call `step` until it returns True or `stop` is set.
+
+    While a service is unavailable, a disk is full or a gap awaits the operator, it retries with
+    growing pauses.
+    """
     pause = 0.0
     while not stop.is_set():
         try:
@@ -73,8 +78,12 @@ def repeat(step: Callable[[], bool | None], stop: threading.Event) -> None:
 def run_until_stopped(
     node: Node, work: Callable[[bool], None], standby: bool, stop: threading.Event
 ) -> None:
-    """Run a checkpointing worker again and again. Each run ends when an operator has
-    decided something, and is told whether to wait for work that another worker has."""
+    """Call a checkpointing worker's `work` again and again, until `stop` is set.
+
+    `work` returns when the cluster state changes, so that it can start again from the new one. Its
+    argument says whether to wait, rather than fail, if another worker has claimed its job. That is
+    `standby` at first, and True once a run has returned.
+    """
     waits = standby
 
     def step() -> None:

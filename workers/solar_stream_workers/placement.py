@@ -6,7 +6,8 @@ import sys
 
 
 def gpus() -> int:
-    """How many torch can use. A child asks it, so that the supervisor stays small."""
+    """Return how many GPUs torch can use. A child process asks, so that the supervisor stays small
+    by never loading torch."""
     try:
         ctypes.CDLL("libcuda.so.1")
     except OSError:
@@ -17,7 +18,10 @@ def gpus() -> int:
 
 
 def trainers(count: int | None, device: str, gpus: int, chunks: int) -> dict[str, list[str]]:
-    """Each one's name and arguments. On "auto" they take the GPUs in turn, by default one each."""
+    """Return the name and command-line arguments of each trainer process.
+
+    With the device "auto" they take the GPUs in turn, and by default there is one for each GPU.
+    """
     devices = [f"cuda:{index}" for index in range(gpus)] if device == "auto" and gpus else [device]
     count = count or min(len(devices), chunks)
     shares = {f"{part + 1}/{count}": devices[part % len(devices)] for part in range(count)}

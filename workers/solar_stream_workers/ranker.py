@@ -15,6 +15,8 @@ _IDLE_SECONDS = 0.25
 
 
 def run(node: Node, standby: bool, stop: threading.Event) -> None:
+    """Fit the ranker until `stop` is set. With `standby`, wait for another ranker worker to stop
+    instead of failing."""
     lifecycle.run_until_stopped(node, partial(_work, node, stop), standby, stop)
 
 

@@ -28,7 +28,7 @@ _SHARED_METRICS = "PROMETHEUS_MULTIPROC_DIR"  # Read by prometheus_client as it 
 
 @dataclass(frozen=True)
 class Serving:
-    """The flags of `serve`, each under its own name."""
+    """The options of `serve`. Each field is named after its flag."""
 
     listen: str
     processes: int = 1
@@ -42,6 +42,7 @@ class Serving:
     share_port: bool = False
 
     def arguments(self) -> list[str]:
+        """Return the command-line arguments that start a server with these options."""
         given = {name.replace("_", "-"): value for name, value in vars(self).items() if value}
         if "console" in given:
             given |= {"console": True, "console-listen": self.console}
@@ -53,7 +54,8 @@ class Serving:
         return Access(self.keys, self.tls_cert, self.tls_key, self.allow_anonymous)
 
     def check(self) -> None:
-        """So that a supervisor refuses bad flags itself, before it starts anything."""
+        """Raise if the options are bad, so that a supervisor can refuse them before it starts
+        anything."""
         from solar_stream.server.keys import Keys
 
         for listen in filter(None, (self.listen, self.metrics, self.console)):
@@ -63,6 +65,7 @@ class Serving:
 
 
 def run(store: Store, serving: Serving, stop: threading.Event) -> None:
+    """Serve in this process until `stop` is set."""
     from prometheus_client import CollectorRegistry
 
     from solar_stream.server.grpc.server import Server
@@ -71,7 +74,7 @@ def run(store: Store, serving: Serving, stop: threading.Event) -> None:
     serving.check()
     serving.access().warn(serving.listen)
     registry = CollectorRegistry()
-    # One of several leaves its figures in files, for its parent to serve.
+    # A server that is one of several leaves its metrics in files, for its parent to serve.
     counted = _SHARED_METRICS in os.environ if serving.share_port else serving.metrics
     calls = CallMetrics(registry) if counted else None
     with ExitStack() as opened:
@@ -85,7 +88,11 @@ def run(store: Store, serving: Serving, stop: threading.Event) -> None:
 
 
 def run_several(store: Store, path: Path, serving: Serving, stop: threading.Event) -> None:
-    """They share one port, and the kernel deals each new connection to one of them."""
+    """Supervise several server processes until `stop` is set.
+
+    They share one port, and the operating system gives each new connection to one of them. This
+    process serves the console and the metrics.
+    """
     serving.check()
     with ExitStack() as opened:
         reserved = opened.enter_context(_reserved(serving.listen))
@@ -144,7 +151,8 @@ def _serve_http(
 
 @contextmanager
 def _reserved(listen: str) -> Iterator[str]:
-    """Bind before allowing any sharing, so that another server on the port is an error."""
+    """Hold a port for the servers to share, and yield its address. It binds before it allows any
+    sharing, so that another server on the port is an error."""
     host, port = address.split(listen)
     try:
         found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)

@@ -77,7 +77,8 @@ def _command(store: Path, arguments: Sequence[str]) -> list[str]:
 
 
 def run_once(store: Path, arguments: Sequence[str], stop: threading.Event) -> int:
-    """Run a command that is safe to kill, and return its exit code."""
+    """Run a `solar-stream` command, and return its exit code. The command must be safe to kill, as
+    it is killed if `stop` is set."""
     child = _Child("command", _command(store, arguments))
     while child.process.poll() is None and not stop.wait(_TICK):
         pass
@@ -90,12 +91,17 @@ def run_once(store: Path, arguments: Sequence[str], stop: threading.Event) -> in
 
 
 class Supervisor:
+    """Runs a set of workers as child processes, from when it is made until it is closed."""
+
     def __init__(self, store: Path, arguments: Mapping[str, Sequence[str]]) -> None:
         """Start a `solar-stream` command for each name."""
         self._children = [_Child(name, _command(store, rest)) for name, rest in arguments.items()]
 
     def wait_until_ready(self, stop: threading.Event) -> dict[str, str]:
-        """Each child's announcement. One that fails this early would fail again, so it raises."""
+        """Wait for each child to announce that it is ready, and return those lines by name.
+
+        A child that fails this early would fail again, so that raises an error.
+        """
         announced: dict[str, str] = {}
         with selectors.DefaultSelector() as selector:
             for child in self._children:
@@ -115,6 +121,7 @@ class Supervisor:
         return announced
 
     def run(self, stop: threading.Event) -> None:
+        """Restart any child that dies, with growing pauses, until `stop` is set."""
         while not stop.wait(_TICK):
             for child in self._children:
                 child.keep_alive()

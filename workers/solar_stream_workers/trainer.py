@@ -13,10 +13,12 @@ from solar_stream_workers import lifecycle
 _logger = logging.getLogger(__name__)
 
 Chunks = Callable[[int], Sequence[int]]
-"""Chooses among that many, which a rebuild may change."""
+"""Chooses the chunks to train, given how many the model has, which a rebuild may change."""
 
 
 def run(node: Node, chunks: Chunks, device: str, standby: bool, stop: threading.Event) -> None:
+    """Train the chosen chunks until `stop` is set. With `standby`, wait for those that another
+    trainer has instead of failing."""
     lifecycle.run_until_stopped(node, partial(_work, node, chunks, device, stop), standby, stop)
 
 

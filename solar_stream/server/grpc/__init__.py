@@ -1,1 +1,1 @@
-"""The gRPC server."""
+"""The gRPC transport, which is all in `server`."""

@@ -30,7 +30,8 @@ _OPEN = Access()
 
 
 class Server:
-    """Listens from when it is made until it is closed. Port 0 picks a free one."""
+    """A gRPC server for a store. It listens from when it is made until it is closed, and port 0
+    picks a free port."""
 
     def __init__(
         self,
@@ -80,8 +81,12 @@ class Server:
             self._health.set(service, status)
 
     def _await_readiness(self, store: Store) -> None:
-        """Once ready it stays so: stale results are better than none, and a flood of changes or an
-        outage would take every host out at once."""
+        """Wait until the index has caught up with the catalog, and then report the server as
+        healthy.
+
+        It never becomes unready again: stale results are better than none, and a flood of changes
+        or an outage would take every host out at once.
+        """
         if not _is_ready(store.status()):
             _logger.warning("Not ready until `worker indexer` has caught up with the catalog")
             while not _is_ready(store.status()):
@@ -100,14 +105,16 @@ class Server:
 
 
 def _is_ready(status: Status) -> bool:
-    """Without the log, the lag is unknown, and any catalog will do."""
+    """Whether the index is close enough to the log to serve. If the log is unavailable or has a
+    gap, any catalog that is not empty will do."""
     if status.log_available and not status.gap:
         return status.products_lag <= (_READY_LAG if status.products else 0)
     return status.products > 0
 
 
 def _credentials(access: Access) -> grpc.ServerCredentials:
-    """Each new connection gets the certificate as its files are then, so it can be renewed."""
+    """Return TLS credentials that read their files again for each new connection, so that the
+    certificate can be renewed without a restart."""
 
     def read() -> tuple[bytes, bytes]:
         assert access.private_key

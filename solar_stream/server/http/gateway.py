@@ -43,7 +43,11 @@ _LOCAL = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECA
 
 
 class GatewayHandler(Handler):
-    """`local_only` is for a server that has nothing but loopback to keep strangers out."""
+    """Serves the console's files on GET, and each call as JSON on POST /v1/CALL.
+
+    With `local_only`, it refuses calls whose Host header is not a loopback name. That is for a
+    server that has nothing but loopback to keep strangers out.
+    """
 
     def __init__(self, dispatcher: Dispatcher, local_only: bool, *connection: Any) -> None:
         self._dispatcher, self._local_only = dispatcher, local_only
@@ -76,8 +80,11 @@ class GatewayHandler(Handler):
             self._send(HTTPStatus.OK, values)
 
     def _check_origin(self) -> None:
-        """Any page in the operator's browser can send a request to loopback, under its own origin
-        or under a name that it has pointed there."""
+        """Refuse calls that another site's page makes through the operator's browser.
+
+        Any page can send a request to loopback, under its own origin or under a name that it has
+        pointed there (DNS rebinding).
+        """
         host, origin = self.headers.get("Host", ""), self.headers.get("Origin")
         if self._local_only and not _LOCAL.fullmatch(host):
             cause = f"without --keys it answers only as localhost, not as {shown(host)}."

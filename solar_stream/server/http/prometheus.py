@@ -11,6 +11,8 @@ from solar_stream.server.keys import Keys
 
 
 class MetricsHandler(Handler):
+    """Answers GET /metrics. If the server has API keys, any valid one is required and enough."""
+
     def __init__(self, registry: CollectorRegistry, keys: Keys | None, *connection: Any) -> None:
         self._registry, self._keys = registry, keys
         super().__init__(*connection)

@@ -20,6 +20,9 @@ _CONNECTIONS = 512
 
 
 class Handler(BaseHTTPRequestHandler):
+    """The base of the request handlers. It tells its server which requests are under way, so that
+    closing can wait for them."""
+
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: "WebServer"
@@ -35,6 +38,7 @@ class Handler(BaseHTTPRequestHandler):
             self.server.answering.discard(self)
 
     def reply(self, status: HTTPStatus, kind: str, body: bytes, headers: Mapping[str, str]) -> None:
+        """Send a whole response of content type `kind`. Any status but OK closes the connection."""
         self.send_response(status)
         always = {"Content-Type": kind, "Content-Length": str(len(body))}
         # After a refusal, the rest of the request may be unread.
@@ -48,11 +52,12 @@ class Handler(BaseHTTPRequestHandler):
         return "solar-stream"
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Requests are counted in the metrics, and their text is users' own."""
+        """Log nothing. Requests are counted in the metrics, and their text belongs to users."""
 
 
 class WebServer(ThreadingTCPServer):
-    """Listens from when it is made until it is closed."""
+    """An HTTP or HTTPS server with a thread for each connection. It listens from when it is made
+    until it is closed."""
 
     allow_reuse_address = daemon_threads = True
     request_queue_size = 128
@@ -72,9 +77,11 @@ class WebServer(ThreadingTCPServer):
         threading.Thread(target=self.serve_forever, args=[0.2], name="http", daemon=True).start()
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
+        """Drop the connection if too many are open already."""
         return self._room.acquire(blocking=False)
 
     def finish_request(self, request: Any, client_address: Any) -> None:
+        """Serve one connection, with the certificate as its files are now."""
         try:
             request.settimeout(_SILENCE_SECONDS)
             with suppress(InputError):  # A certificate that is half renewed.
