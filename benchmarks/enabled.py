@@ -8,7 +8,7 @@ from benchmarks.builds import latency, microseconds, quality
 from benchmarks.data import DataSet
 from benchmarks.rivals import in_turns, seconds
 from solar_stream import Store
-from solar_stream.search.request import ALWAYS_ON
+from solar_stream.search.matchers import ALWAYS_ON
 
 
 def _show(name: str, how: str, store: Store, found: DataSet, taken: float) -> None:

@@ -209,7 +209,7 @@ class Store(Closeable):
         """
         from solar_stream.training import catch_up
 
-        catch_up.everything(self._node, self._writer, device, progress)
+        catch_up.all_views(self._node, self._writer, device, progress)
         self._reload()
 
     def search(self, query: Query, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import pkgutil
 import subprocess
 import sys
 
@@ -42,8 +43,8 @@ def layer(module):
     return depth
 
 
-def imports():
-    for file in SOURCES:
+def imports(files=SOURCES):
+    for file in files:
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.Import):
                 yield from ((module_of(file), alias.name) for alias in node.names)
@@ -70,6 +71,14 @@ def test_imports_point_down():
     ]
     assert len(ours) > 100
     assert [(module, name) for module, name in ours if layer(name) < layer(module)] == []
+
+
+def test_what_the_benchmarks_import_exists():
+    """They take too long to run here, so a move could break them unseen."""
+    names = {name for _, name in imports(ROOT.glob("benchmarks/*.py")) if "solar_stream" in name}
+    assert len(names) > 10
+    for name in names:
+        pkgutil.resolve_name(name)
 
 
 def test_only_training_imports_torch():

@@ -44,7 +44,8 @@ def build(wanted: str = "") -> typer.Typer:
     app = typer.Typer(pretty_exceptions_enable=False, context_settings=settings)
     app.callback()(_options)
     for name in [wanted] if wanted in _COMMANDS else _COMMANDS:
-        panel, module = _COMMANDS[name][0], import_module(f"solar_stream_cli.{_COMMANDS[name][1]}")
+        panel, module_name = _COMMANDS[name]
+        module = import_module(f"solar_stream_cli.{module_name}")
         if name == "worker":
             workers = typer.Typer(
                 help="Run one worker, without end.\n\nExample: solar-stream worker indexer"

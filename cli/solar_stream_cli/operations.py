@@ -111,7 +111,7 @@ def rollback(
             [name, str(to.generation), time.strftime("%FT%TZ", time.gmtime(to.written))]
             if to
             else [name, "none", "starts again"]
-            for name, to in plan.returns.items()
+            for name, to in plan.targets.items()
         ]
         output.table(["view", ">goes back to", "written"], rows)
         if not dry_run:

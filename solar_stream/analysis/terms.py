@@ -76,7 +76,7 @@ def _text_token(token: str) -> bytes:
     return _packed([*map(text_word, forms)])
 
 
-def forget() -> None:
+def clear_caches() -> None:
     """Empty the token caches.
 
     Entries that outlived a batch would keep its memory from being freed.

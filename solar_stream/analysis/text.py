@@ -28,8 +28,8 @@ _UNSPACED = (
 )
 _FIRST_IDEOGRAPH = "\u3400"
 # Letters that Unicode does not decompose, and apostrophes, which join: "men's" is "mens".
-_SPELLED = {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "\u0131": "i", "æ": "ae", "œ": "oe"}
-_SPELLED |= dict.fromkeys("'\u2019\u02bc", "")
+_FOLDED_AS = {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "\u0131": "i", "æ": "ae", "œ": "oe"}
+_FOLDED_AS |= dict.fromkeys("'\u2019\u02bc", "")
 
 
 def _within(char: str, ranges: tuple[tuple[int, int], ...]) -> bool:
@@ -42,8 +42,8 @@ class _Folding(dict[int, str]):
     def __missing__(self, code: int) -> str:
         char = chr(code)
         category = unicodedata.category(char)
-        if char in _SPELLED:
-            folded = _SPELLED[char]
+        if char in _FOLDED_AS:
+            folded = _FOLDED_AS[char]
         elif category == "Mn" and _within(char, _OPTIONAL_MARKS):
             folded = ""
         elif category[0] in "LNM":

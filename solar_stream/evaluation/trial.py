@@ -125,7 +125,7 @@ def _learn(scratch: Node, db: sqlite3.Connection, progress: Progress) -> None:
     earlier = db.execute("SELECT event FROM earlier ORDER BY time, rowid")
     event_writer.add(scratch, (codec.unpack(event) for (event,) in earlier))
     with closing(CatalogWriter(scratch)) as writer:
-        catch_up.everything(scratch, writer, "auto", progress)
+        catch_up.all_views(scratch, writer, "auto", progress)
 
 
 def _ranked(

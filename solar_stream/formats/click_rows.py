@@ -47,7 +47,7 @@ class Mapped(NamedTuple):
     roles: dict[str, str]
 
 
-class Search(NamedTuple):
+class LoggedQuery(NamedTuple):
     """A logged search, which clicks may refer to by its id."""
 
     id: str
@@ -137,13 +137,13 @@ class ClickRows:
         found = {role for role, path in roles.items() if columns.start(names, path)}
         return len(found) if len(found & {"query", "product", "query_id"}) > 1 else 0
 
-    def search(self, row: dict[str, Any]) -> Search | None:
+    def search(self, row: dict[str, Any]) -> LoggedQuery | None:
         """Return the search that a row records, or None unless it has a query and a query's id."""
         roles = self.mapped(tuple(row)).roles
         if "query_id" not in roles or (query := self.query(row, roles)) is None:
             return None
         id_ = self._query_id(row, roles)
-        return None if id_ is None else Search(id_, query, self._time(row, roles))
+        return None if id_ is None else LoggedQuery(id_, query, self._time(row, roles))
 
     def click(self, row: dict[str, Any], header: Sequence[str] | None = None) -> Event | Orphan:
         """Return a row's click: an Event, or an Orphan if it has only its query's id.

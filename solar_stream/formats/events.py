@@ -32,15 +32,15 @@ class EventReader:
     """Reads the events in some files, joining clicks to their queries where those are apart."""
 
     def __init__(self, reading: Reading) -> None:
-        self._reading, self._schema = reading, ClickRows(reading.layout)
-        self._wanted = Wanted(self._schema.score, _HINT)
+        self._reading, self._parser = reading, ClickRows(reading.layout)
+        self._wanted = Wanted(self._parser.score, _HINT)
         self.labels = 0
         """How many labels the headers of Extreme Classification files have declared."""
 
     @property
     def skus(self) -> bool:
         """Whether the event that is being converted came from a column of SKUs."""
-        return self._schema.skus
+        return self._parser.skus
 
     def read(self, convert: Callable[[Event], _T]) -> Iterator[_T]:
         """Yield the converted events of all the files, in order."""
@@ -72,7 +72,7 @@ class EventReader:
         Each of the user's column paths that has a value in some row is removed from `unmet`.
         """
         header, count = tuple(table.header or ()), 0
-        joins = not table.labels and (not header or "query_id" in self._schema.mapped(header).roles)
+        joins = not table.labels and (not header or "query_id" in self._parser.mapped(header).roles)
         for _, row in table.rows():  # The filter is for clicks. Their queries need not pass it.
             if not (joins or unmet):
                 break
@@ -81,33 +81,33 @@ class EventReader:
                 for role in [r for r in unmet if columns.value_at(row, unmet[r]) is not None]:
                     del unmet[role]
                 with suppress(InputError):  # The second pass reports it.
-                    if search := self._schema.search(row):
+                    if search := self._parser.search(row):
                         joiner.add_search(search)
         return count
 
     def _events(self, table: Table, joiner: Joiner, convert: Callable[[Event], _T]) -> Iterator[_T]:
-        reading, schema, layout = self._reading, self._schema, self._reading.layout
+        reading, parser, layout = self._reading, self._parser, self._reading.layout
         self.labels = max(self.labels, table.labels)
-        schema.decimal = layout.decimal or "."
-        weight = schema.mapped(tuple(table.header or ())).roles.get("weight")
+        parser.decimal = layout.decimal or "."
+        weight = parser.mapped(tuple(table.header or ())).roles.get("weight")
         if table.untyped and weight:
             weights = ({"weight": columns.value_at(row, weight)} for row in reading.glance(table))
-            schema.decimal = Types(weights, table.delimiter, layout.decimal, lambda _: None).decimal
-        schema.look_at(islice(reading.glance(table), _SAMPLE))
-        _check_counts(table, schema)
+            parser.decimal = Types(weights, table.delimiter, layout.decimal, lambda _: None).decimal
+        parser.look_at(islice(reading.glance(table), _SAMPLE))
+        _check_counts(table, parser)
         dialects, used = {""}, dict[str, dict[str, None]]()
         shapes: set[tuple[str, ...]] = set()
 
         def event_of(row: dict[str, Any]) -> _T:
             if (shape := tuple(table.header or row)) not in shapes and len(shapes) < 100:
                 shapes.add(shape)
-                dialects.add(schema.mapped(shape).dialect)
-                for role, path in schema.roles(shape).items():
+                dialects.add(parser.mapped(shape).dialect)
+                for role, path in parser.roles(shape).items():
                     used.setdefault(role, {})[path] = None
             if table.labels and not row["products"]:
                 raise LeftOut("rows with no label")
-            search = schema.search(row)
-            click = schema.click(row, table.header)
+            search = parser.search(row)
+            click = parser.click(row, table.header)
             if not isinstance(click, Orphan):
                 if search:
                     joiner.use(search.id, search.time)
@@ -123,10 +123,10 @@ class EventReader:
         reading.note(table, max(dialects), roles)
 
 
-def _check_counts(table: Table, schema: ClickRows) -> None:
+def _check_counts(table: Table, parser: ClickRows) -> None:
     header = tuple(table.header or ())
     views = columns.find(header, ("impressions", "views"))
-    if views and schema.roles(header).keys().isdisjoint({"weight", "action", "purchase"}):
+    if views and parser.roles(header).keys().isdisjoint({"weight", "action", "purchase"}):
         raise InputError(
             f"{table.name} counts {shown(views)}, but no column is known to count clicks. Name it, "
             "as in --column weight=NAME."
@@ -135,15 +135,15 @@ def _check_counts(table: Table, schema: ClickRows) -> None:
 
 def queries(reading: Reading) -> Iterator[Query]:
     """Yield each row's query. A row needs no other column."""
-    schema = ClickRows(reading.layout)
+    parser = ClickRows(reading.layout)
 
     def score(names: Sequence[str]) -> int:
-        path = schema.mapped(tuple(names)).roles.get("query")
+        path = parser.mapped(tuple(names)).roles.get("query")
         return 1 + (len(names) > 1) if path and columns.start(names, path) else 0
 
     def query_of(header: Sequence[str] | None, row: dict[str, Any]) -> Query:
-        dialect, roles = schema.mapped(tuple(header or row))
-        if (query := schema.query(row, roles)) is not None:
+        dialect, roles = parser.mapped(tuple(header or row))
+        if (query := parser.query(row, roles)) is not None:
             return query
         if dialect or roles.keys() & {"query_id", "action"}:
             raise LeftOut("rows with no query")
@@ -161,23 +161,23 @@ def results(reading: Reading) -> Iterator[tuple[Query, float, list[str]]]:
 
     A row holds either all of a query's hits, or one.
     """
-    schema = ClickRows(reading.layout)
+    parser = ClickRows(reading.layout)
 
     def roles_of(names: Sequence[str]) -> dict[str, str]:
         listed = columns.find(names, _HITS)
-        return schema.mapped(tuple(names)).roles | ({"product": listed} if listed else {})
+        return parser.mapped(tuple(names)).roles | ({"product": listed} if listed else {})
 
     def result_of(
         header: Sequence[str] | None, row: dict[str, Any]
     ) -> tuple[Query, float, list[str]]:
         roles = roles_of(names := header or list(row))
-        if (query := schema.query(row, roles)) is None or "product" not in roles:
+        if (query := parser.query(row, roles)) is None or "product" not in roles:
             raise InputError("the row needs a query, and its hits or a product_id.")
         rank = columns.find(names, _RANK)
         place = cells.number(rank, row.get(rank), ".") if rank else None
         if columns.find([roles["product"]], _HITS):
             row = row | {roles["product"]: cells.split(row.get(roles["product"]))}
-        return query, place or 0, schema.products(row, roles)
+        return query, place or 0, parser.products(row, roles)
 
     wanted = Wanted(
         lambda names: 2 * (roles_of(names).keys() >= {"query", "product"}),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import msgpack
 
-from solar_stream.formats.click_rows import Orphan, Search
+from solar_stream.formats.click_rows import LoggedQuery, Orphan
 from solar_stream.records import Event, parse_query, query_record
 
 NO_QUERY = "clicks whose query was not found"
@@ -34,7 +34,7 @@ class Joiner:
     def _near(self, id_: str, time: float | None) -> dict[str, object]:
         return {"id": id_, "time": time, "window": self._window}
 
-    def add_search(self, search: Search, arrived: float = 0.0) -> list[Event]:
+    def add_search(self, search: LoggedQuery, arrived: float = 0.0) -> list[Event]:
         """Remember a search, and return the events of the clicks that were waiting for it."""
         near, packed = self._near(search.id, search.time), msgpack.packb(query_record(search.query))
         waiting = self._db.execute(

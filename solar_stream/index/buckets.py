@@ -11,7 +11,7 @@ from solar_stream.index.postings import Entries, Names, Postings
 from solar_stream.util import hashing
 from solar_stream.util.database import Database, Transaction
 
-SHARED = 8
+SLOTS_PER_LIST = 8
 """How many neighbouring slots share one postings list.
 
 LMDB's cost is per key, and a single bucket is small.
@@ -65,11 +65,11 @@ class BucketIndex:
         for segment in sorted(set(segments.tolist())):
             here = segments == segment
             pairs = np.sort(slots[here] * self.span + offsets[here, None], axis=None)
-            names, entries = np.divmod(pairs, SHARED * self.span)
+            names, entries = np.divmod(pairs, SLOTS_PER_LIST * self.span)
             yield segment, names.astype(np.uint64), entries.astype(np.uint32)
 
     def everything(self, txn: Transaction) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
         """Yield every posting, a list at a time, as parallel arrays of slots and doc ids."""
         for segment, name, entries in self._postings.everything(txn):
             within, offsets = np.divmod(entries.astype(np.int64), self.span)
-            yield name * SHARED + within, segment * self.span + offsets
+            yield name * SLOTS_PER_LIST + within, segment * self.span + offsets

@@ -258,7 +258,7 @@ class Catalog(View):
         newest = max([current_as_of, *(entry.time for entry in batch.entries[-1:])])
         self.db.put(txn, "current as of", newest)
 
-    def forget(self, txn: Transaction, doc_ids: Mapping[int, str]) -> None:
+    def remove_doc_ids(self, txn: Transaction, doc_ids: Mapping[int, str]) -> None:
         """Remove products whose tombstones the index missed. `doc_ids` maps each to its id."""
         revised = {
             id_: Revision(self.revisions.get(txn, n).stamp, False, id_)

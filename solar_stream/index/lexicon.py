@@ -84,7 +84,7 @@ class Lexicon:
             lengths += each.lengths
         self._db.put(txn, "lengths", lengths.tolist())
         if len(new) >= _BULK:
-            terms.forget()
+            terms.clear_caches()
 
 
 def analyse(documents: Mapping[int, Document]) -> Iterator[Analysis]:

@@ -53,7 +53,7 @@ def _sweep(catalog: Catalog, log: ContinuousLog, end: Position, progress: Progre
     while part := list(islice(left, 4_096)):
         with catalog.db.write() as txn:
             sure = {n: id_ for n, id_ in part if catalog.revisions.get(txn, n).stamp in stamps}
-            catalog.forget(txn, sure)
+            catalog.remove_doc_ids(txn, sure)
         removed += len(sure)
     _logger.warning(
         "The index was older than the topic's tombstones, so it was resynced. It had missed %d "

@@ -75,7 +75,7 @@ class Bridge:
 
     def __init__(self, node: Node, upstream: Upstream, layout: Layout) -> None:
         self._node, self._upstream, self._window = node, upstream, layout.window_seconds
-        self._schema, self._filter = ClickRows(layout), RowFilter(layout.where)
+        self._parser, self._filter = ClickRows(layout), RowFilter(layout.where)
         name = f"bridge-{hashing.key(' '.join(sorted(set(upstream.topics)))):016x}"
         self._group = f"{name}.{node.config.store_id[:8]}"
         self._chores_due, self._reported = 0.0, Counter[str]()
@@ -177,18 +177,18 @@ class Bridge:
         if not isinstance(row := codec.unpack(entry.value), dict):
             raise InputError("the record is not an object.")
         row, joiner = {key: row[key] for key in row if isinstance(key, str)}, self._state.joiner
-        if search := self._schema.search(row):
+        if search := self._parser.search(row):
             yield from map(lookup.resolved, joiner.add_search(search, entry.time))
         if not self._filter.passes(row):
             raise LeftOut(FILTERED)
-        if not isinstance(click := self._schema.click(row), Orphan):
+        if not isinstance(click := self._parser.click(row), Orphan):
             if search:
                 joiner.use(search.id, search.time)
-            yield lookup.resolved(click, skus=self._schema.skus)
+            yield lookup.resolved(click, skus=self._parser.skus)
         elif event := joiner.join(click):
-            yield lookup.resolved(event, skus=self._schema.skus)
+            yield lookup.resolved(event, skus=self._parser.skus)
         else:  # By the time its query comes, nothing says whether these were ids or SKUs.
-            ids = lookup.ids(click.products, skus=self._schema.skus)
+            ids = lookup.ids(click.products, skus=self._parser.skus)
             joiner.keep(click._replace(products=ids), entry.time)
 
     def chores(self) -> None:

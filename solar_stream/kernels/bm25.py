@@ -18,7 +18,7 @@ from solar_stream.kernels.arrays import SCORE, DocIds, Floats
 from solar_stream.kernels.btree import BTree, find
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import CACHE_LINE, PREFETCHED, copy, prefetch, u32
-from solar_stream.kernels.selection import distinct, falling, highest, table_size
+from solar_stream.kernels.selection import argsort_descending, distinct, highest, table_size
 
 K1 = (1.2, 1.2)
 B = (0.75, 0.3)
@@ -37,7 +37,7 @@ TITLE_SCORE, TEXT_SCORE, QUERY_IN_TITLE, QUERY_IN_TEXT, TITLE_IN_QUERY, WIDTH = 
 plain BM25 scores. The next two are those scores as shares of the query's total IDF, and the last is
 the share of the title's terms that the query has."""
 
-Lexicon: TypeAlias = tuple[BTree, BTree, int, int, tuple[float, float]]
+LexiconView: TypeAlias = tuple[BTree, BTree, int, int, tuple[float, float]]
 """The lexical index as kernels take it: the postings, the forward table, the number of doc ids in
 use, the number of products, and the average length of each field."""
 
@@ -48,7 +48,7 @@ their blended scores from the terms that were walked, and the best doc id in eac
 
 @kernel
 def walk(
-    lexicon: Lexicon, keys: NDArray[np.uint64], query: NDArray[np.uint64], budget: int
+    lexicon: LexiconView, keys: NDArray[np.uint64], query: NDArray[np.uint64], budget: int
 ) -> tuple[Walk, bool]:
     """Score products from the postings of the rarest terms, reading about `budget` postings in each
     field. Also return whether that covered every posting of the query."""
@@ -92,7 +92,7 @@ def _affordable(
     rarity = np.empty(len(doc_freqs), np.float32)
     for i in range(len(doc_freqs)):
         rarity[i] = -doc_freqs[i]
-    for i in falling(rarity):
+    for i in argsort_descending(rarity):
         field = terms[i] & _FIELD_BIT
         wanted[i] = (
             spent[field] + doc_freqs[i] <= budget
@@ -188,7 +188,7 @@ def best(walked: Walk, allowed: NDArray[np.bool_], keys: NDArray[np.uint64], k: 
 
 
 @kernel
-def signals(lexicon: Lexicon, walked: Walk, doc_ids: DocIds) -> Floats:
+def signals(lexicon: LexiconView, walked: Walk, doc_ids: DocIds) -> Floats:
     """Return each product's signals, scored exactly from all the query's terms, walked or not."""
     _, forward, _, _, averages = lexicon
     terms, idfs, _, _, leaders = walked
@@ -257,7 +257,7 @@ def _exact(
         text_damping = np.float64(fixed + per_term * (sizes[row] // 4 - 1 - title_length))
         title = text = in_title = 0.0  # Doubles, so that the order of the words cannot break a tie.
         for index in likely[:matched]:
-            times, field = repeats[index], low[index - 1] & 1
+            times, field = repeats[index], low[index - 1] & np.int64(_FIELD_BIT)
             score = idfs[index - 1] * times / (times + (text_damping if field else title_damping))
             title, text = title + score * (1 - field), text + score * field
             in_title += times * (1 - field)

@@ -18,7 +18,7 @@ _logger = logging.getLogger(__name__)
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_SEARCH = "solar_stream.kernels."
+_SEARCH = "solar_stream.kernels.", "solar_stream.search."
 
 
 def stamp(package: Path) -> str:

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.kernels.arrays import NO_DOCS, DocIds, Floats, Indices, Labels
+from solar_stream.kernels.arrays import NO_DOCS, SCORE, DocIds, Floats, Indices, Labels
 from solar_stream.kernels.btree import BTree, find
 from solar_stream.kernels.jit import kernel
-from solar_stream.kernels.selection import falling, highest
+from solar_stream.kernels.selection import argsort_descending, highest
 
 PATH, MARGIN, KNOWN, ANSWERED, WIDTH = range(1, 6)
 """The columns of a built matcher's signals that follow `SCORE`, and how many there are in all.
@@ -16,8 +16,7 @@ clusters above the product, and `MARGIN` is the output of the product's own clas
 whether the build has the product, and `ANSWERED` whether it knows the query.
 """
 
-_UNKNOWN = (-1_000.0, 0.0, 0.0, 0.0, 1.0)
-"""The signals of a product that the build lacks."""
+_UNKNOWN_SCORE = -1_000.0  # Of a product that the build lacks.
 
 
 def warm_up() -> None:
@@ -50,7 +49,7 @@ def present(
     wanted = depth
     while True:
         best = highest(values[:size], wanted)
-        sizes, kept = find(records, doc_ids[best])[1], 0
+        (_, sizes), kept = find(records, doc_ids[best]), 0
         for i in range(len(best)):
             best[kept] = best[i]
             kept += sizes[i] > 0
@@ -68,7 +67,7 @@ def labelled(doc_ids: DocIds, by_doc_id: Labels, label_count: int) -> tuple[Indi
         if doc_ids[i] < len(by_doc_id) and 0 <= by_doc_id[doc_ids[i]] < label_count:
             found[size], keys[size] = i, -by_doc_id[doc_ids[i]]
             size += 1
-    places, labels = falling(keys[:size]), np.empty(size, np.int32)
+    places, labels = argsort_descending(keys[:size]), np.empty(size, np.int32)
     for i in range(size):
         places[i] = found[places[i]]
         labels[i] = by_doc_id[doc_ids[places[i]]]
@@ -80,8 +79,8 @@ def spread(known: Floats, places: Indices, rows: Floats) -> None:
     """Fill `rows` with signals: those in `known` at `places`, and those of an unknown product
     everywhere else."""
     for i in range(len(rows)):
-        for column, value in enumerate(_UNKNOWN):
-            rows[i, column] = value
+        rows[i, PATH] = rows[i, MARGIN] = rows[i, KNOWN] = 0
+        rows[i, SCORE], rows[i, ANSWERED] = _UNKNOWN_SCORE, 1
     for i in range(len(places)):
         rows[places[i], KNOWN] = 1
         for column in range(known.shape[1]):

@@ -8,7 +8,7 @@ from solar_stream.kernels.arrays import DocIds, Floats
 from solar_stream.kernels.btree import BTree, find
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import copy, u32
-from solar_stream.kernels.selection import falling, highest
+from solar_stream.kernels.selection import argsort_descending, highest
 
 Row = tuple[float, int, tuple[str, str, bytes]]
 """A candidate's score, its index among the candidates, and the items of its `index.catalog.Stored`
@@ -41,7 +41,7 @@ def _packed(
     best = highest(values[:count], k)
     for i in range(len(best)):
         left[i], values[i] = left[best[i]], values[best[i]]
-    order, keys = falling(values[: len(best)]), np.empty(len(best), np.uint64)
+    order, keys = argsort_descending(values[: len(best)]), np.empty(len(best), np.uint64)
     for i in range(len(order)):
         order[i] = left[order[i]]
         keys[i] = doc_ids[order[i]]

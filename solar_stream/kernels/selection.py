@@ -82,7 +82,7 @@ def _kth(values: Floats, k: int) -> np.float32:
 
 
 @kernel
-def falling(scores: Floats) -> Indices:
+def argsort_descending(scores: Floats) -> Indices:
     """Return the indices in descending order of score. Ties keep their order.
 
     It is a Shell sort, because numba takes seconds to compile its own sort.

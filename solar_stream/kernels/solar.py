@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.index.buckets import SHARED
+from solar_stream.index.buckets import SLOTS_PER_LIST
 from solar_stream.kernels import postings
 from solar_stream.kernels.arrays import SCORE, DocIds, Floats
 from solar_stream.kernels.btree import BTree
@@ -68,9 +68,9 @@ def posted(
     tree, span, count = index
     names, members, used = np.empty(len(slots), np.uint64), np.zeros(len(slots), np.int64), 0
     for slot in slots:
-        used += not used or names[used - 1] != slot // SHARED
-        names[used - 1] = slot // SHARED
-        members[used - 1] |= 1 << slot % SHARED
+        used += not used or names[used - 1] != slot // SLOTS_PER_LIST
+        names[used - 1] = slot // SLOTS_PER_LIST
+        members[used - 1] |= 1 << slot % SLOTS_PER_LIST
     heads, lengths = postings.heads(tree, names[:used], -(-count // span))
     runs = postings.whole(tree, names, heads, np.ones(used, np.bool_))
     doc_ids, found, bits = np.empty(lengths.sum() + 1, np.uint32), 0, int(math.log2(span))

@@ -43,10 +43,10 @@ def _weigh(vocabulary: Vocabulary, features: NDArray[np.uint32], given: Floats) 
                 place += 1
             values[place] += idf[at[i]] * (given[i] if len(given) else np.float32(1))
             count += place == count
-    squares = np.zeros(2)
+    squares = np.zeros(2)  # Of the words, and of the n-grams.
     for i in range(count):
         squares[grams[columns[i]]] += values[i] ** 2
-    kinds = int(squares[0] > 0) + int(squares[1] > 0)
+    kinds = np.count_nonzero(squares)
     for i in range(count if kinds else 0):
         values[i] /= np.sqrt(kinds * squares[grams[columns[i]]])
     return columns[:count], values[:count]

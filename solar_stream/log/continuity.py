@@ -127,7 +127,7 @@ class ContinuousLog:
         """
         if beyond(position, end := self.end(topic)):
             self._histories(True)
-            self.bridged(topic, position, {}, end := self.end(topic))
+            self.past_gaps(topic, position, {}, end := self.end(topic))
         return end
 
     def reader(self, topic: Topic, *, lenient: bool = False) -> Reader:
@@ -149,7 +149,9 @@ class ContinuousLog:
                 progress(f"Reading {topic}", total - lag(position, end), total)
                 yield batch
 
-    def bridged(self, topic: Topic, position: Position, start: Position, end: Position) -> Position:
+    def past_gaps(
+        self, topic: Topic, position: Position, start: Position, end: Position
+    ) -> Position:
         """Return the position, moved past any lost records that may be skipped.
 
         Those are losses that an operator has accepted, and compacted products. Any other loss
@@ -198,7 +200,7 @@ class _Reader:
         try:
             batch = self._raw.read(start := numbering.raw(position), limit, wait)
         except OutOfRangeError as error:
-            return Batch([], position) if self._renumbered() else self._bridge(position, error)
+            return Batch([], position) if self._renumbered() else self._skip_gap(position, error)
         after, entries = {**position, **numbering.ours(batch.position)}, batch.entries
         # Checked after the read, so that no record of a new topic is ever taken for an old one.
         if after == position or self._renumbered():
@@ -222,12 +224,12 @@ class _Reader:
         self._raw.close()
         self._raw = self._log.raw.reader(self._topic)
 
-    def _bridge(self, position: Position, error: OutOfRangeError) -> Batch:
+    def _skip_gap(self, position: Position, error: OutOfRangeError) -> Batch:
         start, end = self._log.start(self._topic), self._log.end(self._topic)
         if self._lenient:
             moved = furthest([position, {p: offset for p, offset in start.items() if offset}])
         else:
-            moved = self._log.bridged(self._topic, position, start, end)
+            moved = self._log.past_gaps(self._topic, position, start, end)
         if moved == position:  # A new leader may take a moment to learn where its log ends.
             self._reconnect()
             raise UnavailableError(str(error))

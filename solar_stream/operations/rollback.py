@@ -21,7 +21,7 @@ class Plan:
 
     basis: ClusterState
     undone: RolledBackRange
-    returns: dict[str, Checkpoint | None]
+    targets: dict[str, Checkpoint | None]
     """The checkpoint that each view goes back to, or None if the view starts again from nothing."""
 
     @property
@@ -42,8 +42,8 @@ def plan(node: Node, since: float, until: float | None) -> Plan:
         raise InputError("the log holds no events from that time, so there is nothing to undo.")
     state = replace(basis, rolled_back=(*basis.rolled_back, undone))
     after = ModelCheckpoints.of(node.storage, state, node.config)
-    returns = {series.name: series.latest() for series in (*after.chunks, after.clicks)}
-    for name, checkpoint in returns.items():
+    targets = {series.name: series.latest() for series in (*after.chunks, after.clicks)}
+    for name, checkpoint in targets.items():
         position = checkpoint.cursor.position if checkpoint else {}
         if lag(position, start) or not (checkpoint or len(basis.topics["events"].identities) == 1):
             raise InputError(
@@ -51,7 +51,7 @@ def plan(node: Node, since: float, until: float | None) -> Plan:
                 "to, so it would lose good events too. Choose a later time, or restore a backup."
             )
     others = {series.name: series.latest() for series in (after.ranker, *after.builds.values())}
-    return Plan(basis, undone, returns | others)
+    return Plan(basis, undone, targets | others)
 
 
 def carry_out(node: Node, plan: Plan, progress: Progress) -> None:

@@ -124,7 +124,7 @@ def status_of(node: Node) -> Status:
         try:
             start, ends[topic] = node.log.start(topic), node.log.end(topic)
             for position in positions:
-                node.log.bridged(topic, position, start, ends[topic])
+                node.log.past_gaps(topic, position, start, ends[topic])
         except (GapError, UnavailableError) as error:
             warnings.append(str(error))
             if isinstance(error, UnavailableError):

@@ -42,5 +42,7 @@ def trim(node: Node, before: float) -> Trimmed:
         if node.model.builds:  # Each build reads its events afresh.
             needs[BUILDER] = schedule.window(node, node.log.end("events")).get(partition, 0)
         slowest = min(needs, key=needs.__getitem__)
-        limit = node.log.numbering("events").raw({partition: min(wanted, needs[slowest])})
-        return Trimmed(log.trim(limit[0]), max(0, wanted - needs[slowest]), slowest)
+        (limit,) = (
+            node.log.numbering("events").raw({partition: min(wanted, needs[slowest])}).values()
+        )
+        return Trimmed(log.trim(limit), max(0, wanted - needs[slowest]), slowest)

@@ -11,7 +11,7 @@ from solar_stream.config import SearchSettings
 from solar_stream.index import lexicon
 from solar_stream.index.catalog import RECORDS, Catalog
 from solar_stream.index.clicks import PRODUCTS, Click, Clicks
-from solar_stream.kernels.bm25 import Lexicon
+from solar_stream.kernels.bm25 import LexiconView
 from solar_stream.kernels.btree import BTree, MappedFile
 from solar_stream.models.published import Models
 from solar_stream.node import Node
@@ -48,7 +48,7 @@ class CatalogView(NamedTuple):
     records: BTree
     buckets: Buckets | None
     """None if the model has no complete index, so that its nets cannot be used."""
-    lexicon: Lexicon
+    lexicon: LexiconView
 
 
 class ClickView(NamedTuple):
@@ -68,7 +68,7 @@ class Context:
     The transactions end with the `with` block, and kernels must not use the context after that.
     """
 
-    maker: "Contexts"
+    opener: "Contexts"
     """The `Contexts` that opened this one. Holding it keeps the index files mapped."""
     query: Query
     request: Request
@@ -79,7 +79,7 @@ class Context:
     products: CatalogView
     clicks: Clicks
     clicks_txn: Transaction
-    history: ClickView
+    click_view: ClickView
     allowed: NDArray[np.bool_]
     """Which doc ids pass the filters. Empty if there is no filter."""
     passing: int
@@ -89,9 +89,9 @@ class Context:
 
     def weight_now(self, click: Click) -> float:
         """Return what is left of a click's weight after decay."""
-        return click.event.weight * self.clicks.decay(self.history.clock - click.time)
+        return click.event.weight * self.clicks.decay(self.click_view.clock - click.time)
 
-    def of(self, query: Query) -> "Context":
+    def for_query(self, query: Query) -> "Context":
         """Return a context for another query that shares this one's transactions and filters."""
         values: dict[str, Any] = self.__dict__ | {"query": query}
         return Context(**values)
@@ -117,17 +117,17 @@ class Contexts:
         """The key that hides group names in page tokens. Every node of the store has it, and no
         client does."""
         self._products: CatalogView | None = None
-        self._history: ClickView | None = None
+        self._click_view: ClickView | None = None
 
     def open(self, models: Models, query: Query, request: Request) -> Context:
         """Begin a read transaction on each index, and evaluate the request's filters."""
         txn, clicks_txn = self._catalog.db.read(), self._clicks.db.read()
         try:
-            products, history = self._products, self._history
+            products, click_view = self._products, self._click_view
             if products is None or (products.version, products.model) != (txn.id(), models.id):
                 self._products = products = self._read_products(txn, models.id)
-            if history is None or history.version != clicks_txn.id():
-                self._history = history = self._read_history(clicks_txn)
+            if click_view is None or click_view.version != clicks_txn.id():
+                self._click_view = click_view = self._read_clicks(clicks_txn)
             allowed, passing = _EVERYTHING, products.size
             if request.filters:
                 allowed = filters.passing(self._catalog, txn, request.filters)
@@ -136,7 +136,7 @@ class Contexts:
             txn.abort()
             clicks_txn.abort()
             raise
-        indexes = self._catalog, txn, products, self._clicks, clicks_txn, history
+        indexes = self._catalog, txn, products, self._clicks, clicks_txn, click_view
         return Context(self, query, request, self._settings, models, *indexes, allowed, passing)
 
     def _read_products(self, txn: Transaction, model: str) -> CatalogView:
@@ -152,6 +152,6 @@ class Contexts:
         schema, records = catalog.schema(txn), tree(txn, RECORDS)
         return CatalogView(txn.id(), model, count, size, schema, *arrays, records, buckets, terms)
 
-    def _read_history(self, txn: Transaction) -> ClickView:
+    def _read_clicks(self, txn: Transaction) -> ClickView:
         popularity = self._clicks_file.tree(txn, PRODUCTS)
         return ClickView(txn.id(), popularity, self._clicks.clock(txn), self._clicks.midpoint(txn))

@@ -17,7 +17,7 @@ events, and whether it is too new for a lack of clicks to mean anything."""
 
 def history_of(context: Context, doc_ids: DocIds) -> Floats:
     """Return a row for each product, as if the context's held-out clicks had not happened."""
-    products, view = context.products, context.history
+    products, view = context.products, context.click_view
     times = view.clock, view.midpoint, context.clicks.half_life
     rows = _read(doc_ids, products.keys, products.added, view.popularity, times)
     for click in context.held_out:

@@ -53,7 +53,7 @@ class Searcher:
         results: list[SearchResult] = []
         for start in range(0, len(queries), _TOGETHER):
             with self._contexts.open(self._loader.current, "", request) as context:
-                pages = [Page(context.of(query)) for query in queries[start : start + _TOGETHER]]
+                pages = [Page(context.for_query(q)) for q in queries[start : start + _TOGETHER]]
                 proposed = [page.propose() for page in pages]
                 results += map(Page.fill, pages, proposed)
         return results

@@ -85,6 +85,7 @@ class Dispatcher(grpc.GenericRpcHandler):
         self._service, self._keys, self._max_calls = service, keys, max_calls
         self._metrics = metrics
         self._pools = {name: _Pool(name) for name, _ in [*_CALLS.values(), ("refusals", ())]}
+        self._pool_of = {call: self._pools[pool] for call, (pool, _) in _CALLS.items()}
         self._calls = {f"/{SERVICE.full_name}/{call.name}": call for call in SERVICE.methods}
 
     def service(self, details: Any) -> Any:
@@ -99,7 +100,7 @@ class Dispatcher(grpc.GenericRpcHandler):
             refuse = partial(_abort, refusal)
             return grpc.stream_unary_rpc_method_handler(_on(self._pools["refusals"], refuse))
         run = partial(self._run_for_grpc, call, key, time.perf_counter())
-        return grpc.unary_unary_rpc_method_handler(_on(self._pools[_CALLS[call.name][0]], run))
+        return grpc.unary_unary_rpc_method_handler(_on(self._pool_of[call.name], run))
 
     def admit(self, name: str, authorization: str) -> Key:
         """Return the caller's key. Raise `RefusedError` if it is not valid or lacks the right, or
@@ -119,8 +120,9 @@ class Dispatcher(grpc.GenericRpcHandler):
     def answer(self, name: str, parse: Callable[[], Any], caller: Caller) -> Any:
         """Run an admitted call on its thread pool, and wait for the reply."""
         try:
-            pool = self._pools[_CALLS[name][0]]
-            running = pool.submit(self._run, name, parse, caller, time.perf_counter())
+            running = self._pool_of[name].submit(
+                self._run, name, parse, caller, time.perf_counter()
+            )
         except RuntimeError:
             raise RefusedError(grpc.StatusCode.UNAVAILABLE, "the server is stopping.") from None
         return running.result()

@@ -193,7 +193,7 @@ def _read_value(value: Value) -> Any:
     match value.WhichOneof("kind"):
         case "number_value":
             number = value.number_value
-            return int(number) if number.is_integer() and abs(number) <= 2**53 else number
+            return int(number) if number.is_integer() and abs(number) <= EXACT else number
         case "string_value":
             return value.string_value
         case "bool_value":

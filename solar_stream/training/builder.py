@@ -104,7 +104,7 @@ class Builder:
 
     def _build(self, name: str) -> Blobs | None:
         """Train one matcher and return its arrays, or None if there is nothing to learn."""
-        learnt, config = self._read[0], self._model.config
+        (learnt, _), config = self._read, self._model.config
         if not learnt.queries:
             return None
         module = import_module(f"solar_stream.training.{name}.build")

@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.2
 _CHECKPOINT_SECONDS = 60  # The shortest interval. Here checkpoints only bound what a crash costs.
 
 
-def everything(node: Node, writer: CatalogWriter, device: str, progress: Progress) -> None:
+def all_views(node: Node, writer: CatalogWriter, device: str, progress: Progress) -> None:
     """Bring every view up to the present end of the log."""
     devices.choose(device)
     node.check_declared()

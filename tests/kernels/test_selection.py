@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from solar_stream.kernels.selection import distinct, falling, highest
+from solar_stream.kernels.selection import argsort_descending, distinct, highest
 
 SCORES = st.floats(width=32, allow_nan=False, allow_infinity=False) | st.sampled_from([0.0, 1.0])
 
@@ -13,7 +13,7 @@ def test_highest_and_falling_equal_a_sort(values, size, k):
     scores = np.where(rng.random(size) < 0.5, rng.choice(values, size), rng.normal(size=size))
     scores = scores.astype(np.float32)
     assert highest(scores, k).tolist() == np.flatnonzero(scores >= np.sort(scores)[-k:][0]).tolist()
-    assert falling(scores).tolist() == np.argsort(-scores, kind="stable").tolist()
+    assert argsort_descending(scores).tolist() == np.argsort(-scores, kind="stable").tolist()
 
 
 @given(st.lists(st.integers(0, 2**32 - 1) | st.integers(0, 9)))

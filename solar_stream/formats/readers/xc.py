@@ -16,7 +16,7 @@ from solar_stream.formats.sources import Input, check_line
 _HEADER = re.compile(r"(\d{1,10})\s+(\d{1,10})\s+(\d{1,8})", re.ASCII)
 
 
-class Header(NamedTuple):
+class Sizes(NamedTuple):
     """The counts that the file's first line declares."""
 
     rows: int
@@ -24,13 +24,13 @@ class Header(NamedTuple):
     labels: int
 
 
-def parse_header(line: str) -> Header | None:
+def parse_header(line: str) -> Sizes | None:
     """Parse a file's first line, or return None if it is not this format's header."""
     match = _HEADER.fullmatch(line)
-    return Header(*map(int, match.groups())) if match else None
+    return Sizes(*map(int, match.groups())) if match else None
 
 
-def table(file: Input, header: Header) -> Table:
+def table(file: Input, header: Sizes) -> Table:
     """Open a file as event records, each with a sparse query and its labels as the products."""
 
     def read() -> Iterator[Row]:
@@ -44,7 +44,7 @@ def table(file: Input, header: Header) -> Table:
     return Table(file.name, "Extreme Classification", read, labels=header.labels)
 
 
-def _parse_row(line: str, header: Header) -> dict[str, Any]:
+def _parse_row(line: str, header: Sizes) -> dict[str, Any]:
     tokens = line.split()
     try:
         labels = [] if ":" in tokens[0] else [int(label) for label in tokens.pop(0).split(",")]

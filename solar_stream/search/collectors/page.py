@@ -34,7 +34,7 @@ class Page:
         self._returned = _returned(self._schema, self._request.fields)
         grouping = _grouping(self._schema, self._request.group_by)
         self._group_by = grouping.name if grouping else None
-        self._secret = b"" if grouping is None or grouping.returned else context.maker.secret
+        self._secret = b"" if grouping is None or grouping.returned else context.opener.secret
         # What `related` searches for can change between two pages, so its token names the product.
         self._query = f"related {besides.id}".encode() if besides else query_key(context.query)
         self._shown = paging.read(self._query, self._request.page_token)

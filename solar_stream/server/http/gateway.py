@@ -56,9 +56,10 @@ class GatewayHandler(Handler):
     def do_GET(self) -> None:
         if (path := self.path.partition("?")[0]) == "/matchers.js":
             self.reply(HTTPStatus.OK, "text/javascript", _MATCHERS.encode(), _HEADERS)
-        elif page := _PAGES.get(path):
-            content = files("solar_stream.server").joinpath("console", page[0]).read_bytes()
-            self.reply(HTTPStatus.OK, f"{page[1]}; charset=utf-8", content, _HEADERS)
+        elif path in _PAGES:
+            file, kind = _PAGES[path]
+            content = files("solar_stream.server").joinpath("console", file).read_bytes()
+            self.reply(HTTPStatus.OK, f"{kind}; charset=utf-8", content, _HEADERS)
         else:
             self._refuse(_no_such_route())
 

@@ -59,7 +59,7 @@ def _weighed(vocabulary: Vocabulary, counts: Matrix) -> Matrix:
     counts.data *= vocabulary.idf[counts.indices]
     kinds = np.stack([1 - vocabulary.grams, vocabulary.grams], axis=1).astype(np.float32)
     squares = counts.power(2) @ kinds
-    lengths = np.sqrt(squares * (squares > 0).sum(axis=1, keepdims=True, dtype=np.float32))
+    of_words, of_grams = np.sqrt(squares.T * (squares > 0).sum(axis=1, dtype=np.float32))
     is_gram = vocabulary.grams.view(np.bool_)[counts.indices]
-    counts.data /= np.where(is_gram, *(by_entry(counts, lengths[:, kind]) for kind in (1, 0)))
+    counts.data /= np.where(is_gram, by_entry(counts, of_grams), by_entry(counts, of_words))
     return counts

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from solar_stream.kernels.ranker import HIDDEN, LEAST_TRUST, MOST_TRUST, Weights
+from solar_stream.kernels.ranker import HIDDEN, LEAST_TRUST, MOST_TRUST, OUTPUTS, Weights
 from solar_stream.search import features, ranker
 from solar_stream.search.features import FEATURES, OF_BUILD
 from solar_stream.search.ranker import CLICKS
@@ -56,9 +56,9 @@ class Model(nn.Module):
         start = torch.randn(width, HIDDEN, generator=generator) / width**0.5
         self.hidden = nn.Parameter(start)
         self.hidden_bias = nn.Parameter(torch.zeros(HIDDEN))
-        self.output = nn.Parameter(torch.zeros(2, HIDDEN))
-        self.direct = nn.Parameter(torch.zeros(2, width))
-        self.output_bias = nn.Parameter(torch.zeros(2))
+        self.output = nn.Parameter(torch.zeros(OUTPUTS, HIDDEN))
+        self.direct = nn.Parameter(torch.zeros(OUTPUTS, width))
+        self.output_bias = nn.Parameter(torch.zeros(OUTPUTS))
 
     def weights(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Return the arrays of a `Weights`. The standardisation is folded in, so they apply to raw

@@ -12,6 +12,7 @@ from solar_stream.kernels.memory import prefetch
 from solar_stream.training.solar.examples import Example
 from solar_stream.util import hashing
 
+_HEADER = 2  # An example starts with its number of features and its number of values.
 # `place` and `local` count from 1, so that 0 is none. `local` is scratch: the row within a batch.
 _INPUT = np.dtype([("signatures", "u8"), ("place", "u4"), ("local", "u4")])
 
@@ -96,10 +97,11 @@ def _unpack(
     for example in range(count):
         size, valued, starts[example] = words[at], words[at + 1], entries
         equal = np.float32(1 / np.sqrt(size))
-        for i in range(at + 2, at + 2 + size):
+        at += _HEADER
+        for i in range(at, at + size):
             features[entries], values[entries] = words[i], floats[i + size] if valued else equal
             entries += 1
-        at += 3 + size + valued
+        at += size + valued + 1  # Past the number of buckets, too.
         # A query's strongest buckets have the target 1, as in the paper. The root lifts the others.
         size, strongest = words[at - 1], np.float32(1)
         for i in range(at, at + size):

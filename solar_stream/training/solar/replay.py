@@ -108,5 +108,6 @@ def _merged(query: PackedQuery, known: Example | None, clicks: Sequence[Click]) 
     for bucket, weight in weights_of(known).items() if known else ():
         weights[bucket] = weights.get(bucket, 0.0) + weight * remains
     strongest = sorted(weights.items(), key=lambda item: -item[1])
-    del strongest[max(_BUCKETS, len(clicks[-1][0])) :]
+    newest_buckets, _ = clicks[-1]
+    del strongest[max(_BUCKETS, len(newest_buckets)) :]
     return pack(query, {b: w for b, w in strongest if w >= _NEGLIGIBLE * strongest[0][1]})

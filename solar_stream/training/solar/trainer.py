@@ -115,8 +115,8 @@ class Trainer:
             else:
                 self._read(group, 0 if busy and not group.backlog else wait)
             if not group.backlog:
-                owing = [learner for learner in group.learners if learner.replays_pending]
-                self._each(owing, lambda learner: learner.replay(_ROUND))
+                pending = [learner for learner in group.learners if learner.replays_pending]
+                self._each(pending, lambda learner: learner.replay(_ROUND))
 
     def _read(self, group: _ReaderGroup, wait: float) -> None:
         cursor = group.learners[0].cursor
