@@ -4,7 +4,8 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 PEERS := .cache/peers
 JOBS ?= logical
-PYTEST := $(BIN)/pytest --numprocesses $(JOBS) --maxprocesses 4 --dist worksteal
+# Tests run side by side, so torch's idle threads must sleep, and not spin on another test's core.
+PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses $(JOBS) --maxprocesses 4 --dist worksteal
 
 .PHONY: install demo test test-bounds test-slow test-full chaos lint format benchmark stubs
 

@@ -102,9 +102,12 @@ class Clicks(View):
         """Return how many queries have counts."""
         return txn.stat(self._queries)["entries"]
 
-    def counts(self, txn: Transaction, query: Query) -> dict[str, float]:
-        """Return the decayed count of each product that the query has led to."""
-        time, counts = self._row(txn, query_key(query))
+    def counts(self, txn: Transaction, query: Query, key: bytes = b"") -> dict[str, float]:
+        """Return the decayed count of each product that the query has led to.
+
+        A caller that already has the query's `query_key` can pass it, to save computing it again.
+        """
+        time, counts = self._row(txn, key or query_key(query))
         decay = self.decay(self.clock(txn) - time) if counts else 1.0
         return {id_: count * decay for id_, count in counts.items()}
 

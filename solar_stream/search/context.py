@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from solar_stream.analysis.query_keys import query_key
 from solar_stream.config import SearchSettings
 from solar_stream.index import lexicon
 from solar_stream.index.catalog import RECORDS, Catalog
@@ -71,6 +72,8 @@ class Context:
     opener: "Contexts"
     """The `Contexts` that opened this one. Holding it keeps the index files mapped."""
     query: Query
+    key: bytes
+    """The query's `query_key`."""
     request: Request
     settings: SearchSettings
     models: Models
@@ -93,7 +96,7 @@ class Context:
 
     def for_query(self, query: Query) -> "Context":
         """Return a context for another query that shares this one's transactions and filters."""
-        values: dict[str, Any] = self.__dict__ | {"query": query}
+        values: dict[str, Any] = self.__dict__ | {"query": query, "key": query_key(query)}
         return Context(**values)
 
     def __enter__(self) -> Self:
@@ -121,7 +124,7 @@ class Contexts:
 
     def open(self, models: Models, query: Query, request: Request) -> Context:
         """Begin a read transaction on each index, and evaluate the request's filters."""
-        txn, clicks_txn = self._catalog.db.read(), self._clicks.db.read()
+        key, txn, clicks_txn = query_key(query), self._catalog.db.read(), self._clicks.db.read()
         try:
             products, click_view = self._products, self._click_view
             if products is None or (products.version, products.model) != (txn.id(), models.id):
@@ -136,8 +139,8 @@ class Contexts:
             txn.abort()
             clicks_txn.abort()
             raise
-        indexes = self._catalog, txn, products, self._clicks, clicks_txn, click_view
-        return Context(self, query, request, self._settings, models, *indexes, allowed, passing)
+        views = self._catalog, txn, products, self._clicks, clicks_txn, click_view
+        return Context(self, query, key, request, self._settings, models, *views, allowed, passing)
 
     def _read_products(self, txn: Transaction, model: str) -> CatalogView:
         catalog, tree = self._catalog, self._catalog_file.tree

@@ -7,7 +7,6 @@ from typing import Any
 import msgpack
 import numpy as np
 
-from solar_stream.analysis.query_keys import query_key
 from solar_stream.errors import InputError
 from solar_stream.index import columns
 from solar_stream.index.catalog import Stored
@@ -36,7 +35,7 @@ class Page:
         self._group_by = grouping.name if grouping else None
         self._secret = b"" if grouping is None or grouping.returned else context.opener.secret
         # What `related` searches for can change between two pages, so its token names the product.
-        self._query = f"related {besides.id}".encode() if besides else query_key(context.query)
+        self._query = f"related {besides.id}".encode() if besides else context.key
         self._shown = paging.read(self._query, self._request.page_token)
         self._seen = set(self._shown)
         if besides:

@@ -13,7 +13,7 @@ class ClickMatch(Match):
     """Scores a product by the decayed count of this query's clicks on it."""
 
     def __init__(self, context: Context) -> None:
-        counts = context.clicks.counts(context.clicks_txn, context.query)
+        counts = context.clicks.counts(context.clicks_txn, context.query, context.key)
         for click in context.held_out:
             own = context.weight_now(click) * _ROUNDING
             counts |= {id_: counts[id_] - own for id_ in click.event.products if id_ in counts}
