@@ -29,6 +29,7 @@ def check_demo(command, tmp_path):
     assert not [line for line in commands if str(scratch) in line]
 
 
+@pytest.mark.slow
 def test_the_demo_improves_and_leaves_nothing_behind(tmp_path):
     check_demo(COMMAND, tmp_path)
 

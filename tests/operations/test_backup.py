@@ -103,6 +103,7 @@ def test_a_fork_leaves_the_original_alone(backed_up, other, on_kafka, tmp_path, 
     assert (backed_up.status(), sorted(tmp_path.glob("shared/**/*"))) == (before, shared)
 
 
+@pytest.mark.slow
 def test_a_replica_catches_up_and_puts_back_lost_checkpoints(backed_up, other, tmp_path):
     backed_up.add_events(shop.EVENTS[:3])
     shutil.rmtree(tmp_path / "shared")

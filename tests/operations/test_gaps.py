@@ -125,6 +125,7 @@ def offsets(store, path):
         return {entry.offset for batch in batches for entry in batch.entries}
 
 
+@pytest.mark.slow
 def test_an_index_older_than_the_tombstones_resyncs(cli, other, on_kafka, admin, tmp_path):
     compact_eagerly(admin, on_kafka)
     settings = shop.SMALL | on_kafka | {"checkpoints.location": str(tmp_path / "shared")}

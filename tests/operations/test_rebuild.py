@@ -10,6 +10,7 @@ from tests.support.processes import meanwhile, wait_for
 from tests.support.shop import best, learnt, opened, settled
 
 
+@pytest.mark.slow
 def test_an_outgrown_store_is_rebuilt_without_downtime(cli):
     with Store.create(cli.store, products=30, settings=shop.SMALL) as store:
         shop.stock(store)

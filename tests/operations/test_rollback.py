@@ -21,6 +21,7 @@ def now():
 
 
 @pytest.mark.parametrize("log", ["embedded", "kafka"])
+@pytest.mark.slow
 def test_bad_events_are_undone_while_the_store_runs(cli, request, log):
     settings = request.getfixturevalue("on_kafka") if log == "kafka" else {}
     with Store.create(cli.store, settings=shop.SMALL | settings) as store:
@@ -52,6 +53,7 @@ def test_bad_events_are_undone_while_the_store_runs(cli, request, log):
     cli.run("verify")
 
 
+@pytest.mark.slow
 def test_another_host_follows_with_no_trainer_running(cli, other, on_kafka, tmp_path):
     settings = shop.SMALL | on_kafka | {"checkpoints.location": str(tmp_path / "shared")}
     with Store.create(cli.store, settings=settings) as store:

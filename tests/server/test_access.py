@@ -59,6 +59,7 @@ def test_each_right_opens_only_its_calls(trained, tmp_path):
 
 
 @pytest.mark.parametrize("processes", [1, 2])
+@pytest.mark.slow
 def test_tls_and_keys_from_the_command_line(cli, trained, tmp_path, monkeypatch, processes):
     def bare(*arguments, code=0):
         done = subprocess.run([COMMAND, *arguments, "--keys", file], capture_output=True, text=True)

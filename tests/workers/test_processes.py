@@ -89,6 +89,7 @@ def test_up_restarts_a_dead_child_and_leaves_no_orphan(cli, trained, ending):
     assert trained.verify() == []
 
 
+@pytest.mark.slow
 def test_up_fails_if_its_port_is_taken(cli, store):
     assert "in use" in cli.run("up", "--listen", cli.serve().address, code=1).stderr
 

@@ -15,6 +15,7 @@ expect.set_options(timeout=60_000)
 HOSTILE = "<img src=x onerror=alert(1)> brolly"
 
 
+@pytest.mark.slow
 def test_a_person_signs_in_adds_a_product_and_clicks_it_to_the_top(cli, trained, page, tmp_path):
     key = keys.add(tmp_path / "keys", "me", keys.RIGHTS)
     up = cli.serve("up", "--console-listen", "127.0.0.1:0", "--keys", tmp_path / "keys")
