@@ -64,14 +64,15 @@ def walk(
     doc_ids, sums = _accumulate(runs, terms, idfs, averages, count, spent)
     leaders, best = np.zeros(2 if len(doc_ids) else 0, np.uint32), np.zeros(2, np.float32)
     for field in range(len(leaders)):
-        peak, leader = np.float32(0), 0
+        # Floats that are not negative are ordered as their bits are, and integers vectorise.
+        bits, peak, leader = sums[field].view(np.int32), np.int32(0), -1
         for i in range(len(doc_ids)):
-            score = sums[field, i]
-            tied = score == peak and peak > 0
-            if score > peak or (tied and keys[doc_ids[i]] > keys[doc_ids[leader]]):
-                peak, leader = score, i
+            peak = max(peak, bits[i])
+        for i in range(len(doc_ids) if peak else 0):
+            if bits[i] == peak and (leader < 0 or keys[doc_ids[i]] > keys[doc_ids[leader]]):
+                leader = i
         leaders[field] = doc_ids[leader] if peak else count  # No product has that doc id.
-        best[field] = max(peak, WEAKEST_BEST[field] * totals[field])
+        best[field] = max(sums[field, leader] if peak else 0, WEAKEST_BEST[field] * totals[field])
     scores = np.empty(len(doc_ids), np.float32)
     for i in range(len(doc_ids)):
         scores[i] = _blend(sums[TITLE, i], sums[TEXT, i], best[TITLE], best[TEXT])

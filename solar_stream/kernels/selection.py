@@ -9,6 +9,7 @@ from solar_stream.kernels.arrays import Floats, Indices
 from solar_stream.kernels.jit import kernel
 
 _BINS = 256
+_FEW = 8  # So few values are quicker to sort.
 
 
 @kernel
@@ -60,6 +61,8 @@ def _kth(values: Floats, k: int) -> np.float32:
     """
     size, counts = len(values), np.empty(_BINS + 1, np.uint32)
     while True:
+        if size <= _FEW:
+            return np.float32(values[argsort_descending(values[:size])[k - 1]])
         low = high = values[0]
         for i in range(size):
             low = values[i] if values[i] < low else low

@@ -5,6 +5,7 @@ examples carry their own list of names.
 """
 
 from collections.abc import Container
+from functools import cache
 from importlib import import_module
 
 import numpy as np
@@ -52,10 +53,17 @@ def count_for(matchers: Container[str]) -> int:
     return max([_ALWAYS, *[span.stop for name, span in OF_BUILD.items() if name in matchers]])
 
 
+@cache
+def _plan(*matchers: str) -> tuple[int, list[tuple[Group, slice]]]:
+    """Return the number of features that these matchers need, and the groups that fill them."""
+    count = count_for(matchers)
+    return count, [(g, span) for g, span in zip(_GROUPS, _SPANS, strict=True) if span.stop <= count]
+
+
 def compute(candidates: Candidates) -> Floats:
     """Return an array with a row for each feature, and a column for each candidate."""
-    values = np.zeros((count_for(candidates.signals), len(candidates.doc_ids)), np.float32)
-    for group, span in zip(_GROUPS, _SPANS, strict=True):
-        if span.stop <= len(values):
-            group.fill(candidates, values[span])
+    count, groups = _plan(*candidates.signals)
+    values = np.zeros((count, len(candidates.doc_ids)), np.float32)
+    for group, span in groups:
+        group.fill(candidates, values[span])
     return values

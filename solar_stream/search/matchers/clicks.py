@@ -17,9 +17,12 @@ class ClickMatch(Match):
         for click in context.held_out:
             own = context.weight_now(click) * _ROUNDING
             counts |= {id_: counts[id_] - own for id_ in click.event.products if id_ in counts}
-        ranked = [id_ for _, id_ in sorted([(-n, id_) for id_, n in counts.items() if n > 0])]
-        present = context.catalog.present(context.txn, ranked) if ranked else {}
-        self.context, self._counts = context, {doc: counts[id_] for id_, doc in present.items()}
+        self.context = context
+        self._counts: dict[int, float] = {}
+        if counts:
+            ranked = [id_ for _, id_ in sorted([(-n, id_) for id_, n in counts.items() if n > 0])]
+            present = context.catalog.present(context.txn, ranked)
+            self._counts = {doc_id: counts[id_] for id_, doc_id in present.items()}
 
     def candidates(self, depth: int) -> DocIds:
         if not self._counts:

@@ -67,7 +67,7 @@ class LexicalMatch(Match):
         query, catalog, txn = context.query.strip(), context.catalog, context.txn
         if not 0 < len(query.encode()) <= limits.ID_BYTES:
             return None
-        found = catalog.present(txn, [query, query.upper(), query.lower()])
+        found = catalog.present(txn, [*dict.fromkeys((query, query.upper(), query.lower()))])
         if not found:
             return None
         number = query.replace(".", "").isdigit()
