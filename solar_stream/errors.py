@@ -57,8 +57,8 @@ def numbered(noun: str, items: Iterable[_In], convert: Callable[[_In], _Out]) ->
 
 
 def check_format(what: str, found: object, supported: int) -> None:
-    """Refuse stored state in a format that this release cannot read."""
-    if found == supported:
+    """Refuse stored state in a format that this release cannot read. It reads all earlier ones."""
+    if found in range(1, supported + 1):
         return
     if isinstance(found, int) and found > supported:
         raise StoreError(

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from numbers import Integral, Real
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 from solar_stream import limits
 from solar_stream.errors import InputError, shown
+from solar_stream.util import pseudonyms
 
 _YEAR_3000 = 32_503_680_000
 _FLOAT32_MAX = 3.4e38
@@ -78,37 +79,63 @@ class Product:
         return {"id": self.id, **({"title": self.title} if self.title else {}), **self.fields}
 
 
+Action: TypeAlias = Literal["click", "cart", "purchase"]
+ACTIONS: Mapping[Action, float] = {"click": 1.0, "cart": 3.0, "purchase": 5.0}
+"""What each action is worth, in clicks."""
+
+
 @dataclass(frozen=True, slots=True)
 class Event:
-    """A query and the products that answered it, such as those that were clicked.
+    """A query, the page that was shown for it, and the products that a shopper chose.
+
+    `shown` is the page in order, and with it `products` may be empty. A `search_id` from a tracked
+    search stands in for the query and the page. `user` is stored only as a keyed hash, and
+    `variant` names the arm of an experiment.
 
     `time` is in seconds since 1970; without it the log's append time counts. An event with a
     `source` counts only if its `seq` is higher than any before it from that source.
 
     >>> Event("red sneakers", ["04433"], weight=3).to_record()
     {'query': 'red sneakers', 'products': ('04433',), 'weight': 3.0}
+    >>> Event("tent", ["92"], shown=["17", "92"], action="cart").to_record()
+    {'query': 'tent', 'products': ('92',), 'shown': ('17', '92'), 'action': 'cart'}
     """
 
-    query: Query
-    products: Sequence[str]
+    query: Query = ""
+    products: Sequence[str] = ()
     _: KW_ONLY
     weight: float = 1.0
     time: float | None = None
     source: str | None = None
     seq: int | None = None
+    shown: Sequence[str] | None = None
+    action: Action = "click"
+    user: str | None = None
+    variant: str | None = None
+    search_id: str | None = None
 
     def __post_init__(self) -> None:
+        for name in _NAMES:
+            if (value := getattr(self, name)) is not None:
+                _assign(self, **{name: None if value == "" else parse_id(value, f"the {name}")})
         query = parse_query(self.query)
         if isinstance(query, str) and not query.strip():
-            raise InputError("the query is empty.")
-        products = _items("products", self.products)
-        if not len(products):
+            if not self.search_id:
+                raise InputError("the query is empty.")
+            query = ""
+        products = _ids("products", self.products, "the event", limits.EVENT_PRODUCTS)
+        if self.shown is not None:
+            _assign(self, shown=_ids("shown", self.shown, "the page", limits.HITS))
+        elif not products:
             raise InputError("the event names no product.")
-        limits.at_most("the event", len(products), limits.EVENT_PRODUCTS, "products")
+        if not isinstance(self.action, str) or self.action not in ACTIONS:
+            raise InputError(
+                f"the action must be click, cart or purchase, not {shown(self.action)}."
+            )
         _assign(
             self,
             query=query,
-            products=tuple(dict.fromkeys(map(parse_id, products))),
+            products=products,
             weight=_number("the weight", self.weight, 0, limits.WEIGHT),
             time=parse_time(self.time),
         )
@@ -121,17 +148,16 @@ class Event:
     @classmethod
     def from_record(cls, record: object) -> Self:
         """Read the form that files and Kafka hold. Unknown keys are ignored."""
-        found = _object(record, "query", "products")
-        weight, seq = found.get("weight"), found.get("seq")
-        return cls(
-            found["query"],
-            found["products"],
-            weight=1.0 if weight is None else weight,
-            time=found.get("time"),
-            # Alone it is some other "source", such as mobile or web, which click logs often have.
-            source=None if seq is None else found.get("source"),
-            seq=seq,
-        )
+        found = _object(record)
+        given = {key: found[key] for key in _EVENT_KEYS if found.get(key) is not None}
+        if "query" not in given and "search_id" not in given:
+            _object(record, "query")
+        if "products" not in given and "shown" not in given:
+            _object(record, "products")
+        # Alone it is some other "source", such as mobile or web, which click logs often have.
+        if "seq" not in given:
+            given.pop("source", None)
+        return cls(**given)
 
     @classmethod
     def of(cls, given: object) -> Self:
@@ -140,14 +166,29 @@ class Event:
 
     def to_record(self) -> dict[str, Any]:
         """Return the form that `from_record` reads, without the keys that have their defaults."""
-        record: dict[str, Any] = {"query": query_record(self.query), "products": self.products}
-        if self.weight != 1:
-            record["weight"] = self.weight
-        if self.time is not None:
-            record["time"] = self.time
-        if self.source is not None:
-            record |= {"source": self.source, "seq": self.seq}
+        record: dict[str, Any] = {"query": query_record(self.query)} if self.query else {}
+        record["products"] = self.products
+        for key, default in _EVENT_DEFAULTS:
+            if (value := getattr(self, key)) != default:
+                record[key] = value
         return record
+
+
+_NAMES = ("user", "variant", "search_id")
+_EVENT_KEYS = [each.name for each in fields(Event)]
+_EVENT_DEFAULTS = [(each.name, each.default) for each in fields(Event) if each.kw_only]
+
+
+def pseudonymised(event: Event, secret: bytes) -> Event:
+    """Return the event with a keyed hash in place of its user's id."""
+    if event.user is None or (hashed := pseudonyms.of(event.user, secret)) == event.user:
+        return event
+    return replace(event, user=hashed)
+
+
+def _ids(key: str, given: object, whose: str, most: int) -> tuple[str, ...]:
+    limits.at_most(whose, len(items := _items(key, given)), most, "products")
+    return tuple(dict.fromkeys(map(parse_id, items)))
 
 
 def parse_id(value: object, what: str = "the id") -> str:

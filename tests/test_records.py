@@ -18,7 +18,7 @@ def test_times(time):
 
 def test_unknown_event_keys_are_dropped():
     record = Event.from_record(
-        {"query": "q", "products": ["a"], "user": "u1", "source": "app"}
+        {"query": "q", "products": ["a"], "device": "d1", "source": "app"}
     ).to_record()
     assert record == {"query": "q", "products": ("a",)}
 

@@ -40,6 +40,13 @@ class ClusterState:
     enabled: tuple[str, ...] = ()
     """The built matchers that are switched on."""
 
+    @property
+    def secret(self) -> bytes:
+        """The key of user ids' hashes and of search ids. It is the id of the first store in this
+        one's line, so a fork still recognises the users in its log. No client sees it."""
+        first = min(self.ancestors, key=self.ancestors.__getitem__, default=self.config.store_id)
+        return first.encode()
+
     def to_json(self) -> bytes:
         stored = vars(self) | {"config": json.loads(self.config.to_json())}
         stored[STORED_RANGES] = stored.pop("rolled_back")

@@ -67,11 +67,11 @@ class Clicks(View):
 
     topic = "events"
 
-    def __init__(self, folder: Path, settings: ClickSettings) -> None:
+    def __init__(self, folder: Path, settings: ClickSettings, secret: bytes) -> None:
         names = ("queries", PRODUCTS, "leads")
         super().__init__(Database.open(folder, (*names, "sample", "rejected"), _FORMAT))
         self._queries, self._products, self._last_queries = (self.db.tables[name] for name in names)
-        self._settings = settings
+        self._settings, self._secret = settings, secret
         self.half_life = settings.half_life_days * 86_400
 
     def cursor(self, txn: Transaction) -> Cursor:
@@ -132,7 +132,7 @@ class Clicks(View):
         return time, counts
 
     def _apply(self, txn: Transaction, batch: Batch) -> Sequence[Rejection]:
-        cursor, accepted, rejections = self.cursor(txn).advance(batch)
+        cursor, accepted, rejections = self.cursor(txn).advance(batch, self._secret)
         self.set_cursor(txn, cursor)
         by_query: dict[bytes, list[Click]] = defaultdict(list)
         by_product: dict[str, list[Click]] = defaultdict(list)

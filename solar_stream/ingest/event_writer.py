@@ -10,7 +10,7 @@ from solar_stream.ingest import bulk
 from solar_stream.log import codec
 from solar_stream.log.interface import Message
 from solar_stream.node import Node
-from solar_stream.records import Event
+from solar_stream.records import Event, pseudonymised
 from solar_stream.util.progress import silent
 
 
@@ -46,10 +46,13 @@ class ProductLookup:
 
         That is done before the event is logged, because a trainer never sees the catalog.
         """
-        if not (self._has_aliases or any(id_.endswith(".0") for id_ in event.products)):
+        named = (*event.products, *(event.shown or ()))
+        if not (self._has_aliases or any(id_.endswith(".0") for id_ in named)):
             return event
         ids = self.ids(event.products, skus=skus)
-        return event if ids == event.products else replace(event, products=ids)
+        page = event.shown and self.ids(event.shown, skus=skus)
+        same = (ids, page) == (event.products, event.shown)
+        return event if same else replace(event, products=ids, shown=page)
 
     def knows(self, event: Event) -> bool:
         """Return whether the event names at least one product in the catalog."""
@@ -67,5 +70,10 @@ def appender(node: Node) -> Callable[[Sequence[Message]], object]:
 def add(node: Node, events: Iterable[object]) -> int:
     """Check all the events, then append them to the log, and return how many there were."""
     lookup = ProductLookup(node)
-    messages = numbered("event", events, lambda e: codec.encode_event(lookup.resolved(Event.of(e))))
+
+    def encode(given: object) -> Message:
+        event = pseudonymised(Event.of(given), node.cluster.secret)
+        return codec.encode_event(lookup.resolved(event))
+
+    messages = numbered("event", events, encode)
     return bulk.in_batches(node, messages, appender(node), silent)

@@ -18,6 +18,7 @@ _MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 # Marks a field's settings in the products topic. No id can start with it, as it is not UTF-8.
 _OVERRIDE = b"\xff"
 _PATCH = ""  # No field can have this name.
+_FORMAT_1_KEYS = ("query", "products", "weight", "time", "source", "seq")
 
 
 class Patch(NamedTuple):
@@ -75,12 +76,13 @@ def decode_override(entry: Entry) -> tuple[str, dict[str, Any]] | None:
 def encode_event(given: object, *, leave_room: bool = False) -> Message:
     """Encode an Event, or check and encode an event's record.
 
-    The key is the event's source, or else its query's key, so that those events share a partition
-    and every host reads them in one order. `leave_room` keeps space under the size limit for a
-    source that `with_source` adds later.
+    The key is the event's source, or else its search's id, or else its query's key, so that those
+    events share a partition and every host reads them in one order. `leave_room` keeps space under
+    the size limit for a source that `with_source` adds later.
     """
     event = Event.of(given)
-    key = event.source.encode() if event.source else query_key(event.query)
+    name = event.source or event.search_id
+    key = name.encode() if name else query_key(event.query)
     value = pack(event.to_record())
     limits.at_most("the record", len(value) + 128 * leave_room, limits.RECORD_BYTES, "bytes")
     return Message(key, value)
@@ -116,7 +118,18 @@ def decode_product(entry: Entry) -> Change:
 
 
 def decode_event(entry: Entry) -> Event:
-    return Event.from_record(unpack(entry.value))
+    """Decode and check an event's entry.
+
+    Format 1 ignored the keys that came after it, so a producer may use their names for something
+    else. Such a record goes on counting as it did then.
+    """
+    record = unpack(entry.value)
+    try:
+        return Event.from_record(record)
+    except InputError:
+        if not isinstance(record, dict) or not (record.get("query") and record.get("products")):
+            raise
+        return Event.from_record({key: record.get(key) for key in _FORMAT_1_KEYS})
 
 
 def parse_json(text: str) -> Any:

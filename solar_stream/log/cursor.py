@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 from solar_stream.errors import InputError
 from solar_stream.log import codec
 from solar_stream.log.interface import Batch, Entry, Position, position_from_json
-from solar_stream.records import Event
+from solar_stream.records import Event, pseudonymised
 
 STORED_RANGES = "spells"
 """The stored key of the rolled-back ranges."""
@@ -76,10 +76,11 @@ class Cursor:
     Otherwise a high seq in one would make its events in another look like duplicates.
     """
 
-    def advance(self, batch: Batch) -> tuple[Self, list[Accepted], list[Rejection]]:
+    def advance(self, batch: Batch, secret: bytes) -> tuple[Self, list[Accepted], list[Rejection]]:
         """Return the cursor after the batch, the events that count, and the bad records.
 
-        Rolled-back events and duplicates are dropped.
+        Rolled-back events and duplicates are dropped. Another producer may have logged a user's own
+        id, so that is hashed here, with the store's `secret`.
         """
         accepted, rejections, sources = [], [], dict(self.sources)
         entries = batch.entries
@@ -87,7 +88,7 @@ class Cursor:
             entries = [entry for entry in entries if not undone.covers(entry)]
         for entry in entries:
             try:
-                event = codec.decode_event(entry)
+                event = pseudonymised(codec.decode_event(entry), secret)
             except InputError as error:
                 rejections.append(Rejection(entry, str(error)))
                 continue

@@ -84,7 +84,8 @@ class Node(Closeable):
             raw = opened.enter_context(closing(open_log(path / "log", config.kafka)))
             self.log = ContinuousLog(raw, self._histories)
             self.catalog = opened.enter_context(Catalog(path / "index/catalog", self.config))
-            self.clicks = opened.enter_context(Clicks(path / "index/clicks", config.clicks))
+            clicks = Clicks(path / "index/clicks", config.clicks, self.cluster.secret)
+            self.clicks = opened.enter_context(clicks)
             self._opened = opened.pop_all()
 
     @property

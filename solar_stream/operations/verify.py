@@ -107,7 +107,7 @@ def _count_problems(
         whole = key == (frozenset(), 0) and not (lag({}, start) or state.topics["events"].cuts)
         base = Cursor() if whole else min(group.values(), key=lambda c: lag({}, c.position))
         after = {name: c for name, c in group.items() if not lag(c.position, base.position)}
-        yield from _recount(log, base.skipping(rolled_back), after, end, progress)
+        yield from _recount(log, base.skipping(rolled_back), after, end, state.secret, progress)
 
 
 def _recount(
@@ -115,6 +115,7 @@ def _recount(
     base: Cursor,
     cursors: Mapping[str, Cursor],
     end: Position,
+    secret: bytes,
     progress: Progress,
 ) -> Iterator[str]:
     counts: Counter[frozenset[tuple[int, int]]] = Counter()
@@ -123,7 +124,7 @@ def _recount(
     for batch in log.scan("events", base.position, end, progress):
         if batch.missed:  # Some are gone, so no count can be known.
             return
-        recount, accepted, _ = recount.advance(batch)
+        recount, accepted, _ = recount.advance(batch, secret)
         for key, position in positions.items():
             counts[key] += sum(e.is_before(position) for e, _ in accepted)
     for name, cursor in cursors.items():

@@ -36,6 +36,12 @@ class SearchOptions(TypedDict, total=False):
     """Take no shortcut: each matcher scores every product, and walks every term."""
     beam: int | None
     """How many clusters a built matcher follows. A wider beam finds more, and takes longer."""
+    track: bool
+    """Log the page, and return a `search_id` for later events. The page may then explore."""
+    user: str | None
+    """Who a tracked search is for. It is stored only as a keyed hash."""
+    variant: str | None
+    """The arm of an experiment that a tracked search belongs to."""
 
 
 @dataclass(slots=True)
@@ -54,6 +60,9 @@ class Request:
     scoring: str = "log"
     exhaustive: bool = False
     beam: int | None = None
+    track: bool = False
+    user: str | None = None
+    variant: str | None = None
 
     def __post_init__(self) -> None:
         limits.whole_number("k", self.k, 1, limits.HITS)
@@ -104,3 +113,5 @@ class SearchResult:
     """How many of the K chunks took part."""
     next_page_token: str = ""
     """Empty when it is known that no more hits follow."""
+    search_id: str = ""
+    """With `track`: what an event can give in place of the query and the page."""

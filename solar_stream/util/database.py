@@ -65,9 +65,9 @@ class Database:
         try:
             with self.write() as txn:
                 self._meta = self._env.open_db(b"meta", txn)
-                if self.get(txn, "format") is None:
+                check_format(str(path), self.get(txn, "format", version), version)
+                if self.get(txn, "format") != version:  # From now on, older releases refuse it.
                     self.put(txn, "format", version)
-                check_format(str(path), self.get(txn, "format"), version)
                 self.tables = {name: self._env.open_db(name.encode(), txn) for name in tables}
         except BaseException:
             self._env.close()

@@ -84,11 +84,11 @@ def test_a_cursor_counts_each_seq_once_even_across_a_restart():
         records = [{"query": "q", "products": ["a"], "source": "s", "seq": seq} for seq in seqs]
         return Batch([entry(msgpack.packb(r), partition=partition) for r in records], {0: 1})
 
-    cursor, accepted, _ = Cursor().advance(batch(0, 1, 1, 5))
+    cursor, accepted, _ = Cursor().advance(batch(0, 1, 1, 5), b"")
     assert [event.seq for _, event in accepted] == [0, 1, 5]
     cursor = Cursor.from_json(json.loads(json.dumps(cursor.to_json())))
-    cursor, accepted, _ = cursor.advance(batch(5, 3, 6))
+    cursor, accepted, _ = cursor.advance(batch(5, 3, 6), b"")
     assert [event.seq for _, event in accepted] == [6]
     assert (cursor.events, cursor.duplicates, cursor.position) == (4, 3, {0: 1})
     # A source that strays to another partition loses nothing.
-    assert len(cursor.advance(batch(2, partition=1))[1]) == 1
+    assert len(cursor.advance(batch(2, partition=1), b"")[1]) == 1

@@ -126,7 +126,9 @@ def read(
     cursor, clicked = Cursor(first).skipping(node.cluster.rolled_back), Clicked()
     for batch in node.log.scan("events", first, end, progress):
         entries = [each for each in batch.entries if each.is_before(end)]
-        cursor, accepted, _ = cursor.advance(batch._replace(entries=entries, position=end))
+        cursor, accepted, _ = cursor.advance(
+            batch._replace(entries=entries, position=end), node.cluster.secret
+        )
         clicked.add(Click.of(each) for each in accepted if each.entry.place not in without)
     titles = {product.id: product.title for product in node.catalog.products() if product.title}
     return clicked.corpus(titles, node.config.builder.titles, node.clicks.half_life), cursor

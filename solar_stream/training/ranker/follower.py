@@ -53,7 +53,7 @@ class RankerFollower:
         reached = {p: min(offset, counted.get(p, 0)) for p, offset in batch.position.items()}
         batch = batch._replace(entries=entries, position=furthest([start, reached]))
         skipped = replace(self.learner.cursor, position=start)
-        self.learner.cursor, accepted, _ = skipped.advance(batch)
+        self.learner.cursor, accepted, _ = skipped.advance(batch, self._node.cluster.secret)
         for events in by_query(accepted):
             self.learner.observe(self._pinned, events)
         if self.learner.unsaved and self._first_unsaved is None:

@@ -123,7 +123,7 @@ class Trainer:
         batch = group.reader.read(cursor.position, _ROUND, wait)
         group.backlog = len(batch.entries) == _ROUND
         if batch.position != cursor.position:
-            after, accepted, _ = cursor.advance(batch)
+            after, accepted, _ = cursor.advance(batch, self.model.cluster.secret)
             withheld: list[Accepted] = []
             taught: list[Accepted] = []
             for each in accepted:
