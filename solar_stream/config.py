@@ -15,7 +15,7 @@ from typing import Any, Self
 from solar_stream import limits
 from solar_stream.errors import InputError, StoreError, check_format, shown
 
-FORMAT = 1
+FORMAT = 2
 ANALYSIS_VERSION = 1
 """The version of `analysis.text`, on which every trained network depends."""
 DEFAULT_PRODUCTS = 100_000
@@ -68,11 +68,12 @@ class TrainingSettings:
 
 @dataclass(frozen=True)
 class ClickSettings:
-    """How fast click counts decay, and for how many queries and products they are kept."""
+    """How fast click counts decay, and how many queries, products and searches are kept."""
 
     half_life_days: float = _number(30.0, 0.001, 1e6)
     queries: int = _number(1_000_000, 1, 10**10)
     products: int = _number(1_000_000, 1, 10**10)
+    searches: int = _number(1_000_000, 1, 10**10)
 
 
 @dataclass(frozen=True)
@@ -117,9 +118,10 @@ class EliasSettings:
 
 @dataclass(frozen=True)
 class SearchSettings:
-    """How a search boosts new products, and when it leaves out a chunk that has fallen behind."""
+    """How a search boosts new products and explores, and when it leaves out a stale chunk."""
 
     new_product_boost: float = _number(0.5, 0.0, 20.0)
+    exploration: float = _number(0.2, 0.0, 1.0)
     stale_seconds: float = _number(300.0, 0.0, 1e9)
 
 

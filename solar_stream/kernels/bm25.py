@@ -32,10 +32,10 @@ other."""
 _COMMON = 0.2  # A term is common if more than this share of the products have it.
 _FIELD_BIT = np.uint64(1)  # The bit of a term's hash that says which field it is in.
 
-TITLE_SCORE, TEXT_SCORE, QUERY_IN_TITLE, QUERY_IN_TEXT, TITLE_IN_QUERY, WIDTH = range(1, 7)
+TITLE_SCORE, TEXT_SCORE, QUERY_IN_TITLE, QUERY_IN_TEXT, TITLE_IN_QUERY, EXACT, WIDTH = range(1, 8)
 """The columns of the signals that follow `SCORE`, and how many there are in all. The first two are
-plain BM25 scores. The next two are those scores as shares of the query's total IDF, and the last is
-the share of the title's terms that the query has."""
+plain BM25 scores. The next two are those scores as shares of the query's total IDF, and then comes
+the share of the title's terms that the query has. The last is 1 if the query is the title."""
 
 LexiconView: TypeAlias = tuple[BTree, BTree, int, int, tuple[float, float]]
 """The lexical index as kernels take it: the postings, the forward table, the number of doc ids in
@@ -219,13 +219,15 @@ def _exact(
     averages: tuple[float, float],
     doc_ids: NDArray[np.uint64],
 ) -> Floats:
-    """Read the forward table, and return rows that hold each product's two BM25 scores and the
-    share of its title's terms that match."""
+    """Read the forward table, and return rows that hold each product's two BM25 scores, the
+    share of its title's terms that match, and whether its title has just the query's terms."""
     addresses, sizes = find(forward, doc_ids)
     table = np.zeros(table_size(2 * len(terms)), np.uint32)
     low, mask = np.empty(len(terms), np.uint32), len(table) - 1
+    title_terms = 0
     for i in range(len(terms)):
         low[i] = terms[i]
+        title_terms += terms[i] & _FIELD_BIT == TITLE
         slot = low[i] >> 1 & mask
         while table[slot]:
             slot = slot + 1 & mask
@@ -257,12 +259,14 @@ def _exact(
         fixed, per_term = _damping(TEXT, averages)
         text_damping = np.float64(fixed + per_term * (sizes[row] // 4 - 1 - title_length))
         title = text = in_title = 0.0  # Doubles, so that the order of the words cannot break a tie.
+        missing = title_terms
         for index in likely[:matched]:
             times, field = repeats[index], low[index - 1] & np.int64(_FIELD_BIT)
             score = idfs[index - 1] * times / (times + (text_damping if field else title_damping))
             title, text = title + score * (1 - field), text + score * field
-            in_title += times * (1 - field)
+            in_title, missing = in_title + times * (1 - field), missing - (1 - field)
             repeats[index] = 0
         rows[row, TITLE_SCORE], rows[row, TEXT_SCORE] = title, text
         rows[row, TITLE_IN_QUERY] = in_title / max(title_length, 1)
+        rows[row, EXACT] = not missing and in_title == title_length > 0
     return rows

@@ -8,7 +8,7 @@ from functools import partial
 from solar_stream.checkpoints.publishing import Publisher
 from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.errors import ConflictError
-from solar_stream.index import click_dump
+from solar_stream.index.clicks import dump
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import lag, position_from_json
 from solar_stream.node import Node
@@ -27,7 +27,7 @@ def follow(node: Node, progress: Progress = silent) -> None:
     live model's bucket index.
     """
     node.refresh()
-    _follow_clicks(node)
+    follow_clicks(node)
     model = node.model
     node.catalog.complete_buckets(model.config, model.config.model_id, progress)
 
@@ -38,7 +38,7 @@ def count_clicks(node: Node, progress: Progress = silent) -> None:
     node.clicks.catch_up(node.log, node.log.end("events"), progress)
 
 
-def _follow_clicks(node: Node) -> None:
+def follow_clicks(node: Node) -> None:
     """Replace the click counts with a checkpoint's, where that is called for.
 
     After a rollback, they go back to a checkpoint that it has not undone. Any new checkpoint that
@@ -72,7 +72,7 @@ def _follow_clicks(node: Node) -> None:
             node.catalog.inherit_ages(ages["keys"].tolist(), ages["times"].tolist())
         with db.write() as txn:
             if is_better(checkpoint, clicks.cursor(txn)):
-                click_dump.restore(db, txn, content)
+                dump.restore(db, txn, content)
                 clicks.set_cursor(txn, checkpoint.cursor.skipping(rolled_back))
         return True
 
@@ -83,7 +83,7 @@ def _follow_clicks(node: Node) -> None:
         if (cursor := clicks.cursor(txn)).counted_any_of(rolled_back):
             if found:  # The indexer has just read into the range. The next call puts that right.
                 return
-            click_dump.restore(db, txn)
+            dump.restore(db, txn)
             cursor = Cursor()
         clicks.set_cursor(txn, cursor.skipping(rolled_back))
         db.put(txn, "seen", newest)
@@ -114,7 +114,7 @@ def checkpoint_clicks(node: Node, *, now: bool = False) -> bool:
             cursor = clicks.cursor(txn)
             if lag(cursor.position, counted) or cursor.counted_any_of(model.cluster.rolled_back):
                 return False
-            counts = partial(click_dump.write, clicks.db, txn)
+            counts = partial(dump.write, clicks.db, txn)
             try:
                 publisher.publish(cursor, {"products": products}, {"counts": counts, "ages": ages})
             except ConflictError:  # Another host's is as good.

@@ -1,6 +1,5 @@
 """One consistent view of everything that a query is answered from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -11,7 +10,8 @@ from solar_stream.analysis.query_keys import query_key
 from solar_stream.config import SearchSettings
 from solar_stream.index import lexicon
 from solar_stream.index.catalog import RECORDS, Catalog
-from solar_stream.index.clicks import PRODUCTS, Click, Clicks
+from solar_stream.index.clicks import PRODUCTS, Clicks
+from solar_stream.index.clicks.calendar import Calendar
 from solar_stream.kernels.bm25 import LexiconView
 from solar_stream.kernels.btree import BTree, MappedFile
 from solar_stream.models.published import Models
@@ -57,7 +57,9 @@ class ClickView(NamedTuple):
 
     version: int
     popularity: BTree
-    clock: float
+    calendar: Calendar
+    spans: NDArray[np.float64]
+    """The calendar as kernels take it: a row of its `starts`, and one of its `elapsed`."""
     midpoint: float
 
 
@@ -87,12 +89,8 @@ class Context:
     """Which doc ids pass the filters. Empty if there is no filter."""
     passing: int
     """How many products pass the filters."""
-    held_out: Sequence[Click] = ()
-    """Clicks to take out of the counts. The ranker must learn as if they had not happened yet."""
-
-    def weight_now(self, click: Click) -> float:
-        """Return what is left of a click's weight after decay."""
-        return click.event.weight * self.clicks.decay(self.click_view.clock - click.time)
+    held_out: bool = False
+    """Whether the models are known not to have learnt this query, as when fitting the ranker."""
 
     def for_query(self, query: Query) -> "Context":
         """Return a context for another query that shares this one's transactions and filters."""
@@ -157,4 +155,6 @@ class Contexts:
 
     def _read_clicks(self, txn: Transaction) -> ClickView:
         popularity = self._clicks_file.tree(txn, PRODUCTS)
-        return ClickView(txn.id(), popularity, self._clicks.clock(txn), self._clicks.midpoint(txn))
+        calendar, midpoint = self._clicks.calendar(txn), self._clicks.midpoint(txn)
+        spans = np.array([[*calendar.starts, np.inf], calendar.elapsed])
+        return ClickView(txn.id(), popularity, calendar, spans, midpoint)

@@ -1,32 +1,47 @@
-"""Each product's history of clicks under any query, which the ranker sees beside the matchers."""
+"""Each product's history under other queries, which the ranker sees beside the matchers.
+
+The query's own votes are taken out. They are added later, as evidence, and must not count twice.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.index.clicks import COUNT_AT, EVENTS_AT, TIME_AT
+from solar_stream.index.clicks.products import (
+    COUNT_AT,
+    EVENTS_AT,
+    ONCE_AT,
+    QUERIES_AT,
+    TIME_AT,
+    TWICE_AT,
+    word_bits,
+)
 from solar_stream.kernels.arrays import DocIds, Floats
 from solar_stream.kernels.btree import BTree, find
+from solar_stream.kernels.evidence import LEARNT, VOTES
 from solar_stream.kernels.jit import kernel
-from solar_stream.kernels.memory import f64, i64
+from solar_stream.kernels.memory import f64, i64, u8
 from solar_stream.search.context import Context
 
-POPULARITY, EVENTS, NEW, _WIDTH = range(4)
-"""The columns of a product's history: the decayed count of its clicks, the undecayed number of its
-events, and whether it is too new for a lack of clicks to mean anything."""
+POPULARITY, EVENTS, QUERIES, NEW, REACH, ECHO, ALL_VOTES, _WIDTH = range(8)
+"""The columns of a product's history, which are:
+- its decayed votes, the plain number of its events, and the number of its queries;
+- whether it is too new for a lack of votes to mean anything;
+- the share of this query's letters that are in words which have led to it;
+- how far a model's liking for it may be just an echo of this query's own votes, from 0 to 1;
+- its decayed votes, with this query's."""
+
+_ENOUGH_REACH = 0.6  # With this much, other queries alone would explain why a model likes it.
 
 
-def history_of(context: Context, doc_ids: DocIds) -> Floats:
-    """Return a row for each product, as if the context's held-out clicks had not happened."""
+def history_of(context: Context, doc_ids: DocIds, clicks: Floats) -> Floats:
+    """Return a row for each product. `clicks` holds the click matcher's signals."""
     products, view = context.products, context.click_view
-    times = view.clock, view.midpoint, context.clicks.half_life
-    rows = _read(doc_ids, products.keys, products.added, view.popularity, times)
-    for click in context.held_out:
-        own = set(context.catalog.present(context.txn, click.event.products).values())
-        places = [place for place, doc_id in enumerate(doc_ids.tolist()) if doc_id in own]
-        rows[places, POPULARITY] -= np.float64(context.weight_now(click))
-        rows[places, EVENTS] -= 1
-        rows[rows[:, EVENTS] <= 0, POPULARITY] = 0
-    return rows.clip(min=0) if context.held_out else rows
+    words = np.frombuffer(word_bits(context.query), np.uint8).reshape(-1, 3)
+    times = view.spans, view.midpoint, view.calendar.half_life
+    rows = _read(doc_ids, products.keys, products.added, view.popularity, times, words, clicks)
+    if context.held_out:
+        rows[:, ECHO] = 0
+    return rows
 
 
 @kernel
@@ -35,13 +50,47 @@ def _read(
     keys: NDArray[np.uint64],
     added: NDArray[np.float64],
     popularity: BTree,
-    times: tuple[float, float, float],
+    times: tuple[NDArray[np.float64], float, float],
+    words: NDArray[np.uint8],
+    clicks: Floats,
 ) -> Floats:
-    (clock, midpoint, half_life), (addresses, sizes) = times, find(popularity, keys[doc_ids])
+    (spans, midpoint, half_life), (addresses, sizes) = times, find(popularity, keys[doc_ids])
     rows = np.zeros((len(doc_ids), _WIDTH), np.float32)
     for i, at in enumerate(addresses):
         rows[i, NEW] = added[doc_ids[i]] > midpoint
-        if sizes[i]:
-            decay = np.exp2(np.float32((f64(at + TIME_AT) - clock) / half_life))
-            rows[i, POPULARITY], rows[i, EVENTS] = f64(at + COUNT_AT) * decay, i64(at + EVENTS_AT)
+        if not sizes[i]:
+            continue
+        decay = np.exp2(np.float32(-_active_since(f64(at + TIME_AT), spans) / half_life))
+        rows[i, ALL_VOTES], events = f64(at + COUNT_AT) * decay, i64(at + EVENTS_AT)
+        has_words, own = sizes[i] > QUERIES_AT, clicks[i, LEARNT]
+        queries = (i64(at + QUERIES_AT) if has_words else events) - own
+        if queries > 0:
+            rows[i, POPULARITY] = max(0, rows[i, ALL_VOTES] - own * clicks[i, VOTES])
+            rows[i, EVENTS] = max(queries, events - own * max(1, clicks[i, VOTES]))
+            bits = at + (TWICE_AT if own else ONCE_AT)
+            rows[i, QUERIES], rows[i, REACH] = queries, _reach(words, bits) if has_words else 1
+            rows[i, ECHO] = own * max(0, 1 - rows[i, REACH] / _ENOUGH_REACH)
     return rows
+
+
+@kernel
+def _active_since(time: float, spans: NDArray[np.float64]) -> float:
+    """Return the seconds from a time until now that were not idle, as a `Calendar` counts them."""
+    starts, elapsed = spans[0], spans[1]
+    span = len(starts) - 2
+    if span >= 0 and time < starts[span]:
+        span = int(np.searchsorted(starts, time, "right")) - 1
+    before = min(elapsed[span] + time - starts[span], elapsed[span + 1]) if span >= 0 else 0.0
+    return float(elapsed[-1] - before)
+
+
+@kernel
+def _reach(words: NDArray[np.uint8], bits: int) -> float:
+    """Return the share of the letters that are in words of the Bloom filter at an address. A query
+    with no words, such as a vector, is ruled out by nothing."""
+    found = letters = np.int64(0)
+    for i in range(len(words)):
+        size, first, second = np.int64(words[i, 0]), np.int64(words[i, 1]), np.int64(words[i, 2])
+        both = u8(bits + (first >> 3)) >> (first & 7) & u8(bits + (second >> 3)) >> (second & 7)
+        found, letters = found + size * (both & 1), letters + size
+    return float(found / letters) if letters else 1.0

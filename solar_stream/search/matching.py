@@ -12,7 +12,7 @@ from solar_stream.kernels.selection import distinct
 from solar_stream.search import ranker
 from solar_stream.search.context import Context
 from solar_stream.search.features.group import Candidates
-from solar_stream.search.history import POPULARITY, history_of
+from solar_stream.search.history import ALL_VOTES, history_of
 from solar_stream.search.matchers import ALWAYS_ON, MATCHERS
 from solar_stream.search.matchers.built import BuiltMatch
 from solar_stream.search.matchers.match import DEPTH, Match
@@ -61,7 +61,8 @@ class Matching:
             if name not in signals:
                 width = MATCHERS[name].implementation.width
                 signals[name] = np.zeros((len(doc_ids), width), np.float32)
-        return Candidates(self._context, doc_ids, signals, history_of(self._context, doc_ids))
+        history = history_of(self._context, doc_ids, signals["clicks"])
+        return Candidates(self._context, doc_ids, signals, history)
 
     def score(self, doc_ids: DocIds) -> Scored:
         """Score with the ranker or, if there is only one matcher, with that matcher alone."""
@@ -80,5 +81,5 @@ class Matching:
             scores |= {name: row[SCORE]} if match.has_score(row) else {}
             details |= {label: row[column] for label, column in match.explained}
         if scored.history is not None:
-            details["popularity"] = float(scored.history[index, POPULARITY])
+            details["popularity"] = float(scored.history[index, ALL_VOTES])
         return scores | details

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 
+from solar_stream.analysis.query_keys import query_key
 from solar_stream.checkpoints.blobs import Blobs, frozen
 from solar_stream.checkpoints.publishing import Publisher
 from solar_stream.checkpoints.series import Checkpoint
@@ -14,6 +15,7 @@ from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Entry, Position, lag
 from solar_stream.models.published import Models
 from solar_stream.node import Node
+from solar_stream.records import Query
 from solar_stream.search.loader import open_build
 from solar_stream.training.builds import corpus, schedule
 from solar_stream.training.builds.corpus import Corpus
@@ -27,8 +29,8 @@ _FRESH = 0.1  # The ranker may be fitted to a build that lacks at most this shar
 
 
 class Builder:
-    """Makes builds from this node's current catalog and the events before `end`, leaving out those
-    in `without`."""
+    """Makes builds from this node's current catalog and the events before `end`, leaving out the
+    queries in `without`."""
 
     def __init__(
         self,
@@ -36,7 +38,7 @@ class Builder:
         end: Position,
         device: str,
         progress: Progress,
-        without: Collection[Entry] = (),
+        without: Collection[Query] = (),
     ) -> None:
         self._node, self._model, self._device, self._without = node, node.model, device, without
         self._ends: schedule.Ends = {"events": end, "products": node.catalog.position()}
@@ -79,18 +81,18 @@ class Builder:
                         extra={"facts": facts | {"matcher": name, "events": cursor.events}},
                     )
 
-    def without_held_out(self, models: Models) -> Models:
-        """Return the models with builds that have not seen the events in `without`, so that the
+    def without_held_out(self, models: Models, entries: Collection[Entry]) -> Models:
+        """Return the models with builds that have not seen the queries in `without`, so that the
         ranker can be fitted to them.
 
-        A published build is reused if it is recent and has seen none of them. The builds that are
-        made here are never published.
+        A published build is reused if it is recent and has seen none of their `entries`. The
+        builds that are made here are never published.
         """
         built = dict(models.built)
         for name, series in self._model.builds.items():
             if (latest := series.latest()) and built.get(name):
                 at, events = latest.cursor.position, latest.cursor.events
-                seen = any(each.is_before(at) for each in self._without)
+                seen = any(each.is_before(at) for each in entries)
                 if not seen and lag(at, self._ends["events"]) <= _FRESH * events:
                     continue
             blobs = self._build(name)
@@ -99,7 +101,7 @@ class Builder:
 
     @cached_property
     def _read(self) -> tuple[Corpus, Cursor]:
-        without = {entry.place for entry in self._without}
+        without = set(map(query_key, self._without))
         return corpus.read(self._node, self._ends["events"], without, self._pool.progress)
 
     def _build(self, name: str) -> Blobs | None:

@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 from dataclasses import replace
 
+from solar_stream.analysis.query_keys import query_key
 from solar_stream.checkpoints.series import Series
 from solar_stream.ingest.catalog_writer import CatalogWriter
 from solar_stream.log.interface import beyond, furthest, lag, position_from_json
@@ -14,7 +15,7 @@ from solar_stream.search.loader import ModelLoader
 from solar_stream.training import devices
 from solar_stream.training.builder import Builder
 from solar_stream.training.ranker.holdout import Holdout
-from solar_stream.training.ranker.learner import RankerLearner, by_query
+from solar_stream.training.ranker.learner import RankerLearner
 from solar_stream.training.solar.trainer import Goal, Trainer
 from solar_stream.util.progress import Progress
 from solar_stream.util.waiting import StallDetector
@@ -77,7 +78,10 @@ def _fit_ranker(node: Node, trainer: Trainer, goal: Goal, device: str, progress:
     learners = trainer.learners
     start = furthest([node.log.start("events"), *(each.cursor.position for each in learners)])
     size = node.config.ranker.examples
-    trainer.holdout = Holdout(node.clicks, start, goal.events, size, learners[0].withheld)
+    with node.clicks.db.read() as txn:
+        queries = min(lag(start, goal.events), node.clicks.queries(txn))
+    resumed = trainer.teacher.lessons(learners[0].withheld, start)
+    trainer.holdout = Holdout(start, queries, size, resumed)
     _run(trainer, goal, "Training, with a sample held out", progress)
     trainer.holdout = None
     unseen = set.intersection(*({entry for entry, _ in each.withheld} for each in learners))
@@ -86,16 +90,17 @@ def _fit_ranker(node: Node, trainer: Trainer, goal: Goal, device: str, progress:
     models, ranker = ModelLoader(node).refresh(), RankerLearner(node)
     seen = ranker.cursor.position  # A run may have been killed just after it fitted the ranker.
     sample = [a for a in learners[0].withheld if a.entry in unseen and not a.entry.is_before(seen)]
-    node.clicks.catch_up(node.log, models.position)
-    queries = by_query(sample)
-    random.Random(0).shuffle(queries)  # There may be more than the window holds.
-    del queries[size:]
-    if queries and node.model.builds:
-        held_out = [each.entry for each in sample]
-        models = Builder(node, goal.events, device, progress, held_out).without_held_out(models)
-    for done, events in enumerate(queries, 1):
-        ranker.observe(models, events)
-        progress("Fitting the ranker", done, len(queries))
+    lessons = trainer.teacher.lessons(sample, models.position)
+    lessons = list({query_key(each.query): each for each in lessons}.values())
+    held_out = [each.query for each in lessons]
+    random.Random(0).shuffle(lessons)  # There may be more than the window holds.
+    del lessons[size:]
+    if lessons and node.model.builds:
+        builder = Builder(node, goal.events, device, progress, held_out)
+        models = builder.without_held_out(models, [each.entry for each in sample])
+    for done, lesson in enumerate(lessons, 1):
+        ranker.observe(models, lesson)
+        progress("Fitting the ranker", done, len(lessons))
     if ranker.unsaved:
         ranker.cursor = replace(ranker.cursor, position=furthest([seen, models.position]))
         with devices.threads(1):  # More threads save only a fifth, and stall on a busy machine.

@@ -14,6 +14,7 @@ from solar_stream.kernels import records
 from solar_stream.kernels.arrays import DocIds, Floats
 from solar_stream.schema import Field, Schema
 from solar_stream.search import paging
+from solar_stream.search.collectors import exploration
 from solar_stream.search.context import Context
 from solar_stream.search.matching import Matching, Scored
 from solar_stream.search.request import Hit, SearchResult
@@ -90,7 +91,7 @@ class Page:
         scores, k, explain = scored.scores, self._request.k, self._request.explain
         if self._named is not None:
             scores = np.where(doc_ids == self._named, scores.max() + 1, scores)
-        hits, marks, seen = [], [], self._seen
+        hits, marks, indices, seen = [], [], [], self._seen
         bare = not self._group_by and self._returned is not None and not self._returned
         below, left = math.inf, len(doc_ids)
         while left and (rows := self._next_best(doc_ids, scores, below)):
@@ -102,11 +103,33 @@ class Page:
                     continue
                 seen.add(mark)
                 marks.append(mark)
+                indices.append(index)
                 explanation = self._explain(scored, index, doc_ids[index]) if explain else {}
                 hits.append(Hit(id_, score, title, fields and self._fields(fields), explanation))
                 if len(hits) == k:
+                    if left and self._request.track:
+                        self._explore(doc_ids, scored, indices, hits, marks)
                     return hits, marks, left > 0
         return hits, marks, False
+
+    def _explore(
+        self, doc_ids: DocIds, scored: Scored, page: list[int], hits: list[Hit], marks: list[bytes]
+    ) -> None:
+        """Put an untried product on a full page, if it explores. The last hit moves to the next."""
+        context = self._context
+        if scored.history is None or (seed := exploration.lottery(context)) is None:
+            return
+        if (place := exploration.place(scored, page)) >= len(hits):
+            return
+        for index in exploration.winners(context, seed, doc_ids, scored):
+            product = context.catalog.record(context.txn, doc_id := int(doc_ids[index]))
+            if product and (mark := self._mark(product.id, product.fields)) not in self._seen:
+                fields, why = self._fields(product.fields), {}
+                if self._request.explain:
+                    why = self._explain(scored, index, doc_id) | {"explored": 1.0}
+                hit = Hit(product.id, hits[place].score, product.title, fields, why)
+                hits[place:], marks[place:] = [hit, *hits[place:-1]], [mark, *marks[place:-1]]
+                return
 
     def _mark(self, id_: str, fields: Mapping[str, Any]) -> bytes:
         """Return the paging mark of the product's group, or of the product if it has no group.

@@ -18,7 +18,6 @@ from solar_stream.search.matchers import ALWAYS_ON, BUILT
 # Each names a file in this folder that defines `GROUP`.
 _REGISTRY = [
     "blend",
-    "clicks",
     "solar",
     "lexical",
     "popularity",
@@ -35,7 +34,8 @@ def _score_of(matcher: str) -> Group:
 
 
 _GROUPS: list[Group] = [import_module(f"{__name__}.{name}").GROUP for name in _REGISTRY]
-_GROUPS += [_score_of(name) for name in ALWAYS_ON if name not in {g.matcher for g in _GROUPS}]
+_DESCRIBED = {"clicks", *(g.matcher for g in _GROUPS)}  # Clicks are evidence, and no feature.
+_GROUPS += [_score_of(name) for name in ALWAYS_ON if name not in _DESCRIBED]
 _GROUPS += map(built.group_of, BUILT)  # They come last, so that arrays can stop short of them.
 
 FEATURES = tuple(name for group in _GROUPS for name in group.names)

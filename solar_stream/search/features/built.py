@@ -10,8 +10,8 @@ import numpy as np
 from solar_stream.kernels.arrays import SCORE, Floats
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.labels import ANSWERED, KNOWN, MARGIN, PATH
-from solar_stream.search.features.group import LOWEST, NEUTRAL, Candidates, Group
-from solar_stream.search.history import EVENTS
+from solar_stream.search.features.group import LOWEST, NEUTRAL, Candidates, Group, opinion
+from solar_stream.search.history import ECHO, EVENTS
 
 _PARTS = ("answered", "vote", "known", "score", "gap", "best", "path", "margin")
 _WIDEST_MARGIN = 4.0
@@ -42,11 +42,12 @@ def _fill(signals: Floats, history: Floats, out: Floats) -> None:
     (answered, vote, known, score, gap, best, path, margin), top = out, LOWEST
     for i in range(len(signals)):
         if signals[i, KNOWN] and history[i, EVENTS]:
-            known[i], top = 1, max(top, signals[i, SCORE])
+            known[i], top = 1, max(top, opinion(signals[i, SCORE], history[i, ECHO]))
     for i in range(len(signals)):
-        own = max(signals[i, SCORE], LOWEST) if known[i] else NEUTRAL
+        own = opinion(signals[i, SCORE], history[i, ECHO]) if known[i] else NEUTRAL
         if signals[i, ANSWERED]:
             answered[i], vote[i], score[i], best[i] = 1, math.exp(own), own - NEUTRAL, top - NEUTRAL
         if known[i]:
-            gap[i], path[i] = own - top, max(signals[i, PATH], LOWEST) - NEUTRAL
-            margin[i] = min(max(signals[i, MARGIN], -_WIDEST_MARGIN), _WIDEST_MARGIN)
+            gap[i], path[i] = own - top, opinion(signals[i, PATH], history[i, ECHO]) - NEUTRAL
+            widest = _WIDEST_MARGIN * (1 - history[i, ECHO])
+            margin[i] = min(max(signals[i, MARGIN], -_WIDEST_MARGIN), widest)

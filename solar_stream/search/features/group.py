@@ -43,6 +43,13 @@ class Group:
 
 
 @kernel
+def opinion(score: float, echo: float) -> float:
+    """Return a model's log-probability for a product, within bounds. So far as it may only be
+    repeating this query's own votes, it can be no better than neutral."""
+    return min(max(score, LOWEST), NEUTRAL * echo)
+
+
+@kernel
 def log1p(value: float) -> float:
     """Return log(1 + value) quickly. Most values are 0, and a float's log takes half the time of a
     double's log1p."""

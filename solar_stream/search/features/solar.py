@@ -6,25 +6,32 @@ import math
 from solar_stream.kernels.arrays import SCORE, Floats
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.solar import ANSWERED, WEAKEST_CHUNK
-from solar_stream.search.features.group import LOWEST, NEUTRAL, Group
-from solar_stream.search.history import EVENTS
+from solar_stream.search.features.group import LOWEST, NEUTRAL, Group, opinion
+from solar_stream.search.history import ECHO, EVENTS, REACH
 
-_PARTS = ("gap", "weakest chunk", "best", "probability", "answered")
+_PARTS = ("gap", "weakest chunk", "best", "probability", "answered", "reach", "vote")
 _NAMES = ("solar", *(f"solar {part}" for part in _PARTS))
 
 
 @kernel
 def _fill(signals: Floats, history: Floats, out: Floats) -> None:
-    (score, gap, weakest_chunk, best, probability, answered), top = out, LOWEST
+    (score, gap, weakest_chunk, best, probability, answered, reach, vote), top = out, LOWEST
     for i in range(len(signals)):
         if signals[i, ANSWERED] and history[i, EVENTS]:
-            top = max(top, signals[i, SCORE])
+            score[i] = opinion(signals[i, SCORE], history[i, ECHO])
+            top = max(top, score[i])
     for i in range(len(signals)):
         known = signals[i, ANSWERED] and history[i, EVENTS]
-        own = max(signals[i, SCORE], LOWEST) if known else NEUTRAL
+        own = score[i] if known else NEUTRAL
         score[i], gap[i], probability[i] = own, own - top if known else 0.0, math.exp(own)
-        weakest_chunk[i] = max(signals[i, WEAKEST_CHUNK], LOWEST) if known else NEUTRAL
-        best[i], answered[i] = top, signals[i, ANSWERED]
+        weakest_chunk[i] = min(own, max(signals[i, WEAKEST_CHUNK], LOWEST)) if known else NEUTRAL
+        best[i], answered[i], reach[i] = top, signals[i, ANSWERED], history[i, REACH]
+        vote[i] = reach[i] * max(0, 1 - own / NEUTRAL)
 
 
-GROUP = Group(_NAMES, lambda c, out: _fill(c.signals["solar"], c.history, out), matcher="solar")
+GROUP = Group(
+    _NAMES,
+    lambda c, out: _fill(c.signals["solar"], c.history, out),
+    fixed={"solar vote": 2.0},
+    matcher="solar",
+)

@@ -1,37 +1,44 @@
-"""The click matcher: the products that this very query has led to."""
+"""The click matcher: what shoppers saw and chose under this very query."""
 
 import numpy as np
 
-from solar_stream.kernels.arrays import NO_DOCS, DocIds, Floats
+from solar_stream.index.clicks import tally
+from solar_stream.kernels import evidence
+from solar_stream.kernels.arrays import NO_DOCS, SCORE, DocIds, Floats
 from solar_stream.search.context import Context
 from solar_stream.search.matchers.match import Match
 
-_ROUNDING = 1.001  # A little more than a held-out click is taken off, so that none of it is left.
+_MOST = 256  # One event can name thousands of products. Only this many are looked up.
 
 
 class ClickMatch(Match):
-    """Scores a product by the decayed count of this query's clicks on it."""
+    """Scores a product by the clicks that it would have had, if every shopper had looked at it."""
+
+    width = evidence.WIDTH
+    explained = (("votes", evidence.VOTES), ("looks", evidence.CHANCES))
 
     def __init__(self, context: Context) -> None:
-        counts = context.clicks.counts(context.clicks_txn, context.query, context.key)
-        for click in context.held_out:
-            own = context.weight_now(click) * _ROUNDING
-            counts |= {id_: counts[id_] - own for id_ in click.event.products if id_ in counts}
-        self.context = context
-        self._counts: dict[int, float] = {}
-        if counts:
-            ranked = [id_ for _, id_ in sorted([(-n, id_) for id_, n in counts.items() if n > 0])]
-            present = context.catalog.present(context.txn, ranked)
-            self._counts = {doc_id: counts[id_] for id_, doc_id in present.items()}
+        self.context, self._doc_ids = context, NO_DOCS
+        if row := context.clicks.row(context.clicks_txn, context.key):
+            counts = np.frombuffer(row.counts, np.float32).reshape(-1, tally.WIDTH)
+            calendar = context.click_view.calendar
+            decay = calendar.decay(row.time, calendar.now)
+            rows = evidence.weighed(counts, row.shoppers, row.unplaced, decay)
+            ranked = sorted(
+                zip((-rows[:, SCORE]).tolist(), row.ids, range(len(counts)), strict=False)
+            )
+            places = {id_: place for _, id_, place in ranked[:_MOST]}
+            present = context.catalog.present(context.txn, list(places))
+            self._doc_ids = np.array(list(present.values()), np.uint32)
+            self._rows = rows[[*map(places.__getitem__, present), -1]]
 
     def candidates(self, depth: int) -> DocIds:
-        if not self._counts:
+        if not len(self._doc_ids):
             return NO_DOCS
-        doc_ids, allowed = np.array(list(self._counts), np.uint32), self.context.allowed
+        doc_ids, allowed = self._doc_ids[self._rows[:-1, SCORE] > 0], self.context.allowed
         return (doc_ids[allowed[doc_ids]] if len(allowed) else doc_ids)[:depth]
 
     def signals(self, doc_ids: DocIds) -> Floats:
-        if not self._counts:
-            return np.zeros((len(doc_ids), 1), np.float32)
-        counts = [self._counts.get(doc_id, 0) for doc_id in doc_ids.tolist()]
-        return np.array(counts, np.float32).reshape(-1, 1)
+        if not len(self._doc_ids):
+            return np.zeros((len(doc_ids), self.width), np.float32)
+        return evidence.gathered(self._doc_ids, self._rows, doc_ids)

@@ -1,7 +1,8 @@
 """What a build learns from: the distinct queries of recent events, and their products."""
 
 from array import array
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,17 +11,17 @@ from scipy.sparse import csr_array
 
 from solar_stream.analysis.query_keys import query_key
 from solar_stream.analysis.vectors import with_repeats
-from solar_stream.index.clicks import Click
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Position
 from solar_stream.node import Node
 from solar_stream.records import Query
+from solar_stream.training.answers import Teacher
 from solar_stream.training.builds import schedule
-from solar_stream.training.builds.matrices import Matrix, by_entry
+from solar_stream.training.builds.matrices import Matrix
 from solar_stream.util import hashing
 from solar_stream.util.progress import Progress
 
-_STRAY = 0.1  # An answer needs at least this share of the clicks of its query's best product.
+_STRAY = 0.1  # A weaker answer than this is left out, as builds take only yes or no.
 _MISLEADING = 0.2  # Titles are not learnt if they mislead for more than this share of the queries.
 
 
@@ -43,21 +44,21 @@ class Corpus:
 
 
 class Clicked:
-    """Accumulates clicks, and then turns them into a `Corpus`."""
+    """Accumulates queries with their answers, and then turns them into a `Corpus`."""
 
     def __init__(self) -> None:
         self._rows: dict[bytes, int] = {}
         self._queries: list[Query] = []
         self._columns: dict[str, int] = {}
-        self._pairs, self._clicks = array("i"), array("d")
+        self._pairs = array("i")
 
-    def add(self, clicks: Iterable[Click]) -> None:
-        for time, event in clicks:
-            if event.weight:
-                row = self._row(query_key(event.query), event.query)
-                for id_ in event.products:
+    def add(self, query: Query, answers: Mapping[str, float]) -> None:
+        """Add a query, unless one with the same key came before."""
+        if answers and (key := query_key(query)) not in self._rows:
+            row = self._row(key, query)
+            for id_, strength in answers.items():
+                if strength >= _STRAY:
                     self._pairs.extend((row, self._column(id_)))
-                    self._clicks.extend((time, event.weight))
 
     def _row(self, key: bytes, query: Query) -> int:
         if (row := self._rows.setdefault(key, len(self._rows))) == len(self._queries):
@@ -67,12 +68,12 @@ class Clicked:
     def _column(self, id_: str) -> int:
         return self._columns.setdefault(id_, len(self._columns))
 
-    def corpus(self, titles: Mapping[str, str], use_titles: str, half_life: float) -> Corpus:
+    def corpus(self, titles: Mapping[str, str], use_titles: str) -> Corpus:
         """Make the corpus. Call it only once, as it adds the titles to this object's state.
 
         `titles` maps product ids to titles, and `use_titles` is the setting `builder.titles`.
         """
-        rows, columns = self._answers(half_life)
+        rows, columns = np.array(self._pairs).reshape(-1, 2).T
         logged = len(self._rows)
         titled = {self._column(id_): (query_key(title), title) for id_, title in titles.items()}
         own = np.full(len(self._columns), -1)
@@ -100,35 +101,23 @@ class Clicked:
             lead,
         )
 
-    def _answers(self, half_life: float) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        """Return the row and column of each pair of a query and a product that has enough decayed
-        clicks to count as an answer."""
-        rows, columns = np.array(self._pairs).reshape(-1, 2).T
-        if not len(rows):
-            return rows, columns
-        times, weights = np.array(self._clicks).reshape(-1, 2).T
-        newest = np.full(len(self._rows), -np.inf)
-        np.maximum.at(newest, rows, times)
-        counts = csr_array((weights * np.exp2((times - newest[rows]) / half_life), (rows, columns)))
-        best = np.maximum.reduceat(counts.data, counts.indptr[:-1])
-        kept = counts.data >= _STRAY * by_entry(counts, best)
-        return by_entry(counts, np.arange(len(best), dtype=np.int32))[kept], counts.indices[kept]
-
 
 def read(
-    node: Node, end: Position, without: Collection[tuple[int, int]], progress: Progress
+    node: Node, end: Position, without: Collection[bytes], progress: Progress
 ) -> tuple[Corpus, Cursor]:
     """Read a corpus from the newest events before `end`, and return it with the cursor after them.
 
-    `without` holds the partition and offset of each event to leave out.
+    `without` holds the key of each query to leave out.
     """
     first = schedule.window(node, end)
     cursor, clicked = Cursor(first).skipping(node.cluster.rolled_back), Clicked()
-    for batch in node.log.scan("events", first, end, progress):
-        entries = [each for each in batch.entries if each.is_before(end)]
-        cursor, accepted, _ = cursor.advance(
-            batch._replace(entries=entries, position=end), node.cluster.secret
-        )
-        clicked.add(Click.of(each) for each in accepted if each.entry.place not in without)
+    with closing(Teacher(node)) as teacher:
+        for batch in node.log.scan("events", first, end, progress):
+            entries = [each for each in batch.entries if each.is_before(end)]
+            batch = batch._replace(entries=entries, position=end)
+            cursor, accepted, _ = cursor.advance(batch, node.cluster.secret)
+            for lesson in teacher.lessons(accepted, end):
+                if not without or query_key(lesson.query) not in without:
+                    clicked.add(lesson.query, lesson.answers)
     titles = {product.id: product.title for product in node.catalog.products() if product.title}
-    return clicked.corpus(titles, node.config.builder.titles, node.clicks.half_life), cursor
+    return clicked.corpus(titles, node.config.builder.titles), cursor

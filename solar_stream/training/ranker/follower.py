@@ -1,12 +1,14 @@
-"""Keeps the ranker fitted to a live stream, using only events that the matchers have not learnt."""
+"""Keeps the ranker fitted to a live stream, using only queries that are new to the models."""
 
 import time
 from dataclasses import replace
 
+from solar_stream.analysis.query_keys import query_key
 from solar_stream.log.interface import Position, furthest, lag
 from solar_stream.node import Node
 from solar_stream.search.loader import ModelLoader
-from solar_stream.training.ranker.learner import RankerLearner, by_query
+from solar_stream.training.answers import Teacher
+from solar_stream.training.ranker.learner import RankerLearner
 
 _BATCH = 512
 
@@ -14,10 +16,10 @@ _BATCH = 512
 class RankerFollower:
     """Feeds events from the log to a `RankerLearner`.
 
-    It holds on to one set of published models, and takes only events past their position, so that
-    they cannot know the answers. It samples the stream, so that nobody ever waits for it: it skips
-    ahead to newer models whenever there are events past them, and takes at most half a window of
-    examples between two fits.
+    It holds on to one set of published models, and takes only queries that were first answered past
+    their position, so that they cannot know the answers. It samples the stream, so that nobody ever
+    waits for it: it skips ahead to newer models whenever there are events past them, and takes at
+    most half a window of examples between two fits.
     """
 
     def __init__(self, node: Node) -> None:
@@ -26,6 +28,7 @@ class RankerFollower:
         self._loader = ModelLoader(node)
         self._pinned = self._loader.refresh()
         self._reader = node.log.reader("events", lenient=True)
+        self._teacher = Teacher(node)
         self._first_unsaved: float | None = None
 
     def step(self) -> bool:
@@ -48,14 +51,16 @@ class RankerFollower:
             return False
         start = furthest([self.learner.cursor.position, self._pinned.position])
         batch = self._reader.read(start, _BATCH, wait=0.5)
-        # An event's own click can be taken out of the counts only once it is in them.
+        # An event has an answer only once the click index has weighed it.
         entries = [e for e in batch.entries if e.is_before(counted)]
         reached = {p: min(offset, counted.get(p, 0)) for p, offset in batch.position.items()}
         batch = batch._replace(entries=entries, position=furthest([start, reached]))
         skipped = replace(self.learner.cursor, position=start)
         self.learner.cursor, accepted, _ = skipped.advance(batch, self._node.cluster.secret)
-        for events in by_query(accepted):
-            self.learner.observe(self._pinned, events)
+        lessons = self._teacher.lessons(accepted, batch.position)
+        for lesson in {query_key(each.query): each for each in lessons}.values():
+            if lesson.is_new_at(start) and not lesson.is_new_at(batch.position):
+                self.learner.observe(self._pinned, lesson)
         if self.learner.unsaved and self._first_unsaved is None:
             self._first_unsaved = time.monotonic()
         return batch.position != start
@@ -77,3 +82,4 @@ class RankerFollower:
 
     def close(self) -> None:
         self._reader.close()
+        self._teacher.close()

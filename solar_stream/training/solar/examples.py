@@ -2,7 +2,7 @@
 
 It is a sequence of little-endian 32-bit words. The query comes first: the number of features, the
 number of values, and the features and values of its `Vector`. The buckets of all its clicked
-products follow: their number, the buckets, and the decayed weight of each one's clicks.
+products follow: their number, the buckets, and the strength of each one's answer.
 """
 
 import struct

@@ -2,8 +2,7 @@
 
 import math
 import time
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -17,12 +16,12 @@ from solar_stream.errors import SolarStreamError
 from solar_stream.log.cursor import Accepted, Cursor
 from solar_stream.log.interface import Position, lag, position_from_json
 from solar_stream.models.solar import Snapshot
-from solar_stream.records import Event
+from solar_stream.training.answers import Lesson
 from solar_stream.training.ranker import holdout
 from solar_stream.training.solar.batch import Rows
 from solar_stream.training.solar.examples import Example, PackedQuery, pack_query
 from solar_stream.training.solar.network import Network
-from solar_stream.training.solar.replay import Click, ReplayBuffer
+from solar_stream.training.solar.replay import ReplayBuffer
 from solar_stream.training.solar.titles import Title, Titles
 from solar_stream.util import hashing
 
@@ -30,19 +29,14 @@ _TITLE_PASSES = 2
 _TESTED = 32  # How many of each round's queries are used to measure accuracy before being learnt.
 _TEST_MEMORY = 0.999  # The decay of the accuracy figures with each tested query.
 
-EventsByQuery: TypeAlias = Mapping[PackedQuery, Sequence[Event]]
-"""A batch of the log's events, grouped by query. Every chunk can learn from the same one."""
+Packed: TypeAlias = Mapping[PackedQuery, Mapping[str, float]]
+"""The answers of a batch's queries. Every chunk can learn from the same one."""
 
 
-def group_by_query(accepted: Sequence[Accepted]) -> EventsByQuery:
-    """Group events by their packed query, leaving out those with no weight or no features."""
-    vectors = {query: vectorise(query) for query in {event.query for _, event in accepted}}
-    packed = {query: pack_query(vector) for query, vector in vectors.items() if vector.features}
-    grouped = defaultdict(list)
-    for _, event in accepted:
-        if event.weight and event.query in packed:
-            grouped[packed[event.query]].append(event)
-    return grouped
+def packed(lessons: Sequence[Lesson]) -> Packed:
+    """Pack the queries, leaving out those with no features."""
+    vectors = ((vectorise(each.query), each.answers) for each in lessons)
+    return {pack_query(vector): found for vector, found in vectors if vector.features}
 
 
 class Learner:
@@ -77,32 +71,29 @@ class Learner:
         """Whether replays must come before more events, so that the backlog stays bounded."""
         return self.replays_pending > self._settings.replays * len(self._replay)
 
-    def learn(
-        self, grouped: EventsByQuery, after: Cursor, withheld: Sequence[Accepted] = ()
-    ) -> None:
+    def learn(self, answers: Packed, after: Cursor, withheld: Sequence[Accepted] = ()) -> None:
         """Train once on each query, down to the last partial batch, and move the cursor to `after`.
 
         Each query adds `training.replays` to the pending replays. The `withheld` events are kept
         for `release`.
         """
         rng = self._next_round()
-        examples = [
-            self._replay.add(query, [self._click(e.products, e.weight) for e in events], rng)
-            for query, events in grouped.items()
-        ]
-        order, events = rng.permutation(len(examples)).tolist(), list(grouped.values())
+        # A query with no answer is learnt only to unlearn those that it had.
+        taught = [(q, self._weights(a)) for q, a in answers.items() if a or q in self._replay]
+        examples = [self._replay.add(query, weights, rng) for query, weights in taught]
+        order = rng.permutation(len(examples)).tolist()
         for start in range(0, len(order), self._settings.batch):
             part = order[start : start + self._settings.batch]
-            tested = [events[index][-1] for index in part[: 0 if start else _TESTED]]
+            tested = [taught[index][1] for index in part[: 0 if start else _TESTED]]
             self._step([examples[index] for index in part], rng, tested)
         self.replays_pending += self._settings.replays * len(examples)
         self.cursor = after
         self.withheld += withheld
 
-    def release(self) -> None:
-        """Learn the events that were withheld."""
-        withheld, self.withheld = self.withheld, []
-        self.learn(group_by_query(withheld), self.cursor)
+    def release(self, answers: Packed) -> None:
+        """Learn the answers of the events that were withheld."""
+        self.withheld = []
+        self.learn(answers, self.cursor)
 
     @property
     def title_position(self) -> Position:
@@ -116,7 +107,7 @@ class Learner:
             return
         rng, share = self._next_round(), self._settings.title_share
         examples = [
-            self._titles.buffer.add(pack_query(title.vector), [self._click([title.id], 1.0)], rng)
+            self._titles.buffer.add(pack_query(title.vector), self._weights({title.id: 1.0}), rng)
             for title in self._titles.fresh(titles)
         ] * _TITLE_PASSES
         size = max(1, int(self._settings.batch * (share if len(self._replay) else 1)))
@@ -134,11 +125,16 @@ class Learner:
             self._step(self._replay.draw(min(self._settings.batch, count - start), rng), rng)
         self.replays_pending -= count
 
-    def _click(self, ids: Sequence[str], weight: float) -> Click:
-        return hashing.buckets(ids, self._seed, self._buckets), weight
+    def _weights(self, answers: Mapping[str, float]) -> dict[int, float]:
+        """Give each bucket the strength of its strongest product."""
+        buckets = hashing.buckets(answers, self._seed, self._buckets)
+        return dict(sorted(zip(buckets, answers.values(), strict=True)))
 
     def _step(
-        self, examples: Sequence[Example], rng: np.random.Generator, tested: Sequence[Event] = ()
+        self,
+        examples: Sequence[Example],
+        rng: np.random.Generator,
+        tested: Sequence[Container[int]] = (),
     ) -> None:
         """Train on events, with titles mixed in up to their share."""
         share = self._settings.title_share
@@ -147,14 +143,17 @@ class Learner:
         self._train([*examples, *titles], rng, tested)
 
     def _train(
-        self, examples: Sequence[Example], rng: np.random.Generator, tested: Sequence[Event] = ()
+        self,
+        examples: Sequence[Example],
+        rng: np.random.Generator,
+        tested: Sequence[Container[int]] = (),
     ) -> None:
-        """Take one training step. `tested` holds the events of the first examples, on which the
+        """Take one training step. `tested` holds the buckets of the first examples, on which the
         network's accuracy is measured before the step."""
         batch = self._rows.assemble(examples, self._buckets, self._settings.negatives, rng)
         guesses = self._network.best_buckets(batch, len(tested)) if tested else []
-        for event, guess in zip(tested, guesses, strict=True):
-            self._right = self._right * _TEST_MEMORY + (guess in self._click(event.products, 1)[0])
+        for buckets, guess in zip(tested, guesses, strict=True):
+            self._right = self._right * _TEST_MEMORY + (guess in buckets)
             self._tested = self._tested * _TEST_MEMORY + 1
         self._network.step(batch)
 

@@ -5,25 +5,18 @@ entry a query means that popular queries cannot crowd out the tail, and that an 
 replayed for ever once the clicks have moved on.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream.checkpoints.blobs import Arrays
-from solar_stream.training.solar.examples import Example, PackedQuery, pack, query_of, weights_of
+from solar_stream.training.solar.examples import Example, PackedQuery, pack, query_of
 
-_DECAY = 0.98  # Each event multiplies the weights of its query's earlier clicks by this.
-_NEGLIGIBLE = 1e-3  # A bucket is dropped below this share of the weight of its query's strongest.
-_BUCKETS = 256  # The most that are kept for a query, unless a single event brings more.
 _HORIZON = 8  # A full buffer admits at least one new query in this many, so it keeps turning over.
 _TOURNAMENT = 3
-
-
-Click: TypeAlias = tuple[Sequence[int], float]
-"""The buckets of an event's products, and its weight."""
 
 
 class ReplayBuffer:
@@ -39,11 +32,15 @@ class ReplayBuffer:
     def __len__(self) -> int:
         return len(self._examples)
 
-    def add(self, query: PackedQuery, clicks: Sequence[Click], rng: np.random.Generator) -> Example:
-        """Merge a query's new clicks into its example, and return the result. A full buffer may not
-        keep the example of a new query."""
-        slot = self._slots.get(hash(query))
-        example = _merged(query, None if slot is None else self._examples[slot], clicks)
+    def __contains__(self, query: PackedQuery) -> bool:
+        return hash(query) in self._slots
+
+    def add(
+        self, query: PackedQuery, weights: Mapping[int, float], rng: np.random.Generator
+    ) -> Example:
+        """Make a query's example from the weight of each bucket, in place of any earlier one. A
+        full buffer may not keep the example of a new query."""
+        slot, example = self._slots.get(hash(query)), pack(query, weights)
         if slot is None:
             slot = self._make_room(example, rng)
         if slot is not None:
@@ -94,20 +91,3 @@ class ReplayBuffer:
         self._slots = {hash(query_of(each)): slot for slot, each in enumerate(self._examples)}
         self._plays[: len(self)] = arrays["plays"][: len(self)]
         self._offered = int(arrays["offered"][0])
-
-
-def _merged(query: PackedQuery, known: Example | None, clicks: Sequence[Click]) -> Example:
-    if not known and len(clicks) == 1:
-        return pack(query, dict.fromkeys(*clicks[0]))
-    weights: dict[int, float] = {}
-    remains = 1.0
-    for buckets, weight in reversed(clicks):
-        for bucket in set(buckets):
-            weights[bucket] = weights.get(bucket, 0.0) + weight * remains
-        remains *= _DECAY
-    for bucket, weight in weights_of(known).items() if known else ():
-        weights[bucket] = weights.get(bucket, 0.0) + weight * remains
-    strongest = sorted(weights.items(), key=lambda item: -item[1])
-    newest_buckets, _ = clicks[-1]
-    del strongest[max(_BUCKETS, len(newest_buckets)) :]
-    return pack(query, {b: w for b, w in strongest if w >= _NEGLIGIBLE * strongest[0][1]})

@@ -4,18 +4,19 @@ import concurrent.futures
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 from solar_stream.errors import ConflictError
 from solar_stream.log.cursor import Accepted
-from solar_stream.log.interface import Position, Reader, lag
+from solar_stream.log.interface import Position, Reader, furthest, lag
 from solar_stream.node import Node
 from solar_stream.training import devices
+from solar_stream.training.answers import Teacher
 from solar_stream.training.ranker.holdout import Holdout
-from solar_stream.training.solar.learner import Learner, group_by_query
+from solar_stream.training.solar.learner import Learner, packed
 from solar_stream.training.solar.titles import titles_in
 from solar_stream.util.threads import cores
 
@@ -80,6 +81,7 @@ class Trainer:
             self._pool = opened.enter_context(ThreadPoolExecutor(threads, "chunk"))
             self._products = node.log.reader("products", lenient=True)
             opened.callback(self._products.close)
+            self.teacher = opened.enter_context(closing(Teacher(node)))
             self._opened = opened.pop_all()
         # A rebuild learns from whatever the log still holds.
         reader = partial(node.log.reader, "events", lenient=node.rebuilding)
@@ -104,7 +106,7 @@ class Trainer:
         """
         self._merge_groups()
         if self.holdout is None:
-            self._each([each for each in self.learners if each.withheld], Learner.release)
+            self._release()
         busy = any(g.backlog for g in self._groups) or any(e.replays_pending for e in self.learners)
         if self._settings.title_share and self._read_titles(0 if goal is None else wait, goal):
             return
@@ -124,12 +126,20 @@ class Trainer:
         group.backlog = len(batch.entries) == _ROUND
         if batch.position != cursor.position:
             after, accepted, _ = cursor.advance(batch, self.model.cluster.secret)
-            withheld: list[Accepted] = []
-            taught: list[Accepted] = []
-            for each in accepted:
-                (withheld if self.holdout and self.holdout.takes(each) else taught).append(each)
-            grouped = group_by_query(taught)
-            self._each(group.learners, lambda learner: learner.learn(grouped, after, withheld))
+            taught, withheld = self.teacher.lessons(accepted, after.position), list[Accepted]()
+            if self.holdout:
+                taught, withheld = self.holdout.split(taught)
+            answers = packed(taught)
+            self._each(group.learners, lambda learner: learner.learn(answers, after, withheld))
+
+    def _release(self) -> None:
+        """Have the chunks learn the events that they have withheld."""
+        waiting = [each for each in self.learners if each.withheld]
+        if events := {event for each in waiting for event in each.withheld}:
+            until = furthest(each.cursor.position for each in waiting)
+            lessons = self.teacher.lessons(sorted(events, key=lambda e: e.entry.place), until)
+            answers = packed(lessons)
+            self._each(waiting, lambda learner: learner.release(answers))
 
     def _read_titles(self, wait: float, goal: Goal | None) -> bool:
         """Learn the next batch of titles. Return True if more lie before the goal, in which case

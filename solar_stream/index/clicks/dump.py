@@ -19,6 +19,13 @@ _VALUES = {
     "rejected": 0,
     "queries hand": b"",
     "products hand": b"",
+    "searches hand": b"",
+    "parts hand": b"",
+    "users hand": b"",
+    "calendar": None,
+    "positions": None,
+    "floods": None,
+    "turns": (0, 0),
 }
 _ROWS = 1_024
 
@@ -37,7 +44,7 @@ def restore(db: Database, txn: Transaction, content: mmap.mmap | bytes = b"") ->
     """Replace everything but the cursor with a dump's content, or with none empty the counts."""
     source = io.BytesIO(content) if isinstance(content, bytes) else content
     items = msgpack.Unpacker(source, use_list=False)
-    for name, value in next(items, _VALUES).items():
+    for name, value in (_VALUES | next(items, {})).items():
         db.put(txn, name, value)
     for table in db.tables.values():
         txn.drop(table, delete=False)

@@ -1,0 +1,83 @@
+"""Caps on how much of the models' training one product or one user can make up, and a record of
+whoever runs into a cap, which is how a flood is noticed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+Kind: TypeAlias = Literal["product", "query", "user"]
+
+_BURST = 30.0
+_LEAST_SHARE, _TIMES_THE_MEAN = 0.01, 5.0
+_MAJORITY = 100  # By how many events one query may outnumber all others before it is a flood.
+_WATCHED, _FLOOD, _FLOOD_SECONDS = 32, 50, 86_400
+
+
+@dataclass(slots=True)
+class Budget:
+    """A token bucket for one product or user. Each *turn* is an event that pairs a query with a
+    product for the first time."""
+
+    spent: float = 0.0
+    turn: int = 0
+
+    def allows(self, cost: float, turn: int, rivals: int) -> bool:
+        """Spend on a new pair, unless that would be more than a fair share of the recent ones.
+
+        That share is 1%, or five times the mean if there are few `rivals`.
+        """
+        share = max(_LEAST_SHARE, _TIMES_THE_MEAN / max(rivals, 1))
+        self.spent, self.turn = max(0.0, self.spent - share * (turn - self.turn)), turn
+        if allowed := self.spent + cost <= _BURST:
+            self.spent += cost
+        return allowed
+
+
+class Flood(NamedTuple):
+    """A product, query or user with far more events than its share."""
+
+    kind: Kind
+    name: str
+    events: int
+    """How many were past a cap."""
+    since: float
+    until: float
+
+
+class Floods:
+    """Counts the events that were past a cap, for the few names that have most."""
+
+    def __init__(self, stored: Sequence[Any] | None) -> None:
+        watched, leader, lead = stored or ((), "", 0)
+        self._leader, self._lead = str(leader), int(lead)
+        self._watched = {(kind, name): Flood(kind, name, *rest) for kind, name, *rest in watched}
+
+    def excess(self, kind: Kind, name: str, time: float) -> None:
+        known = self._watched.get((kind, name))
+        if known is None or known.until < time - _FLOOD_SECONDS:
+            known = Flood(kind, name, 0, time, time)
+        self._watched[kind, name] = Flood(kind, name, known.events + 1, known.since, time)
+        if len(self._watched) > _WATCHED:
+            others = (each for each in self._watched.values() if each[:2] != (kind, name))
+            weakest = min(others, key=lambda f: (f.until >= time - _FLOOD_SECONDS, f.events))
+            del self._watched[weakest.kind, weakest.name]
+
+    def query(self, query: str, time: float) -> None:
+        """Watch for one query that has most of the events, by Boyer and Moore's majority vote."""
+        if not self._lead:
+            self._leader = query
+        self._lead += 1 if query == self._leader else -1
+        if self._lead > _MAJORITY:
+            self._lead = _MAJORITY
+            self.excess("query", query, time)
+
+    def forget(self, user: str) -> None:
+        self._watched.pop(("user", user), None)
+
+    def recent(self, now: float) -> list[Flood]:
+        """Return the floods of the last day, largest first."""
+        found = (f for f in self._watched.values() if f.until >= now - _FLOOD_SECONDS)
+        return sorted((f for f in found if f.events >= _FLOOD), key=lambda f: -f.events)
+
+    def to_record(self) -> list[Any]:
+        return [list(self._watched.values()), self._leader, self._lead]
