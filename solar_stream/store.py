@@ -16,6 +16,7 @@ from solar_stream.index.view import RejectedRecord
 from solar_stream.ingest import event_writer
 from solar_stream.ingest.bulk import Imported
 from solar_stream.ingest.catalog_writer import CatalogWriter
+from solar_stream.ingest.tracking import Tracker
 from solar_stream.node import Node, creation
 from solar_stream.operations import verify
 from solar_stream.operations.status import Status, status_of
@@ -48,7 +49,10 @@ class Store(Closeable):
     def __init__(self, path: str | os.PathLike[str]) -> None:
         """Open an existing store."""
         self._opened = ExitStack()
-        self._node = self._opened.enter_context(Node(Path(path)))
+        self._node = Node(Path(path))
+        node_guard = Guard(f"the store at {path}", self._node.close)
+        self._opened.callback(node_guard.close)
+        self._tracker = self._opened.enter_context(closing(Tracker(self._node, node_guard)))
         self._writer = self._opened.enter_context(closing(CatalogWriter(self._node)))
         self._searcher: Searcher | None = None
         self._starting = threading.Lock()
@@ -150,6 +154,7 @@ class Store(Closeable):
         >>> store.search("sneakers").hits[0].title
         'Trail shoe'
         """
+        self._tracker.flush()
         return event_writer.add(self._node, events)
 
     def import_products(
@@ -209,6 +214,7 @@ class Store(Closeable):
         """
         from solar_stream.training import catch_up
 
+        self._tracker.flush()
         catch_up.all_views(self._node, self._writer, device, progress)
         self._reload()
 
@@ -221,20 +227,34 @@ class Store(Closeable):
         >>> second = store.search("trail", k=1, page_token=first.next_page_token)
         >>> first.hits[0].title, second.hits[0].title
         ('Trail shoe', 'Trail running vest')
+
+        A tracked search logs its page in the background, and later events need only its id.
+
+        >>> page = store.search("trail", track=True, user="ann")
+        >>> store.add_events([Event(search_id=page.search_id, products=["2"], user="ann")])
+        1
         """
         request, query = Request(k, **options), parse_query(query)
-        return self._search().search(query, request)
+        result = self._search().search(query, request)
+        if request.track:
+            self._tracker.track(query, request, result)
+        return result
 
     def search_batch(
         self, queries: Iterable[Query], k: int = 10, **options: Unpack[SearchOptions]
     ) -> list[SearchResult]:
         """Return what `search` would give for each query, in order."""
         request, checked = Request(k, **options), list(numbered("query", queries, parse_query))
-        return self._search().search_all(checked, request)
+        results = self._search().search_all(checked, request)
+        if request.track:
+            for query, result in zip(checked, results, strict=True):
+                self._tracker.track(query, request, result)
+        return results
 
     def related(self, id: str, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
         """Return the k products most related to one, other than itself and its variants."""
         request, id = Request(k, **options), parse_id(id)
+        request.refuse_tracking("related")
         return self._search().related(id, request)
 
     def warm_up(self) -> None:
@@ -261,6 +281,7 @@ class Store(Closeable):
 
         cutoffs = sorted({limits.whole_number("a cutoff", k, 1, limits.HITS) for k in at})
         request = Request(max(cutoffs, default=0), **(held_out.USUAL | options))
+        request.refuse_tracking("evaluate")
         judged = held_out.events_of(self._node, events, layout, progress)
 
         def rank(query: Query) -> list[str]:
@@ -270,6 +291,7 @@ class Store(Closeable):
 
     def status(self) -> Status:
         """Report how far the index and the models have got, even while the log is unreachable."""
+        self._tracker.flush()
         return status_of(self._node)
 
     def rejected(self) -> list[RejectedRecord]:
@@ -281,7 +303,10 @@ class Store(Closeable):
         return verify.problems(self._node, progress)
 
     def close(self) -> None:
-        """Close the store. Calls that are under way finish, and later ones raise `StoreError`."""
+        """Close the store. Calls that are under way finish, and later ones raise `StoreError`.
+
+        It waits a few seconds at most for the log to take the pages of tracked searches.
+        """
         self._guard.close()
 
     def _next(self, products: Iterator[Product]) -> Product | None:
@@ -301,3 +326,8 @@ class Store(Closeable):
                 if self._searcher is None:
                     self._searcher = self._opened.enter_context(closing(Searcher(self._node)))
         return self._searcher
+
+
+def tracker_of(store: Store) -> Tracker:
+    """Return a store's tracker, which a server needs and which is no part of the public API."""
+    return store._tracker

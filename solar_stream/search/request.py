@@ -37,7 +37,8 @@ class SearchOptions(TypedDict, total=False):
     beam: int | None
     """How many clusters a built matcher follows. A wider beam finds more, and takes longer."""
     track: bool
-    """Log the page, and return a `search_id` for later events. The page may then explore."""
+    """Log the page, and return a `search_id` for later events. The page may then explore. It is
+    for `search` and `search_batch` only."""
     user: str | None
     """Who a tracked search is for. It is stored only as a keyed hash."""
     variant: str | None
@@ -89,6 +90,24 @@ class Request:
             raise InputError(f"scoring must be log or paper, not {shown(self.scoring)}.")
         if self.scoring == "paper" and set(self.matchers) != {"solar"}:
             raise InputError("the paper's scoring is for the solar matcher alone; name it.")
+        if self.track is not False or self.user is not None or self.variant is not None:
+            self._check_tracking()
+
+    def _check_tracking(self) -> None:
+        if not isinstance(self.track, bool):
+            raise InputError(f"track must be true or false, not {shown(self.track)}.")
+        for name in ("user", "variant"):
+            value = getattr(self, name)
+            value = None if value in (None, "") else parse_id(value, f"the {name}")
+            # Ignoring it would let a shop that forgot `track` believe that it was logging pages.
+            if value and not self.track:
+                raise InputError(f"only a tracked search has a {name}; ask for track too.")
+            setattr(self, name, value)
+
+    def refuse_tracking(self, call: str) -> None:
+        """Raise `InputError` if this asks to track a call that shows no page for a query."""
+        if self.track:
+            raise InputError(f"only a search can be tracked, and {call} cannot.")
 
 
 @dataclass(slots=True)  # Frozen, it would take five times as long to make.
@@ -114,4 +133,5 @@ class SearchResult:
     next_page_token: str = ""
     """Empty when it is known that no more hits follow."""
     search_id: str = ""
-    """With `track`: what an event can give in place of the query and the page."""
+    """With `track`: what an event can give in place of the query and the page. A blank query has
+    none."""
