@@ -15,7 +15,10 @@ _File = Annotated[
 
 def add_key(
     name: str,
-    rights: Annotated[str, typer.Option(help="Any of search,events,catalog.")],
+    rights: Annotated[
+        str,
+        typer.Option(help="Any of search,events,catalog; or browser, for a key in a web page."),
+    ],
     file: _File,
 ) -> None:
     """Make an API key, and print it. Only its digest is kept.
@@ -24,8 +27,11 @@ def add_key(
     """
     from solar_stream.server import keys
 
-    output.say(keys.add(file, name, names(rights)))
+    chosen = names(rights)
+    output.say(keys.add(file, name, chosen))
     output.note('It cannot be shown again. Clients send it as "authorization: Bearer KEY".')
+    if "browser" in chosen and set(chosen) != {"browser"}:
+        output.note("It has more rights than browser, so do not put it in a web page.")
 
 
 def remove_key(name: str, file: _File) -> None:

@@ -47,6 +47,18 @@ def _page(
     )
 
 
+def _tracking(
+    track: Annotated[
+        bool, typer.Option("--track", help="Log the page, and print an id for `add-event`.")
+    ] = False,
+    user: Annotated[str | None, typer.Option(help="With --track: who is searching.")] = None,
+    variant: Annotated[
+        str | None, typer.Option(help="With --track: the arm of an experiment.")
+    ] = None,
+) -> SearchOptions:
+    return SearchOptions(track=track, user=user, variant=variant)
+
+
 def _engine(
     server: Annotated[
         str | None,
@@ -69,6 +81,7 @@ def _engine(
 @with_layout(events=False)
 @option_group("page", _page)
 @option_group("matching", options.matching)
+@option_group("tracking", _tracking)
 @option_group("open_engine", _engine)
 def search(
     layout: Layout,
@@ -83,6 +96,7 @@ def search(
     ] = None,
     page: SearchOptions,
     matching: SearchOptions,
+    tracking: SearchOptions,
     as_json: AsJson = False,
     open_engine: _Opener,
 ) -> None:
@@ -97,7 +111,7 @@ def search(
     else:
         with Reading(file, layout) as reading:
             queries = list(events.queries(reading))
-    chosen = page | matching | SearchOptions(ids=ids or None)
+    chosen = page | matching | tracking | SearchOptions(ids=ids or None)
     with open_engine() as engine:
         for each in queries:
             result = engine.search(each, k, **chosen)
@@ -107,6 +121,8 @@ def search(
             if file is not None:
                 output.say(shown(each))
             _show(result, page, as_json)
+            if result.search_id and not as_json:
+                output.say(f"Search id: {result.search_id}")
 
 
 @option_group("page", _page)

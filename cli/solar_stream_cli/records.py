@@ -7,9 +7,10 @@ import typer
 from solar_stream import Event, InputError, Product, Store
 from solar_stream.errors import shown
 from solar_stream.log.codec import parse_json
+from solar_stream.records import Action
 from solar_stream.schema import as_number
 from solar_stream_cli import output
-from solar_stream_cli.options import DEFAULT_STORE, StorePath, pairs
+from solar_stream_cli.options import DEFAULT_STORE, StorePath, names, pairs
 
 _Fields = Annotated[
     list[str] | None,
@@ -80,16 +81,40 @@ def remove_product(id: str, store: StorePath = DEFAULT_STORE) -> None:
 
 
 def add_event(
-    query: str,
-    ids: Annotated[list[str], typer.Argument(metavar="ID", help="The products clicked.")],
+    query: Annotated[str, typer.Argument(help="What was typed. With --search-id, leave it out.")],
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="ID", help="The products chosen.")
+    ] = None,
     weight: Annotated[float, typer.Option(help="How much it counts beside other events.")] = 1.0,
+    pages: Annotated[
+        list[str] | None,
+        typer.Option("--shown", help="The page's ids in order, with commas; '' for no hits."),
+    ] = None,
+    action: Annotated[Action, typer.Option(help="What the shopper did.")] = "click",
+    user: Annotated[str | None, typer.Option(help="Who it was. Only a hash is stored.")] = None,
+    variant: Annotated[str | None, typer.Option(help="The arm of an experiment.")] = None,
+    search_id: Annotated[
+        str | None, typer.Option(help="From `search --track`, in place of the query and the page.")
+    ] = None,
     store: StorePath = DEFAULT_STORE,
 ) -> None:
     """Record that a query led to some products.
 
     Example: solar-stream add-event "red running shoes" 04433
     """
-    event = Event(query, ids, weight=weight)
+    ids = ids or []
+    if search_id and pages is None and query:  # There is no query, so the first word is an id.
+        query, ids = "", [query, *ids]
+    event = Event(
+        query,
+        ids,
+        weight=weight,
+        shown=None if pages is None else [id for page in pages for id in names(page)],
+        action=action,
+        user=user,
+        variant=variant,
+        search_id=search_id,
+    )
     with Store(store) as opened:
         opened.add_events([event])
     output.say("Recorded 1 event")

@@ -12,15 +12,17 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from solar_stream.errors import InputError, NotFoundError, StoreError, UnavailableError
-from solar_stream.server.keys import ANYONE, Key, Keys
+from solar_stream.server.keys import ANYONE, PRIVATE_RIGHTS, Key, Keys
 from solar_stream.server.metrics import CallMetrics
 from solar_stream.server.service import SERVICE, Caller, GoneError, Service
+from solar_stream.server.untrusted import DeniedError
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 
 _logger = logging.getLogger(__name__)
 
 _THREADS = 16
 _CODES = {
+    DeniedError: grpc.StatusCode.PERMISSION_DENIED,
     NotFoundError: grpc.StatusCode.NOT_FOUND,
     InputError: grpc.StatusCode.INVALID_ARGUMENT,
     DecodeError: grpc.StatusCode.INVALID_ARGUMENT,
@@ -29,14 +31,14 @@ _CODES = {
     GoneError: grpc.StatusCode.DEADLINE_EXCEEDED,
 }
 _CALLS = {  # Each call's thread pool, and the rights that allow it. Any one of them is enough.
-    "Search": ("search", {"search"}),
-    "BatchSearch": ("search", {"search"}),
-    "GetProduct": ("search", {"search", "catalog"}),
-    "RecordEvents": ("events", {"events"}),
+    "Search": ("search", {"search", "browser"}),
+    "BatchSearch": ("search", {"search", "browser"}),
+    "GetProduct": ("search", {"search", "catalog", "browser"}),
+    "RecordEvents": ("events", {"events", "browser"}),
     "UpsertProducts": ("catalog", {"catalog"}),
     "UpdateProducts": ("catalog", {"catalog"}),
     "RemoveProducts": ("catalog", {"catalog"}),
-    "GetStatus": ("status", set(ANYONE.rights)),
+    "GetStatus": ("status", set(PRIVATE_RIGHTS)),
 }
 
 
@@ -110,12 +112,17 @@ class Dispatcher(grpc.GenericRpcHandler):
             cause = 'send a valid "authorization: Bearer KEY".'
             raise self._refusal(name, grpc.StatusCode.UNAUTHENTICATED, cause)
         if needed.isdisjoint(key.rights):
-            cause = f"the key {key.name} lacks the right {' or '.join(sorted(needed))}."
+            lacking = " or ".join(sorted(needed - {"browser"}))
+            cause = f"the key {key.name} lacks the right {lacking}."
             raise self._refusal(name, grpc.StatusCode.PERMISSION_DENIED, cause)
         if self._pools[pool].pending >= self._max_calls:
             cause = f"{self._max_calls:,} {pool} calls are waiting, which is the limit. Try later."
             raise self._refusal(name, grpc.StatusCode.RESOURCE_EXHAUSTED, cause)
         return key
+
+    def is_for_browsers(self, name: str) -> bool:
+        """Whether a browser key could make this call. A server without keys has no such call."""
+        return self._keys is not None and name in _CALLS and "browser" in _CALLS[name][1]
 
     def answer(self, name: str, parse: Callable[[], Any], caller: Caller) -> Any:
         """Run an admitted call on its thread pool, and wait for the reply."""

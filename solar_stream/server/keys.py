@@ -15,7 +15,8 @@ from solar_stream.util import files
 
 _logger = logging.getLogger(__name__)
 
-RIGHTS = ("search", "events", "catalog")
+PRIVATE_RIGHTS = ("search", "events", "catalog")
+RIGHTS = (*PRIVATE_RIGHTS, "browser")
 _NAME = r"[\w.-]{1,64}"
 _RIGHT = f"(?:{'|'.join(RIGHTS)})"
 _LINE = re.compile(rf"({_NAME})\s+({_RIGHT}(?:,{_RIGHT})*)\s+([0-9a-f]{{64}})", re.ASCII)
@@ -27,6 +28,11 @@ class Key(NamedTuple):
 
     name: str
     rights: frozenset[str]
+
+    @property
+    def is_public(self) -> bool:
+        """Whether its only right is `browser`, so that anyone may have it."""
+        return self.rights.isdisjoint(PRIVATE_RIGHTS)
 
 
 ANYONE = Key("anyone", frozenset(RIGHTS))

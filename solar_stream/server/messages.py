@@ -6,14 +6,14 @@ Each `read_` function takes a message, and each `write_` function makes one.
 from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import msgpack
 from google.protobuf.struct_pb2 import ListValue, Struct, Value
 
 from solar_stream.errors import InputError, shown
 from solar_stream.operations.status import BuildStatus, ChunkStatus, Status
-from solar_stream.records import DenseVector, Event, Product, Query, SparseVector
+from solar_stream.records import Action, DenseVector, Event, Product, Query, SparseVector
 from solar_stream.schema import EXACT
 from solar_stream.search.filters import Condition, Range, values_of
 from solar_stream.search.request import Hit, Request, SearchOptions, SearchResult
@@ -42,6 +42,8 @@ def _exact(value: Any) -> Any:
 
 
 def read_event(message: pb.Event) -> Event:
+    if message.shown and message.empty_page:
+        raise InputError("give shown or empty_page, but not both.")
     return Event(
         read_query(message),
         list(message.products),
@@ -49,16 +51,28 @@ def read_event(message: pb.Event) -> Event:
         time=message.time.seconds + message.time.nanos / 1e9 if message.HasField("time") else None,
         source=message.source or None,
         seq=message.seq if message.HasField("seq") else None,
+        shown=list(message.shown) if message.shown or message.empty_page else None,
+        action=cast(Action, message.action or "click"),  # Event checks it.
+        user=message.user,
+        variant=message.variant,
+        search_id=message.search_id,
     )
 
 
 def write_event(event: Event) -> pb.Event:
+    """Leave out a query or a weight that was not given, as a browser key may send neither."""
     message = pb.Event(
-        **_query_field(event.query),
+        **(_query_field(event.query) if event.query else {}),
         products=event.products,
-        weight=event.weight,
+        weight=None if event.weight == 1 else event.weight,
         source=event.source or "",
         seq=event.seq,
+        shown=event.shown,
+        empty_page=event.shown == (),
+        action=event.action,
+        user=event.user or "",
+        variant=event.variant or "",
+        search_id=event.search_id or "",
     )
     if event.time is not None:
         message.time.FromMicroseconds(round(event.time * 1e6))
@@ -92,6 +106,9 @@ def read_options(message: pb.SearchRequest) -> SearchOptions:
         scoring="paper" if message.scoring == pb.SCORING_PAPER else "log",
         exhaustive=message.exhaustive,
         beam=message.beam or None,
+        track=message.track,
+        user=message.user or None,
+        variant=message.variant or None,
     )
     if message.HasField("group_by"):
         options["group_by"] = message.group_by
@@ -115,6 +132,9 @@ def write_search(
         scoring=pb.SCORING_PAPER if request.scoring == "paper" else pb.SCORING_LOG,
         exhaustive=request.exhaustive,
         beam=request.beam or 0,
+        track=request.track,
+        user=request.user or "",
+        variant=request.variant or "",
     )
 
 
@@ -142,12 +162,14 @@ def read_result(message: pb.SearchResponse) -> SearchResult:
         Hit(h.id, h.score, h.title, _read_struct(h.fields), dict(sorted(h.explanation.items())))
         for h in message.hits
     ]
-    return SearchResult(hits, message.chunks_answered, message.next_page_token)
+    return SearchResult(hits, message.chunks_answered, message.next_page_token, message.search_id)
 
 
 def write_result(result: SearchResult) -> pb.SearchResponse:
     message = pb.SearchResponse(
-        chunks_answered=result.chunks_answered, next_page_token=result.next_page_token
+        chunks_answered=result.chunks_answered,
+        next_page_token=result.next_page_token,
+        search_id=result.search_id,
     )
     for hit in result.hits:
         added = message.hits.add(id=hit.id, score=hit.score, title=hit.title)

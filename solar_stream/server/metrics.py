@@ -27,6 +27,7 @@ class CallMetrics:
         self._failures = Counter("failed_calls", "By gRPC status.", ["call", "code"], **common)
         self._searches = Counter("searches", "Answered, alone or in a batch.", **common)
         self._empty = Counter("empty_searches", "Those that had no hit.", **common)
+        self._dropped = Counter("dropped_pages", "Of tracked searches, not logged.", **common)
 
     def answered(self, call: str, reply: object, seconds: float) -> None:
         """Record a successful call's duration, and count any searches in its reply."""
@@ -39,6 +40,9 @@ class CallMetrics:
 
     def failed(self, call: str, code: str) -> None:
         self._failures.labels(call, code).inc()
+
+    def dropped_pages(self, count: int) -> None:
+        self._dropped.inc(count)
 
 
 class StatusMetrics(Collector):

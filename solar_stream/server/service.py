@@ -6,10 +6,10 @@ from typing import NamedTuple, TypeVar
 
 from solar_stream import limits
 from solar_stream.errors import NotFoundError, numbered, shown
-from solar_stream.server import messages
+from solar_stream.server import messages, untrusted
 from solar_stream.server.keys import Key
 from solar_stream.server.v1 import solar_stream_pb2 as pb
-from solar_stream.store import Store
+from solar_stream.store import Store, tracker_of
 
 SERVICE = pb.DESCRIPTOR.services_by_name["SolarStream"]
 
@@ -40,6 +40,7 @@ class Service:
         self._store = store
 
     def Search(self, request: pb.SearchRequest, caller: Caller) -> pb.SearchResponse:
+        untrusted.check_search(request, caller.key)
         k, options = request.k or 10, messages.read_options(request)
         if request.HasField("related_to"):
             return messages.write_result(self._store.related(request.related_to, k, **options))
@@ -54,6 +55,7 @@ class Service:
         responses = _each("request", request.requests, search)
         hits = sum(min(each.k, limits.HITS) if each.k > 0 else 10 for each in request.requests)
         limits.at_most("the request", hits, limits.BATCH_HITS, "hits to find")
+        untrusted.check_batch(request, caller.key)
         return pb.BatchSearchResponse(responses=list(responses))
 
     def UpsertProducts(
@@ -86,6 +88,7 @@ class Service:
     def RecordEvents(
         self, request: pb.RecordEventsRequest, caller: Caller
     ) -> pb.RecordEventsResponse:
+        untrusted.check_events(request, caller.key, tracker_of(self._store).age)
         events = list(_each("event", request.events, messages.read_event))
         return pb.RecordEventsResponse(recorded=self._store.add_events(events))
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from solar_stream import Store, limits
 from solar_stream.server import address
+from solar_stream.store import tracker_of
 from solar_stream_workers import lifecycle
 from solar_stream_workers.supervisor import Supervisor
 
@@ -69,14 +70,13 @@ def run(store: Store, serving: Serving, stop: threading.Event) -> None:
     from prometheus_client import CollectorRegistry
 
     from solar_stream.server.grpc.server import Server
-    from solar_stream.server.metrics import CallMetrics
 
     serving.check()
     serving.access().warn(serving.listen)
     registry = CollectorRegistry()
     # A server that is one of several leaves its metrics in files, for its parent to serve.
     counted = _SHARED_METRICS in os.environ if serving.share_port else serving.metrics
-    calls = CallMetrics(registry) if counted else None
+    calls = _call_metrics(store, registry) if counted else None
     with ExitStack() as opened:
         options = serving.max_calls, calls, serving.share_port
         server = Server(store, serving.listen, serving.access(), *options)
@@ -101,12 +101,10 @@ def run_several(store: Store, path: Path, serving: Serving, stop: threading.Even
             os.environ[_SHARED_METRICS] = folder
         from prometheus_client import CollectorRegistry, multiprocess
 
-        from solar_stream.server.metrics import CallMetrics
-
         registry, calls = CollectorRegistry(), None
         if serving.metrics:
             multiprocess.MultiProcessCollector(registry, folder)  # type: ignore[no-untyped-call]
-            calls = CallMetrics(None)  # Of the calls over HTTP, which this process answers.
+            calls = _call_metrics(store, None)  # Of the calls over HTTP, which it answers itself.
         also = _serve_http(store, serving, registry, calls, opened)
         arguments = replace(serving, listen=reserved, processes=1, share_port=True).arguments()
         servers = {f"server {number + 1}": arguments for number in range(serving.processes)}
@@ -115,6 +113,14 @@ def run_several(store: Store, path: Path, serving: Serving, stop: threading.Even
         if not stop.is_set():
             lifecycle.announce(f"Listening{also} on {reserved}")
         supervisor.run(stop)
+
+
+def _call_metrics(store: Store, registry: "CollectorRegistry | None") -> "CallMetrics":
+    from solar_stream.server.metrics import CallMetrics
+
+    calls = CallMetrics(registry)
+    tracker_of(store).on_drop = calls.dropped_pages
+    return calls
 
 
 def _serve_http(

@@ -30,6 +30,13 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+# A key is not a cookie: a page must hold one to send it. So any site's page may call with a key.
+_ANY_ORIGIN = {"Access-Control-Allow-Origin": "*"}
+_PREFLIGHT = _ANY_ORIGIN | {
+    "Access-Control-Allow-Methods": "POST",
+    "Access-Control-Allow-Headers": "Authorization, Content-Type",
+    "Access-Control-Max-Age": "86400",
+}
 _STATUSES = {
     StatusCode.INVALID_ARGUMENT: HTTPStatus.BAD_REQUEST,
     StatusCode.FAILED_PRECONDITION: HTTPStatus.BAD_REQUEST,
@@ -63,6 +70,14 @@ class GatewayHandler(Handler):
         else:
             self._refuse(_no_such_route())
 
+    def do_OPTIONS(self) -> None:
+        """Answer a browser that asks whether another site's page may make this call (CORS)."""
+        if self._is_for_browsers():
+            self.reply(HTTPStatus.OK, "text/plain", b"", _PREFLIGHT)
+        else:
+            cause = "other sites' pages need a server with --keys, and a browser key's calls."
+            self._refuse(RefusedError(StatusCode.PERMISSION_DENIED, cause))
+
     def do_POST(self) -> None:
         try:
             folder, _, name = self.path.rpartition("/")
@@ -70,7 +85,8 @@ class GatewayHandler(Handler):
                 raise _no_such_route()
             self._check_origin()
             key = self._dispatcher.admit(name, self.headers.get("Authorization", ""))
-            parse = partial(_parse, SERVICE.methods_by_name[name].input_type.name, self._body())
+            body = self._body(limits.BROWSER_BYTES if key.is_public else limits.REQUEST_BYTES)
+            parse = partial(_parse, SERVICE.methods_by_name[name].input_type.name, body)
             reply = self._dispatcher.answer(name, parse, Caller(key, lambda: True))
         except RefusedError as refusal:
             self._refuse(refusal)
@@ -79,6 +95,9 @@ class GatewayHandler(Handler):
                 reply, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
             )
             self._send(HTTPStatus.OK, values)
+
+    def _is_for_browsers(self) -> bool:
+        return self._dispatcher.is_for_browsers(self.path.removeprefix("/v1/"))
 
     def _check_origin(self) -> None:
         """Refuse calls that another site's page makes through the operator's browser.
@@ -95,12 +114,12 @@ class GatewayHandler(Handler):
             cause = f"a page from {shown(origin)} may not call this server."
             raise RefusedError(StatusCode.PERMISSION_DENIED, cause)
 
-    def _body(self) -> bytes:
+    def _body(self, limit: int) -> bytes:
         length = self.headers.get("Content-Length", "0")
         if "Transfer-Encoding" in self.headers or not re.fullmatch(r"[0-9]{1,18}", length):
             raise RefusedError(StatusCode.INVALID_ARGUMENT, "send a Content-Length.")
-        if int(length) > limits.REQUEST_BYTES:
-            cause = f"the request has {int(length):,} bytes; the limit is {limits.REQUEST_BYTES:,}."
+        if int(length) > limit:
+            cause = f"the request has {int(length):,} bytes; the limit is {limit:,}."
             raise RefusedError(StatusCode.INVALID_ARGUMENT, cause)
         if len(body := self.rfile.read(int(length))) < int(length):
             raise RefusedError(StatusCode.INVALID_ARGUMENT, "the request was cut short.")
@@ -111,7 +130,8 @@ class GatewayHandler(Handler):
         self._send(status, {"code": refusal.code.name, "message": str(refusal)})
 
     def _send(self, status: HTTPStatus, values: object) -> None:
-        self.reply(status, "application/json", f"{json.dumps(values)}\n".encode(), _HEADERS)
+        headers = _HEADERS | _ANY_ORIGIN if self._is_for_browsers() else _HEADERS
+        self.reply(status, "application/json", f"{json.dumps(values)}\n".encode(), headers)
 
 
 def _no_such_route() -> RefusedError:
@@ -125,7 +145,14 @@ def _parse(kind: str, body: bytes) -> Any:
     try:
         if not isinstance(values := json.loads(body.strip() or b"{}"), dict):
             raise ValueError("it must be a JSON object")
-        return json_format.ParseDict(values, getattr(pb, kind)())
+        message = json_format.ParseDict(values, getattr(pb, kind)())
     except (json_format.Error, ValueError, TypeError, OverflowError, RecursionError) as error:
         cause = " ".join(str(error).split())[:400].encode(errors="replace").decode()
         raise InputError(f"the request is no {kind}: {cause}") from None
+    if isinstance(message, pb.RecordEventsRequest):
+        # JSON can tell an empty list from none. Some encoders write every empty list, though, so
+        # beside products it says nothing about the page.
+        for given, event in zip(values.get("events") or (), message.events, strict=True):
+            if isinstance(given, dict) and given.get("shown") == [] and not event.products:
+                event.empty_page = True
+    return message

@@ -126,7 +126,7 @@ Global___DenseVector: _TypeAlias = DenseVector  # noqa: Y015
 
 @_typing.final
 class Event(_message.Message):
-    """A query and the products that answered it, such as those that were clicked."""
+    """A query, the page that was shown for it, and the products that a shopper chose."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -138,6 +138,12 @@ class Event(_message.Message):
     TIME_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     SEQ_FIELD_NUMBER: _builtins.int
+    SHOWN_FIELD_NUMBER: _builtins.int
+    ACTION_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    VARIANT_FIELD_NUMBER: _builtins.int
+    SEARCH_ID_FIELD_NUMBER: _builtins.int
+    EMPTY_PAGE_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     weight: _builtins.float
     """How much the event counts beside others. The default is 1."""
@@ -146,17 +152,33 @@ class Event(_message.Message):
     is higher than any before it from that source.
     """
     seq: _builtins.int
+    action: _builtins.str
+    """"click", which is the default, "cart" or "purchase"."""
+    user: _builtins.str
+    """Who it was. It is stored only as a keyed hash."""
+    variant: _builtins.str
+    """The arm of an experiment."""
+    search_id: _builtins.str
+    """From a tracked search. It stands in for the query and the page."""
+    empty_page: _builtins.bool
+    """Says that the page had no hits, as an empty `shown` cannot be told from none."""
     @_builtins.property
     def sparse(self) -> Global___SparseVector: ...
     @_builtins.property
     def dense(self) -> Global___DenseVector: ...
     @_builtins.property
     def products(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Ids, or SKUs of products in the catalog. Ids need not be in it yet."""
+        """Ids, or SKUs of products in the catalog. Ids need not be in it yet. It may be empty if the
+        event gives its page.
+        """
 
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """The default is the log's append time."""
+
+    @_builtins.property
+    def shown(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The products on the page, in order."""
 
     def __init__(
         self,
@@ -169,10 +191,16 @@ class Event(_message.Message):
         time: _timestamp_pb2.Timestamp | None = ...,
         source: _builtins.str = ...,
         seq: _builtins.int | None = ...,
+        shown: _abc.Iterable[_builtins.str] | None = ...,
+        action: _builtins.str = ...,
+        user: _builtins.str = ...,
+        variant: _builtins.str = ...,
+        search_id: _builtins.str = ...,
+        empty_page: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_seq", b"_seq", "_weight", b"_weight", "dense", b"dense", "input", b"input", "query", b"query", "seq", b"seq", "sparse", b"sparse", "time", b"time", "weight", b"weight"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seq", b"_seq", "_weight", b"_weight", "dense", b"dense", "input", b"input", "products", b"products", "query", b"query", "seq", b"seq", "source", b"source", "sparse", b"sparse", "time", b"time", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seq", b"_seq", "_weight", b"_weight", "action", b"action", "dense", b"dense", "empty_page", b"empty_page", "input", b"input", "products", b"products", "query", b"query", "search_id", b"search_id", "seq", b"seq", "shown", b"shown", "source", b"source", "sparse", b"sparse", "time", b"time", "user", b"user", "variant", b"variant", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__seq: _TypeAlias = _typing.Literal["seq"]  # noqa: Y015
     _WhichOneofArgType__seq: _TypeAlias = _typing.Literal["_seq", b"_seq"]  # noqa: Y015
@@ -230,6 +258,9 @@ class SearchRequest(_message.Message):
     IDS_FIELD_NUMBER: _builtins.int
     EXPLAIN_FIELD_NUMBER: _builtins.int
     BEAM_FIELD_NUMBER: _builtins.int
+    TRACK_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    VARIANT_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     related_to: _builtins.str
     """A product's id, to find others related to it. An unknown one gets NOT_FOUND."""
@@ -250,6 +281,14 @@ class SearchRequest(_message.Message):
     """Fill in each hit's explanation."""
     beam: _builtins.int
     """How many clusters the tree and ELIAS follow. 0 takes the store's settings."""
+    track: _builtins.bool
+    """Log the page in the background, and return a search_id. Not with related_to. Unless the key has
+    the events right, it needs a user, and cannot have ids, matchers or the matchers' settings.
+    """
+    user: _builtins.str
+    """With track: who the search is for. It is stored only as a keyed hash."""
+    variant: _builtins.str
+    """With track: the arm of an experiment."""
     @_builtins.property
     def sparse(self) -> Global___SparseVector: ...
     @_builtins.property
@@ -291,10 +330,13 @@ class SearchRequest(_message.Message):
         ids: Global___Names | None = ...,
         explain: _builtins.bool = ...,
         beam: _builtins.int = ...,
+        track: _builtins.bool = ...,
+        user: _builtins.str = ...,
+        variant: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_group_by", b"_group_by", "dense", b"dense", "fields", b"fields", "group_by", b"group_by", "ids", b"ids", "input", b"input", "query", b"query", "related_to", b"related_to", "sparse", b"sparse"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group_by", b"_group_by", "beam", b"beam", "dense", b"dense", "exhaustive", b"exhaustive", "explain", b"explain", "fields", b"fields", "filters", b"filters", "group_by", b"group_by", "ids", b"ids", "input", b"input", "k", b"k", "m", b"m", "matchers", b"matchers", "page_token", b"page_token", "query", b"query", "related_to", b"related_to", "scoring", b"scoring", "sparse", b"sparse"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group_by", b"_group_by", "beam", b"beam", "dense", b"dense", "exhaustive", b"exhaustive", "explain", b"explain", "fields", b"fields", "filters", b"filters", "group_by", b"group_by", "ids", b"ids", "input", b"input", "k", b"k", "m", b"m", "matchers", b"matchers", "page_token", b"page_token", "query", b"query", "related_to", b"related_to", "scoring", b"scoring", "sparse", b"sparse", "track", b"track", "user", b"user", "variant", b"variant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__group_by: _TypeAlias = _typing.Literal["group_by"]  # noqa: Y015
     _WhichOneofArgType__group_by: _TypeAlias = _typing.Literal["_group_by", b"_group_by"]  # noqa: Y015
@@ -471,12 +513,17 @@ class SearchResponse(_message.Message):
     HITS_FIELD_NUMBER: _builtins.int
     CHUNKS_ANSWERED_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    SEARCH_ID_FIELD_NUMBER: _builtins.int
     chunks_answered: _builtins.int
     """How many of the K chunks took part. One is left out if it has no checkpoint, is far behind
     the others, or knows nothing in the query.
     """
     next_page_token: _builtins.str
     """Empty when it is known that no more hits follow."""
+    search_id: _builtins.str
+    """With track: what an event can give in place of the query and the page. Empty if the query is
+    blank.
+    """
     @_builtins.property
     def hits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]:
         """Best first. Equal scores are in order of id, or in the order of the request's ids."""
@@ -487,10 +534,11 @@ class SearchResponse(_message.Message):
         hits: _abc.Iterable[Global___Hit] | None = ...,
         chunks_answered: _builtins.int = ...,
         next_page_token: _builtins.str = ...,
+        search_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunks_answered", b"chunks_answered", "hits", b"hits", "next_page_token", b"next_page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunks_answered", b"chunks_answered", "hits", b"hits", "next_page_token", b"next_page_token", "search_id", b"search_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -34,7 +34,9 @@ class SolarStreamStub:
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents) and catalog (the calls on products). Any key may GetStatus.
+    GetProduct), events (RecordEvents) and catalog (the calls on products). Each of those may GetStatus.
+    The right browser is safe to publish: it allows plain searches, and events that give only the
+    search_id of a page that this store served, a user, products, an action and a variant.
     """
 
     def __init__(self, channel):
@@ -94,7 +96,9 @@ class SolarStreamServicer:
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents) and catalog (the calls on products). Any key may GetStatus.
+    GetProduct), events (RecordEvents) and catalog (the calls on products). Each of those may GetStatus.
+    The right browser is safe to publish: it allows plain searches, and events that give only the
+    search_id of a page that this store served, a user, products, an action and a variant.
     """
 
     def Search(self, request, context):
@@ -105,7 +109,8 @@ class SolarStreamServicer:
         raise NotImplementedError('Method not implemented!')
 
     def BatchSearch(self, request, context):
-        """Several searches in one call, answered in order.
+        """Several searches in one call, answered in order. If one fails, the pages of tracked searches
+        before it may still be logged.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -214,7 +219,9 @@ class SolarStream:
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents) and catalog (the calls on products). Any key may GetStatus.
+    GetProduct), events (RecordEvents) and catalog (the calls on products). Each of those may GetStatus.
+    The right browser is safe to publish: it allows plain searches, and events that give only the
+    search_id of a page that this store served, a user, products, an action and a variant.
     """
 
     @staticmethod

@@ -35,7 +35,9 @@ class SolarStreamStub:
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents) and catalog (the calls on products). Any key may GetStatus.
+    GetProduct), events (RecordEvents) and catalog (the calls on products). Each of those may GetStatus.
+    The right browser is safe to publish: it allows plain searches, and events that give only the
+    search_id of a page that this store served, a user, products, an action and a variant.
     """
 
     @_typing.overload
@@ -45,7 +47,9 @@ class SolarStreamStub:
     Search: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.SearchRequest, _solar_stream_pb2.SearchResponse]
     """The best products for one query."""
     BatchSearch: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.BatchSearchRequest, _solar_stream_pb2.BatchSearchResponse]
-    """Several searches in one call, answered in order."""
+    """Several searches in one call, answered in order. If one fails, the pages of tracked searches
+    before it may still be logged.
+    """
     UpsertProducts: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.UpsertProductsRequest, _solar_stream_pb2.UpsertProductsResponse]
     """Adds products or replaces them whole. On return they are in the log and in this host's index."""
     UpdateProducts: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.UpdateProductsRequest, _solar_stream_pb2.UpdateProductsResponse]
@@ -71,14 +75,18 @@ class SolarStreamAsyncStub(SolarStreamStub):
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents) and catalog (the calls on products). Any key may GetStatus.
+    GetProduct), events (RecordEvents) and catalog (the calls on products). Each of those may GetStatus.
+    The right browser is safe to publish: it allows plain searches, and events that give only the
+    search_id of a page that this store served, a user, products, an action and a variant.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Search: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.SearchRequest, _solar_stream_pb2.SearchResponse]  # type: ignore[assignment]
     """The best products for one query."""
     BatchSearch: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.BatchSearchRequest, _solar_stream_pb2.BatchSearchResponse]  # type: ignore[assignment]
-    """Several searches in one call, answered in order."""
+    """Several searches in one call, answered in order. If one fails, the pages of tracked searches
+    before it may still be logged.
+    """
     UpsertProducts: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.UpsertProductsRequest, _solar_stream_pb2.UpsertProductsResponse]  # type: ignore[assignment]
     """Adds products or replaces them whole. On return they are in the log and in this host's index."""
     UpdateProducts: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.UpdateProductsRequest, _solar_stream_pb2.UpdateProductsResponse]  # type: ignore[assignment]
@@ -103,7 +111,9 @@ class SolarStreamServicer(metaclass=_abc_1.ABCMeta):
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents) and catalog (the calls on products). Any key may GetStatus.
+    GetProduct), events (RecordEvents) and catalog (the calls on products). Each of those may GetStatus.
+    The right browser is safe to publish: it allows plain searches, and events that give only the
+    search_id of a page that this store served, a user, products, an action and a variant.
     """
 
     @_abc_1.abstractmethod
@@ -120,7 +130,9 @@ class SolarStreamServicer(metaclass=_abc_1.ABCMeta):
         request: _solar_stream_pb2.BatchSearchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_solar_stream_pb2.BatchSearchResponse, _abc.Awaitable[_solar_stream_pb2.BatchSearchResponse]]:
-        """Several searches in one call, answered in order."""
+        """Several searches in one call, answered in order. If one fails, the pages of tracked searches
+        before it may still be logged.
+        """
 
     @_abc_1.abstractmethod
     def UpsertProducts(
