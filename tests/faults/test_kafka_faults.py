@@ -49,6 +49,20 @@ def test_kafka_is_stopped_and_started_again(cli, make_cluster):
     cli.run("verify")
 
 
+def test_tracked_pages_wait_for_kafka(cli, make_cluster):
+    (broker,) = make_cluster()
+    cli.run("init", *shop.SMALL_FLAGS, "--kafka", broker.servers, "--set=kafka.timeout_seconds=3")
+    cli.run("add-product", "a", "--title", "Kettle")
+    server = cli.serve()
+    broker.stop()
+    with closing(Client(server.address)) as client:
+        assert all(result.hits for result in client.search_batch(["kettle"] * 5, track=True))
+        wait_for(lambda: "Cannot log the pages" in server.log.read_text(), "the warning")
+        assert client.search("kettle", track=True).search_id
+        broker.start()
+        wait_for(lambda: client.status().events >= 6, "the pages")
+
+
 def test_a_leader_is_killed_in_a_cluster_of_three(cli, make_cluster):
     brokers = make_cluster(3)
     servers = ",".join(broker.servers for broker in brokers)

@@ -26,6 +26,7 @@ ALLOWED = {
     "search": {"Search", "BatchSearch", "GetProduct", "GetStatus"},
     "events": {"RecordEvents", "GetStatus"},
     "catalog": {"UpsertProducts", "UpdateProducts", "RemoveProducts", "GetProduct", "GetStatus"},
+    "browser": {"Search", "BatchSearch", "GetProduct", "RecordEvents"},
 }
 
 
@@ -51,8 +52,9 @@ def test_each_right_opens_only_its_calls(trained, tmp_path):
             for right, allowed in ALLOWED.items():
                 expected = "OK" if name in allowed else "PERMISSION_DENIED"
                 assert call(name, f"Bearer {secrets[right]}").code().name == expected
-        seen = [call("GetProduct", f"bearer {secrets[r]}").result() for r in ("search", "catalog")]
-        assert [list(product.fields) for product in seen] == [[], ["price"]]
+        rights = "search", "browser", "catalog"
+        seen = [call("GetProduct", f"bearer {secrets[right]}").result() for right in rights]
+        assert [list(product.fields) for product in seen] == [[], [], ["price"]]
         assert (
             health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest()).status == 1
         )

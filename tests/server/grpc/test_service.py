@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 
 import grpc
 import pytest
@@ -15,6 +16,7 @@ from solar_stream.server import messages
 from solar_stream.server.grpc.server import SERVICE_NAME, Server
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
+from tests.support import pages
 from tests.support.processes import ROOT
 
 
@@ -93,6 +95,24 @@ def test_a_retried_call_counts_once(stub, trained):
     assert stub.GetStatus(pb.GetStatusRequest()).events == 121
 
 
+@pytest.mark.parametrize(
+    "event",
+    [
+        Event("q", ["b"], shown=["a", "b"], action="cart", user="ann", variant="B"),
+        Event("q", shown=["a"]),
+        Event("q", shown=[]),
+        Event(search_id="theirs", products=["a"], action="purchase"),
+    ],
+)
+def test_an_event_reaches_the_log_as_it_would_from_python(trained, server, path, event):
+    trained.add_events([event])
+    with Client(server.address) as client:
+        client.add_events([event])
+    direct, sent = pages.logged(path)
+    assert sent == direct
+    assert replace(sent, user=event.user) == event
+
+
 GOOD_EVENT = {"query": "q", "products": ["a"]}
 
 
@@ -118,6 +138,10 @@ GOOD_EVENT = {"query": "q", "products": ["a"]}
         ("GetProduct", {"id": "x" * 600}, "the limit is 256"),
         ("RecordEvents", {"events": [GOOD_EVENT, {"query": "q"}]}, "event 2: the event names no"),
         ("RecordEvents", {"events": [GOOD_EVENT | {"weight": -1}]}, "weight"),
+        ("RecordEvents", {"events": [GOOD_EVENT | {"action": "buy"}]}, "click, cart or purchase"),
+        ("RecordEvents", {"events": [{"shown": ["a"], "empty_page": True}]}, "not both"),
+        ("Search", {"related_to": "sh0", "track": True}, "related cannot"),
+        ("Search", {"query": "q", "user": "ann"}, "ask for track too"),
     ],
 )
 def test_a_bad_request_is_refused_and_changes_nothing(stub, trained, call, fields, cause):

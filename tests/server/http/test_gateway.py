@@ -8,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from solar_stream import Event
 from solar_stream.server import keys
 from solar_stream.util import files
+from tests.support import pages
 from tests.support.certificates import certify
 from tests.support.processes import unavailable, wait_for, waiting_for_lock
 
@@ -29,7 +31,7 @@ def serve(cli, *flags):
     return server, re.search(r"console at (\S+/)", server.announced)[1] + "v1/"
 
 
-def test_every_call_and_its_errors(cli, trained):
+def test_every_call_and_its_errors(cli, trained, path):
     _, url = serve(cli)
     code, found = curl(url + "Search", {"query": "red shoes", "k": 1})
     assert (code, found["hits"][0]["id"], found["chunks_answered"]) == (200, "sh0", 4)
@@ -63,6 +65,14 @@ def test_every_call_and_its_errors(cli, trained):
         code, reply = curl(url + name, request, *flags)
         assert (code, cause in reply["message"]) == (status, True), reply
     assert trained.status() == before
+
+    events = [
+        {"query": "q", "shown": ["1", "2"], "products": ["2"], "action": "cart", "variant": "B"},
+        {"query": "q", "shown": []},
+        {"query": "q", "shown": [], "products": ["2"], "action": "", "user": ""},
+    ]
+    assert curl(url + "RecordEvents", {"events": events}) == (200, {"recorded": 3})
+    assert pages.logged(path)[1:] == [*map(Event.of, events[:2]), Event("q", ["2"])]
 
 
 @pytest.mark.parametrize("processes", [1, 2])
