@@ -7,6 +7,7 @@ from functools import cache
 
 import msgpack
 
+from solar_stream import limits
 from solar_stream.analysis.query_keys import query_key
 from solar_stream.config import ClickSettings
 from solar_stream.index.clicks import positions
@@ -21,7 +22,7 @@ from solar_stream.log.interface import Entry
 from solar_stream.util import hashing
 from solar_stream.util.database import Database, Transaction
 
-SEARCH_SECONDS, USER_SECONDS = 7 * 86_400, 90 * 86_400
+SEARCH_SECONDS, USER_SECONDS = limits.SEARCH_ID_DAYS * 86_400, 90 * 86_400
 """How long a search, and a user's part in a query, are remembered after their last event."""
 
 _QUERY_CHARACTERS = 200
