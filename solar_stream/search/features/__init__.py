@@ -21,6 +21,7 @@ _REGISTRY = [
     "solar",
     "lexical",
     "popularity",
+    "reach",
 ]
 
 

@@ -11,6 +11,7 @@ from solar_stream.kernels.arrays import SCORE, Floats
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.labels import ANSWERED, KNOWN, MARGIN, PATH
 from solar_stream.search.features.group import LOWEST, NEUTRAL, Candidates, Group, opinion
+from solar_stream.search.features.reach import backing
 from solar_stream.search.history import ECHO, EVENTS
 
 _PARTS = ("answered", "vote", "known", "score", "gap", "best", "path", "margin")
@@ -26,6 +27,7 @@ def group_of(matcher: str) -> Group:
     def fill(candidates: Candidates, out: Floats) -> None:
         if matcher in candidates.signals:
             _fill(candidates.signals[matcher], candidates.history, out)
+            out[_PARTS.index("vote")] *= backing(candidates.history)
 
     names = tuple(f"{matcher} {part}" for part in _PARTS)
     return Group(names, fill, {f"{matcher} vote": 1.0}, matcher)

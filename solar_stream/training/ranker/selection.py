@@ -20,8 +20,10 @@ _FEWEST_CHECKS = 10
 _TO_RISE, _TO_FALL = 2.0, 1.0  # The standard errors by which other weights must be better.
 _DISCOUNTS = 1 / np.log2(np.arange(2, 12))
 _VOTES = np.array([name.endswith(" vote") for name in FEATURES])
-_WORDS, _BOLD = (blend(np.where(_VOTES, FIXED * np.float32(n), FIXED)) for n in (0.01, 4))
-"""The fixed blend with the models' votes left only to break ties, and with four times their say."""
+_LIKING = np.array([name == "solar liking" for name in FEATURES], np.float32)
+_WORDS = blend(np.where(_VOTES, FIXED / 100, FIXED))
+"""The fixed blend, with the models left only to break ties."""
+_BOLDER = [blend(FIXED + weight * _LIKING) for weight in (3, 10)]
 
 
 class Check(NamedTuple):
@@ -58,7 +60,7 @@ def choose_each(
 def choose(examples: Sequence[Example], present: Weights) -> tuple[Weights, Check]:
     """Let ever bolder weights challenge the present ones, and return those that are left."""
     fitting = [each for each in examples if not each.checks]
-    rivals = [present, _WORDS, ranker.UNFITTED, _BOLD]
+    rivals = [present, _WORDS, ranker.UNFITTED, *_BOLDER]
     if len(fitting) >= fit.FEWEST:
         rivals.append(fit.fit(fitting))
     results = [_ndcg(examples, each) for each in rivals]
