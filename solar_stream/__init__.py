@@ -15,9 +15,10 @@ from solar_stream.errors import (
 )
 from solar_stream.evaluation.metrics import Evaluation
 from solar_stream.formats.layout import Layout
+from solar_stream.index.clicks.caps import Flood
 from solar_stream.index.view import RejectedRecord
 from solar_stream.ingest.bulk import Imported
-from solar_stream.operations.status import BuildStatus, ChunkStatus, Status
+from solar_stream.operations.status import BuildStatus, ChunkStatus, RankerCheck, Status
 from solar_stream.records import DenseVector, Event, Product, SparseVector
 from solar_stream.schema import Field
 from solar_stream.search.filters import Range
@@ -34,6 +35,7 @@ __all__ = [
     "Evaluation",
     "Event",
     "Field",
+    "Flood",
     "GapError",
     "Hit",
     "Imported",
@@ -42,6 +44,7 @@ __all__ = [
     "NotFoundError",
     "Product",
     "Range",
+    "RankerCheck",
     "RejectedRecord",
     "SearchOptions",
     "SearchResult",

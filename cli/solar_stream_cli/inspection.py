@@ -27,6 +27,11 @@ def status(as_json: AsJson = False, store: StorePath = DEFAULT_STORE) -> None:
         sample = output.count(found.sampled_events, "sampled event")
         output.say(f"Unknown   {found.unknown_share:.1%} of {sample} name no known product")
     output.say(f"Ranker    {output.count(found.ranker_examples, 'example')}")
+    if (check := found.ranker_check).queries:
+        output.say(
+            f"Check     nDCG@10 {check.serving:.3f} on {check.queries:,} unseen; the ranker before "
+            f"{check.previous:.3f}, words alone {check.words:.3f}"
+        )
     for build in found.builds:
         state = ["no build yet"]
         if build.generation:

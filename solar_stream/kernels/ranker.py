@@ -13,6 +13,7 @@ from solar_stream.kernels.jit import kernel
 HIDDEN = 32
 """How many hidden units the network has."""
 
+_EXACT_LEAD = 1.0
 _LOWEST_LOGIT = np.float32(-600)  # Any lower, and its exponential would vanish even as a double.
 
 
@@ -29,17 +30,18 @@ class Weights(NamedTuple):
 
 
 @kernel
-def scores(features: Floats, weights: Weights, extra: Floats, clicks: Floats) -> Floats:
+def scores(features: Floats, weights: Weights, extra: Floats, exact: int, clicks: Floats) -> Floats:
     """Return each candidate's final score, which is a log-probability.
 
-    `features` has a column for each candidate. `extra` is added to the direct weights, and `clicks`
-    holds the click matcher's signals.
+    `features` has a column for each candidate. `extra` is added to the direct weights, `exact` is
+    the feature that marks exact titles, and `clicks` holds the click matcher's signals.
     """
     logits, peak = _network(features, weights), np.float32(-np.inf)
     for feature in range(len(features)):
         weight = weights.direct[feature] + extra[feature]
         for i in range(len(logits) if weight else 0):
             logits[i] += weight * features[feature, i]
+    _put_first(logits, features[exact])
     for logit in logits:
         peak = max(peak, logit)
     for i in range(len(logits)):
@@ -51,6 +53,18 @@ def scores(features: Floats, weights: Weights, extra: Floats, clicks: Floats) ->
         total += math.exp(np.float64(logit))
     logits -= np.float32(math.log(total))
     return logits
+
+
+@kernel
+def _put_first(logits: Floats, exact: Floats) -> None:
+    """Lift the products whose title is the query until one leads, whatever the weights have learnt
+    from other queries. Only this query's own shoppers can then overrule it."""
+    best, other = -np.inf, -np.inf
+    for i in range(len(logits)):
+        best, other = (max(best, logits[i]), other) if exact[i] else (best, max(other, logits[i]))
+    for i in range(len(logits)):
+        if exact[i]:
+            logits[i] += max(0, other + _EXACT_LEAD - best)
 
 
 @kernel

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from solar_stream.checkpoints.series import Checkpoint
-from solar_stream.errors import GapError, StoreError, UnavailableError
+from solar_stream.errors import GapError, StoreError, UnavailableError, shown
+from solar_stream.index.clicks.caps import Flood
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Position, Topic, furthest, lag
 from solar_stream.node import Node
@@ -56,6 +57,20 @@ class BuildStatus:
 
 
 @dataclass(frozen=True)
+class RankerCheck:
+    """How the ranker did in its last check, by mean nDCG@10 on queries that it was not fitted to.
+    The figures are 0 before the first."""
+
+    queries: int = 0
+    serving: float = 0.0
+    """With the weights that were published."""
+    previous: float = 0.0
+    """With those that served until then."""
+    words: float = 0.0
+    """With words alone."""
+
+
+@dataclass(frozen=True)
 class Status:
     """How far the index and the models have got through the log, and what needs attention."""
 
@@ -73,7 +88,7 @@ class Status:
     """Either "embedded" or "kafka"."""
     model: str
     ranker_examples: int
-    """How many events the ranker was last fitted to. Below 100, Search uses its fixed blend."""
+    """How many queries the ranker's weights were last chosen on."""
     chunks: list[ChunkStatus]
     """Empty while the checkpoints are not available."""
     sized_for: int
@@ -95,6 +110,9 @@ class Status:
     """One for each matcher that is switched on. Empty while the checkpoints are not available."""
     warnings: list[str]
     """One line for each thing that needs an operator's attention."""
+    ranker_check: RankerCheck = field(default_factory=RankerCheck)
+    floods: list[Flood] = field(default_factory=list)
+    """Each product, query or user that had far more than its share of the last day's events."""
 
 
 def status_of(node: Node) -> Status:
@@ -110,6 +128,7 @@ def status_of(node: Node) -> Status:
         warnings.append(str(error))
     with node.clicks.db.read() as txn:
         counted, sample = node.clicks.cursor(txn), node.clicks.sample(txn)
+        floods = node.clicks.floods(txn, time.time())
     with node.catalog.db.read() as txn:
         products, indexed = node.catalog.size(txn), node.catalog.position_in(txn)
         known = node.catalog.present(txn, list({id_ for ids in sample for id_ in ids})).keys()
@@ -160,7 +179,20 @@ def status_of(node: Node) -> Status:
         sampled_events=len(sample),
         unknown_share=sum(map(known.isdisjoint, sample)) / max(len(sample), 1),
         builds=[_build(*each, ends["events"]) for each in built],
-        warnings=[*dict.fromkeys(warnings), *_warnings(node, products, chunks)],
+        warnings=[
+            *dict.fromkeys(warnings),
+            *_warnings(node, products, chunks),
+            *map(_flood_warning, floods),
+        ],
+        ranker_check=RankerCheck(**ranker.info.get("check", {}) if ranker else {}),
+        floods=floods,
+    )
+
+
+def _flood_warning(flood: Flood) -> str:
+    return (
+        f"a flood: the {flood.kind} {shown(flood.name)} has had {flood.events:,} events more than "
+        f"its share. If they are not real, `solar-stream rollback --{flood.kind}` undoes them."
     )
 
 

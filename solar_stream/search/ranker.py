@@ -60,7 +60,8 @@ def rank(candidates: Candidates, matches: Mapping[str, Match]) -> Floats:
     context, answered = candidates.context, {name for name in matches if matches[name].answered}
     fitted = context.models.weights if matches.keys() >= _FITTED_WITH else {}
     weights, boost = weights_for(fitted, answered), _boost(context.settings.new_product_boost)
-    return ranker.scores(features.compute(candidates), weights, boost, candidates.signals["clicks"])
+    values = features.compute(candidates)
+    return ranker.scores(values, weights, boost, features.EXACT, candidates.signals["clicks"])
 
 
 @cache

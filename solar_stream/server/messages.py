@@ -12,7 +12,8 @@ import msgpack
 from google.protobuf.struct_pb2 import ListValue, Struct, Value
 
 from solar_stream.errors import InputError, shown
-from solar_stream.operations.status import BuildStatus, ChunkStatus, Status
+from solar_stream.index.clicks.caps import Flood
+from solar_stream.operations.status import BuildStatus, ChunkStatus, RankerCheck, Status
 from solar_stream.records import Action, DenseVector, Event, Product, Query, SparseVector
 from solar_stream.schema import EXACT
 from solar_stream.search.filters import Condition, Range, values_of
@@ -194,8 +195,14 @@ def _struct_bytes(packed: bytes) -> bytes:
 def read_status(message: pb.GetStatusResponse) -> Status:
     chunks = [ChunkStatus(**_same_names(ChunkStatus, chunk)) for chunk in message.chunks]
     builds = [BuildStatus(**_same_names(BuildStatus, build)) for build in message.builds]
-    status = Status(**_same_names(Status, message))
-    return replace(status, chunks=chunks, builds=builds, warnings=list(message.warnings))
+    return replace(
+        Status(**_same_names(Status, message)),
+        chunks=chunks,
+        builds=builds,
+        warnings=list(message.warnings),
+        ranker_check=RankerCheck(**_same_names(RankerCheck, message.ranker_check)),
+        floods=[Flood(**_same_names(Flood, flood)) for flood in message.floods],
+    )
 
 
 def write_status(status: Status) -> pb.GetStatusResponse:

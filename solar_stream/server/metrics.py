@@ -92,9 +92,13 @@ def _families(status: Status, taken: float) -> Iterator[Metric]:
         ("checkpoints_available", "1 if they can be read.", status.checkpoints_available),
         ("gap", "1 if a view is held up by records that the log has lost.", status.gap),
         ("unknown_share", "Of recent events, naming no known product.", status.unknown_share),
-        ("ranker_examples", "Events that the ranker was last fitted to.", status.ranker_examples),
+        ("ranker_examples", "Queries that the ranker was last chosen on.", status.ranker_examples),
+        ("floods", "Products, queries and users far past their share.", len(status.floods)),
     ):
         yield GaugeMetricFamily(f"solar_{name}", meaning, value)
+    check = status.ranker_check
+    scores = {"serving": check.serving, "previous": check.previous, "words": check.words}
+    yield family("ranker_ndcg", "In its last check.", "weights", scores if check.queries else {})
     lags = {"catalog": status.products_lag, "clicks": status.events_lag}
     lags |= {f"chunk-{chunk.chunk:02d}": chunk.lag for chunk in chunks}
     lags |= {build.matcher: build.lag for build in status.builds}

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from solar_stream.errors import UnavailableError
+from solar_stream.index.clicks.tally import Tally
 from solar_stream.log.cursor import Accepted
 from solar_stream.log.interface import Position, lag
 from solar_stream.node import Node, sync
@@ -24,6 +25,8 @@ class Lesson(NamedTuple):
     """The first event of the batch that has this query."""
     first: tuple[int, int] | None
     """The partition and offset of the event that gave the query its first answer, if known."""
+    tally: Tally | None = None
+    """The counts that the answers come from."""
 
     def is_new_at(self, position: Position) -> bool:
         """Whether the query had no answer before this position."""
@@ -64,7 +67,9 @@ class Teacher:
             if query in found:
                 continue
             if tally := self._clicks.tally(txn, query):
-                found[query] = Lesson(query, tally.answers(), accepted, tally.first)
+                # Training on a query again would shake the models, for no gain.
+                if not tally.refused(event.products):
+                    found[query] = Lesson(query, tally.answers(), accepted, tally.first, tally)
             elif full and event.user is None and event.shown is None and not event.search_id:
                 # The index had no room for the query, and the event needs no correction.
                 found[query] = Lesson(query, dict.fromkeys(event.products, 1.0), accepted, None)

@@ -2,8 +2,8 @@
 whoever runs into a cap, which is how a flood is noticed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from dataclasses import astuple, dataclass
+from typing import Any, Literal, TypeAlias
 
 Kind: TypeAlias = Literal["product", "query", "user"]
 
@@ -33,14 +33,17 @@ class Budget:
         return allowed
 
 
-class Flood(NamedTuple):
+@dataclass(frozen=True)
+class Flood:
     """A product, query or user with far more events than its share."""
 
     kind: Kind
     name: str
+    """The product's id, the start of the query, or the user's pseudonym."""
     events: int
     """How many were past a cap."""
     since: float
+    """Seconds since 1970."""
     until: float
 
 
@@ -58,7 +61,7 @@ class Floods:
             known = Flood(kind, name, 0, time, time)
         self._watched[kind, name] = Flood(kind, name, known.events + 1, known.since, time)
         if len(self._watched) > _WATCHED:
-            others = (each for each in self._watched.values() if each[:2] != (kind, name))
+            others = (each for key, each in self._watched.items() if key != (kind, name))
             weakest = min(others, key=lambda f: (f.until >= time - _FLOOD_SECONDS, f.events))
             del self._watched[weakest.kind, weakest.name]
 
@@ -80,4 +83,4 @@ class Floods:
         return sorted((f for f in found if f.events >= _FLOOD), key=lambda f: -f.events)
 
     def to_record(self) -> list[Any]:
-        return [list(self._watched.values()), self._leader, self._lead]
+        return [list(map(astuple, self._watched.values())), self._leader, self._lead]

@@ -113,6 +113,20 @@ class Tally:
         strengths = ((id_, (each / best - noise) / (1 - noise)) for id_, each in appeals.items())
         return {id_: strength for id_, strength in strengths if strength >= _NEGLIGIBLE}
 
+    def worths(self) -> dict[str, float]:
+        """Return what the choices of each product are worth, leaving out those past a cap."""
+        return {i: c[WORTH] for i, c in self.settle().counts.items() if c[LEARNT] > 0 and c[VOTES]}
+
+    def exposure(self, id_: str) -> float:
+        """Return the share of the shoppers who had the chance to choose a product."""
+        own = self.settle().counts.get(id_) or [0.0] * WIDTH
+        had = chances(own[VOTES], own[LOOKS], own[UNPLACED], *self._traffic)
+        return min(1.0, had / self.shoppers) if self.shoppers else 1.0
+
+    def refused(self, ids: Collection[str]) -> bool:
+        """Whether there are products, and all of them were past a cap."""
+        return bool(ids) and all((own := self.counts.get(id_)) and own[LEARNT] < 0 for id_ in ids)
+
     @property
     def _traffic(self) -> tuple[float, float]:
         return self.shoppers, self.unplaced

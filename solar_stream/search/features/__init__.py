@@ -42,6 +42,7 @@ _GROUPS += map(built.group_of, BUILT)  # They come last, so that arrays can stop
 FEATURES = tuple(name for group in _GROUPS for name in group.names)
 FIXED = np.array([g.fixed.get(name, 0) for g in _GROUPS for name in g.names], np.float32)
 """The weight of each feature before anything is learnt."""
+EXACT = FEATURES.index("exact title")
 _SPANS = [slice(FEATURES.index(g.names[0]), FEATURES.index(g.names[-1]) + 1) for g in _GROUPS]
 OF_BUILD = dict(zip(BUILT, _SPANS[-len(BUILT) :], strict=True))
 """For each built matcher, the slice of `FEATURES` that holds its features."""

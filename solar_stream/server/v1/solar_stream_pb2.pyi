@@ -881,6 +881,77 @@ class BuildStatus(_message.Message):
 Global___BuildStatus: _TypeAlias = BuildStatus  # noqa: Y015
 
 @_typing.final
+class RankerCheck(_message.Message):
+    """How the ranker did in its last check, by mean nDCG@10 on queries that it was not fitted to."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUERIES_FIELD_NUMBER: _builtins.int
+    SERVING_FIELD_NUMBER: _builtins.int
+    PREVIOUS_FIELD_NUMBER: _builtins.int
+    WORDS_FIELD_NUMBER: _builtins.int
+    queries: _builtins.int
+    """0 before the first check."""
+    serving: _builtins.float
+    """With the weights that were published."""
+    previous: _builtins.float
+    """With those that served until then."""
+    words: _builtins.float
+    """With words alone."""
+    def __init__(
+        self,
+        *,
+        queries: _builtins.int = ...,
+        serving: _builtins.float = ...,
+        previous: _builtins.float = ...,
+        words: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["previous", b"previous", "queries", b"queries", "serving", b"serving", "words", b"words"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RankerCheck: _TypeAlias = RankerCheck  # noqa: Y015
+
+@_typing.final
+class Flood(_message.Message):
+    """A product, query or user that had far more than its share of the last day's events."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    EVENTS_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """"product", "query" or "user"."""
+    name: _builtins.str
+    """The product's id, the start of the query, or the user's pseudonym."""
+    events: _builtins.int
+    """How many were past a cap."""
+    since: _builtins.float
+    """Seconds since 1970."""
+    until: _builtins.float
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        name: _builtins.str = ...,
+        events: _builtins.int = ...,
+        since: _builtins.float = ...,
+        until: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "kind", b"kind", "name", b"name", "since", b"since", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Flood: _TypeAlias = Flood  # noqa: Y015
+
+@_typing.final
 class GetStatusResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -905,6 +976,8 @@ class GetStatusResponse(_message.Message):
     SAMPLED_EVENTS_FIELD_NUMBER: _builtins.int
     UNKNOWN_SHARE_FIELD_NUMBER: _builtins.int
     BUILDS_FIELD_NUMBER: _builtins.int
+    RANKER_CHECK_FIELD_NUMBER: _builtins.int
+    FLOODS_FIELD_NUMBER: _builtins.int
     products: _builtins.int
     events: _builtins.int
     """In the log, less those that the indexer has found to be bad, repeated or rolled back."""
@@ -921,7 +994,7 @@ class GetStatusResponse(_message.Message):
     model: _builtins.str
     """Names K, B, the seeds and the text analysis."""
     ranker_examples: _builtins.int
-    """How many events the ranker was last fitted to. Below 100, Search uses its fixed blend."""
+    """How many queries the ranker's weights were last chosen on."""
     sized_for: _builtins.int
     """The number of products that the model was chosen for."""
     skipped_events: _builtins.int
@@ -949,6 +1022,10 @@ class GetStatusResponse(_message.Message):
     def builds(self) -> _containers.RepeatedCompositeFieldContainer[Global___BuildStatus]:
         """One for each matcher that is switched on."""
 
+    @_builtins.property
+    def ranker_check(self) -> Global___RankerCheck: ...
+    @_builtins.property
+    def floods(self) -> _containers.RepeatedCompositeFieldContainer[Global___Flood]: ...
     def __init__(
         self,
         *,
@@ -973,10 +1050,12 @@ class GetStatusResponse(_message.Message):
         sampled_events: _builtins.int = ...,
         unknown_share: _builtins.float = ...,
         builds: _abc.Iterable[Global___BuildStatus] | None = ...,
+        ranker_check: Global___RankerCheck | None = ...,
+        floods: _abc.Iterable[Global___Flood] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ranker_check", b"ranker_check"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["builds", b"builds", "checkpoints_available", b"checkpoints_available", "chunks", b"chunks", "duplicate_events", b"duplicate_events", "events", b"events", "events_lag", b"events_lag", "gap", b"gap", "log", b"log", "log_available", b"log_available", "missed_events", b"missed_events", "model", b"model", "products", b"products", "products_lag", b"products_lag", "ranker_examples", b"ranker_examples", "rejected_events", b"rejected_events", "rejected_products", b"rejected_products", "sampled_events", b"sampled_events", "sized_for", b"sized_for", "skipped_events", b"skipped_events", "unknown_share", b"unknown_share", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["builds", b"builds", "checkpoints_available", b"checkpoints_available", "chunks", b"chunks", "duplicate_events", b"duplicate_events", "events", b"events", "events_lag", b"events_lag", "floods", b"floods", "gap", b"gap", "log", b"log", "log_available", b"log_available", "missed_events", b"missed_events", "model", b"model", "products", b"products", "products_lag", b"products_lag", "ranker_check", b"ranker_check", "ranker_examples", b"ranker_examples", "rejected_events", b"rejected_events", "rejected_products", b"rejected_products", "sampled_events", b"sampled_events", "sized_for", b"sized_for", "skipped_events", b"skipped_events", "unknown_share", b"unknown_share", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -21,10 +21,13 @@ _UNUSED = [FEATURES.index(name) for name in ("blend", "log events")]  # Format 1
 
 
 class Example(NamedTuple):
-    """One query: a row of features for each candidate, and how strongly each answers it."""
+    """One query: a row of features for each candidate, and what shoppers did with it."""
 
     rows: NDArray[np.float16]
     answers: NDArray[np.float16]
+    """What the choices of each are worth, as a share of the most."""
+    exposure: NDArray[np.float16]
+    """The share of the shoppers who looked at each."""
     checks: bool = False
     """Whether it is kept for checking weights, and never fitted to."""
 

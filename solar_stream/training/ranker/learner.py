@@ -60,6 +60,8 @@ class RankerLearner:
             self.unsaved += 1
 
     def _example(self, models: Models, lesson: Lesson) -> Example | None:
+        if (tally := lesson.tally) is None:
+            return None
         with self._contexts.open(models, lesson.query, Request()) as context:
             context.held_out, matching = True, Matching(context)
             # The click matcher would propose just the answers.
@@ -75,15 +77,18 @@ class RankerLearner:
             history[new] = 0
             history[new, NEW] = 1
             kept = ~new | _among(doc_ids, proposed["lexical"].tolist())
-            present = context.catalog.present(context.txn, list(lesson.answers))
-            strengths = {doc_id: lesson.answers[id_] for id_, doc_id in present.items()}
-            answers = np.array([strengths.get(n, 0) for n in doc_ids[kept].tolist()], np.float16)
+            present = context.catalog.present(context.txn, list(tally.counts))
+            names, worths = {doc_id: id_ for id_, doc_id in present.items()}, tally.worths()
+            ids = [names.get(doc_id, "") for doc_id in doc_ids[kept].tolist()]
+            answers = np.array([worths.get(id_, 0.0) for id_ in ids])
             if not answers.any():
                 return None
             signals = {name: rows[kept] for name, rows in signals.items()}
             values = features.compute(Candidates(context, doc_ids[kept], signals, history[kept]))
         rows = values.T.clip(max=_LARGEST).astype(np.float16, order="C")
-        return Example(rows, answers, checks=seed % _CHECKING == 0)
+        answers = (answers / answers.max()).astype(np.float16)
+        exposure = np.array(list(map(tally.exposure, ids)), np.float16)
+        return Example(rows, answers, exposure, checks=seed % _CHECKING == 0)
 
     def publish(self) -> None:
         """Choose the weights that the window supports, and publish both as one checkpoint."""
@@ -91,6 +96,7 @@ class RankerLearner:
         window = {
             "rows": np.concatenate([example.rows for example in examples]),
             "answers": np.concatenate([example.answers for example in examples]),
+            "exposure": np.concatenate([example.exposure for example in examples]),
             "sizes": np.array([len(example.rows) for example in examples]),
             "checks": np.array([example.checks for example in examples], np.uint8),
         }
@@ -111,4 +117,6 @@ class RankerLearner:
         # Format 1 was fitted to all of its examples, so none of those can check it.
         answers = window["answers" if "answers" in window else "clicked"].astype(np.float16)
         checks = window.get("checks", np.zeros(len(cuts) + 1)).astype(np.bool_).tolist()
-        self.examples.extend(map(Example, np.split(rows, cuts), np.split(answers, cuts), checks))
+        exposure = window.get("exposure", np.ones_like(answers))
+        parts = (np.split(each, cuts) for each in (rows, answers, exposure))
+        self.examples.extend(map(Example, *parts, checks))

@@ -85,9 +85,10 @@ def choose(examples: Sequence[Example], present: Weights) -> tuple[Weights, Chec
 
 def _ndcg(examples: Sequence[Example], weights: Weights) -> NDArray[np.float64]:
     found, extra = [], np.zeros_like(FIXED)
-    for rows, answers, _ in examples:
+    for rows, answers, _, _ in examples:
         clicks = np.zeros((len(rows), evidence.WIDTH), np.float32)
-        order = np.argsort(-scores(rows.T.astype(np.float32, order="C"), weights, extra, clicks))
+        values = rows.T.astype(np.float32, order="C")
+        order = np.argsort(-scores(values, weights, extra, features.EXACT, clicks))
         ranked, ideal = answers[order[:10]], np.sort(answers)[:-11:-1]
         found.append((ranked @ _DISCOUNTS[: len(ranked)]) / (ideal @ _DISCOUNTS[: len(ideal)]))
     return np.array(found)
