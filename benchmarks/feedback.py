@@ -95,7 +95,8 @@ def guards(found: DataSet) -> None:
     with data.scratch(found.products) as (trained, path):
         trained.add_events(found.train)
         trained.train()
-        before = data.ranked(trained, tried)
+        calm = data.ranked(trained, found.test)
+        before = calm[:_TRIED]
 
         clicks = Counter(id_ for event in found.train for id_ in event.products)
         titles = {product.id: product.title for product in found.products}
@@ -109,12 +110,15 @@ def guards(found: DataSet) -> None:
                 store.train()
                 return data.ranked(store, asked)
 
-        for name, pools in (("anywhere", [ids] * len(tried)), ("its page", before)):
+        for name, pools, paged in (
+            ("anywhere", [ids] * len(tried), False),
+            ("a page that the event gives", before, True),
+            ("a page that the event does not give", before, False),
+        ):
             strays = [
-                Event(event.query, [rng.choice(wrong)])
+                Event(event.query, [rng.choice(wrong)], shown=page if paged else None)
                 for event, page, pool in zip(tried, before, pools, strict=True)
-                if (wrong := list({*pool[:2_000]} - {*event.products, *page[:3]}))
-                and not wrong.sort()
+                if (wrong := sorted({*pool[:2_000]} - {*event.products, *page[:3]}))
             ]
             after = zip(strays, taught(strays, strays), strict=True)
             out = fmean(stray.products[0] not in page[:3] for stray, page in after)
@@ -126,8 +130,8 @@ def guards(found: DataSet) -> None:
                 Event(event.query, [film], **({"user": user.format(n)} if user else {}))
                 for n, event in enumerate(queries)
             ]
-            after = taught(flood, tried)
-            changed = fmean(a[:1] != b[:1] for a, b in zip(after, before, strict=True))
+            after = taught(flood, found.test)
+            changed = fmean(a[:1] != b[:1] for a, b in zip(after, calm, strict=True))
             data.row(f"First hits changed by one film under 1,000 queries, {name}", changed)
 
 

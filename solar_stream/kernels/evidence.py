@@ -15,16 +15,15 @@ import numpy as np
 from numba.extending import register_jitable
 
 from solar_stream.index.clicks import tally
-from solar_stream.index.clicks.tally import ALONE, chances
+from solar_stream.index.clicks.tally import ALONE, GUARDED, chances
 from solar_stream.kernels.arrays import SCORE, DocIds, Floats
 from solar_stream.kernels.jit import kernel
 
-VOTES, WORTH, CHANCES, LEARNT, BEST, SHOPPERS, WIDTH = range(1, 8)
-"""The columns of the click matcher's signals that follow `SCORE`. The last two are the same for all
-products: the query's best appeal, and its number of shoppers."""
+VOTES, WORTH, CHANCES, LEARNT, LONG_SHOT, BEST, SHOPPERS, WIDTH = range(1, 9)
+"""The columns of the click matcher's signals that follow `SCORE`. A long shot has just one vote,
+from below the guarded hits. The last two are the same for all products: the query's best appeal,
+and its number of shoppers."""
 
-GUARDED = 3
-"""One shopper cannot change the first this many hits."""
 _SOFTNESS = 0.5  # The suggested appeal falls with this power of the prior.
 _CONVINCING = 5.0  # With this many votes, a product starts level with the prior's favourite.
 _DOUBT = 2.0  # Chances that are added to each product's, to find the best appeal.
@@ -46,6 +45,7 @@ def weighed(counts: Floats, shoppers: float, pageless: float, decay: float) -> F
         rows[i, SCORE] = worth * (shoppers + 1) / (had + 1)
         rows[i, VOTES], rows[i, WORTH], rows[i, CHANCES] = votes, worth, had
         rows[i, LEARNT], best = own[tally.LEARNT] > 0, max(best, worth / (had + _DOUBT))
+        rows[i, LONG_SHOT] = votes < ALONE and 2 * own[tally.DEEP] > own[tally.VOTES]
     rows[-1, CHANCES] = pageless
     for row in rows:
         row[BEST], row[SHOPPERS] = best, shoppers

@@ -17,7 +17,7 @@ from solar_stream.index.clicks.products import (
 )
 from solar_stream.kernels.arrays import DocIds, Floats
 from solar_stream.kernels.btree import BTree, find
-from solar_stream.kernels.evidence import LEARNT, VOTES
+from solar_stream.kernels.evidence import LEARNT, LONG_SHOT, VOTES
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import f64, i64, u8
 from solar_stream.search.context import Context
@@ -69,7 +69,7 @@ def _read(
             rows[i, EVENTS] = max(queries, events - own * max(1, clicks[i, VOTES]))
             bits = at + (TWICE_AT if own else ONCE_AT)
             rows[i, QUERIES], rows[i, REACH] = queries, _reach(words, bits) if has_words else 1
-            rows[i, ECHO] = own * max(0, 1 - rows[i, REACH] / _ENOUGH_REACH)
+            rows[i, ECHO] = own * max(clicks[i, LONG_SHOT], 1 - rows[i, REACH] / _ENOUGH_REACH)
     return rows
 
 

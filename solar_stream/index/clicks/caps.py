@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 Kind: TypeAlias = Literal["product", "query", "user"]
 
-_BURST = 30.0
+_BURST = 15.0
 _LEAST_SHARE, _TIMES_THE_MEAN = 0.01, 5.0
 _MAJORITY = 100  # By how many events one query may outnumber all others before it is a flood.
 _WATCHED, _FLOOD, _FLOOD_SECONDS = 32, 50, 86_400

@@ -114,8 +114,10 @@ class Counting:
             model, chosen = self._positions, search.choices()
             places = positions.places(shown, chosen)
             search.looks = list(map(model.look, places))
-            for id_, place in zip(shown, places, strict=True) if teach else ():
-                say, predicted = model.lesson(tally.count(id_, VOTES), tally.count(id_, LOOKS))
+            votes, looks = ([tally.count(id_, c) for id_ in shown] for c in (VOTES, LOOKS))
+            page_appeal = sum(votes) / (sum(looks) + 1)
+            for id_, place, *own in zip(shown, places, votes, looks, strict=True) if teach else ():
+                say, predicted = model.lesson(own[0], own[1], page_appeal)
                 if say:
                     model.learn(place, made := say * (id_ in chosen), predicted)
                     search.lessons.append((place, made, predicted))

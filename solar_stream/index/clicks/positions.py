@@ -16,6 +16,7 @@ _PRIOR_SLOPE, _PRIOR_CHOICES = 0.8, 20.0  # Until there are data, the look is 1 
 _LEAST_LOOK = 0.02
 _MEMORY = 50_000.0  # The choices at which all counts are halved, so that a new layout is followed.
 _SURE_LOOKS = 2.0  # An appeal that rests on this many looks is given half its full say.
+_USUAL_SHARE = 0.5
 _PRIOR = [(rank + 1) ** -_PRIOR_SLOPE for rank in range(RANKS)]
 
 
@@ -44,14 +45,17 @@ class Positions:
         return choices / (self.predicted[place] + _PRIOR_CHOICES)
 
     @staticmethod
-    def lesson(votes: float, looks: float) -> tuple[float, float]:
+    def lesson(votes: float, looks: float, page_appeal: float) -> tuple[float, float]:
         """Return what one showing of a product with these earlier counts adds to its place: to its
         choices if it is chosen, and to its prediction in any case.
 
-        A product with few looks has little say, as its place is all that is known about it.
+        A product with few looks has little say, as its place is all that is known about it. Its
+        appeal is drawn towards a share of the whole page's, or else those that sank by bad luck
+        would make the low places seem well read.
         """
         say = looks / (looks + _SURE_LOOKS)
-        return say, min(say, votes / (looks + _SURE_LOOKS))
+        appeal = (votes + _SURE_LOOKS * _USUAL_SHARE * page_appeal) / (looks + _SURE_LOOKS)
+        return say, say * min(1.0, appeal)
 
     def learn(self, place: int, chosen: float, predicted: float) -> None:
         """Add to a place's counts. Negative amounts take an earlier lesson back."""

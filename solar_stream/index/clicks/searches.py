@@ -8,7 +8,7 @@ from typing import Any, Self
 import msgpack
 
 from solar_stream import limits
-from solar_stream.index.clicks.tally import Votes
+from solar_stream.index.clicks.tally import GUARDED, Votes
 from solar_stream.records import ACTIONS, Event, Query, parse_query, query_record
 
 _USERS_PRODUCTS = 100
@@ -61,13 +61,13 @@ class Search:
     def votes(self) -> Votes:
         """Return what the search adds to its query's counts."""
         seen, choices = min(1, self.weight) if self.user else self.weight, self.choices()
-        counts = {id_: [n, worth, 0.0, n] for id_, (n, worth) in choices.items()}
+        counts = {id_: [n, worth, 0.0, n, 0.0] for id_, (n, worth) in choices.items()}
         if self.shown is None:
             shoppers = max((n for n, _ in choices.values()), default=0.0)
             return Votes(shoppers, shoppers, counts)
-        for id_, look in zip(self.shown, self.looks or (), strict=True):
+        for rank, (id_, look) in enumerate(zip(self.shown, self.looks or (), strict=True)):
             n, worth = choices.get(id_, (0.0, 0.0))
-            counts[id_] = [n, worth, max(seen, n) * look, 0.0]
+            counts[id_] = [n, worth, max(seen, n) * look, 0.0, n * (rank >= GUARDED)]
         return Votes(seen, 0.0, counts)
 
     def pack(self) -> bytes:

@@ -9,15 +9,18 @@ from typing import NamedTuple, Self
 
 import msgpack
 
-VOTES, WORTH, LOOKS, UNPLACED, LEARNT, WIDTH = range(6)
+VOTES, WORTH, LOOKS, UNPLACED, DEEP, LEARNT, WIDTH = range(7)
 """The columns of a product's counts, which are:
 - how many shoppers chose it;
 - what their choices are worth, in clicks;
 - how many are expected to have looked at it, from where it was on their pages;
 - how many of the votes came with no page;
+- how many came from a page on which it was below the `GUARDED` hits;
 - 1 if the models learn from the pair, -1 if it was past a cap, and 0 if it has had no vote."""
 ALONE = 1.25
 """Fewer votes than this are one shopper's word, and not yet evidence."""
+GUARDED = 3
+"""One shopper cannot change the first this many hits."""
 
 _PRODUCTS = 100
 _NOTHING = 1e-4
@@ -37,7 +40,7 @@ class Votes(NamedTuple):
     unplaced: float
     """How many of the shoppers came with no page."""
     counts: dict[str, list[float]]
-    """The columns up to `UNPLACED`, for each product."""
+    """The columns up to `DEEP`, for each product."""
 
 
 @dataclass(slots=True)
@@ -162,7 +165,7 @@ class Row(NamedTuple):
         if len(items := msgpack.unpackb(packed)) == len(cls._fields):
             return cls(*items)
         time, clicks = items  # Format 1 has one count for each product, from events with no page.
-        counts = array("f", chain.from_iterable((n, n, 0, n, 1) for n in clicks.values()))
+        counts = array("f", chain.from_iterable((n, n, 0, n, 0, 1) for n in clicks.values()))
         total = float(sum(clicks.values()))
         return cls(time, None, 0.0, total, total, list(clicks), counts.tobytes())
 

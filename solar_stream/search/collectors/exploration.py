@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from solar_stream.index.clicks.tally import GUARDED
 from solar_stream.kernels import bm25, evidence
 from solar_stream.kernels.arrays import DocIds
 from solar_stream.search.context import Context
@@ -32,7 +33,7 @@ def place(scored: Scored, page: list[int]) -> int:
     """Return the place to give away: the first after the guarded ones and every exact match.
     `page` holds the index of each hit among the candidates."""
     exact = np.flatnonzero(scored.signals["lexical"][page, bm25.EXACT])
-    return int(max(evidence.GUARDED, exact.max(initial=0) + 1))
+    return int(max(GUARDED, exact.max(initial=0) + 1))
 
 
 def winners(context: Context, seed: int, doc_ids: DocIds, scored: Scored) -> Iterator[int]:

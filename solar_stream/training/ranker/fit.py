@@ -17,6 +17,9 @@ FEWEST = 60
 
 _STEPS, _PASSES, _BATCH, _RATE, _DECAY = 600, 30, 64, 0.01, 0.3
 _ABSENT = -1e4
+_LEAST_EXPOSURE = (
+    0.3  # It is added to each, so that a product that was never shown counts a little.
+)
 _UNUSED = [FEATURES.index(name) for name in ("blend", "log events")]  # Format 1's weights use them.
 
 
@@ -28,6 +31,8 @@ class Example(NamedTuple):
     """What the choices of each are worth, as a share of the most."""
     exposure: NDArray[np.float16]
     """The share of the shoppers who looked at each."""
+    made_new: NDArray[np.bool_]
+    """Which of them were made to look new."""
     checks: bool = False
     """Whether it is kept for checking weights, and never fitted to."""
 
@@ -67,11 +72,12 @@ class Model(nn.Module):
         direct = torch.from_numpy(FIXED) + learnt
         return direct, hidden, self.hidden_bias - self._mean @ hidden, self.output
 
-    def forward(self, rows: Tensor, present: Tensor) -> Tensor:
-        """Return [queries, candidates] scores. `present` says which of the rows are not padding."""
+    def forward(self, rows: Tensor, offsets: Tensor) -> Tensor:
+        """Return the log-probability that each candidate of each query is chosen. `offsets` holds
+        what its place on the page adds, so that the weights need not explain that."""
         direct, hidden, bias, output = self.weights()
         logits = rows @ direct[: len(hidden)] + (rows @ hidden).add_(bias).relu_() @ output
-        return logits.masked_fill(~present, _ABSENT).log_softmax(-1)
+        return (logits + offsets).log_softmax(-1)
 
 
 class _AdamW:
@@ -95,27 +101,29 @@ class _AdamW:
 
 def fit(examples: Sequence[Example]) -> Weights:
     """Fit the weights to all of the examples."""
-    rows, present, targets = _padded(examples)
-    generator, real = torch.Generator().manual_seed(0), rows[present].float()
+    rows, offsets, targets = _padded(examples)
+    generator, real = torch.Generator().manual_seed(0), rows[offsets > _ABSENT].float()
     model = Model(real.mean(0), real.std(0), generator)
     optimiser = _AdamW(list(model.parameters()))
     steps = min(_STEPS, _PASSES * len(examples) // _BATCH)
     for step in range(steps):
         some = torch.randint(len(examples), (_BATCH,), generator=generator)
-        loss = -(model(rows[some].float(), present[some]) * targets[some]).sum(-1).mean()
+        loss = -(model(rows[some].float(), offsets[some]) * targets[some]).sum(-1).mean()
         optimiser.step(loss, _RATE * min(1.0, 2 * (1 - step / steps)))
     return Weights(*(tensor.detach().numpy() for tensor in model.weights()))
 
 
 def _padded(examples: Sequence[Example]) -> tuple[Tensor, Tensor, Tensor]:
-    """Pad the examples to one length. Return the rows, a mask of those that are real, and targets
+    """Pad the examples to one length. Return the rows, the offsets for their exposure, and targets
     that share each query among its answers."""
     sizes = np.array([len(example.rows) for example in examples])
     present = np.arange(sizes.max()) < sizes[:, None]
     rows = np.zeros((*present.shape, examples[0].rows.shape[1]), np.float16)
     targets = np.zeros(present.shape, np.float32)
     rows[present] = np.concatenate([example.rows for example in examples])
+    offsets = np.full(present.shape, _ABSENT, np.float32)
+    offsets[present] = np.log(np.concatenate([e.exposure for e in examples]) + _LEAST_EXPOSURE)
     targets[present] = np.concatenate(
         [e.answers / e.answers.sum(dtype=np.float32) for e in examples]
     )
-    return torch.from_numpy(rows), torch.from_numpy(present), torch.from_numpy(targets)
+    return torch.from_numpy(rows), torch.from_numpy(offsets), torch.from_numpy(targets)

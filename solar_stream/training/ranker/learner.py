@@ -48,6 +48,8 @@ class RankerLearner:
         self.cursor = Cursor()
         """How far it has read. It has taken no example at or after this position."""
         self.unsaved = 0
+        self._fresh = 0
+        """How many examples have come since a network was last chosen."""
         self._present: Mapping[tuple[str, ...], Weights] = {}
         self._publisher = Publisher(self.model.ranker, self.model.config)
         self.model.ranker.newest(self._restore)
@@ -73,7 +75,8 @@ class RankerLearner:
             # Left alone, it would learn that a product with no history is never right. So some
             # candidates are made to look new, which also means that only their words can find them.
             rng = np.random.default_rng(seed := int.from_bytes(context.key))
-            new = rng.random(len(doc_ids)) < _MADE_NEW
+            checks = seed % _CHECKING == 0
+            new = rng.random(len(doc_ids)) < _MADE_NEW * (not checks)
             history[new] = 0
             history[new, NEW] = 1
             kept = ~new | _among(doc_ids, proposed["lexical"].tolist())
@@ -88,7 +91,7 @@ class RankerLearner:
         rows = values.T.clip(max=_LARGEST).astype(np.float16, order="C")
         answers = (answers / answers.max()).astype(np.float16)
         exposure = np.array(list(map(tally.exposure, ids)), np.float16)
-        return Example(rows, answers, exposure, checks=seed % _CHECKING == 0)
+        return Example(rows, answers, exposure, new[kept], checks)
 
     def publish(self) -> None:
         """Choose the weights that the window supports, and publish both as one checkpoint."""
@@ -97,26 +100,31 @@ class RankerLearner:
             "rows": np.concatenate([example.rows for example in examples]),
             "answers": np.concatenate([example.answers for example in examples]),
             "exposure": np.concatenate([example.exposure for example in examples]),
+            "made_new": np.concatenate([example.made_new for example in examples]).view(np.uint8),
             "sizes": np.array([len(example.rows) for example in examples]),
             "checks": np.array([example.checks for example in examples], np.uint8),
         }
-        chosen, check = selection.choose_each(examples, self._present)
+        fresh = self._fresh + self.unsaved
+        chosen, check = selection.choose_each(examples, self._present, fresh)
+        if any(len(w.hidden) and w is not self._present.get(c) for c, w in chosen.items()):
+            fresh = 0
         if not all(np.isfinite(array).all() for weights in chosen.values() for array in weights):
             raise SolarStreamError("the ranker has diverged, so it was not published.")
         contents: dict[str, Content] = {"window": window}
         contents |= {ranker.CHOICES[choice]: each._asdict() for choice, each in chosen.items()}
         info = {"features": FEATURES, "examples": len(examples), "check": check._asdict()}
-        self._publisher.publish(self.cursor, info, contents)
-        self._present, self.unsaved = chosen, 0
+        self._publisher.publish(self.cursor, info | {"fresh": fresh}, contents)
+        self._present, self.unsaved, self._fresh = chosen, 0, fresh
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         window, self._present = checkpoint.arrays("window"), ranker.load(checkpoint)
-        self.cursor = checkpoint.cursor
+        self.cursor, self._fresh = checkpoint.cursor, checkpoint.info.get("fresh", 0)
         stored = checkpoint.info["features"][: window["rows"].shape[1]]
         rows, cuts = rearranged(window["rows"], stored, FEATURES), np.cumsum(window["sizes"])[:-1]
         # Format 1 was fitted to all of its examples, so none of those can check it.
         answers = window["answers" if "answers" in window else "clicked"].astype(np.float16)
         checks = window.get("checks", np.zeros(len(cuts) + 1)).astype(np.bool_).tolist()
         exposure = window.get("exposure", np.ones_like(answers))
-        parts = (np.split(each, cuts) for each in (rows, answers, exposure))
+        made_new = window.get("made_new", np.zeros(len(answers))).astype(np.bool_)
+        parts = (np.split(each, cuts) for each in (rows, answers, exposure, made_new))
         self.examples.extend(map(Example, *parts, checks))

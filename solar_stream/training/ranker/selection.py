@@ -1,6 +1,6 @@
 """Decides which weights serve. Learning must earn its place: new weights replace the present ones
-only if they are clearly better, and no worse than words alone, on queries that neither was fitted
-to."""
+only if they are better than those, and no worse than words alone, on queries that neither was
+fitted to."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream.kernels import evidence
+from solar_stream.kernels.arrays import Floats
 from solar_stream.kernels.ranker import Weights, scores
 from solar_stream.models.ranker import blend
 from solar_stream.search import features, ranker
@@ -18,6 +19,9 @@ from solar_stream.training.ranker.fit import Example
 
 _FEWEST_CHECKS = 10
 _TO_RISE, _TO_FALL = 2.0, 1.0  # The standard errors by which other weights must be better.
+_CONVINCING = 1_000  # With this many fresh examples, a network need only be no worse.
+_LEAST_EXPOSURE = 0.1
+_NO_BOOST = np.zeros_like(FIXED)
 _DISCOUNTS = 1 / np.log2(np.arange(2, 12))
 _VOTES = np.array([name.endswith(" vote") for name in FEATURES])
 _LIKING = np.array([name == "solar liking" for name in FEATURES], np.float32)
@@ -36,7 +40,7 @@ class Check(NamedTuple):
 
 
 def choose_each(
-    examples: Sequence[Example], present: Mapping[tuple[str, ...], Weights]
+    examples: Sequence[Example], present: Mapping[tuple[str, ...], Weights], fresh: int
 ) -> tuple[dict[tuple[str, ...], Weights], Check]:
     """Choose weights for each combination of built matchers that answered in at least half of the
     examples, and for none of them. Also return the check of the largest.
@@ -52,43 +56,71 @@ def choose_each(
             for name in OF_BUILD.keys() - choice:
                 kept[OF_BUILD[name]] = 0
             some = [each._replace(rows=each.rows[:, : len(kept)] * kept) for each in some]
-            chosen[choice], check = choose(some, ranker.weights_for(present, set(choice)))
+            chosen[choice], check = choose(some, ranker.weights_for(present, set(choice)), fresh)
             checks.append(check)
     return chosen, checks[0]
 
 
-def choose(examples: Sequence[Example], present: Weights) -> tuple[Weights, Check]:
-    """Let ever bolder weights challenge the present ones, and return those that are left."""
+def choose(examples: Sequence[Example], present: Weights, fresh: int) -> tuple[Weights, Check]:
+    """Let ever bolder weights challenge the present ones, and return those that are left.
+
+    The more `fresh` examples a new network has over the present weights, the less it has to prove.
+    """
     fitting = [each for each in examples if not each.checks]
-    rivals = [present, _WORDS, ranker.UNFITTED, *_BOLDER]
+    rivals = [(present, 0.0), (_WORDS, _TO_FALL)]
+    rivals += [(each, _TO_RISE) for each in (ranker.UNFITTED, *_BOLDER)]
     if len(fitting) >= fit.FEWEST:
-        rivals.append(fit.fit(fitting))
-    results = [_ndcg(examples, each) for each in rivals]
-    unseen, (previous, words, *_) = np.array([each.checks for each in examples]), results
+        trust = min(fresh, len(examples), _CONVINCING) / _CONVINCING
+        rivals.append((fit.fit(fitting), _TO_RISE * (1 - trust)))
+    trials = [trial for each in examples if (trial := _Trial.of(each))]
+    results = [np.array([trial.ndcg(weights) for trial in trials]) for weights, _ in rivals]
+    unseen, sizes = np.array([t.unseen for t in trials]), np.array([t.weight for t in trials])
 
-    def fair(*compared: int) -> NDArray[np.bool_]:
-        """A blend was fitted to nothing, so every example can check it."""
-        return unseen if any(len(rivals[n].hidden) for n in compared) else np.ones_like(unseen)
+    def fair(*compared: int) -> NDArray[np.float64]:
+        """Return each trial's weight. A blend was fitted to nothing, so any can check it."""
+        fitted = any(len(rivals[n][0].hidden) for n in compared)
+        on = sizes * unseen if fitted else sizes
+        return np.asarray(on / (on.sum() or 1))
 
-    best = 0
-    for rival in range(1, len(rivals)):
-        on, margin = fair(rival, best), _TO_FALL if rivals[rival] is _WORDS else _TO_RISE
-        gains = (results[rival] - results[best])[on]
-        if len(gains) >= _FEWEST_CHECKS and results[rival][on].mean() >= words[on].mean():
-            best = rival if gains.mean() > margin * gains.std() / len(gains) ** 0.5 else best
+    best, (previous, words, *_) = 0, results
+    for rival, (_, margin) in enumerate(rivals):
+        on, gains = fair(rival, best), results[rival] - results[best]
+        if np.count_nonzero(on) >= _FEWEST_CHECKS and on @ results[rival] >= on @ words:
+            error = np.linalg.norm(on * (gains - on @ gains))
+            best = rival if on @ gains > margin * error else best
     on = fair(best, 0)
-    means = (
-        float(each[on].mean()) if on.any() else 0.0 for each in (results[best], previous, words)
-    )
-    return rivals[best], Check(int(on.sum()), *means)
+    means = (float(on @ each) for each in (results[best], previous, words))
+    return rivals[best][0], Check(int(np.count_nonzero(on)), *means)
 
 
-def _ndcg(examples: Sequence[Example], weights: Weights) -> NDArray[np.float64]:
-    found, extra = [], np.zeros_like(FIXED)
-    for rows, answers, _, _ in examples:
-        clicks = np.zeros((len(rows), evidence.WIDTH), np.float32)
-        values = rows.T.astype(np.float32, order="C")
-        order = np.argsort(-scores(values, weights, extra, features.EXACT, clicks))
-        ranked, ideal = answers[order[:10]], np.sort(answers)[:-11:-1]
-        found.append((ranked @ _DISCOUNTS[: len(ranked)]) / (ideal @ _DISCOUNTS[: len(ideal)]))
-    return np.array(found)
+class _Trial(NamedTuple):
+    """An example, made into a fair test of any weights.
+
+    Shoppers choose what was shown high up, which would favour the weights that showed it. So each
+    choice is divided by its exposure, and products that nobody saw are left out.
+    """
+
+    features: Floats
+    gains: Floats
+    """They are scaled so that the best order has a DCG of 1."""
+    weight: float
+    unseen: bool
+
+    @classmethod
+    def of(cls, example: Example) -> "_Trial | None":
+        kept = (example.exposure > 0) & ~example.made_new
+        if not (answers := example.answers[kept].astype(np.float32)).any():
+            return None
+        gains = answers / example.exposure[kept].clip(min=_LEAST_EXPOSURE)
+        ideal, uncorrected = (_dcg(-np.sort(-each)) for each in (gains, answers))
+        values = example.rows[kept].T.astype(np.float32, order="C")
+        return cls(values, gains / ideal, ideal / uncorrected, example.checks)
+
+    def ndcg(self, weights: Weights) -> float:
+        clicks = np.zeros((len(self.gains), evidence.WIDTH), np.float32)
+        found = scores(self.features, weights, _NO_BOOST, features.EXACT, clicks)
+        return _dcg(self.gains[np.argsort(-found)])
+
+
+def _dcg(ranked: Floats) -> float:
+    return float(ranked[: len(_DISCOUNTS)] @ _DISCOUNTS[: len(ranked)])
