@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 Kind: TypeAlias = Literal["product", "query", "user"]
 
-_BURST = 15.0
+_BURST, _BURST_MEMORY = 12.0, 1_000  # The second is a half-life, in turns.
 _LEAST_SHARE, _TIMES_THE_MEAN = 0.01, 5.0
 _MAJORITY = 100  # By how many events one query may outnumber all others before it is a flood.
 _WATCHED, _FLOOD, _FLOOD_SECONDS = 32, 50, 86_400
@@ -21,15 +21,33 @@ class Budget:
     spent: float = 0.0
     turn: int = 0
 
-    def allows(self, cost: float, turn: int, rivals: int) -> bool:
+
+@dataclass(slots=True)
+class Cap:
+    """The rule for the budgets of all products, or of all users.
+
+    In a file that is sorted by product or by user, every one comes in a burst. In a flood only one
+    does. So the more of them have had a burst of late, the larger a burst may be.
+    """
+
+    bursts: float = 0.0
+    turn: int = 0
+
+    def allows(self, budget: Budget, cost: float, turn: int, rivals: int) -> bool:
         """Spend on a new pair, unless that would be more than a fair share of the recent ones.
 
         That share is 1%, or five times the mean if there are few `rivals`.
         """
-        share = max(_LEAST_SHARE, _TIMES_THE_MEAN / max(rivals, 1))
-        self.spent, self.turn = max(0.0, self.spent - share * (turn - self.turn)), turn
-        if allowed := self.spent + cost <= _BURST:
-            self.spent += cost
+        self.bursts, self.turn = self.bursts * 0.5 ** ((turn - self.turn) / _BURST_MEMORY), turn
+        share, most = (
+            max(_LEAST_SHARE, _TIMES_THE_MEAN / max(rivals, 1)),
+            _BURST * max(1, self.bursts),
+        )
+        spent, budget.turn = max(0.0, budget.spent - share * (turn - budget.turn)), turn
+        allowed = spent + cost <= most
+        # A refused turn refills nothing, so a flood cannot pay for itself.
+        budget.spent = spent + (cost if allowed else min(cost, share))
+        self.bursts += spent < _BURST / 2 <= budget.spent
         return allowed
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import astuple
 from functools import cache
+from itertools import starmap
 
 import msgpack
 
@@ -12,7 +13,7 @@ from solar_stream.analysis.query_keys import query_key
 from solar_stream.config import ClickSettings
 from solar_stream.index.clicks import positions
 from solar_stream.index.clicks.calendar import Calendar
-from solar_stream.index.clicks.caps import Budget, Floods
+from solar_stream.index.clicks.caps import Budget, Cap, Floods
 from solar_stream.index.clicks.products import History, filter_of
 from solar_stream.index.clicks.searches import Part, Search
 from solar_stream.index.clicks.tables import ExpiringRows, Rows
@@ -61,6 +62,7 @@ class Counting:
         self._positions = positions.Positions(db.get(txn, "positions"))
         self._floods = Floods(db.get(txn, "floods"))
         self._turns, self._nameless_turns = db.get(txn, "turns", (0, 0))
+        self._product_cap, self._user_cap = starmap(Cap, db.get(txn, "caps", ((), ())))
         self._query_key, self._filter_of = cache(query_key), cache(filter_of)
 
     def count(self, accepted: Sequence[Accepted]) -> None:
@@ -189,12 +191,14 @@ class Counting:
             self._nameless_turns += 1
             return True
         budget = self._users.get(key_of(user), Budget)
-        if not (allowed := budget.allows(1, self._turns, self._users.size + self._nameless_turns)):
+        rivals = self._users.size + self._nameless_turns
+        if not (allowed := self._user_cap.allows(budget, 1, self._turns, rivals)):
             self._floods.excess("user", user, time)
         return allowed
 
     def _product_may(self, id_: str, history: History, cost: float, entry: Entry) -> bool:
-        if not (allowed := history.budget.allows(cost, self._turns, self._products.size)):
+        allowed = self._product_cap.allows(history.budget, cost, self._turns, self._products.size)
+        if not allowed:
             self._floods.excess("product", id_, entry.time)
         return allowed
 
@@ -220,6 +224,7 @@ class Counting:
         db.put(txn, "positions", self._positions.to_record())
         db.put(txn, "floods", self._floods.to_record())
         db.put(txn, "turns", (self._turns, self._nameless_turns))
+        db.put(txn, "caps", (astuple(self._product_cap), astuple(self._user_cap)))
 
 
 def _votes_in(votes: Votes) -> dict[str, float]:

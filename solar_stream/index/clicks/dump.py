@@ -26,6 +26,7 @@ _VALUES = {
     "positions": None,
     "floods": None,
     "turns": (0, 0),
+    "caps": ((), ()),
 }
 _ROWS = 1_024
 
