@@ -45,7 +45,7 @@ def _variants(found: DataSet) -> dict[str, list[str]]:
     return {"bm25s": lexical, **{peer: ["plain", "titles"] for peer in _TREES}}
 
 
-def run(name: str, found: DataSet) -> None:
+def run(name: str, found: DataSet, *, sized: bool) -> None:
     events, split = found.test + found.test_new, len(found.test)
     peers = [
         {variant: peer_rankings(peer, variant, found, events) for variant in variants}
@@ -53,7 +53,7 @@ def run(name: str, found: DataSet) -> None:
     ]
     with data.scratch(found.products + found.new_products) as (store, _):
         ours = [data.ranked(store, events)]
-    with data.scratch(found.products) as (store, _):
+    with data.scratch(found.products, sized=sized) as (store, _):
         store.add_events(found.train)
         store.train()
         store.add_products(found.new_products)
@@ -76,10 +76,11 @@ def run(name: str, found: DataSet) -> None:
 def main() -> None:
     parser = data.parser(__doc__)
     parser.add_argument("--sets", nargs="+", default=_SETS)
+    parser.add_argument("--sized", action="store_true", help="size the model for the catalog")
     arguments = parser.parse_args()
     data.header("Set", "Measure", "bm25s", *_TREES, "Ours, no events", "SOLAR alone", "Ours")
     for name in arguments.sets:
-        run(name, data.load(arguments.data / name))
+        run(name, data.load(arguments.data / name), sized=arguments.sized)
 
 
 if __name__ == "__main__":

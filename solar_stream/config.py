@@ -120,7 +120,7 @@ class EliasSettings:
 class SearchSettings:
     """How a search boosts new products and explores, and when it leaves out a stale chunk."""
 
-    new_product_boost: float = _number(0.5, 0.0, 20.0)
+    new_product_boost: float = _number(1.0, 0.0, 20.0)
     exploration: float = _number(0.2, 0.0, 1.0)
     stale_seconds: float = _number(300.0, 0.0, 1e9)
 

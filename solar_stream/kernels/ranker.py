@@ -13,7 +13,7 @@ from solar_stream.kernels.jit import kernel
 HIDDEN = 32
 """How many hidden units the network has."""
 
-_EXACT_LEAD = 1.0
+_EXACT_LEAD, _GAP_CLOSED = 1.0, 0.65
 _LOWEST_LOGIT = np.float32(-600)  # Any lower, and its exponential would vanish even as a double.
 
 
@@ -30,20 +30,22 @@ class Weights(NamedTuple):
 
 
 @kernel
-def scores(features: Floats, weights: Weights, extra: Floats, exact: int, clicks: Floats) -> Floats:
+def scores(
+    features: Floats, weights: Weights, marks: tuple[int, int], boost: float, clicks: Floats
+) -> Floats:
     """Return each candidate's final score, which is a log-probability.
 
-    `features` has a column for each candidate. `extra` is added to the direct weights, `exact` is
-    the feature that marks exact titles, and `clicks` holds the click matcher's signals.
+    `features` has a column for each candidate. `marks` says which features mark exact titles, and
+    new products to `boost`. `clicks` holds the click matcher's signals.
     """
-    logits, peak = _network(features, weights), np.float32(-np.inf)
+    logits, (exact, new) = _network(features, weights), marks
     for feature in range(len(features)):
-        weight = weights.direct[feature] + extra[feature]
+        weight = weights.direct[feature]
         for i in range(len(logits) if weight else 0):
             logits[i] += weight * features[feature, i]
+    _lift(logits, features[new], boost)
     _put_first(logits, features[exact])
-    for logit in logits:
-        peak = max(peak, logit)
+    peak = _highest(logits)
     for i in range(len(logits)):
         logits[i] = max(logits[i] - peak, _LOWEST_LOGIT)
     if len(logits) and clicks[0, evidence.SHOPPERS] > 0:
@@ -53,6 +55,24 @@ def scores(features: Floats, weights: Weights, extra: Floats, exact: int, clicks
         total += math.exp(np.float64(logit))
     logits -= np.float32(math.log(total))
     return logits
+
+
+@kernel
+def _highest(logits: Floats) -> float:
+    peak = np.float32(-np.inf)
+    for logit in logits:
+        peak = max(peak, logit)
+    return float(peak)
+
+
+@kernel
+def _lift(logits: Floats, new: Floats, boost: float) -> None:
+    """Lift new products, which can earn clicks only if they are shown. A boost of up to 1 closes
+    only part of the gap to the leader, as a wrong first hit costs far more than a wrong tenth."""
+    peak = _highest(logits)
+    for i in range(len(logits)):
+        if new[i]:
+            logits[i] += boost - max(0, min(boost, 1) - _GAP_CLOSED * (peak - logits[i]))
 
 
 @kernel

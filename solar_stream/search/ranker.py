@@ -9,10 +9,7 @@ Then what shoppers did under this very query is added as evidence; see `kernels.
 """
 
 from collections.abc import Mapping
-from functools import cache
 from itertools import combinations
-
-import numpy as np
 
 from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.kernels import ranker
@@ -59,16 +56,6 @@ def rank(candidates: Candidates, matches: Mapping[str, Match]) -> Floats:
     """Score the candidates that these matchers have proposed."""
     context, answered = candidates.context, {name for name in matches if matches[name].answered}
     fitted = context.models.weights if matches.keys() >= _FITTED_WITH else {}
-    weights, boost = weights_for(fitted, answered), _boost(context.settings.new_product_boost)
+    weights, boost = weights_for(fitted, answered), float(context.settings.new_product_boost)
     values = features.compute(candidates)
-    return ranker.scores(values, weights, boost, features.EXACT, candidates.signals["clicks"])
-
-
-@cache
-def _boost(boost: float) -> Floats:
-    """Return weights that lift new products with no clicks.
-
-    They can earn clicks only if they are shown. The boost is left out of the fitting, which would
-    cancel it.
-    """
-    return np.array([boost * (name == "new and never clicked") for name in FEATURES], np.float32)
+    return ranker.scores(values, weights, features.MARKS, boost, candidates.signals["clicks"])

@@ -42,7 +42,8 @@ _GROUPS += map(built.group_of, BUILT)  # They come last, so that arrays can stop
 FEATURES = tuple(name for group in _GROUPS for name in group.names)
 FIXED = np.array([g.fixed.get(name, 0) for g in _GROUPS for name in g.names], np.float32)
 """The weight of each feature before anything is learnt."""
-EXACT = FEATURES.index("exact title")
+MARKS = FEATURES.index("exact title"), FEATURES.index("new and never clicked")
+"""The features that the ranker has rules for, besides weights."""
 _SPANS = [slice(FEATURES.index(g.names[0]), FEATURES.index(g.names[-1]) + 1) for g in _GROUPS]
 OF_BUILD = dict(zip(BUILT, _SPANS[-len(BUILT) :], strict=True))
 """For each built matcher, the slice of `FEATURES` that holds its features."""

@@ -34,9 +34,10 @@ def group_of(matcher: str) -> Group:
 
 
 def warm_up() -> None:
-    """Compile this module's kernel, so that no search has to."""
+    """Compile the kernels that this module calls, so that no search has to."""
     nothing = np.empty((0, 0), np.float32)
     _fill(nothing, nothing, nothing.reshape(len(_PARTS), 0))
+    backing(nothing)
 
 
 @kernel

@@ -21,7 +21,6 @@ _FEWEST_CHECKS = 10
 _TO_RISE, _TO_FALL = 2.0, 1.0  # The standard errors by which other weights must be better.
 _CONVINCING = 1_000  # With this many fresh examples, a network need only be no worse.
 _LEAST_EXPOSURE = 0.1
-_NO_BOOST = np.zeros_like(FIXED)
 _DISCOUNTS = 1 / np.log2(np.arange(2, 12))
 _VOTES = np.array([name.endswith(" vote") for name in FEATURES])
 _LIKING = np.array([name == "solar liking" for name in FEATURES], np.float32)
@@ -118,7 +117,7 @@ class _Trial(NamedTuple):
 
     def ndcg(self, weights: Weights) -> float:
         clicks = np.zeros((len(self.gains), evidence.WIDTH), np.float32)
-        found = scores(self.features, weights, _NO_BOOST, features.EXACT, clicks)
+        found = scores(self.features, weights, features.MARKS, 0.0, clicks)
         return _dcg(self.gains[np.argsort(-found)])
 
 
