@@ -27,6 +27,13 @@ class Weights(NamedTuple):
     hidden_bias: Floats
     output: Floats
     """[HIDDEN]"""
+    exact_first: bool = True
+    """Whether a product comes first for its own title."""
+
+    def to_arrays(self) -> dict[str, Floats]:
+        return {
+            name: np.array(value, np.float32, ndmin=1) for name, value in self._asdict().items()
+        }
 
 
 @kernel
@@ -44,7 +51,8 @@ def scores(
         for i in range(len(logits) if weight else 0):
             logits[i] += weight * features[feature, i]
     _lift(logits, features[new], boost)
-    _put_first(logits, features[exact])
+    if weights.exact_first:
+        _put_first(logits, features[exact])
     peak = _highest(logits)
     for i in range(len(logits)):
         logits[i] = max(logits[i] - peak, _LOWEST_LOGIT)

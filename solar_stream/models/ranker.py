@@ -44,19 +44,21 @@ def read_weights(
         if not arrays["output"].any():  # It had learnt nothing.
             return blend(fixed)
         arrays = _from_format_1(arrays, stored)
-    direct, hidden, hidden_bias, output = (arrays[name].copy() for name in Weights._fields)
+    direct, hidden, bias, output, exact_first = (arrays[name].copy() for name in Weights._fields)
     names = stored[: len(direct)]
     if missing := [name for name in names if name not in (*known, *_RETIRED)]:
         raise StoreError(f"the ranker has a feature {missing[0]!r} that this release lacks.")
     learnt = dict(zip(names, direct.tolist(), strict=True))
     direct = np.array([learnt.get(*each) for each in zip(known, fixed, strict=True)], np.float32)
-    return Weights(direct, rearranged(hidden.T, stored, known).T.copy(), hidden_bias, output)
+    hidden = rearranged(hidden.T, stored, known).T.copy()
+    return Weights(direct, hidden, bias, output, bool(exact_first[0]))
 
 
 def blend(direct: Floats) -> Weights:
     """Return weights that are just a weighted sum of the features."""
     shapes = (0, HIDDEN), HIDDEN, HIDDEN
-    return Weights(direct, *(np.zeros(shape, np.float32) for shape in shapes))
+    hidden, bias, output = (np.zeros(shape, np.float32) for shape in shapes)
+    return Weights(direct, hidden, bias, output)
 
 
 def _from_format_1(arrays: Arrays, stored: Sequence[str]) -> Arrays:
@@ -64,4 +66,4 @@ def _from_format_1(arrays: Arrays, stored: Sequence[str]) -> Arrays:
     output, direct = np.split(arrays["output"][0], [HIDDEN])
     names = stored[: len(direct)]
     blended = np.array([name == "blend" or name.endswith(" vote") for name in names], np.float32)
-    return {**arrays, "direct": direct + blended, "output": output}
+    return {**arrays, "direct": direct + blended, "output": output, "exact_first": np.zeros(1)}

@@ -110,7 +110,8 @@ def fit(examples: Sequence[Example]) -> Weights:
         some = torch.randint(len(examples), (_BATCH,), generator=generator)
         loss = -(model(rows[some].float(), offsets[some]) * targets[some]).sum(-1).mean()
         optimiser.step(loss, _RATE * min(1.0, 2 * (1 - step / steps)))
-    return Weights(*(tensor.detach().numpy() for tensor in model.weights()))
+    direct, hidden, bias, output = (tensor.detach().numpy() for tensor in model.weights())
+    return Weights(direct, hidden, bias, output)
 
 
 def _padded(examples: Sequence[Example]) -> tuple[Tensor, Tensor, Tensor]:

@@ -106,12 +106,13 @@ class RankerLearner:
         }
         fresh = self._fresh + self.unsaved
         chosen, check = selection.choose_each(examples, self._present, fresh)
-        if any(len(w.hidden) and w is not self._present.get(c) for c, w in chosen.items()):
+        old = {id(weights.hidden) for weights in self._present.values()}
+        if any(len(each.hidden) and id(each.hidden) not in old for each in chosen.values()):
             fresh = 0
         if not all(np.isfinite(array).all() for weights in chosen.values() for array in weights):
             raise SolarStreamError("the ranker has diverged, so it was not published.")
         contents: dict[str, Content] = {"window": window}
-        contents |= {ranker.CHOICES[choice]: each._asdict() for choice, each in chosen.items()}
+        contents |= {ranker.CHOICES[choice]: each.to_arrays() for choice, each in chosen.items()}
         info = {"features": FEATURES, "examples": len(examples), "check": check._asdict()}
         self._publisher.publish(self.cursor, info | {"fresh": fresh}, contents)
         self._present, self.unsaved, self._fresh = chosen, 0, fresh

@@ -18,6 +18,7 @@ from solar_stream.training.ranker import fit
 from solar_stream.training.ranker.fit import Example
 
 _FEWEST_CHECKS = 10
+_FEWEST_TITLES, _RARELY = 15, 0.1
 _TO_RISE, _TO_FALL = 2.0, 1.0  # The standard errors by which other weights must be better.
 _CONVINCING = 1_000  # With this many fresh examples, a network need only be no worse.
 _LEAST_EXPOSURE = 0.1
@@ -71,6 +72,8 @@ def choose(examples: Sequence[Example], present: Weights, fresh: int) -> tuple[W
     if len(fitting) >= fit.FEWEST:
         trust = min(fresh, len(examples), _CONVINCING) / _CONVINCING
         rivals.append((fit.fit(fitting), _TO_RISE * (1 - trust)))
+    exact_first = _titles_lead(examples)
+    rivals = [(each._replace(exact_first=exact_first), margin) for each, margin in rivals]
     trials = [trial for each in examples if (trial := _Trial.of(each))]
     results = [np.array([trial.ndcg(weights) for trial in trials]) for weights, _ in rivals]
     unseen, sizes = np.array([t.unseen for t in trials]), np.array([t.weight for t in trials])
@@ -90,6 +93,14 @@ def choose(examples: Sequence[Example], present: Weights, fresh: int) -> tuple[W
     on = fair(best, 0)
     means = (float(on @ each) for each in (results[best], previous, words))
     return rivals[best][0], Check(int(np.count_nonzero(on)), *means)
+
+
+def _titles_lead(examples: Sequence[Example]) -> bool:
+    """Whether a query that is a product's title asks for that product. It does, unless shoppers
+    nearly always choose others, as when the events say what is bought with what."""
+    marked = ((e.rows[:, features.MARKS[0]] > 0, e.answers) for e in examples)
+    chosen = [answers[exact].any() for exact, answers in marked if exact.any()]
+    return len(chosen) < _FEWEST_TITLES or float(np.mean(chosen)) >= _RARELY
 
 
 class _Trial(NamedTuple):
