@@ -20,7 +20,8 @@ def _option(text: str, metavar: str) -> Any:
 
 def _layout(
     column: Annotated[
-        list[str] | None, _option("As in id=ArticleNo or product=item.sku. Repeat it.", "WHAT=PATH")
+        list[str] | None,
+        _option("As in id=ArticleNo, product=item.sku, or user= for none. Repeat it.", "WHAT=PATH"),
     ] = None,
     where: Annotated[
         list[str] | None, _option("Read only rows with site=de, or bot!=true.", "PATH=VALUE")

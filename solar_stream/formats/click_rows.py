@@ -1,249 +1,266 @@
 """Interprets the rows of a click log, in our own schema, UBI's, Metarank's or a shop's own."""
 
-import re
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from solar_stream.errors import InputError, shown
-from solar_stream.formats import cells, columns, dialects
+from solar_stream.formats import cells, click_columns, columns, page_cells, shoppers
+from solar_stream.formats.actions import Actions, Done
+from solar_stream.formats.click_columns import QUERY, SEVERAL, Mapped
 from solar_stream.formats.layout import Layout
+from solar_stream.formats.logged import TRACKED, Logged, LoggedQuery, Orphan
 from solar_stream.formats.reading import LeftOut
 from solar_stream.records import Event, Query, parse_query, parse_time
+from solar_stream.util import pseudonyms
 
-_TERMS = ("search_term", "search_terms", "search_keyword", "keyword", "keywords", "search", "term")
-_QUERY = ("query", "search_query", "user_query", "query_text", *_TERMS, "q")
-_SEVERAL = ("products", "product_ids", "item_ids", "skus")
-_PRODUCT = (*_SEVERAL, "product_id", "item_id", "sku", "product_sku", "variant_sku", "object_id")
-_CLICKS = ("clicks", "click_count", "clicked", "is_clicked", "click", "items_clicked_in_list")
-_USUAL: dict[str, Sequence[str]] = {
-    "query": _QUERY,
-    "product": (*_PRODUCT, "variant_id", "handle", "product", "item", "doc_id"),
-    "time": ("time", "timestamp", "event_time", "event_timestamp", "created_at", "ts", "date"),
-    "weight": ("weight", *_CLICKS, "count", "event_count"),
-    "action": ("action", "action_name", "event_type", "event_name", "event", "type"),
-    "query_id": ("query_id", "search_id", "ranking_id", "ranking"),
-}
-# Reports with a row for each query and product may count these beside the clicks.
-_TOTALS = {
-    "add_to_cart": ("add_to_carts", "carts", "added_to_cart", "items_added_to_cart"),
-    "purchase": ("purchases", "orders", "purchased", "items_purchased"),
-}
-_OURS = {"query", "products", "weight", "time", "source", "seq"}
-_WEIGHTS = {"click": 1.0, "addtocart": 3.0, "purchase": 5.0}
-_SYNONYMS = {
-    "click": r"(item|product|result|search|searchresult)?click(ed|through)?|tap|selectitem",
-    "addtocart": r"(add(ed)?(to)?)?(cart|basket)|productadded",
-    "purchase": r"purchased?|order(completed)?|buy|conversion|transaction",
-}
-_OTHER_ACTIONS = re.compile(r"impression|view|search|query|hover|cart|click")
-_NO_VALUE = ("NULL", "\\N", "(not set)")  # As databases and Google Analytics write it.
+_PLAIN = {"query", "products", "weight", "time", "source", "seq"}
+_BLANK = (None, "", *cells.NO_VALUE)
+_SEVERAL = set(map(columns.bare, SEVERAL))
 
 
-class Mapped(NamedTuple):
-    """How to read rows that have certain names: their dialect, and the column for each role."""
+class _Page(NamedTuple):
+    """The products that a row says were shown. With no position, they are the whole page."""
 
-    dialect: str
-    roles: dict[str, str]
-
-
-class LoggedQuery(NamedTuple):
-    """A logged search, which clicks may refer to by its id."""
-
-    id: str
-    query: Query
-    time: float | None
-
-
-class Orphan(NamedTuple):
-    """A click that has only the id of its query."""
-
-    query_id: str
-    products: Sequence[str]
-    weight: float
-    time: float | None
-
-    def joined(self, query: Query) -> Event:
-        """Return the event that this click makes with its query."""
-        return Event(query, self.products, weight=self.weight, time=self.time)
+    ids: list[str] | None = None
+    position: int | None = None
 
 
 class ClickRows:
-    """Turns the rows of a click log into events and searches.
+    """Turns the rows of a click log into events, searches and clicks.
 
     The rows of one file or topic may differ in their keys, so the roles are mapped for each set of
-    keys separately.
+    keys separately. With a `secret`, each user's id is hashed as soon as it is read.
     """
 
-    def __init__(self, layout: Layout) -> None:
-        if unknown := layout.columns.keys() - _USUAL.keys():
-            raise InputError(f"an event has no {shown(min(unknown))}, only {', '.join(_USUAL)}.")
-        self._layout = layout
-        self.decimal: str | None = layout.decimal or "."
-        self._weights = _WEIGHTS | {columns.bare(a): w for a, w in layout.weights.items()}
-        self.mapped = lru_cache(maxsize=256)(self._mapped)
-        self._weight_of = lru_cache(maxsize=256)(self._weight_of_action)
-        self._has_actions = True
+    def __init__(self, layout: Layout, secret: bytes | None = None) -> None:
+        self._layout, self._secret = layout, secret
+        self.named = click_columns.checked(layout.columns)
+        self.actions = Actions(layout.weights)
+        self.actions.decimal = layout.decimal or "."
+        self.mapped: Callable[[tuple[str, ...]], Mapped]
+        self.mapped = lru_cache(maxsize=256)(partial(click_columns.mapped, self.named))
+        self.confirmed = lru_cache(maxsize=256)(self._confirmed)
+        self._ruled_out = self._ruled_in = frozenset[str]()
         self.skus = False
-        """Whether the last click named its products by SKU."""
-
-    def _mapped(self, names: tuple[str, ...]) -> Mapped:
-        usual = {**_USUAL, **_TOTALS}
-        roles = {role: name for role in usual if (name := columns.find(names, usual[role]))}
-        # In a log, `id` is the row's own. In a report, it is the product's.
-        if roles.keys().isdisjoint({"product", "action", "query_id"}) and (
-            "weight" in roles or "time" not in roles
-        ):
-            roles |= {"product": name} if (name := columns.find(names, ["id"])) else {}
-        known = ((name, each(set(names), roles)) for name, each in dialects.CLICK_LOGS.items())
-        dialect, roles = next(((n, r) for n, r in known if r is not None), ("", roles))
-        taken = {columns.bare(path) for path in self._layout.columns.values()}
-        free = {role: name for role, name in roles.items() if columns.bare(name) not in taken}
-        return Mapped(dialect, free | dict(self._layout.columns))
+        """Whether the last row named its products by SKU."""
 
     def look_at(self, sample: Iterable[dict[str, Any]]) -> None:
-        """Decide from a sample whether a file's action column really holds actions.
+        """Decide from a sample of a file whether its columns hold what their names suggest.
 
         A column called `type` is as likely to hold the kind of product, and our own records may
         have any other keys.
         """
-        self._has_actions = True
+        fits: dict[str, set[bool]] = {"action": set(), "shown": set(), "variant": set()}
         for row in sample:
-            dialect, roles = self.mapped(tuple(row))
-            if isinstance(action := _get(row, roles, "action"), str):
-                plain = roles["action"].lower() != "type" and "products" not in row
-                named = dialect or plain or "action" in self._layout.columns
-                known = self._weight_of(action[:100]) is not None
-                self._has_actions = bool(named or known or _OTHER_ACTIONS.search(action.lower()))
-                if self._has_actions:
-                    return
+            mapped = self.mapped(tuple(row))
+            if True not in fits["action"] and isinstance(action := mapped.get(row, "action"), str):
+                plain = mapped.roles["action"].lower() != "type" and "products" not in row
+                named = mapped.dialect or plain or "action" in self.named
+                fits["action"].add(bool(named or self.actions.is_one(action)))
+            for role, test in (("shown", page_cells.is_list), ("variant", shoppers.is_arm)):
+                if (value := mapped.get(row, role)) not in _BLANK:
+                    fits[role].add(role in mapped.sure or test(value))
+        ruled_out = {role for role, found in fits.items() if found == {False}}
+        self._ruled_out = frozenset(
+            ruled_out | ({"variant"} if False in fits["variant"] else set())
+        )
+        self._ruled_in = frozenset({"shown"} if True in fits["shown"] else ())
+        self.confirmed.cache_clear()
 
-    def roles(self, names: tuple[str, ...]) -> dict[str, str]:
-        """Return the column for each role, without an action column that `look_at` ruled out."""
-        roles = self.mapped(names).roles
-        return roles if self._has_actions else {r: n for r, n in roles.items() if r != "action"}
-
-    def _weight_of_action(self, given: str) -> float | None:
-        action = columns.bare(given)
-        usual = next((name for name, form in _SYNONYMS.items() if re.fullmatch(form, action)), "")
-        return self._weights.get(action, self._weights.get(usual))
+    def _confirmed(self, names: tuple[str, ...], is_header: bool) -> Mapped:
+        """Return the mapping, as `look_at` has corrected it."""
+        mapped = self.mapped(names)
+        mapped = mapped.without(self._ruled_out - (mapped.sure - {"action"}))
+        return mapped._replace(sure=mapped.sure | self._ruled_in) if is_header else mapped
 
     def score(self, names: Sequence[str]) -> int:
         """Count the roles that these names fill.
 
-        It is 0 unless they include two of a query, a product and a query's id.
+        It is 0 unless they include two of a query, a query's id, and a product or a page.
         """
         roles = self.mapped(tuple(names)).roles
         found = {role for role, path in roles.items() if columns.start(names, path)}
-        return len(found) if len(found & {"query", "product", "query_id"}) > 1 else 0
+        enough = len(found & {"query", "query_id"}) + bool(found & {"product", "shown"}) > 1
+        return len(found) if enough else 0
 
-    def search(self, row: dict[str, Any]) -> LoggedQuery | None:
-        """Return the search that a row records, or None unless it has a query and a query's id."""
-        roles = self.mapped(tuple(row)).roles
-        if "query_id" not in roles or (query := self.query(row, roles)) is None:
-            return None
-        id_ = self._query_id(row, roles)
-        return None if id_ is None else LoggedQuery(id_, query, self._time(row, roles))
+    def _mapping(self, row: dict[str, Any], header: tuple[str, ...] | None) -> Mapped:
+        """Map a row. With a header, a name that the row lacks is a blank cell.
 
-    def click(self, row: dict[str, Any], header: Sequence[str] | None = None) -> Event | Orphan:
-        """Return a row's click: an Event, or an Orphan if it has only its query's id.
-
-        Raises LeftOut if the row is not a click. With a header, a name that the row lacks is a
-        blank cell.
+        But a table may hold searches in other columns than its clicks, as Metarank's does.
         """
-        if header is None and not self._layout.columns and _is_ours(row):
-            self.skus = False
-            return Event.from_record(row)
-        roles = self.roles(tuple(header or row))
-        self.skus = "sku" in roles.get("product", "").lower()
-        weight, is_log = self._weight(row, roles), "action" in roles
-        query, products = self.query(row, roles), self.products(row, roles)
-        if not products:
-            if is_log or "query_id" in roles:
-                raise LeftOut("rows with no product, such as searches")
-            raise InputError(_missing("product", roles))
-        time = self._time(row, roles)
-        if query is not None:
-            ours = {"query", "products", "source", "seq"} <= row.keys() and not header
-            named = {"source": row["source"], "seq": row["seq"]} if ours else {}
-            return Event(query, products, weight=weight, time=time, **named)
-        if (query_id := self._query_id(row, roles)) is not None:
-            checked = Event("?", products, weight=weight, time=time)
-            return Orphan(query_id, checked.products, weight, time)
-        if is_log or "query_id" in roles or _get(row, roles, "query") in _NO_VALUE:
-            raise LeftOut("clicks that did not come from a search")
-        raise InputError(_missing("query", roles))
+        if not header:
+            return self.confirmed(tuple(row), False)
+        mapped = self.confirmed(header, True)
+        if len(row) < len(header) and "query_id" in mapped.roles:
+            its_own = self.confirmed(tuple(row), True)
+            pairs = [(its_own.roles.get(r), mapped.roles.get(r)) for r in ("query", "query_id")]
+            if all(own for own, _ in pairs) and any(own != usual for own, usual in pairs):
+                return its_own
+        return mapped
+
+    def search(
+        self, row: dict[str, Any], header: tuple[str, ...] | None = None
+    ) -> LoggedQuery | None:
+        """Return what a row says about the search whose id it has, or None if it adds nothing."""
+        mapped = self._mapping(row, header)
+        if "query_id" not in mapped.roles:
+            return None
+        query, page, done = self.query(row, mapped.roles), _Page(), Done()
+        with suppress(InputError):  # `read` reports it. Other rows' clicks still need the query.
+            if "position" in mapped.roles or mapped.roles.keys() >= {"action", "product"}:
+                done = self.actions.of(row, mapped)
+            page = self._page(row, mapped, done, bool(header))
+        if query is None and page.ids is None:
+            return None
+        search = self._search(row, mapped, query, page, done)
+        return search if search.id else None
+
+    def read(self, row: dict[str, Any], header: tuple[str, ...] | None = None) -> Logged:
+        """Return all that a row holds. Raises LeftOut if that is nothing."""
+        if header is None and not self.named and _is_plain(row):
+            self.skus, event = False, Event.from_record(row)
+            return Logged([event], worth=event.weight)
+        mapped = self._mapping(row, header)
+        roles, done = mapped.roles, self.actions.of(row, mapped)
+        page = self._page(row, mapped, done, bool(header))
+        has_more = done.actions or page.ids is not None
+        query = self.query(row, roles) if has_more or "query_id" in roles else None
+        if not has_more and query is None:
+            raise LeftOut(done.reason)
+        products = self._chosen(row, mapped, page.ids) if done.actions else []
+        reason = done.reason or "rows with no product, such as searches"
+        is_log = "action" in roles or "query_id" in roles
+        if not (products or page.ids is not None or (query is not None and "query_id" in roles)):
+            raise LeftOut(reason) if is_log else InputError(_missing("product", roles))
+        search = self._search(row, mapped, query, page, done)
+        if search.id:
+            clicks = self._clicks(row, mapped, search, products, done, bool(header))
+            return Logged((), search, clicks, done.worth or None, reason)
+        if search.position is not None:
+            search = search.without_page()
+        if not products and (search.shown is None or query is None):
+            raise LeftOut(reason)
+        if query is None:
+            if is_log or mapped.get(row, "query") in cells.NO_VALUE:
+                raise LeftOut("clicks that did not come from a search")
+            raise InputError(_missing("query", roles))
+        clicks = self._clicks(row, mapped, search, products, done, bool(header))
+        return Logged([click.joined(query) for click in clicks], worth=done.worth or None)
+
+    def _search(
+        self,
+        row: dict[str, Any],
+        mapped: Mapped,
+        query: Query | None,
+        page: _Page,
+        done: Done,
+    ) -> LoggedQuery:
+        """Return a row's search. Its id is "" if the row has none."""
+        roles, time = mapped.roles, self._time(row, mapped)
+        self.skus = "sku" in (roles.get("product") or roles.get("shown", "")).lower()
+        user = shoppers.user(row, mapped) if mapped.users else None
+        if user and self._secret is not None:
+            user = pseudonyms.of(user, self._secret)
+        variant = shoppers.variant(row, mapped) if "variant" in roles else None
+        if (value := mapped.get(row, "query_id")) in _BLANK:
+            return LoggedQuery("", query, time, user, variant, *page)
+        id_, name = cells.identifier(value), columns.bare(roles["query_id"])
+        kept = name == "searchid" and (mapped.own or bool(TRACKED.fullmatch(id_)))
+        single = bool(mapped.dialect) or name in ("searchid", "rankingid") or "position" in roles
+        (ids, position), passed = page, done.passed_over
+        if query is None and ids is not None and position is None and not mapped.own:
+            position, passed = 1, True  # It must wait for its query, as single impressions do.
+        return LoggedQuery(id_, query, time, user, variant, ids, position, passed, kept, single)
+
+    def _page(self, row: dict[str, Any], mapped: Mapped, done: Done, is_cell: bool) -> _Page:
+        roles = mapped.roles
+        if "shown" in roles and (ids := page_cells.listed(row, mapped, is_cell)) is not None:
+            return _Page(ids)
+        position = None
+        if "position" in roles and (done.actions or done.passed_over):
+            position = page_cells.position(row, mapped)
+        if position is None and not (done.passed_over and "action" in roles):
+            return _Page()
+        ids = self.products(row, roles)
+        # Without a position, one product is a single impression, and several are a page.
+        return _Page(ids, position) if len(ids) > (position is None) else _Page()
+
+    def _chosen(self, row: dict[str, Any], mapped: Mapped, page: list[str] | None) -> list[str]:
+        if columns.bare(mapped.roles.get("product", "")) != "clicked" or "product" in self.named:
+            return self.products(row, mapped.roles)
+        if isinstance(mapped.get(row, "product"), bool):  # It may be a flag after all.
+            return []
+        return [id_ for id_ in self.products(row, mapped.roles) if id_ in (page or ())]
+
+    def _clicks(
+        self,
+        row: dict[str, Any],
+        mapped: Mapped,
+        search: LoggedQuery,
+        products: list[str],
+        done: Done,
+        is_cell: bool,
+    ) -> list[Orphan]:
+        """Return a row's clicks, one for each action.
+
+        A row that has a seq, or a page that no id links to, makes only one, as a second would be a
+        duplicate or another viewing of the page.
+        """
+        more: dict[str, Any] = {}
+        if search.shown is not None and search.position is None and (mapped.own or not search.id):
+            more["shown"] = search.shown
+        numbered = "seq" in row and "source" in row and not is_cell
+        if numbered and (mapped.own or row.keys() >= {"query", "products"}):
+            more |= {"source": row["source"], "seq": row["seq"]}
+        if products:
+            actions = [done.as_one()] if more else done.actions
+        else:
+            actions = [("click", 1.0)] if "shown" in more else []
+        id_, _, time, user, variant = search[:5]
+        return [
+            Orphan(id_, products, weight, time, action, user, variant, search.kept, more)
+            for action, weight in actions
+        ]
 
     def query(self, row: dict[str, Any], roles: dict[str, str]) -> Query | None:
         """Return a row's query, or None if it is missing or blank."""
-        value = _get(row, roles, "query")
+        value = columns.value_at(row, roles["query"]) if "query" in roles else None
         if value is None and roles.get("query") == "fields.query":
-            value = next(filter(None, (columns.value_at(row, f"fields.{n}") for n in _QUERY)), None)
+            value = next(filter(None, (columns.value_at(row, f"fields.{n}") for n in QUERY)), None)
         if type(value) in (int, float):  # Someone has searched for 1984.
             value = str(value)
-        if isinstance(value, str) and (not value.strip() or value in _NO_VALUE):
+        if isinstance(value, str) and (not value.strip() or value in cells.NO_VALUE):
             return None
         return None if value is None else parse_query(value)
 
     def products(self, row: dict[str, Any], roles: dict[str, str]) -> list[str]:
         """Return the product ids that a row names."""
-        value = _get(row, roles, "product")
-        if isinstance(value, str) and columns.find([roles["product"]], _SEVERAL):
+        value = columns.value_at(row, roles["product"]) if "product" in roles else None
+        if isinstance(value, str) and columns.bare(roles["product"]) in _SEVERAL:
             value = cells.split(value)
         items = value if isinstance(value, list) else [] if value in (None, "") else [value]
-        ids = (_within(item) if isinstance(item, dict) else item for item in items)
-        return list(map(cells.identifier, ids))
+        return page_cells.ids(items)
 
-    def _query_id(self, row: dict[str, Any], roles: dict[str, str]) -> str | None:
-        value = _get(row, roles, "query_id")
-        return None if value in (None, "", *_NO_VALUE) else cells.identifier(value)
-
-    def _time(self, row: dict[str, Any], roles: dict[str, str]) -> float | None:
-        if (value := _get(row, roles, "time")) in (None, "", *_NO_VALUE):
+    def _time(self, row: dict[str, Any], mapped: Mapped) -> float | None:
+        if (value := mapped.get(row, "time")) in _BLANK:
             return None
         if isinstance(value, str) and value[2:3] == ":" and (day := columns.value_at(row, "date")):
             value = f"{str(day).removesuffix('T00:00:00')} {value}"
         return parse_time(cells.moment(value, self._layout.time_format))
 
-    def _weight(self, row: dict[str, Any], roles: dict[str, str]) -> float:
-        def count(role: str) -> Any:
-            value = _get(row, roles, role)
-            if isinstance(value, str) and value.lower() in ("true", "false", "yes", "no"):
-                return value.lower() in ("true", "yes")
-            return cells.number(roles.get(role, role), value, self.decimal)
 
-        action = _get(row, roles, "action") if "action" in roles else "click"
-        if action in (None, ""):
-            raise LeftOut("rows with no action")
-        if not (each := self._weight_of(str(action)[:100])):
-            raise LeftOut(f"rows with the action {shown(action, 40)}, which has no --weight")
-        totals = [(count(r) or 0) * self._weights[columns.bare(r)] for r in _TOTALS if r in roles]
-        if (clicks := count("weight")) is None:  # A blank count is 0; a blank weight is 1.
-            counted = totals or roles.get("weight", "weight").lower() != "weight"
-            clicks = 0 if counted and "action" not in roles else 1
-        if not (weight := clicks * each + sum(totals)):
-            raise LeftOut("rows with no click")
-        return float(weight)
-
-
-def _is_ours(row: dict[str, Any]) -> bool:
-    """Return whether a row is already an event record of ours, and needs no conversion."""
+def _is_plain(row: dict[str, Any]) -> bool:
+    """Return whether a row is a plain event record of ours, which needs no conversion."""
     return (
-        _OURS.issuperset(row)
+        _PLAIN.issuperset(row)
         and isinstance(row.get("query"), str | dict)
         and type(row.get("products")) is list
         and not any(type(id_) in (float, dict) for id_ in row["products"])
         and not isinstance(row.get("weight"), str)
         and "time" not in row
     )
-
-
-def _get(row: dict[str, Any], roles: dict[str, str], role: str) -> Any:
-    return columns.value_at(row, roles[role]) if role in roles else None
-
-
-def _within(item: dict[str, Any]) -> Any:
-    return item.get(columns.find(item, ("id", *_PRODUCT)) or "id")
 
 
 def _missing(role: str, roles: dict[str, str]) -> str:

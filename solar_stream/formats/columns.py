@@ -37,6 +37,13 @@ def start(names: Iterable[str], path: str) -> str | None:
     return find(names, [path, path.partition(".")[0]])
 
 
+@lru_cache(maxsize=512)
+def _step(keys: tuple[object, ...], path: str) -> tuple[str | None, str | None]:
+    """Return the key that a path starts in, and the rest of the path unless it ends there."""
+    name = start((key for key in keys if isinstance(key, str)), path)
+    return name, None if name is None or bare(name) == bare(path) else path.partition(".")[2]
+
+
 def value_at(value: Any, path: str) -> Any:
     """Return the value at a dotted path, or None if there is none.
 
@@ -46,11 +53,10 @@ def value_at(value: Any, path: str) -> Any:
     if isinstance(value, dict):
         if path in value:
             return value[path]
-        if (name := start((key for key in value if isinstance(key, str)), path)) is None:
+        name, rest = _step(tuple(value), path)
+        if name is None:
             return None
-        if bare(name) == bare(path):
-            return value[name]
-        return value_at(value[name], path.partition(".")[2])
+        return value[name] if rest is None else value_at(value[name], rest)
     if not isinstance(value, list):
         return None
     step, _, rest = path.partition(".")

@@ -3,24 +3,27 @@
 import math
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from solar_stream.errors import InputError, shown
-from solar_stream.formats import cells, columns
-from solar_stream.formats.click_rows import ClickRows, Orphan
+from solar_stream.formats import cells, click_columns, columns
+from solar_stream.formats.click_columns import Mapped
+from solar_stream.formats.click_rows import ClickRows
 from solar_stream.formats.inference import Types
-from solar_stream.formats.joining import NO_QUERY, Joiner
+from solar_stream.formats.joining import Joiner
+from solar_stream.formats.logged import Logged
 from solar_stream.formats.reading import LeftOut, Reading
 from solar_stream.formats.rows import Table, Wanted
-from solar_stream.records import Event, Query
+from solar_stream.records import Event, Query, query_record
 
 _T = TypeVar("_T")
 
 _SAMPLE = 1_000
 _RANK, _RESULT = ("rank", "position", "pos"), ("query", "product")
+_COUNTS = {"weight", "action", *click_columns.TOTALS}
 _HITS = ("hits", "results", "ids")
 _HINT = (
     "not two that are known to hold the query and the product. Name them, as in "
@@ -29,11 +32,15 @@ _HINT = (
 
 
 class EventReader:
-    """Reads the events in some files, joining clicks to their queries where those are apart."""
+    """Reads the events in some files, joining clicks to their searches where those are apart.
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading, self._parser = reading, ClickRows(reading.layout)
-        self._wanted = Wanted(self._parser.score, _HINT)
+    With a `secret`, users' ids are hashed. With a `salt`, searches get ids that are new.
+    """
+
+    def __init__(self, reading: Reading, secret: bytes | None = None, salt: bytes = b"") -> None:
+        self._reading, self._parser = reading, ClickRows(reading.layout, secret)
+        self._wanted, self._salt = Wanted(self._parser.score, _HINT), salt
+        self._last: tuple[Logged, Joiner] | None = None
         self.labels = 0
         """How many labels the headers of Extreme Classification files have declared."""
 
@@ -41,6 +48,26 @@ class EventReader:
     def skus(self) -> bool:
         """Whether the event that is being converted came from a column of SKUs."""
         return self._parser.skus
+
+    def in_format_1(self, event: Event) -> dict[str, Any] | None:
+        """Return the record that format 1 had for the event that is being converted, or None.
+
+        It made at most one event of a row, with no page or user, and with the action's worth in its
+        weight. That is returned for the last of the row's events.
+        """
+        if self._last is None or not (event.query and event.products):
+            return None
+        (row, joiner), query, source = self._last, event.query, event.source
+        if row.worth is None:
+            return None
+        if row.search and row.search.query is None:
+            query, source = joiner.nearest_query(row.search), None
+        record = {"query": query_record(query), "products": event.products}
+        if row.worth != 1:
+            record["weight"] = row.worth
+        if event.time is not None:
+            record["time"] = event.time
+        return record | {"source": source, "seq": event.seq} if source else record
 
     def read(self, convert: Callable[[Event], _T]) -> Iterator[_T]:
         """Yield the converted events of all the files, in order."""
@@ -50,83 +77,99 @@ class EventReader:
     def by_file(self, convert: Callable[[Event], _T]) -> Iterator[Iterator[_T]]:
         """Yield an iterator of converted events for each file.
 
-        A click's query may be in any of the files, so a first pass collects the queries that have
-        ids.
+        A click's search may be in any of the files, so a first pass collects the searches that have
+        ids, and their pages.
         """
         reading = self._reading
         with closing(sqlite3.connect("")) as db:
-            joiner = Joiner(db, reading.layout.window_seconds)
-            unmet, rows = dict(reading.layout.columns), 0
-            for table in reading.tables(self._wanted):
-                rows += self._collect(table, joiner, unmet)
+            joiner = Joiner(db, reading.layout.window_seconds, salt=self._salt)
+            unmet, rows = {role: path for role, path in self._parser.named.items() if path}, 0
+            for number, table in enumerate(reading.tables(self._wanted)):
+                rows += self._collect(table, number, joiner, unmet)
             if rows and unmet:
                 role, path = unmet.popitem()
                 raise InputError(f"no row has anything at {shown(path)}, for the {role}.")
-            for table in reading.tables(self._wanted):
-                yield self._events(table, joiner, convert)
+            joiner.settle()
+            for number, table in enumerate(reading.tables(self._wanted)):
+                yield self._events(table, number, joiner, convert)
             reading.left_out.update(dict(joiner.expire(math.inf, 0)))
 
-    def _collect(self, table: Table, joiner: Joiner, unmet: dict[str, str]) -> int:
+    def _collect(self, table: Table, number: int, joiner: Joiner, unmet: dict[str, str]) -> int:
         """Add a table's searches to the joiner, and return how many rows were read.
 
         Each of the user's column paths that has a value in some row is removed from `unmet`.
         """
+        reading, parser = self._reading, self._parser
         header, count = tuple(table.header or ()), 0
-        joins = not table.labels and (not header or "query_id" in self._parser.mapped(header).roles)
-        for _, row in table.rows():  # The filter is for clicks. Their queries need not pass it.
+        joins = not table.labels and (not header or "query_id" in parser.mapped(header).roles)
+        if joins:
+            parser.actions.decimal = "."  # Only whether a count is 0 matters here.
+            parser.look_at(islice(reading.glance(table), _SAMPLE))
+        for _, row in table.rows():
             if not (joins or unmet):
                 break
-            if not isinstance(row, InputError):
-                count += 1
-                for role in [r for r in unmet if columns.value_at(row, unmet[r]) is not None]:
-                    del unmet[role]
-                with suppress(InputError):  # The second pass reports it.
-                    if search := self._parser.search(row):
-                        joiner.add_search(search)
+            if isinstance(row, InputError):
+                continue
+            count += 1
+            for role in [r for r in unmet if columns.value_at(row, unmet[r]) is not None]:
+                del unmet[role]
+            try:
+                search = parser.search(row, header)
+            except InputError:  # The second pass reports it.
+                continue
+            if search:  # The filter is for clicks and pages. Their queries need not pass it.
+                wanted = search.shown is None or reading.filter.passes(row)
+                joiner.add_search(search if wanted else search.without_page(), number)
         return count
 
-    def _events(self, table: Table, joiner: Joiner, convert: Callable[[Event], _T]) -> Iterator[_T]:
+    def _events(
+        self, table: Table, number: int, joiner: Joiner, convert: Callable[[Event], _T]
+    ) -> Iterator[_T]:
         reading, parser, layout = self._reading, self._parser, self._reading.layout
+        header = None if table.header is None else tuple(table.header)
         self.labels = max(self.labels, table.labels)
-        parser.decimal = layout.decimal or "."
-        weight = parser.mapped(tuple(table.header or ())).roles.get("weight")
-        if table.untyped and weight:
+        decimal: str | None = layout.decimal or "."
+        if table.untyped and (weight := parser.mapped(header or ()).roles.get("weight")):
             weights = ({"weight": columns.value_at(row, weight)} for row in reading.glance(table))
-            parser.decimal = Types(weights, table.delimiter, layout.decimal, lambda _: None).decimal
+            decimal = Types(weights, table.delimiter, layout.decimal, lambda _: None).decimal
+        parser.actions.decimal = decimal
         parser.look_at(islice(reading.glance(table), _SAMPLE))
         _check_counts(table, parser)
-        dialects, used = {""}, dict[str, dict[str, None]]()
-        shapes: set[tuple[str, ...]] = set()
+        shapes: dict[tuple[str, ...], None] = {}
 
-        def event_of(row: dict[str, Any]) -> _T:
-            if (shape := tuple(table.header or row)) not in shapes and len(shapes) < 100:
-                shapes.add(shape)
-                dialects.add(parser.mapped(shape).dialect)
-                for role, path in parser.roles(shape).items():
-                    used.setdefault(role, {})[path] = None
+        def events_of(row: dict[str, Any]) -> list[_T]:
+            if len(shapes) < 100:
+                shapes[header or tuple(row)] = None
             if table.labels and not row["products"]:
                 raise LeftOut("rows with no label")
-            search = parser.search(row)
-            click = parser.click(row, table.header)
-            if not isinstance(click, Orphan):
-                if search:
-                    joiner.use(search.id, search.time)
-                return convert(click)
-            if event := joiner.join(click):
-                return convert(event)
-            raise LeftOut(NO_QUERY)
+            logged, converted = parser.read(row, header), []
+            events = joiner.events(logged, number) if logged.search else logged.events
+            for event in events:
+                self._last = (logged, joiner) if event is events[-1] else None
+                converted.append(convert(event))
+            return converted
 
-        yield from reading.each(table, event_of)
-        roles = {role: " or ".join(used[role]) for role in used}
-        if roles and roles.keys().isdisjoint({"weight", "action", "purchase", "add_to_cart"}):
-            roles["weight"] = "1 for each row"
-        reading.note(table, max(dialects), roles)
+        yield from chain.from_iterable(reading.each(table, events_of))
+        _note(reading, table, [parser.confirmed(shape, False) for shape in shapes])
+
+
+def _note(reading: Reading, table: Table, mappings: Sequence[Mapped]) -> None:
+    used: dict[str, dict[str, None]] = {}
+    for mapped in mappings:
+        for role, path in mapped.roles.items():
+            used.setdefault(role, {}).update(
+                dict.fromkeys(mapped.users if role == "user" else [path])
+            )
+    roles = {role: " or ".join(used[role]) for role in used}
+    if "product" in roles and roles.keys().isdisjoint(_COUNTS):
+        roles["weight"] = "1 for each row"
+    reading.note(table, max((mapped.dialect for mapped in mappings), default=""), roles)
 
 
 def _check_counts(table: Table, parser: ClickRows) -> None:
     header = tuple(table.header or ())
-    views = columns.find(header, ("impressions", "views"))
-    if views and parser.roles(header).keys().isdisjoint({"weight", "action", "purchase"}):
+    views = click_columns.views(header, parser.named)
+    if views and parser.confirmed(header, True).roles.keys().isdisjoint(_COUNTS):
         raise InputError(
             f"{table.name} counts {shown(views)}, but no column is known to count clicks. Name it, "
             "as in --column weight=NAME."
@@ -142,7 +185,7 @@ def queries(reading: Reading) -> Iterator[Query]:
         return 1 + (len(names) > 1) if path and columns.start(names, path) else 0
 
     def query_of(header: Sequence[str] | None, row: dict[str, Any]) -> Query:
-        dialect, roles = parser.mapped(tuple(header or row))
+        dialect, roles = parser.mapped(tuple(header or row))[:2]
         if (query := parser.query(row, roles)) is not None:
             return query
         if dialect or roles.keys() & {"query_id", "action"}:

@@ -24,12 +24,13 @@ class Layout:
 
     columns: Mapping[str, str] = field(default_factory=dict)
     """Which column holds what, as in {"id": "Article no"}. Products have id, title, group and any
-    field. Events have query, product, time, weight, action and query_id."""
+    field. Events have query, product, time, weight, action, query_id, shown, position, user and
+    variant; for those, "" says that there is no such column."""
     where: Sequence[str] = ()
     """Conditions that a row must pass, as in "site=de" or "user.bot!=true".
     Several with = on one column mean any of those values."""
     weights: Mapping[str, float] = field(default_factory=dict)
-    """The weight of each action. It adds to or replaces click 1, add_to_cart 3 and purchase 5."""
+    """What each action is worth. It adds to or replaces click 1, add_to_cart 3 and purchase 5."""
     window_seconds: float = 86_400.0
     """How far apart a click and the query whose id it carries may be."""
     encoding: str | None = None

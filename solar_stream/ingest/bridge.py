@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from solar_stream.checkpoints.series import Series
 from solar_stream.config import KafkaSettings
 from solar_stream.errors import ConflictError, GapError, InputError
-from solar_stream.formats.click_rows import ClickRows, Orphan
+from solar_stream.formats.click_rows import ClickRows
 from solar_stream.formats.columns import RowFilter
 from solar_stream.formats.layout import Layout
+from solar_stream.formats.logged import LoggedQuery
 from solar_stream.formats.reading import FILTERED, LeftOut, tally
 from solar_stream.ingest import bridge_state, event_writer
 from solar_stream.log import codec
@@ -35,6 +36,7 @@ _logger = logging.getLogger(__name__)
 
 _BATCH = 2_000
 _CHORE_SECONDS = 10.0
+_PAGE_SECONDS = 30.0  # A page is taken to be whole once no impression has come for this long.
 _MOST_WAITING = 5_000_000
 _FOREIGN_VARIABLES = "SOLAR_STREAM_BRIDGE_KAFKA_"
 
@@ -75,7 +77,7 @@ class Bridge:
 
     def __init__(self, node: Node, upstream: Upstream, layout: Layout) -> None:
         self._node, self._upstream, self._window = node, upstream, layout.window_seconds
-        self._parser, self._filter = ClickRows(layout), RowFilter(layout.where)
+        self._parser, self._filter = ClickRows(layout, node.cluster.secret), RowFilter(layout.where)
         name = f"bridge-{hashing.key(' '.join(sorted(set(upstream.topics)))):016x}"
         self._group = f"{name}.{node.config.store_id[:8]}"
         self._chores_due, self._reported = 0.0, Counter[str]()
@@ -157,10 +159,7 @@ class Bridge:
             for entry in batch.entries:
                 try:
                     for event in self._events(entry, lookup):
-                        ours = replace(event, source=None, seq=None, time=event.time or entry.time)
-                        messages.append(codec.encode_event(ours, leave_room=True))
-                        counts["events written"] += 1
-                        counts["events that name no known product"] += not lookup.knows(event)
+                        messages.append(_message(event, entry.time, lookup, counts))
                 except LeftOut as reason:
                     tally(counts, str(reason))
                 except InputError as error:
@@ -177,25 +176,31 @@ class Bridge:
         if not isinstance(row := codec.unpack(entry.value), dict):
             raise InputError("the record is not an object.")
         row, joiner = {key: row[key] for key in row if isinstance(key, str)}, self._state.joiner
+        wanted = self._filter.passes(row)
+
+        # By the time that a waiting row is joined, nothing says whether it had ids or SKUs.
+        def resolved(search: LoggedQuery) -> LoggedQuery:
+            ids = search.shown and lookup.ids(search.shown, skus=self._parser.skus)
+            return search._replace(shown=ids)
+
         if search := self._parser.search(row):
+            search = resolved(search) if wanted else search.without_page()
             yield from map(lookup.resolved, joiner.add_search(search, entry.time))
-        if not self._filter.passes(row):
+        if not wanted:
             raise LeftOut(FILTERED)
-        if not isinstance(click := self._parser.click(row), Orphan):
-            if search:
-                joiner.use(search.id, search.time)
-            yield lookup.resolved(click, skus=self._parser.skus)
-        elif event := joiner.join(click):
-            yield lookup.resolved(event, skus=self._parser.skus)
-        else:  # By the time its query comes, nothing says whether these were ids or SKUs.
-            ids = lookup.ids(click.products, skus=self._parser.skus)
-            joiner.keep(click._replace(products=ids), entry.time)
+        logged, skus = self._parser.read(row), self._parser.skus
+        if logged.search is None:
+            yield from (lookup.resolved(event, skus=skus) for event in logged.events)
+            return
+        clicks = [c._replace(products=lookup.ids(c.products, skus=skus)) for c in logged.clicks]
+        logged = logged._replace(search=resolved(logged.search), clicks=clicks)
+        yield from map(lookup.resolved, joiner.events(logged, entry.time))
 
     def chores(self) -> None:
-        """Check the topics, announce the positions, expire old joins and log the counts.
+        """Check the topics, announce the positions, close pages, expire joins and log the counts.
 
-        Expiry goes by the time of the partition that is furthest behind, so that reading a backlog
-        unevenly never separates a click from its search.
+        Pages and expiry go by the time of the partition that is furthest behind, so that reading a
+        backlog unevenly never separates a click or an impression from its search.
         """
         self._send()
         now, state = time.time(), self._state
@@ -207,10 +212,17 @@ class Bridge:
             now = min([now, *(topic.newest.get(partition, 0.0) for partition in behind)])
             if position:
                 topic.log.announce(self._group, position)
+        lookup = event_writer.ProductLookup(self._node)
         with state.changing():
             counts = Counter(state.get("counts", {}))
+            for page in state.joiner.close_pages(now - min(_PAGE_SECONDS, self._window)):
+                try:
+                    state.post([_message(page, now, lookup, counts)])
+                except InputError:
+                    counts["bad records"] += 1
             counts.update(dict(state.joiner.expire(now - self._window, _MOST_WAITING)))
             state.put("counts", counts)
+        self._send()
         if counts != self._reported:
             said = "; ".join(f"{what}: {count:,}" for what, count in counts.items())
             _logger.info("So far, %s", said, extra={"facts": {"counts": dict(counts)}})
@@ -218,6 +230,18 @@ class Bridge:
 
     def close(self) -> None:
         self._opened.close()
+
+
+def _message(
+    event: Event, time: float, lookup: event_writer.ProductLookup, counts: Counter[str]
+) -> Message:
+    """Encode an event for the outbox, with `time` unless it has its own, and count it."""
+    ours = replace(event, source=None, seq=None, time=event.time or time)
+    message = codec.encode_event(ours, leave_room=True)
+    counts["events written"] += 1
+    if event.products and not lookup.knows(event):
+        counts["events that name no known product"] += 1
+    return message
 
 
 def _gap(topic: _Topic, what: str) -> GapError:

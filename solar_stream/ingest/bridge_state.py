@@ -16,7 +16,7 @@ from solar_stream.util import files
 
 FOLDER = "bridges"
 
-_FORMAT = 1
+_FORMAT = 2
 _TABLES = f"""
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
@@ -27,7 +27,7 @@ PRAGMA user_version = {_FORMAT};
 
 
 class BridgeState:
-    """Holds a bridge's positions, its waiting clicks and searches, and its outbox.
+    """Holds a bridge's positions, its waiting clicks, impressions and searches, and its outbox.
 
     Events wait in the outbox, each with a seq, until the log has them. So one that is sent twice
     counts once.
@@ -41,7 +41,7 @@ class BridgeState:
             (version,) = self._db.execute("PRAGMA user_version").fetchone()
             check_format(str(path), version or 1, _FORMAT)
             self._db.executescript(_TABLES)
-            self.joiner = Joiner(self._db, window)
+            self.joiner = Joiner(self._db, window, stream=True)
         with self.changing():
             self.put("source", self.get("source", f"bridge:{os.urandom(16).hex()}"))
 

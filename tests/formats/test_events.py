@@ -7,31 +7,13 @@ from dataclasses import replace
 import pytest
 
 from solar_stream import Event, InputError, Layout, Store, UnavailableError
-from solar_stream.formats.events import EventReader
-from solar_stream.formats.reading import Reading
 from solar_stream.ingest import bulk
 from solar_stream.log.codec import decode_event
 from solar_stream.log.embedded import EmbeddedLog
 from tests.support import analytics, shop
-from tests.support.analytics import NOON
+from tests.support.analytics import NOON, lines
 from tests.support.sheets import parquet, workbook
 from tests.support.shop import learnt, opened
-
-
-def lines(records):
-    return "".join(json.dumps(record) + "\n" for record in records)
-
-
-@pytest.fixture
-def read(tmp_path):
-    def events(*contents, **layout):
-        paths = [tmp_path / f"f{number}" for number in range(len(contents))]
-        for path, content in zip(paths, contents, strict=True):
-            path.write_bytes(content.encode() if type(content) is str else content)
-        with Reading(paths, Layout(**layout)) as reading:
-            return list(EventReader(reading).read(Event.of)), dict(reading.left_out)
-
-    return events
 
 
 @pytest.mark.parametrize(
@@ -45,7 +27,7 @@ def read(tmp_path):
         "query,sku,clicks,time\n1984,04433,2,2026013112",
         "q,id,clicks,event_time\n1984,04433,2,2026-01-31 12:00:00 UTC",
         '[{"searchTerm": 1984, "productId": "04433", "count": "2", "timestamp": 1769860800000000}]',
-        '{"query": "1984", "products": ["04433"], "weight": 2, "time": "1769860800", "user": "u"}',
+        '{"query": "1984", "products": ["04433"], "weight": 2, "time": "1769860800", "site": "u"}',
         workbook([["Query", "SKU", "Clicks", "Date"], [1984, "04433", 2, "2026-01-31T12:00"]]),
         parquet(query=["1984"], sku=["04433"], clicks=[2], time=[NOON]),
     ],
@@ -66,11 +48,13 @@ def test_every_command_reads_them(cli, trained, tmp_path):
 
 def test_a_report_weighs_purchases_more_and_impressions_not_at_all(read):
     report = "query,sku,impressions,clicks,purchases\ntea,a,90,3,1\ntea,b,80,0,0\ntea,,70,,"
-    assert read(report) == ([Event("tea", ["a"], weight=8)], {"rows with no click": 2})
+    events = [Event("tea", ["a"], weight=3), Event("tea", ["a"], action="purchase")]
+    assert read(report) == (events, {"rows with no click": 2})
     log = "query,sku,event_type\ntea,a,Add to cart\ntea,b,impression"
     log += "\ntea,c,view\ntea,d,click\n,e,click"
     events, left_out = read(log, weights={"view": 0.5, "click": 2})
-    assert [(*e.products, e.weight) for e in events] == [("a", 3), ("c", 0.5), ("d", 2)]
+    found = [(*e.products, e.action, e.weight) for e in events]
+    assert found == [("a", "cart", 1), ("c", "click", 0.5), ("d", "click", 2)]
     assert left_out == {
         "rows with the action 'impression', which has no --weight": 1,
         "clicks that did not come from a search": 1,
@@ -83,26 +67,27 @@ def test_a_report_weighs_purchases_more_and_impressions_not_at_all(read):
 def test_clicks_are_joined_to_their_queries_in_either_order(read, name, order):
     searches, actions, layout = analytics.SCHEMAS[name]
     events, left_out = read(*[lines(searches), lines(actions)][::order], **layout)
-    assert events == analytics.EVENTS
+    assert analytics.clicks(events) == analytics.EVENTS
     assert left_out["clicks whose query was not found"] == 2
-    assert left_out["searches that no click followed"] == 1
-    assert len(read(lines(actions + searches), window_seconds=1e6, **layout)[0]) == 3
+    assert left_out.get("searches that no click followed") == (1 if name == "own" else None)
+    events, _ = read(lines(actions + searches), window_seconds=1e6, **layout)
+    assert len(analytics.clicks(events)) == 3
 
 
 def test_ubi_as_opensearch_exports_it(read):
     searches, actions, _ = analytics.SCHEMAS["ubi"]
     hits = {"took": 1, "hits": {"hits": [{"_id": "x", "_source": each} for each in searches]}}
     bulk = [line for each in actions for line in ({"index": {"_index": "ubi_events"}}, each)]
-    assert read(json.dumps(hits), lines(bulk))[0] == analytics.EVENTS
+    assert analytics.clicks(read(json.dumps(hits), lines(bulk))[0]) == analytics.EVENTS
     flat = "action_name,query_id,user_query,event_attributes.object.object_id\nclick,q,tea,7"
     assert read(flat) == ([Event("tea", ["7"])], {})
 
 
 @pytest.mark.parametrize("name", analytics.SCHEMAS)
-def test_what_is_not_mapped_is_never_stored(store, path, tmp_path, name):
+def test_a_users_id_is_never_stored(store, path, tmp_path, name):
     searches, actions, layout = analytics.SCHEMAS[name]
     (tmp_path / "f").write_text(lines(searches + actions))
-    assert store.import_events(tmp_path / "f", layout=Layout(**layout)).records == 2
+    assert store.import_events(tmp_path / "f", layout=Layout(**layout)).records >= 2
     stored = b"".join(file.read_bytes() for file in path.rglob("*") if file.is_file())
     assert (b"green tea" in stored, analytics.USER.encode() in stored) == (True, False)
 
@@ -130,7 +115,7 @@ def test_what_is_no_click_is_never_taken_for_one(read):
     own = {"id": 1, "timestamp": NOON, "page": {"term": "tea"}, "items": [{"sku": "a"}]}
     paths = {"query": "page.term", "product": "items.sku"}
     log = lines(own | {"event": action} for action in ("impression", "purchase"))
-    assert [event.weight for event in read(log, columns=paths)[0]] == [5]
+    assert [event.action for event in read(log, columns=paths)[0]] == ["purchase"]
     with pytest.raises(InputError, match=r"no row has anything at 'page\.trem'"):
         read(log, columns=paths | {"query": "page.trem"})
     for content in (

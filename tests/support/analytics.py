@@ -1,5 +1,7 @@
 """One visit in three schemas. Of its actions two count, one is too late and one has no query."""
 
+import json
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from solar_stream import Event
@@ -7,7 +9,7 @@ from solar_stream import Event
 NOON, USER = 1_769_860_800, "user-that-must-not-be-stored"
 EVENTS = [
     Event("green tea", ["7"], time=NOON + 5),
-    Event("green tea", ["04433"], weight=5, time=NOON + 3_600),
+    Event("green tea", ["04433"], action="purchase", time=NOON + 3_600),
 ]
 
 _SEARCHES = [("q1", "green tea"), ("q2", "unclicked")]
@@ -72,6 +74,15 @@ SCHEMAS = {
 }
 
 
+def clicks(events):
+    """Without the pages, and without the keys that only some of the schemas have."""
+    return [replace(event, user=None, search_id=None) for event in events if event.products]
+
+
 def flags(layout):
     columns = [f"--column={role}={path}" for role, path in layout.get("columns", {}).items()]
     return columns + [f"--where={condition}" for condition in layout.get("where", ())]
+
+
+def lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)

@@ -9,7 +9,9 @@ from contextlib import closing
 import pytest
 from kafka import KafkaProducer, TopicPartition
 
-from solar_stream import Product, Store
+from solar_stream import Layout, Product, Store
+from solar_stream.config import KafkaSettings
+from solar_stream.ingest.bridge import Bridge, Upstream
 from solar_stream.log.codec import decode_event
 from tests.support import analytics, shop
 from tests.support.processes import wait_for
@@ -63,14 +65,39 @@ def test_clicks_that_come_before_their_query_survive_a_kill(cli, theirs, on_kafk
     bridge.wait()
     theirs.send(0, searches)
     bridge = cli.start(*command)
-    wait_for(lambda: len(logged(cli.store)) == 2, "the join")
+    pages = 0 if name == "own" else 2
+    wait_for(lambda: len(logged(cli.store)) == 2 + pages, "the join")
     bridge.terminate()
     assert bridge.wait() == 0
-    found = sorted((e.time, e.query, *e.products, e.weight) for e in logged(cli.store))
+    events = sorted((e for e in logged(cli.store) if e.query == "green tea"), key=lambda e: e.time)
+    found = [(e.time, *e.products, e.action) for e in events if e.products]
     times = [event.time for event in analytics.EVENTS]
-    assert found == [(times[0], "green tea", "tea", 1), (times[1], "green tea", "04433", 5)]
+    assert found == [(times[0], "tea", "click"), (times[1], "04433", "purchase")]
+    if pages:
+        assert events[0].shown == ("tea", "8")
+        ((user, search_id),) = {(event.user, event.search_id) for event in events}
+        assert user.startswith("hashed:")
+        assert search_id
     assert "events that name no known product: 1" in bridge.log.read_text()
     stored = b"".join(file.read_bytes() for file in cli.store.rglob("*") if file.is_file())
+    assert analytics.USER.encode() not in stored
+
+
+def test_impressions_make_a_page_and_a_tracked_searchs_click_is_passed_on(store, path, theirs):
+    store.add_products([Product("tea", fields={"sku": ["7"]})])
+    about = {"search_id": "s", "query": "green tea", "user_id": analytics.USER}
+    rows = [
+        about | {"sku": sku, "position": n, "clicked": n == 2} for n, sku in enumerate("678", 1)
+    ]
+    theirs.send(0, [*rows, {"search_id": "tracked", "products": ["9"], "action": "cart"}], age=100)
+    upstream = Upstream(KafkaSettings(servers=theirs.servers), theirs.names[:1])
+    with opened(path) as node, closing(Bridge(node, upstream, Layout())) as bridge:
+        wait_for(lambda: bridge.step() or bridge.chores() or len(logged(path)) == 3, "the page")
+    page, passed_on, click = sorted(logged(path), key=lambda event: event.products)
+    assert (page.shown, click.products) == (("6", "tea", "8"), ("tea",))
+    assert (page.search_id, page.user) == (click.search_id, click.user)
+    assert (passed_on.query, passed_on.search_id, passed_on.action) == ("", "tracked", "cart")
+    stored = b"".join(file.read_bytes() for file in path.rglob("*") if file.is_file())
     assert analytics.USER.encode() not in stored
 
 
@@ -93,12 +120,12 @@ def test_a_waiting_sku_is_not_taken_for_another_products_id(cli, theirs):
 @pytest.mark.slow
 def test_what_finds_no_partner_within_the_window_is_counted_and_dropped(cli, store, theirs):
     searches, actions, _ = analytics.SCHEMAS["ubi"]
-    theirs.send(0, searches, age=3 * 86_400)
+    theirs.send(0, [*searches, {"query_id": "q3", "user_query": "no page"}], age=3 * 86_400)
     theirs.send(1, actions, age=3 * 86_400)
     bridge = cli.start(*theirs.command())
     wait_for(lambda: "was not found: 2" in bridge.log.read_text(), "the clicks to expire")
     assert "searches that no click followed: 1" in bridge.log.read_text()
-    assert len(logged(cli.store)) == 2
+    assert len(analytics.clicks(logged(cli.store))) == 2
 
 
 @pytest.mark.slow

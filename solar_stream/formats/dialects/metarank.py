@@ -8,5 +8,5 @@ def roles_of(names: Set[str], usual: dict[str, str]) -> dict[str, str] | None:
     if {"event", "id", "timestamp", "item", "type"} <= names:
         return usual | {"action": "type"}
     if {"event", "id", "timestamp", "items", "fields"} <= names and "query" not in usual:
-        return usual | {"query": "fields.query", "query_id": "id"}
+        return usual | {"query": "fields.query", "query_id": "id", "shown": "items"}
     return None

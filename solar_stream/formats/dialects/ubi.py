@@ -5,6 +5,7 @@ from collections.abc import Set
 from solar_stream.formats import columns
 
 _PRODUCT = "event_attributes.object.object_id"
+_POSITION = "event_attributes.position.ordinal"
 
 
 def roles_of(names: Set[str], usual: dict[str, str]) -> dict[str, str] | None:
@@ -15,4 +16,8 @@ def roles_of(names: Set[str], usual: dict[str, str]) -> dict[str, str] | None:
         return None
     # Its `query` is the engine's own request, not what was typed.
     roles = {role: name for role, name in usual.items() if role != "query"}
+    if columns.start(names, _POSITION):
+        roles["position"] = _POSITION
+    if "client_id" in names:  # Queries have no `user_id`, so only this is the same on both.
+        roles["user"] = "client_id"
     return roles | ({"query": "user_query"} if "user_query" in names else {}) | clicked
