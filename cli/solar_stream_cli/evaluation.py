@@ -72,7 +72,7 @@ def evaluate(
             found = compare(store, reading, trial, progress)
         else:
             with Node(store) as node:
-                events = list(held_out.read(node, reading))
+                events = held_out.read(node, reading)
             found = opened.evaluate(events, at=cutoffs, progress=progress, **chosen)
         if report and isinstance(found, Comparison):
             subject = ", ".join(sources) + (f", split at {split_time}" if split_time else "")
@@ -102,7 +102,7 @@ def _show_comparison(found: Comparison) -> None:
     output.say(
         f"Trained on {output.count(found.training_events, 'event')}, and tested on "
         f"{found.test_events:,}, with {ours.queries:,} different queries. Each event counts by "
-        "its weight"
+        "its weight and action"
     )
     if found.unknown_events:
         output.say(f"{found.unknown_events:,} more name no known product, and are left out")
@@ -148,6 +148,6 @@ def _show(evaluation: Evaluation, cutoffs: list[int]) -> None:
         for name, found in evaluation.segments.items()
         if found["queries"]
     ]
-    output.table(["products", ">queries", *(f">{recall}" for recall in recalls)], rows)
+    output.table(["products", ">events", *(f">{recall}" for recall in recalls)], rows)
     output.say()
-    output.say(f"Queries: {evaluation.queries:,}, of which {evaluation.empty:,} had no hits")
+    output.say(f"Test events: {evaluation.queries:,}, of which {evaluation.empty:,} had no hits")

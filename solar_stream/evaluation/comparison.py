@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from solar_stream.analysis.query_keys import query_key
 from solar_stream.errors import InputError, shown
 from solar_stream.evaluation import metrics
-from solar_stream.records import Event, Query
+from solar_stream.records import ACTIONS, Event, Query
 
 OURS = "solar-stream"
 
@@ -81,7 +81,7 @@ def by_query(events: Iterable[Event], seen: Callable[[Query], bool]) -> dict[byt
     for event in events:
         if event.weight:
             queries.setdefault(key := query_key(event.query), event.query)
-            answers[key][tuple(event.products)] += event.weight
+            answers[key][tuple(event.products)] += event.weight * ACTIONS[event.action]
     if not queries:
         raise InputError("there is no event to test on that names a product in the catalog.")
     return {key: Judged(query, answers[key], seen(query)) for key, query in queries.items()}

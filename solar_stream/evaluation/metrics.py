@@ -16,8 +16,9 @@ class Evaluation:
     """How well a store's hits matched some held-out events."""
 
     queries: int
+    """How many searches were scored, which is one for each test event."""
     empty: int
-    """Queries with no hits. They count as zero in every metric."""
+    """Those with no hits. They count as zero in every metric."""
     metrics: dict[str, float]
     """Means over the queries, under names such as "P@1", "nDCG@10", "Recall@100" and "PSP@5"."""
     segments: dict[str, dict[str, float]]

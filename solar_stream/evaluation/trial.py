@@ -56,18 +56,20 @@ def compare(path: Path, reading: Reading, trial: Trial, progress: Progress) -> C
         lookup = ProductLookup(node)
         others = {name: _results(name, lookup, reading.mappings) for name in trial.baselines}
         if trial.split_time is None:
-            test = list(held_out.read(node, reading))
-            learnt = held_out.warn_if_learnt(node, test)
+            scored = held_out.scorable(events := held_out.read(node, reading))
+            learnt = held_out.warn_if_learnt(node, events, scored, progress)
         else:
             scratch = Path(opened.enter_context(tempfile.TemporaryDirectory(prefix="solar-trial-")))
             db, learnt = opened.enter_context(closing(sqlite3.connect(""))), 0
-            test = _split(held_out.read(node, reading, _timed), trial.split_time, db)
+            reader = event_files.EventReader(reading, node.cluster.secret)
+            timed = reader.read(lambda event: _timed(lookup.resolved(event, skus=reader.skus)))
+            scored = held_out.scorable(_split(timed, trial.split_time, db))
             creation.create(scratch, node.config.changed(_ALONE), node.cluster.enabled)
             tried = opened.enter_context(Node(scratch))
             _copy_catalog(node, tried)
             _learn(tried, db, progress)
         searcher = opened.enter_context(closing(Searcher(tried)))
-        known = list(filter(lookup.knows, test))
+        known = list(filter(lookup.knows, scored.values()))
         with tried.clicks.db.read() as txn:
             judged = comparison.by_query(known, lambda query: bool(tried.clicks.counts(txn, query)))
             trained = tried.clicks.cursor(txn).events
@@ -76,7 +78,7 @@ def compare(path: Path, reading: Reading, trial: Trial, progress: Progress) -> C
         _check_coverage(name, results, judged)
     measure = f"nDCG@{10 if 10 in trial.cutoffs else depth}"
     scores = comparison.side_by_side(judged, rankings | others, trial.cutoffs, measure)
-    return Comparison(measure, len(known), trained, len(test) - len(known), learnt, *scores)
+    return Comparison(measure, len(known), trained, len(scored) - len(known), learnt, *scores)
 
 
 def _timed(event: Event) -> Event:
@@ -86,8 +88,8 @@ def _timed(event: Event) -> Event:
 
 
 def _split(events: Iterator[Event], moment: float, db: sqlite3.Connection) -> list[Event]:
-    """Return the events at or after `moment`. The earlier ones go to a table in `db`, to be learnt
-    in order of time."""
+    """Return the events at or after `moment`. The earlier ones, pages included, go to a table in
+    `db`, to be learnt in order of time."""
     db.execute("CREATE TABLE earlier (time, event)")
     later = []
     for event in events:

@@ -52,13 +52,15 @@ def test_a_split_trains_a_scratch_store_on_the_past_alone(cli, store, log, tmp_p
     (theirs := tmp_path / "theirs.csv").write_text(
         "query,rank,sku\n<I>zzz,2,sh0\n<i>zzz,1,x\nred shoes,1,sh1\nred shoes,2,sh0\n"
     )
+    pages = [Event("red shoes", shown=["sh1", "sh0"], time=time) for time in (NOON - 1, NOON)]
+    pages = shop.write_lines(tmp_path / "pages.jsonl", pages)
     before, report = store.status(), tmp_path / "report.html"
     flags = ["--split-time", "2026-01-31T12:00Z", "--baseline", theirs, "--report", report]
-    done = cli.run("evaluate", log, *flags, "--json")
+    done = cli.run("evaluate", log, pages, *flags, "--json")
     assert "only 2 of the 81 test queries" in done.stderr
     assert store.status() == before
     found = json.loads(done.stdout)
-    assert [found[f"{kind}_events"] for kind in ("training", "test", "unknown")] == [120, 85, 1]
+    assert [found[f"{kind}_events"] for kind in ("training", "test", "unknown")] == [121, 85, 1]
     ours, bm25, other = found["engines"].values()
     assert (ours["seen"]["queries"], ours["unseen"]["queries"]) == (40, 41)
     assert (ours["seen"]["metrics"]["P@1"], bm25["seen"]["metrics"]["P@1"]) == (1, 0)
@@ -75,9 +77,10 @@ def test_it_warns_of_events_that_were_learnt_and_takes_its_own_output_as_a_basel
     cli, trained, tmp_path
 ):
     old = shop.write_lines(tmp_path / "old.jsonl", shop.EVENTS[:9])
-    new = shop.write_lines(tmp_path / "new.jsonl", [Event("red shoes new", ["sh0"])])
+    new = shop.write_lines(tmp_path / "new.jsonl", [Event("red shoes", ["sh0"])] * 3)
     assert "learnt 9 of the 9" in cli.run("evaluate", old).stderr
-    assert "learnt" not in cli.run("evaluate", new).stderr
+    done = cli.run("evaluate", new)
+    assert ("learnt" in done.stderr, "Test events: 3," in done.stdout) == (False, True)
     (hits := tmp_path / "hits").write_text(cli.run("search", "--from", old, "--json").stdout)
     done = cli.run("evaluate", old, "--baseline", hits)
     assert "learnt 9 of the 9" in done.stderr
