@@ -115,7 +115,7 @@ def mapped(named: Mapping[str, str], names: tuple[str, ...]) -> Mapped:
     plain = set(map(columns.bare, names))
     marked = "products" in plain and {"shown", "searchid"} & plain
     own = not dialect and bool(plain <= _OUR_KEYS or marked)
-    sure = set(named) | {r for r, name in roles.items() if own and columns.bare(name) == r}
+    sure = set(named) | {r for r in _OUR_KEYS if own and _is_called(roles, r, r)}
     if roles.get("shown") and (dialect or columns.find([roles["shown"]], _PAGES)):
         sure.add("shown")
     if not _is_called(roles, "variant", "variant") or columns.find(names, _EXPERIMENTS):
@@ -141,7 +141,8 @@ def _usual_roles(names: Sequence[str]) -> dict[str, str]:
 
 def _other_totals(names: Sequence[str], roles: Mapping[str, str], report: bool) -> dict[str, str]:
     """Find counts of carts and purchases under vaguer names, in rows that hold counts anyway."""
-    if "action" in roles or not (report or _is_called(roles, "weight", *_CLICKS, *FLAGS)):
+    counts = _is_called(roles, "weight", *_CLICKS, *FLAGS) or (report and "weight" not in roles)
+    if "action" in roles or not counts:
         return {}
     found = {r: columns.find(names, usual) for r, usual in _OTHER_TOTALS.items() if r not in roles}
     return {role: name for role, name in found.items() if name}

@@ -1,7 +1,6 @@
 """Interprets the rows of a click log, in our own schema, UBI's, Metarank's or a shop's own."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -43,6 +42,12 @@ class ClickRows:
         self.mapped = lru_cache(maxsize=256)(partial(click_columns.mapped, self.named))
         self.confirmed = lru_cache(maxsize=256)(self._confirmed)
         self._ruled_out = self._ruled_in = frozenset[str]()
+        # The rows of one search repeat its time and its user.
+        self._seconds = lru_cache(maxsize=64, typed=True)(self._parse_time)
+        self._pseudonym = lru_cache(maxsize=1_024)(partial(pseudonyms.of, secret=secret or b""))
+        self.has_page: Callable[[str], bool] | None = None
+        """Says whether the search with an id needs no more impressions. Those are then not parsed,
+        which saves most of the time that a log of them takes."""
         self.skus = False
         """Whether the last row named its products by SKU."""
 
@@ -108,10 +113,14 @@ class ClickRows:
         if "query_id" not in mapped.roles:
             return None
         query, page, done = self.query(row, mapped.roles), _Page(), Done()
-        with suppress(InputError):  # `read` reports it. Other rows' clicks still need the query.
+        try:
             if "position" in mapped.roles or mapped.roles.keys() >= {"action", "product"}:
                 done = self.actions.of(row, mapped)
+            if query is None and self._is_spare(row, mapped, done):
+                return None
             page = self._page(row, mapped, done, bool(header))
+        except InputError:  # Other rows' clicks still need the query.
+            self.has_page = None  # So that `read` parses every row, and reports this one.
         if query is None and page.ids is None:
             return None
         search = self._search(row, mapped, query, page, done)
@@ -124,6 +133,8 @@ class ClickRows:
             return Logged([event], worth=event.weight)
         mapped = self._mapping(row, header)
         roles, done = mapped.roles, self.actions.of(row, mapped)
+        if self._is_spare(row, mapped, done):
+            return Logged()
         page = self._page(row, mapped, done, bool(header))
         has_more = done.actions or page.ids is not None
         query = self.query(row, roles) if has_more or "query_id" in roles else None
@@ -149,6 +160,12 @@ class ClickRows:
         clicks = self._clicks(row, mapped, search, products, done, bool(header))
         return Logged([click.joined(query) for click in clicks], worth=done.worth or None)
 
+    def _is_spare(self, row: dict[str, Any], mapped: Mapped, done: Done) -> bool:
+        """Return whether a row is an impression of a page that is already known."""
+        if not (self.has_page and done.passed_over) or "shown" in mapped.roles:
+            return False
+        return type(id_ := mapped.get(row, "query_id")) in (str, int) and self.has_page(str(id_))
+
     def _search(
         self,
         row: dict[str, Any],
@@ -162,7 +179,7 @@ class ClickRows:
         self.skus = "sku" in (roles.get("product") or roles.get("shown", "")).lower()
         user = shoppers.user(row, mapped) if mapped.users else None
         if user and self._secret is not None:
-            user = pseudonyms.of(user, self._secret)
+            user = self._pseudonym(user)
         variant = shoppers.variant(row, mapped) if "variant" in roles else None
         if (value := mapped.get(row, "query_id")) in _BLANK:
             return LoggedQuery("", query, time, user, variant, *page)
@@ -248,6 +265,9 @@ class ClickRows:
             return None
         if isinstance(value, str) and value[2:3] == ":" and (day := columns.value_at(row, "date")):
             value = f"{str(day).removesuffix('T00:00:00')} {value}"
+        return self._seconds(value) if isinstance(value, str | int) else self._parse_time(value)
+
+    def _parse_time(self, value: object) -> float | None:
         return parse_time(cells.moment(value, self._layout.time_format))
 
 

@@ -83,6 +83,7 @@ class EventReader:
         reading = self._reading
         with closing(sqlite3.connect("")) as db:
             joiner = Joiner(db, reading.layout.window_seconds, salt=self._salt)
+            self._parser.has_page = joiner.has_page
             unmet, rows = {role: path for role, path in self._parser.named.items() if path}, 0
             for number, table in enumerate(reading.tables(self._wanted)):
                 rows += self._collect(table, number, joiner, unmet)
@@ -115,7 +116,8 @@ class EventReader:
                 del unmet[role]
             try:
                 search = parser.search(row, header)
-            except InputError:  # The second pass reports it.
+            except InputError:  # The second pass reports it, if it parses every row.
+                parser.has_page = None
                 continue
             if search:  # The filter is for clicks and pages. Their queries need not pass it.
                 wanted = search.shown is None or reading.filter.passes(row)
@@ -129,7 +131,8 @@ class EventReader:
         header = None if table.header is None else tuple(table.header)
         self.labels = max(self.labels, table.labels)
         decimal: str | None = layout.decimal or "."
-        if table.untyped and (weight := parser.mapped(header or ()).roles.get("weight")):
+        weight = parser.mapped(header or ()).roles.get("weight")
+        if table.untyped and weight and not columns.find([weight], click_columns.FLAGS):
             weights = ({"weight": columns.value_at(row, weight)} for row in reading.glance(table))
             decimal = Types(weights, table.delimiter, layout.decimal, lambda _: None).decimal
         parser.actions.decimal = decimal

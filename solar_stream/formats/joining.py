@@ -4,7 +4,7 @@ Its state is in SQLite.
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -92,6 +92,9 @@ class Joiner:
         self, db: sqlite3.Connection, window: float, *, stream: bool = False, salt: bytes = b""
     ) -> None:
         self._db, self._window, self._stream, self._salt = db, window, stream, salt
+        # The rows of one search tend to come together, so the last answers are kept.
+        self._found: tuple[object, _Search | None] = (None, None)
+        self._paged: tuple[object, bool] = (None, False)
         db.executescript(_TABLES)
         present = {column[1] for column in db.execute("PRAGMA table_info(searches)")}
         for name in (name for name in _SINCE_FORMAT_1 if name not in present):
@@ -101,10 +104,24 @@ class Joiner:
 
     def _find(self, search: LoggedQuery, arrived: float) -> _Search | None:
         """Return the search that a row refers to: the same shopper's if any, and the nearest."""
-        query = None if search.query is None else _packed(search.query)
-        values = (search.id, search.time, self._window, query, search.user, arrived)
-        found = self._db.execute(_NEAREST, values).fetchone()
-        return found and _Search(*found)
+        if self._stream or (search[:4], arrived) != self._found[0]:
+            query = None if search.query is None else _packed(search.query)
+            values = (search.id, search.time, self._window, query, search.user, arrived)
+            found = self._db.execute(_NEAREST, values).fetchone()
+            self._found = (search[:4], arrived), found and _Search(*found)
+        return self._found[1]
+
+    def _change(self, statement: str, values: Sequence[object]) -> sqlite3.Cursor:
+        """Change the table of searches."""
+        self._found, self._paged = (None, None), (None, False)
+        return self._db.execute(statement, values)
+
+    def has_page(self, id_: str) -> bool:
+        """Return whether there are searches with this id, and none needs more impressions."""
+        if id_ != self._paged[0]:
+            whole = f"SELECT min(page & {_LISTED | _WRITTEN}) FROM searches WHERE id = ?"
+            self._paged = id_, bool(self._db.execute(whole, [id_]).fetchone()[0])
+        return self._paged[1]
 
     def add_search(self, search: LoggedQuery, arrived: float = 0.0) -> list[Event]:
         """Remember what a row says of a search, and return the events of its waiting clicks."""
@@ -121,7 +138,7 @@ class Joiner:
         if (found := self._find(search, arrived)) and not _is_another_shoppers(found, search):
             if search.user and not found.user:
                 named = "UPDATE searches SET user = ? WHERE rowid = ?"
-                self._db.execute(named, (search.user, found.rowid))
+                self._change(named, (search.user, found.rowid))
                 found = found._replace(user=search.user)
             self._add_to_page(found, search, arrived)
             return []
@@ -140,7 +157,7 @@ class Joiner:
         # In a stream, a click may have to be written before its page has come.
         link = self._link(search, query) if listed or (self._stream and search.single) else None
         values = (query, search.time, search.user, search.variant, link, _LISTED * listed)
-        rowid = self._db.execute(
+        rowid = self._change(
             "INSERT INTO searches (id, arrived, query, time, user, variant, link, page) "
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (search.id, arrived, *values),
@@ -182,7 +199,7 @@ class Joiner:
                 variant=search.variant or found.variant,
             )
         found = found._replace(page=found.page | news, touched=arrived)
-        self._db.execute(
+        self._change(
             "UPDATE searches SET user = ?, variant = ?, link = ?, page = ?, touched = ? "
             "WHERE rowid = ?",
             (found.user, found.variant, found.link, found.page, arrived, found.rowid),
@@ -251,13 +268,13 @@ class Joiner:
 
     def _page(self, found: _Search, ids: list[str], time: float | None) -> Event:
         written = f"UPDATE searches SET used = 1, page = page | {_WRITTEN} WHERE rowid = ?"
-        self._db.execute(written, [found.rowid])
+        self._change(written, [found.rowid])
         about = {"user": found.user, "variant": found.variant, "search_id": found.link}
         return Event(found.query, (), shown=ids, time=time, **about)  # type: ignore[arg-type]
 
     def _joined(self, click: Orphan, found: _Search, needs_query: bool = True) -> Event:
         if not found.used:
-            self._db.execute("UPDATE searches SET used = 1 WHERE rowid = ?", [found.rowid])
+            self._change("UPDATE searches SET used = 1 WHERE rowid = ?", [found.rowid])
         link = found.link if self._stream or found.has_page else None
         if click.kept and not found.has_page:
             # The store may have its page, unless this log has the search and no page for it.
@@ -288,7 +305,7 @@ class Joiner:
                 pages.append(self._page(found, self._placed(found), time))
             if found.has_page:  # Otherwise the rest of its impressions may yet come.
                 self._db.execute("DELETE FROM places WHERE search = ?", [found.rowid])
-            self._db.execute("UPDATE searches SET touched = NULL WHERE rowid = ?", [found.rowid])
+            self._change("UPDATE searches SET touched = NULL WHERE rowid = ?", [found.rowid])
         return pages
 
     def expire(self, before: float, most: int) -> Iterator[tuple[str, int]]:
@@ -310,7 +327,7 @@ class Joiner:
                 places = f"DELETE FROM places WHERE search IN (SELECT rowid {old})"
                 self._db.execute(places, (before, most))
             if rows:
-                self._db.execute(f"DELETE {old}", (before, most))
+                self._change(f"DELETE {old}", (before, most))
             if count:
                 yield reason, int(count)
 

@@ -1,6 +1,7 @@
 """Reads who a row's shopper is, and which arm of an experiment they were in."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from solar_stream.errors import InputError
@@ -27,14 +28,20 @@ def user(row: dict[str, Any], mapped: Mapped) -> str | None:
         if isinstance(value, dict):
             value = value.get(columns.find(map(str, value), ("id", "user_id")))
         try:
-            id_ = _text(value, "the user")
+            id_ = _real_id(value if type(value) is str else _text(value, "the user"))
         except InputError:
             if "user" in mapped.sure:
                 raise
             continue
-        if id_.lower() not in _NOBODY and not _ZEROS.fullmatch(id_):
+        if id_:
             return id_
     return None
+
+
+@lru_cache(maxsize=1_024)
+def _real_id(text: str) -> str:
+    id_ = _text(text, "the user")
+    return "" if id_.strip().lower() in _NOBODY or _ZEROS.fullmatch(id_) else id_
 
 
 def variant(row: dict[str, Any], mapped: Mapped) -> str | None:

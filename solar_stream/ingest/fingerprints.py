@@ -82,7 +82,7 @@ class Fingerprint:
         self._linked_until: float | None = None
         self._reached = {0: Earlier(0, None)}
         """Where the file stood after each number of format 1's events that some source has."""
-        self.last_click = 0
+        self._last_without_query = self.last_click = 0
         """The count at the last event that names a product."""
 
     @property
@@ -104,6 +104,8 @@ class Fingerprint:
         self._old = max(self._old, self._name.old())
         if event.products:
             self.last_click = self.count
+        if not event.query:
+            self._last_without_query = self.count
         if in_format_1:
             self._add_earlier(event, in_format_1, mark)
 
@@ -128,7 +130,13 @@ class Fingerprint:
 
     def earlier(self) -> Earlier:
         """Return how much of the file was imported as format 1's events."""
-        return self._reached[max(self._old_earlier, self._earlier.old(whole=True))]
+        whole = self._earlier.old(whole=True)
+        reached = self._reached[max(self._old_earlier, whole)]
+        # Rows after the last click gave format 1 nothing, but were most likely there, unless they
+        # refer to tracked searches.
+        if 0 < whole == self._earlier.count and self._last_without_query <= reached.events:
+            return reached._replace(events=self.count)
+        return reached
 
     def old(self) -> int:
         """Return how many of the first events were imported before.

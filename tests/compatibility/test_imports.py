@@ -64,6 +64,13 @@ def test_only_what_was_appended_since_is_imported(store, tmp_path, log, added):
     assert [imported(store, tmp_path, log(n)) for n in (24, 26, 26)] == [0, added, 0]
 
 
+def test_a_page_after_the_last_click_is_not_new(store, tmp_path):
+    as_format_1(store, RELEASED[ours])
+    page, click = {"query": "tea", "shown": ["a"]}, {"search_id": "tracked", "products": ["a"]}
+    assert imported(store, tmp_path, [ours(24)[0] + lines([page])]) == 0
+    assert imported(store, tmp_path, [ours(24)[0] + lines([page, click])]) == 2
+
+
 def test_an_import_that_was_interrupted_is_finished(store, tmp_path):
     as_format_1(store, RELEASED[actions], 20)
     assert [imported(store, tmp_path, actions(24)) for _ in range(2)] == [4, 0]
