@@ -5,6 +5,7 @@ import json
 import shutil
 import tarfile
 from contextlib import closing
+from itertools import product
 
 import pytest
 
@@ -13,13 +14,29 @@ from solar_stream.checkpoints import documents
 from solar_stream.formats.click_rows import Orphan
 from solar_stream.ingest.bridge_state import BridgeState
 from solar_stream.operations import backup, declare
+from solar_stream.search import ranker
 from solar_stream.util.progress import silent
-from tests.fixtures.record import results
+from tests.fixtures.record import SEARCHES, results
 from tests.support.processes import ROOT
 from tests.support.shop import learnt, opened
 
 RELEASED = {"format-1": "8359ff164d3372d4575858279aca466f69cd39afac4389723db7b31a82a46a77"}
 """The SHA-256 of each fixture. It stands for the stores that users have, so it never changes."""
+RANKED_OTHERWISE = {"format-1"}
+"""Their releases ranked by another formula. Each matcher alone must still give the same hits."""
+
+
+def split_by_ranking(store, queries, hits):
+    """Divide recorded hits into those of a single matcher, and the ids of each ranked search."""
+    alone, ranked, hits = [], [], iter(hits)
+    for query, options in product(queries, SEARCHES):
+        own = [next(hits) for _ in store.search(query, 3, **options).hits]
+        if "matchers" in options:
+            alone += own
+        else:
+            ranked.append([id_ for id_, *_ in own])
+    assert list(hits) == []
+    return alone, ranked
 
 
 @pytest.mark.parametrize("name", RELEASED)
@@ -44,6 +61,13 @@ def test_an_earlier_store_gives_its_recorded_results_and_goes_on(tmp_path, name,
             store.train(device="cpu")
         found, expected = results(store, recorded["queries"]), recorded["results"]
         assert len(expected["hits"]) > 80
+        if name in RANKED_OTHERWISE:
+            (found["hits"], now), (expected["hits"], then) = (
+                split_by_ranking(store, recorded["queries"], e["hits"]) for e in (found, expected)
+            )
+            assert sum(old[0] in new for old, new in zip(then, now, strict=True)) > len(then) / 2
+            with opened(path) as node:
+                assert all(w.output.any() for w in ranker.load(node.model.ranker.latest()).values())
         expected["hits"] = [
             [*hit, pytest.approx(score, abs=1e-3)] for *hit, score in expected["hits"]
         ]
@@ -58,20 +82,23 @@ def test_an_earlier_store_gives_its_recorded_results_and_goes_on(tmp_path, name,
         assert len(bridge.outbox()) == 1
 
 
-@pytest.mark.parametrize("part", ["config", "shared", "checkpoint", "log", "catalog", "clicks"])
-def test_a_newer_format_is_refused(cli, trained, path, part):
+@pytest.mark.parametrize(
+    ("part", "newer"),
+    {"config": 3, "shared": 2, "checkpoint": 2, "log": 2, "catalog": 2, "clicks": 3}.items(),
+)
+def test_a_newer_format_is_refused(cli, trained, path, part, newer):
     if part == "config":
         config = path / "config.json"
-        config.write_text(config.read_text().replace('"format": 1', '"format": 2'))
+        config.write_text(json.dumps(json.loads(config.read_text()) | {"format": newer}))
     elif part in ("shared", "checkpoint"):
         (folder,) = path.glob(
             "checkpoints/config" if part == "shared" else "checkpoints/*/chunk-00"
         )
-        (folder / "00000009.json").write_bytes(documents.dumps(2, {}))
+        (folder / "00000009.json").write_bytes(documents.dumps(newer, {}))
     else:
         with opened(path) as node:
             db = node.log.raw._db if part == "log" else getattr(node, part).db
             with db.write() as txn:
-                db.put(txn, "format", 2)
+                db.put(txn, "format", newer)
     said = cli.run("train", code=1).stderr
-    assert "has format 2, and this release reads format 1. Upgrade solar-stream." in said
+    assert f"format {newer}, and this release reads format {newer - 1}. Upgrade solar-" in said

@@ -3,7 +3,6 @@
 import random
 
 from solar_stream import Event
-from solar_stream.index.clicks import Click
 from solar_stream.training.builds.corpus import Clicked
 from solar_stream.util import hashing
 from solar_stream.util.progress import silent
@@ -13,9 +12,13 @@ POOL = ThreadPool(2, silent)
 
 
 def corpus_of(events, titles=None, use="auto"):
-    clicked = Clicked()
-    clicked.add(Click(event.time or 0.0, event) for event in events)
-    return clicked.corpus(titles or {}, use, half_life=10.0)
+    """Every product of an event is a full answer to its query."""
+    answers, clicked = {}, Clicked()
+    for event in events:
+        answers.setdefault(event.query, {}).update(dict.fromkeys(event.products, 1.0))
+    for query, found in answers.items():
+        clicked.add(query, found)
+    return clicked.corpus(titles or {}, use)
 
 
 def pairs(corpus, ids):

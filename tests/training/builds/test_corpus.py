@@ -3,19 +3,35 @@ import time
 import pytest
 
 from solar_stream import Event, Product
+from solar_stream.analysis.query_keys import query_key
 from solar_stream.log.interface import Message
 from solar_stream.operations import rollback
 from solar_stream.training.builds import corpus
 from solar_stream.util.progress import silent
 from tests.support import shop
+from tests.support.clicks import DAY, THEN
 from tests.support.corpora import corpus_of, pairs
 
 
-def test_wordings_merge_and_stray_or_decayed_clicks_are_no_answers():
+def read(store, path, events):
+    store.add_events(events)
+    with shop.opened(path) as node:
+        return corpus.read(node, node.log.end("events"), (), silent)[0]
+
+
+def test_wordings_merge_and_stray_or_decayed_clicks_are_no_answers(store, path):
     events = [Event("tea", ["a"])] * 30 + [Event("Tea!", ["b"])] * 4 + [Event("tea", ["c"])]
-    events += [Event("mug", ["a"], time=1)] * 9 + [Event("mug", ["b"], time=101)]
-    events += [Event("free", ["a"], weight=0), Event("?!", ["a"])]
-    assert pairs(corpus_of(events), "abc") == {("tea", "a"), ("tea", "b"), ("mug", "b")}
+    events += [Event("mug", ["a"], time=THEN)] * 9 + [Event("mug", ["b"], time=THEN + 300 * DAY)]
+    events += [Event("?!", ["a"], time=THEN + n * DAY) for n in range(300)]  # No idle time.
+    events += [Event("free", ["a"], weight=0)]
+    assert pairs(read(store, path, events), "abc") == {("tea", "a"), ("tea", "b"), ("mug", "b")}
+
+
+def test_it_learns_from_pages_and_caps_each_user(store, path):
+    events = [Event("tea", shown=["a", "b"], search_id=f"s{n}") for n in range(20)]
+    events += [Event(products=["b"], search_id=f"s{n}") for n in range(20)]
+    events += [Event("tea", ["c"], user="bot", weight=1_000), Event("mug", shown=["a"])]
+    assert pairs(read(store, path, events), "abc") == {("tea", "b")}
 
 
 @pytest.mark.parametrize(
@@ -42,6 +58,6 @@ def test_it_reads_the_newest_events_that_count(store, path):
         store.add_events([Event("two", ["a"])])
         end = node.log.end("events")
         store.add_events([Event("too new", ["a"])])
-        found, cursor = corpus.read(node, end, {(0, 3)}, silent)
+        found, cursor = corpus.read(node, end, {query_key("held out")}, silent)
     assert pairs(found, ["a", "later"]) == {("one", "later"), ("two", "a"), ("Kettle", "a")}
     assert (cursor.position, cursor.counted_any_of(node.cluster.rolled_back)) == (end, False)

@@ -6,13 +6,14 @@ import pytest
 import torch
 
 from solar_stream import Event, Product, Store
+from solar_stream.kernels import evidence
 from solar_stream.kernels.ranker import HIDDEN, Weights
+from solar_stream.kernels.ranker import scores as kernel
 from solar_stream.search import ranker
-from solar_stream.search.features import FEATURES, OF_BUILD
-from solar_stream.search.ranker import CLICKS
+from solar_stream.search.features import FEATURES, FIXED, OF_BUILD
 from solar_stream.training import catch_up
 from solar_stream.training.builder import Builder
-from solar_stream.training.ranker import fit
+from solar_stream.training.ranker import fit, selection
 from solar_stream.training.ranker.fit import Example
 from solar_stream.training.ranker.follower import RankerFollower
 from solar_stream.training.ranker.learner import RankerLearner
@@ -24,14 +25,13 @@ from tests.support.shop import opened, top
 SETTINGS = shop.SMALL | {"training.replays": 4, "training.checkpoint_seconds": 600}
 
 
-def scores(rows, weights):
-    return ranker.scores(rows.T.astype(np.float32, order="C"), Weights(*weights), 0.0)
+def scores(rows, weights, clicks=None):
+    clicks = np.zeros((len(rows), evidence.WIDTH), np.float32) if clicks is None else clicks
+    return kernel(rows.T.astype(np.float32, order="C"), Weights(*weights), 0 * FIXED, clicks)
 
 
 def random_rows(seed):
-    rows = np.random.default_rng(seed).normal(size=(30, len(FEATURES))).astype(np.float32)
-    rows[:, CLICKS] = [0] * 26 + [0.2, 1, 3, 40]
-    return rows
+    return np.random.default_rng(seed).normal(size=(30, len(FEATURES))).astype(np.float32)
 
 
 def test_the_kernel_equals_the_torch_model_which_starts_at_the_blend():
@@ -46,9 +46,8 @@ def test_the_kernel_equals_the_torch_model_which_starts_at_the_blend():
         return expected
 
     start = both()
-    np.testing.assert_allclose(scores(rows, ranker.NO_CORRECTION), start, atol=1e-4)
-    blended = [FEATURES.index(name) for name in ("blend", "tree vote", "elias vote")]
-    assert np.ptp(start[:26].numpy() - rows[:26, blended].sum(1)) < 1e-4
+    np.testing.assert_allclose(scores(rows, ranker.UNFITTED), start, atol=1e-4)
+    assert np.ptp(start.numpy() - rows @ FIXED) < 1e-4
     for parameter in model.parameters():
         parameter.data.normal_(generator=generator)
     assert not np.allclose(both(), start, atol=0.1)
@@ -57,10 +56,10 @@ def test_the_kernel_equals_the_torch_model_which_starts_at_the_blend():
 @pytest.mark.parametrize("seed", range(5))
 def test_five_clicks_win_whatever_was_learnt(seed):
     rng, rows = np.random.default_rng(seed), random_rows(seed)
-    rows[:, CLICKS] = [5] + [0] * 29
-    shapes = (len(FEATURES), HIDDEN), HIDDEN, (2, HIDDEN + len(FEATURES)), 2
+    counts = np.float32([[5, 5, 0, 5, 1]] + [[0] * 5] * 29)
+    shapes = len(FEATURES), (len(FEATURES), HIDDEN), HIDDEN, HIDDEN
     weights = [rng.normal(0, 9, shape).astype(np.float32) for shape in shapes]
-    assert scores(rows, weights).argmax() == 0
+    assert scores(rows, weights, evidence.weighed(counts, 5.0, 5.0, 1.0)[:-1]).argmax() == 0
 
 
 def accessories(count, seed=0):
@@ -107,12 +106,11 @@ def random_clicks(start, count):
     ]
 
 
-def check_no_leak(examples, features=("solar",)):
+def check_no_leak(examples, features=("solar", "log popularity", "log queries")):
     assert len(examples) > 100
-    assert not any(example.rows[:, CLICKS].any() for example in examples)
     for column in map(FEATURES.index, features):
         assert all(np.ptp(example.rows[:, column]) for example in examples)
-        assert np.mean([each.clicked[each.rows[:, column].argmax()] for each in examples]) < 0.12
+        assert np.mean([each.answers[each.rows[:, column].argmax()] for each in examples]) < 0.12
 
 
 @pytest.mark.parametrize("built_first", [False, True])
@@ -139,12 +137,13 @@ def test_a_build_gets_weights_of_its_own_once_most_examples_have_it(with_tree, u
         rows, clicked = np.zeros((10, tree.stop), np.float16), np.arange(10) == number % 10
         rows[:, FEATURES.index("lexical")] = clicked + rng.normal(0, 0.4, 10)
         rows[:, tree.start], rows[:, FEATURES.index("tree margin")] = 1, clicked
-        examples.append(Example(rows if number < with_tree else rows[:, : tree.start], clicked))
-    fitted = fit.fit_each(fit.widened(examples))
+        rows = rows if number < with_tree else rows[:, : tree.start]
+        examples.append(Example(rows, clicked.astype(np.float16), checks=number % 3 == 0))
+    fitted, _ = selection.choose_each(fit.widened(examples), {})
 
     def right(some, builds):
         weights = ranker.weights_for(fitted, builds)
-        return np.mean([each.clicked[scores(each.rows, weights).argmax()] for each in some])
+        return np.mean([each.answers[scores(each.rows, weights).argmax()] for each in some])
 
     assert list(fitted) == [("tree",)] * used + [()]
     assert (right(examples[:150], {"tree", "elias"}) == 1) == used

@@ -12,7 +12,7 @@ def packed(query):
 def filled(capacity, count):
     buffer, rng = ReplayBuffer(capacity), np.random.default_rng(0)
     for n in range(count):
-        buffer.add(packed(f"q{n}"), [([n], 1)], rng)
+        buffer.add(packed(f"q{n}"), {n: 1}, rng)
     return buffer, rng
 
 
@@ -30,16 +30,17 @@ def test_it_is_bounded_and_keeps_both_old_and_new():
 def test_a_repeated_query_takes_one_place():
     buffer, rng = filled(50, 49)
     for _ in range(1_000):
-        buffer.add(packed("bot"), [([999], 1)], rng)
+        buffer.add(packed("bot"), {999: 1}, rng)
     assert held(buffer, rng) == {*range(49), 999}
 
 
-def test_a_querys_products_are_joined_and_old_ones_fade():
+def test_a_querys_new_answers_replace_its_old_ones():
     buffer, rng = filled(5, 0)
     query = packed("shoes")
-    buffer.add(query, [([1, 1, 2], 1)], rng)
-    assert weights_of(buffer.add(query, [([3], 1)], rng)).keys() == {1, 2, 3}
-    assert weights_of(buffer.add(query, [([3], 1)] * 300, rng)).keys() == {3}
+    assert query not in buffer
+    assert weights_of(buffer.add(query, {1: 1, 2: 0.5}, rng)) == {1: 1, 2: 0.5}
+    assert weights_of(buffer.add(query, {3: 1}, rng)) == {3: 1}
+    assert (query in buffer, held(buffer, rng)) == (True, {3})
 
 
 def test_it_restores_into_a_smaller_capacity():

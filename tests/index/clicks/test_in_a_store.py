@@ -1,18 +1,18 @@
+"""The click counts as a search sees them."""
+
 import time
 from contextlib import contextmanager
 
 import pytest
 
 from solar_stream import Event, Product, Store
-from solar_stream.index.clicks import Click
 from solar_stream.models.published import Models
 from solar_stream.search.context import Contexts
-from solar_stream.search.history import history_of
+from solar_stream.search.history import ALL_VOTES, EVENTS, POPULARITY, QUERIES, history_of
 from solar_stream.search.matchers.clicks import ClickMatch
 from solar_stream.search.request import Request
+from tests.support.clicks import DAY, THEN
 from tests.support.shop import SMALL, opened, top
-
-DAY, THEN = 86_400, 1_600_000_000
 
 
 @contextmanager
@@ -47,7 +47,7 @@ def test_counts_fade_with_event_time_in_any_order(path, order):
     events = [
         Event("q", ["a"], time=THEN),
         Event("q", ["b"], time=THEN + 30 * DAY),
-        Event("other", ["c"], time=THEN + 60 * DAY),
+        *(Event("other", ["c"], time=THEN + n * DAY) for n in range(61)),
     ]
     with counted(path, events[::order]) as (store, _):
         assert counts(store, "q") == pytest.approx({"a": 0.25, "b": 0.5}, rel=0.02)
@@ -65,7 +65,7 @@ def test_a_time_in_the_future_fades_nothing(path):
 
 
 def test_a_busy_query_follows_its_clicks_but_a_sorted_file_loses_nothing(path):
-    moved = [Event("busy", ["a" if n < 2_000 else "b"], time=THEN + 60 * n) for n in range(2_100)]
+    moved = [Event("busy", ["ab"[n >= 2_000]], time=THEN + 60 * n) for n in range(3_000)]
     in_order = [Event("sorted", ["a"])] * 900 + [Event("sorted", ["b"])] * 600
     with counted(path, moved + in_order, half_life_days=1e5) as (store, _):
         assert list(counts(store, "busy")) == ["b", "a"]
@@ -88,14 +88,16 @@ def test_the_tables_are_bounded_and_a_bot_cannot_flush_them(path):
         assert counts(store, "real") == pytest.approx({"a": 3})
 
 
-def test_an_events_own_click_can_be_taken_out(path):
-    own = Event("q", ["a", "b"], weight=2, time=THEN)
+def test_a_products_history_leaves_out_the_querys_own_votes(path):
+    events = [Event("q", ["a", "b"], weight=2), Event("q", ["b"]), Event("other", ["b"], weight=4)]
     with (
-        counted(path, [own, Event("q", ["b"], time=THEN + 30 * DAY)]) as (_, node),
+        counted(path, events) as (_, node),
         Contexts(node).open(Models(), "q", Request()) as context,
     ):
-        doc_ids = ClickMatch(context).candidates(10)
+        match = ClickMatch(context)
+        doc_ids = match.candidates(10)
         assert doc_ids.tolist() == [1, 0]
-        context.held_out = [Click(THEN, own)]
-        assert ClickMatch(context).candidates(10).tolist() == [1]
-        assert history_of(context, doc_ids)[:, :2].tolist() == [[1, 1], [0, 0]]
+        history = history_of(context, doc_ids, match.signals(doc_ids))
+    assert history[:, ALL_VOTES] == pytest.approx([7, 2])
+    assert history[:, POPULARITY] == pytest.approx([4, 0])
+    assert history[:, QUERIES].tolist() == history[:, EVENTS].tolist() == [1, 0]
