@@ -51,9 +51,8 @@ def test_counts_fade_with_event_time_in_any_order(path, order):
     ]
     with counted(path, events[::order]) as (store, _):
         assert counts(store, "q") == pytest.approx({"a": 0.25, "b": 0.5}, rel=0.02)
-        assert store.search("q", 1, explain=True).hits[0].explanation[
-            "popularity"
-        ] == pytest.approx(0.5)
+        (hit,) = store.search("q", ids=["b"], explain=True).hits
+        assert hit.explanation["popularity"] == pytest.approx(0.5)
 
 
 def test_a_time_in_the_future_fades_nothing(path):

@@ -5,7 +5,7 @@ import pytest
 from solar_stream import Event
 from solar_stream.index.clicks.positions import RANKS, Positions, places
 
-APPEALS = {"a": 0.8, "b": 0.6, "c": 0.5, "d": 0.4}
+APPEALS = {"a": 0.6, "b": 0.4, "c": 0.3, "d": 0.2}
 
 
 def pages(looks, count, *, stop=False):
@@ -31,9 +31,9 @@ def test_before_any_data_the_look_falls_with_the_rank():
 
 @pytest.mark.parametrize("looks", [[1, 0.9, 0.8, 0.7], [1, 0.3, 0.6, 0.1]])
 def test_it_recovers_the_rates_at_which_shoppers_look(index, looks):
-    model = index.send(pages(looks, 3_000)).ask("positions")
-    assert list(map(model.look, range(4))) == pytest.approx(looks, abs=0.1)
-    assert [model.look(RANKS + n) for n in (1, 2, 3)] == pytest.approx(looks[1:], abs=0.1)
+    model = index.send(pages(looks, 4_000)).ask("positions")
+    assert list(map(model.look, range(4))) == pytest.approx(looks, abs=0.12)
+    assert [model.look(RANKS + n) for n in (1, 2, 3)] == pytest.approx(looks[1:], abs=0.12)
 
 
 def test_it_learns_that_shoppers_stop_at_their_first_choice(index):

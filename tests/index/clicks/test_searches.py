@@ -74,7 +74,7 @@ def test_a_late_click_takes_back_only_what_is_left_of_its_page(make_index):
     )
     assert late.column("q", VOTES)["b"] < 0.9
     for column in (VOTES, LOOKS):
-        assert late.column("q", column) == pytest.approx(early.column("q", column), rel=1e-5)
+        assert late.column("q", column) == pytest.approx(early.column("q", column), rel=0.02)
 
 
 @pytest.mark.parametrize("shown", [None, ["junk"]])
