@@ -62,6 +62,8 @@ class EventReader:
             return None
         if row.search and row.search.query is None:
             query, source = joiner.nearest_query(row.search), None
+        elif row.search and row.search.query:  # The event may have another row's wording.
+            query = row.search.query
         record = {"query": query_record(query), "products": event.products}
         if row.worth != 1:
             record["weight"] = row.worth

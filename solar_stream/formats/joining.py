@@ -5,6 +5,7 @@ Its state is in SQLite.
 
 import sqlite3
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import msgpack
 import xxhash
 
 from solar_stream import limits
+from solar_stream.analysis.query_keys import query_key
 from solar_stream.formats.logged import TRACKED, Logged, LoggedQuery, Orphan
 from solar_stream.formats.reading import LeftOut
 from solar_stream.records import Event, Query, parse_query, query_record
@@ -45,7 +47,7 @@ CREATE INDEX IF NOT EXISTS open_pages ON searches (touched) WHERE touched IS NOT
 _PARTNERS = "id = ?1 AND coalesce(abs(time - ?2), 0) <= ?3"
 _SEARCH = "SELECT rowid, query, time, user, variant, link, page, touched, used FROM searches"
 _NEAREST = f"""
-{_SEARCH} WHERE {_PARTNERS} AND coalesce(query = ?4, 1)
+{_SEARCH} WHERE {_PARTNERS} AND (coalesce(query = ?4, 1) OR query_key(query) = query_key(?4))
 ORDER BY coalesce(user != ?5, 0), abs(time - ?2), abs(arrived - ?6) LIMIT 1
 """
 
@@ -95,6 +97,8 @@ class Joiner:
         # The rows of one search tend to come together, so the last answers are kept.
         self._found: tuple[object, _Search | None] = (None, None)
         self._paged: tuple[object, bool] = (None, False)
+        # A search's row and its clicks' rows may differ in case or spacing.
+        db.create_function("query_key", 1, lru_cache(maxsize=1_024)(_key_of), deterministic=True)
         db.executescript(_TABLES)
         present = {column[1] for column in db.execute("PRAGMA table_info(searches)")}
         for name in (name for name in _SINCE_FORMAT_1 if name not in present):
@@ -335,6 +339,10 @@ class Joiner:
 def _packed(query: Query) -> bytes:
     packed: bytes = msgpack.packb(query_record(query))
     return packed
+
+
+def _key_of(packed: bytes | None) -> bytes | None:
+    return packed and query_key(parse_query(msgpack.unpackb(packed)))
 
 
 def _is_another_shoppers(found: _Search, search: LoggedQuery) -> bool:

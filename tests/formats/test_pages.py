@@ -40,6 +40,9 @@ VISITS = {
     "ours, apart": [
         'search_id,query,shown,products,action,user\n1,tea,"a,b,c",,,ann\n1,,,b,cart,',
     ],
+    "in two wordings": [
+        "query_id,query,shown,sku,action,user\n1,tea,a|b|c,,search,ann\n1,Tea\xa0,,b,cart,ann"
+    ],
     "ours in a workbook": [
         workbook(
             [["Query", "Shown", "SKU", "Action", "User"], ["tea", "a;b;c", "b", "cart", "ann"]]
