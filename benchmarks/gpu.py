@@ -10,7 +10,8 @@ from solar_stream.log.cursor import Accepted, Cursor
 from solar_stream.log.interface import Entry
 from solar_stream.node import Node
 from solar_stream.training import devices
-from solar_stream.training.solar.learner import Learner, group_by_query
+from solar_stream.training.answers import Lesson
+from solar_stream.training.solar.learner import Learner, packed
 
 _PAPER = {"model.inputs": 100_000, "model.hidden": 4_096, "model.buckets": 30_000}
 
@@ -22,6 +23,10 @@ def main() -> None:
     arguments = parser.parse_args()
     device, entry = devices.choose(arguments.device), Entry(0, 0, 0.0, None, None)
     events = list(generated.Catalog(generated.FAMILY * arguments.events).train())
+    lessons = [
+        Lesson(each.query, dict.fromkeys(each.products, 1.0), Accepted(entry, each), None)
+        for each in events
+    ]
     data.header("Device", "Buckets a step", "New events a second", "Examples a second")
     for negatives in (128, 30_000):
         settings = _PAPER | {"training.negatives": negatives}
@@ -29,9 +34,7 @@ def main() -> None:
             config, learner = node.config, Learner(node.config, 0, node.model.chunks[0], device)
 
         def learn(count: int, learner: Learner = learner) -> None:
-            learner.learn(
-                group_by_query([Accepted(entry, each) for each in events[:count]]), Cursor()
-            )
+            learner.learn(packed(lessons[:count]), Cursor())
             learner.replay(learner.replays_pending)
             if device.type == "cuda":
                 torch.cuda.synchronize(device)
