@@ -64,7 +64,7 @@ def test_bad_settings_make_no_store(path, settings, cause):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 2}, "Upgrade solar-stream"),
+        ({"format": 3}, "Upgrade solar-stream"),
         ({"seeds": [1]}, "1 seeds for 8 chunks"),
         ({"training": {"replays": -1}}, "training.replays"),
         ({"model": 3}, "not valid"),

@@ -22,7 +22,8 @@ WEIGHTS = Weights(random(3), random(3, HIDDEN), random(HIDDEN), random(1, HIDDEN
 def scored(names, weights):
     values = dict(zip("abcxy", random(5, 9), strict=True))
     features, extra = np.array([values[n] for n in names]), np.zeros(len(names), np.float32)
-    return scores(features, weights, extra, np.zeros((9, evidence.WIDTH), np.float32))
+    features[exact := names.index("a")] = np.arange(9) == 4
+    return scores(features, weights, extra, exact, np.zeros((9, evidence.WIDTH), np.float32))
 
 
 @pytest.mark.parametrize("known", ["abc", "cab", "xabc", "axybc", "abcx"])

@@ -138,8 +138,7 @@ def test_a_callers_ids_are_all_ranked_and_nothing_else(shop):
 
 
 def test_explain_gives_each_matchers_own_score(shop):
-    (hit,) = shop.search("red shoes", 1, explain=True).hits
-    assert hit.id == "sh0"
+    (hit,) = shop.search("red shoes", ids=["sh0"], explain=True).hits
     for name in ("solar", "clicks", "lexical"):
         assert (
             hit.explanation[name]

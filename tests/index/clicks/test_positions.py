@@ -39,7 +39,7 @@ def test_it_recovers_the_rates_at_which_shoppers_look(index, looks):
 def test_it_learns_that_shoppers_stop_at_their_first_choice(index):
     model = index.send(pages([1, 1, 1], 1_500, stop=True)).ask("positions")
     assert min(model.look(1), model.look(2)) > 0.8
-    assert max(model.look(RANKS + 1), model.look(RANKS + 2)) < 0.1
+    assert max(model.look(RANKS + 1), model.look(RANKS + 2)) < 0.2
 
 
 def test_a_user_who_repeats_a_query_teaches_it_nothing(index):

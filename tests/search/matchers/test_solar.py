@@ -97,9 +97,11 @@ def test_vectors_are_queries(store):
         DenseVector([-1, 1, 0]),
         SparseVector([0, 2**32 - 1], [1, 2]),
     ]
-    store.add_events(Event(query, [f"sh{n}"]) for n, query in enumerate(queries))
+    store.add_events(Event(query, [f"sh{n}"], weight=5) for n, query in enumerate(queries))
     store.train(device="cpu")
-    assert [top(result) for result in store.search_batch(queries, 1)] == [["sh0"], ["sh1"], ["sh2"]]
+    for matchers in ([], ["solar"]):
+        results = store.search_batch(queries, 1, matchers=matchers)
+        assert list(map(top, results)) == [["sh0"], ["sh1"], ["sh2"]]
 
 
 def test_missing_and_far_behind_chunks_are_left_out(trained, path):

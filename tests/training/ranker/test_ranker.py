@@ -10,7 +10,7 @@ from solar_stream.kernels import evidence
 from solar_stream.kernels.ranker import HIDDEN, Weights
 from solar_stream.kernels.ranker import scores as kernel
 from solar_stream.search import ranker
-from solar_stream.search.features import FEATURES, FIXED, OF_BUILD
+from solar_stream.search.features import EXACT, FEATURES, FIXED, OF_BUILD
 from solar_stream.training import catch_up
 from solar_stream.training.builder import Builder
 from solar_stream.training.ranker import fit, selection
@@ -27,11 +27,14 @@ SETTINGS = shop.SMALL | {"training.replays": 4, "training.checkpoint_seconds": 6
 
 def scores(rows, weights, clicks=None):
     clicks = np.zeros((len(rows), evidence.WIDTH), np.float32) if clicks is None else clicks
-    return kernel(rows.T.astype(np.float32, order="C"), Weights(*weights), 0 * FIXED, clicks)
+    values = rows.T.astype(np.float32, order="C")
+    return kernel(values, Weights(*weights), 0 * FIXED, EXACT, clicks)
 
 
 def random_rows(seed):
-    return np.random.default_rng(seed).normal(size=(30, len(FEATURES))).astype(np.float32)
+    rows = np.random.default_rng(seed).normal(size=(30, len(FEATURES))).astype(np.float32)
+    rows[:, EXACT] = 0
+    return rows
 
 
 def test_the_kernel_equals_the_torch_model_which_starts_at_the_blend():
@@ -54,11 +57,13 @@ def test_the_kernel_equals_the_torch_model_which_starts_at_the_blend():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_five_clicks_win_whatever_was_learnt(seed):
+def test_an_exact_title_wins_whatever_was_learnt_and_five_clicks_win_over_that(seed):
     rng, rows = np.random.default_rng(seed), random_rows(seed)
     counts = np.float32([[5, 5, 0, 5, 1]] + [[0] * 5] * 29)
     shapes = len(FEATURES), (len(FEATURES), HIDDEN), HIDDEN, HIDDEN
     weights = [rng.normal(0, 9, shape).astype(np.float32) for shape in shapes]
+    rows[1, EXACT] = 1
+    assert scores(rows, weights).argmax() == 1
     assert scores(rows, weights, evidence.weighed(counts, 5.0, 5.0, 1.0)[:-1]).argmax() == 0
 
 
@@ -138,7 +143,8 @@ def test_a_build_gets_weights_of_its_own_once_most_examples_have_it(with_tree, u
         rows[:, FEATURES.index("lexical")] = clicked + rng.normal(0, 0.4, 10)
         rows[:, tree.start], rows[:, FEATURES.index("tree margin")] = 1, clicked
         rows = rows if number < with_tree else rows[:, : tree.start]
-        examples.append(Example(rows, clicked.astype(np.float16), checks=number % 3 == 0))
+        answers, exposure = clicked.astype(np.float16), np.ones(10, np.float16)
+        examples.append(Example(rows, answers, exposure, checks=number % 3 == 0))
     fitted, _ = selection.choose_each(fit.widened(examples), {})
 
     def right(some, builds):
@@ -159,11 +165,10 @@ def test_the_worker_shows_the_ranker_no_answer_and_resumes(store, path):
     ):
         for start in range(4):
             store.add_events(random_clicks(start, 100))
+            assert not follower.step()  # It waits for the click index, which the trainers move.
             while trainer.step(wait=0) or trainer.learners[0].replays_pending:
                 pass
             trainer.checkpoint(everything=True)  # The trainers get there first.
-            assert not follower.step()  # It waits for the click index.
-            node.clicks.catch_up(node.log, node.log.end("events"))
             while follower.step():
                 pass
         check_no_leak(follower.learner.examples)
