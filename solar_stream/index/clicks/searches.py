@@ -8,7 +8,7 @@ from typing import Any, Self
 import msgpack
 
 from solar_stream import limits
-from solar_stream.index.clicks.tally import GUARDED, Votes
+from solar_stream.index.clicks.tally import GUARDED, VOTES, Votes
 from solar_stream.records import ACTIONS, Event, Query, parse_query, query_record
 
 _USERS_PRODUCTS = 100
@@ -110,8 +110,18 @@ class Part:
                 own[:] = [max(0, a + sign * b) for a, b in zip(own, (*amounts, 1), strict=True)]
                 if not own[-1]:
                     del self.sums[id_]
-            elif sign > 0 and len(self.sums) < _USERS_PRODUCTS:
+            elif sign > 0 and self._make_room(chosen=amounts[VOTES] > 0):
                 self.sums[id_] = [*amounts, 1]
+
+    def _make_room(self, *, chosen: bool) -> bool:
+        """Return whether one more product fits. One that was chosen takes the place of the last
+        that was only shown."""
+        if chosen and len(self.sums) >= _USERS_PRODUCTS:
+            for id_ in reversed(self.sums):
+                if not self.sums[id_][VOTES]:
+                    del self.sums[id_]
+                    break
+        return len(self.sums) < _USERS_PRODUCTS
 
     def mean(self) -> Votes:
         if self.searches <= 0:

@@ -22,7 +22,7 @@ ALONE = 1.25
 GUARDED = 3
 """One shopper cannot change the first this many hits."""
 
-_PRODUCTS = 100
+_PRODUCTS, _SAFE = 100, 50
 _NOTHING = 1e-4
 # A busy query should follow its clicks sooner than the half-life would. So each shopper also takes
 # 0.1% off its counts, but no faster than halving them in ten minutes, so that neither a burst nor
@@ -86,10 +86,11 @@ class Tally:
 
     def make_room(self, newest: Collection[str], before: int) -> None:
         """Drop the weakest products but the `newest`, so that a newcomer always gets to gather
-        votes. It keeps 100, or as many as the largest event has named."""
+        votes. It keeps 100, or as many as the largest event has named. The strongest 50 others stay
+        in any case, or one long page would wipe out the query's history."""
         if (excess := len(self.counts) - max(_PRODUCTS, len(newest), before)) > 0:
             others = [(c[WORTH] + c[LOOKS], i) for i, c in self.counts.items() if i not in newest]
-            for _, id_ in sorted(others)[:excess]:
+            for _, id_ in sorted(others)[:-_SAFE][:excess]:
                 del self.counts[id_]
 
     def settle(self) -> Self:

@@ -48,6 +48,7 @@ def test_counts_fade_with_event_time_in_any_order(path, order):
         Event("q", ["a"], time=THEN),
         Event("q", ["b"], time=THEN + 30 * DAY),
         *(Event("other", ["c"], time=THEN + n * DAY) for n in range(61)),
+        Event("after a long silence", ["c"], time=THEN + 900 * DAY),
     ]
     with counted(path, events[::order]) as (store, _):
         assert counts(store, "q") == pytest.approx({"a": 0.25, "b": 0.5}, rel=0.02)

@@ -94,5 +94,12 @@ def test_a_user_who_comes_back_counts_with_their_mean(index):
     assert (index.column("q", VOTES), index.column("q", LOOKS)) == ({"a": 0.25}, {"a": 1})
 
 
+def test_a_choice_counts_however_much_the_user_has_scrolled_past(index):
+    pages = [[f"{page}-{n}" for n in range(50)] for page in range(6)]
+    index.send(Event("q", shown=page, user="ann") for page in pages)
+    index.send([Event("q", ["a"], shown=["b", "a"], user="ann")])
+    assert index.column("q", VOTES) == {"a": 1}
+
+
 def test_events_with_no_user_count_in_full(index):
     assert index.send([Event("q", ["a"], weight=7)] * 3).column("q", VOTES) == {"a": 21}

@@ -2,7 +2,7 @@ import msgpack
 import pytest
 
 from solar_stream import Event
-from solar_stream.index.clicks.tally import LOOKS, VOTES, WORTH, Tally, chances
+from solar_stream.index.clicks.tally import DEEP, LOOKS, VOTES, WORTH, Tally, chances
 
 
 def test_a_product_that_is_shown_and_passed_over_loses_ground(index):
@@ -18,6 +18,7 @@ def test_a_choice_far_down_the_page_outweighs_more_at_its_top(index):
     shown = list("abcdefghij")
     index.send([Event("q", ["a"], shown=shown)] * 6 + [Event("q", ["j"], shown=shown)] * 5)
     looks, answers = index.column("q", LOOKS), index.answers("q")
+    assert index.column("q", DEEP) == pytest.approx({"j": 5})
     assert looks["a"] == pytest.approx(11)
     assert looks["j"] < looks["a"] / 2
     assert answers["j"] == 1 > answers.get("a", 0)
@@ -52,6 +53,17 @@ def test_a_newcomer_gets_into_a_full_query(index):
     votes = index.send([Event("q", ["new"])] * 3).column("q", VOTES)
     assert (votes["new"], len(votes)) == (3, size)
     assert size < 300
+
+
+@pytest.mark.parametrize("key", ["shown", "products"])
+def test_one_long_event_does_not_push_out_what_many_have_chosen(index, key):
+    index.send([Event("q", ["best"], shown=["best"])] * 20)
+    sizes = set()
+    for page in range(4):
+        index.send([Event("q", **{key: [f"{page}-{n}" for n in range(300)]})])
+        sizes.add(len(index.ask("tally", "q").counts))
+    assert index.column("q", VOTES).get("best") == 20
+    assert max(sizes) < 400
 
 
 def test_a_row_of_format_1_keeps_its_counts_as_answers():
