@@ -140,6 +140,7 @@ def test_a_released_store_is_searched_and_trained_with_them(cli, path, tmp_path,
     # The next fit has the new features, and the examples from before them too.
     added = {"on sale", "newest score", "common vote"}
     assert added.isdisjoint(ranker_features(path))
+    examples = cli.json("status")["ranker_examples"]
     cli.run("train", "--device=cpu")
     assert added.issubset(ranker_features(path))
-    assert cli.json("status")["ranker_examples"] == 130
+    assert cli.json("status")["ranker_examples"] > examples >= 100

@@ -72,7 +72,7 @@ def test_fields_are_json_where_they_can_be(cli, store):
         (["add-product", "\udcff"], "not valid Unicode"),
         (["add-product", "a", "--field", "price"], "NAME=VALUE"),
         (["remove-product", "absent"], "no product 'absent'"),
-        (["add-event", "q"], "ID"),
+        (["add-event", "q"], "names no product"),
         (["import-events", "absent.jsonl"], "cannot read absent.jsonl"),
         (["evaluate", "-", "--at", "x"], "--at"),
         (["train", "--device", "tpu"], "'tpu'"),

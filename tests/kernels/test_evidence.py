@@ -4,7 +4,7 @@ import pytest
 from solar_stream.index.clicks import tally
 from solar_stream.kernels import evidence
 from solar_stream.kernels.arrays import SCORE
-from solar_stream.kernels.evidence import BEST, CHANCES, GUARDED, LEARNT, SHOPPERS, VOTES, WORTH
+from solar_stream.kernels.evidence import BEST, CHANCES, LEARNT, LONG_SHOT, SHOPPERS, VOTES, WORTH
 
 SEEDS = pytest.mark.parametrize("seed", range(5))
 
@@ -12,18 +12,19 @@ SEEDS = pytest.mark.parametrize("seed", range(5))
 def random_counts(rng, count=12):
     votes = rng.choice([0, 0, 0.5, 1, 2, 3, 9], count)
     columns = [votes, votes * rng.choice([1, 3], count), rng.uniform(0, 30, count)]
-    columns += [votes * rng.choice([0, 0.5, 1], count), rng.choice([-1, 0, 1], count)]
+    columns += [*votes * rng.choice([0, 0.4, 1], (2, count)), rng.choice([-1, 0, 1], count)]
     return np.array(columns, np.float32).T.copy()
 
 
 def weighed(counts, shoppers, pageless, decay):
     padded = np.vstack([counts, np.zeros(tally.WIDTH)])
-    votes, worth, looks, unplaced, learnt = padded.T * decay
+    votes, worth, looks, unplaced, deep, learnt = padded.T * decay
     shoppers, known = shoppers * decay, looks + pageless * decay
     had = known + unplaced / np.maximum(votes, 1e-9) * np.maximum(0, shoppers - known)
     rows = np.empty((len(padded), evidence.WIDTH))
     rows[:, SCORE] = worth * (shoppers + 1) / (had + 1)
     rows[:, [VOTES, WORTH, CHANCES, LEARNT]] = np.transpose([votes, worth, had, learnt > 0])
+    rows[:, LONG_SHOT] = (votes < tally.ALONE) & (deep > votes / 2)
     rows[:, BEST] = max(1 / (shoppers + evidence._DOUBT), *worth / (had + evidence._DOUBT))
     rows[:, SHOPPERS] = shoppers
     return rows
@@ -37,7 +38,7 @@ def added(logits, signals):
     appeal = share * (1 + worth) / (1 + best * share * had * np.maximum(0, 1 - 1 / shoppers))
     wanted = np.log(appeal) / evidence._SOFTNESS
     sure = np.where(seconded, wanted, np.minimum(logits, wanted))
-    return np.maximum(sure, np.minimum(wanted, np.sort(sure)[-GUARDED]))
+    return np.maximum(sure, np.minimum(wanted, np.sort(sure)[-tally.GUARDED]))
 
 
 @SEEDS

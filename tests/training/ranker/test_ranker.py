@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from solar_stream import Event, Product, Store
+from solar_stream.index.clicks import tally
 from solar_stream.kernels import evidence
 from solar_stream.kernels.ranker import HIDDEN, Weights
 from solar_stream.kernels.ranker import scores as kernel
@@ -59,7 +60,8 @@ def test_the_kernel_equals_the_torch_model_which_starts_at_the_blend():
 @pytest.mark.parametrize("seed", range(5))
 def test_an_exact_title_wins_whatever_was_learnt_and_five_clicks_win_over_that(seed):
     rng, rows = np.random.default_rng(seed), random_rows(seed)
-    counts = np.float32([[5, 5, 0, 5, 1]] + [[0] * 5] * 29)
+    counts = np.zeros((len(rows), tally.WIDTH), np.float32)
+    counts[0, [tally.VOTES, tally.WORTH, tally.UNPLACED]] = 5
     shapes = len(FEATURES), (len(FEATURES), HIDDEN), HIDDEN, HIDDEN
     weights = [rng.normal(0, 9, shape).astype(np.float32) for shape in shapes]
     rows[1, EXACT] = 1
@@ -134,6 +136,27 @@ def test_train_shows_the_ranker_no_answer(store, path, built_first):
         assert store.evaluate(random_clicks(0, 800), at=[1], matchers=[name]).metrics["P@1"] > 0.5
 
 
+def example_of(rows, clicked, number):
+    seen, new = np.ones(len(rows), np.float16), np.zeros(len(rows), np.bool_)
+    return Example(rows, clicked.astype(np.float16), seen, new, checks=number % 3 == 0)
+
+
+def test_a_network_that_fails_its_check_does_not_serve():
+    """SOLAR's score gives the answer away where it is fitted, and misleads where it is checked."""
+    examples = []
+    for number in range(150):
+        rows, clicked = np.zeros((10, len(FEATURES)), np.float16), np.arange(10) == number % 10
+        rows[:, FEATURES.index("lexical")] = clicked / 100
+        rows[:, FEATURES.index("solar")] = clicked if number % 3 else ~clicked
+        examples.append(example_of(rows, clicked, number))
+    weights, check = selection.choose(examples, ranker.UNFITTED, len(examples))
+    assert weights is ranker.UNFITTED
+    assert check.serving == check.previous == check.words == pytest.approx(1)
+    misled = fit.fit([each for each in examples if not each.checks])
+    _, check = selection.choose(examples, misled, 0)
+    assert check.previous < 0.5 < check.words <= check.serving
+
+
 @pytest.mark.parametrize(("with_tree", "used"), [(150, False), (300, True)])
 def test_a_build_gets_weights_of_its_own_once_most_examples_have_it(with_tree, used):
     """The tree's margin gives the answer away, and the lexical score hints at it."""
@@ -143,9 +166,8 @@ def test_a_build_gets_weights_of_its_own_once_most_examples_have_it(with_tree, u
         rows[:, FEATURES.index("lexical")] = clicked + rng.normal(0, 0.4, 10)
         rows[:, tree.start], rows[:, FEATURES.index("tree margin")] = 1, clicked
         rows = rows if number < with_tree else rows[:, : tree.start]
-        answers, exposure = clicked.astype(np.float16), np.ones(10, np.float16)
-        examples.append(Example(rows, answers, exposure, checks=number % 3 == 0))
-    fitted, _ = selection.choose_each(fit.widened(examples), {})
+        examples.append(example_of(rows, clicked, number))
+    fitted, _ = selection.choose_each(fit.widened(examples), {}, len(examples))
 
     def right(some, builds):
         weights = ranker.weights_for(fitted, builds)
