@@ -11,7 +11,7 @@ import grpc
 from solar_stream import errors
 from solar_stream.errors import InputError, NotFoundError, UnavailableError, numbered
 from solar_stream.operations.status import Status
-from solar_stream.records import Event, Product, Query, parse_id, parse_query
+from solar_stream.records import Event, Product, Query, parse_id, parse_query, parse_users
 from solar_stream.search.request import Request, SearchOptions, SearchResult
 from solar_stream.server import address, messages
 from solar_stream.server.v1 import solar_stream_pb2 as pb
@@ -114,6 +114,11 @@ class Client(Closeable):
         """Append events to the log for the workers to learn, and return how many."""
         written = [messages.write_event(each) for each in numbered("event", events, Event.of)]
         return self._call(self._stub.RecordEvents, pb.RecordEventsRequest(events=written)).recorded
+
+    def forget(self, users: str | Iterable[str]) -> int:
+        """Erase one user or several, and return how many were named."""
+        request = pb.ForgetUsersRequest(users=parse_users(users))
+        return self._call(self._stub.ForgetUsers, request).forgotten
 
     def status(self) -> Status:
         """Report how far the server's index and the models have got."""

@@ -1,7 +1,7 @@
 """Products, events and queries: what they are, and which values are valid."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -9,7 +9,7 @@ from numbers import Integral, Real
 from typing import Any, Literal, Self, TypeAlias
 
 from solar_stream import limits
-from solar_stream.errors import InputError, shown
+from solar_stream.errors import InputError, numbered, shown
 from solar_stream.util import pseudonyms
 
 _YEAR_3000 = 32_503_680_000
@@ -203,6 +203,15 @@ def parse_id(value: object, what: str = "the id") -> str:
         raise InputError(f"{what} is empty.")
     limits.at_most(what, _utf8_size(what, value), limits.ID_BYTES, "bytes")
     return value
+
+
+def parse_users(given: str | Iterable[str]) -> list[str]:
+    """Check one user's id, or a list of them."""
+    if isinstance(given, str | Integral):
+        return [parse_id(given, "the user")]
+    if isinstance(given, bytes):  # It would pass for a list of numbers.
+        raise InputError(f"the user must be text or a whole number, not {shown(given)}.")
+    return list(numbered("user", given, parse_id))
 
 
 def parse_query(value: object) -> Query:

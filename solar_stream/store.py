@@ -18,7 +18,7 @@ from solar_stream.ingest.bulk import Imported
 from solar_stream.ingest.catalog_writer import CatalogWriter
 from solar_stream.ingest.tracking import Tracker
 from solar_stream.node import Node, creation
-from solar_stream.operations import verify
+from solar_stream.operations import forget, verify
 from solar_stream.operations.status import Status, status_of
 from solar_stream.operations.switch import switch
 from solar_stream.records import Event, Product, Query, parse_id, parse_query
@@ -156,6 +156,19 @@ class Store(Closeable):
         """
         self._tracker.flush()
         return event_writer.add(self._node, events)
+
+    def forget(self, users: str | Iterable[str]) -> int:
+        """Erase one user or several from every host's click counts, and from the embedded log.
+        Return how many were named.
+
+        It reads the whole embedded log and writes a checkpoint, so give many users in one call. The
+        models are not trained again, and the users' later events count as usual.
+
+        >>> store.forget("ann")
+        1
+        """
+        self._tracker.flush()
+        return forget.forget(self._node, users, silent)
 
     def import_products(
         self,

@@ -25,7 +25,7 @@ _PANELS = {
     "Inspect": {"inspection": "status get-product rejected verify"},
     "Operate": {
         "keys": "add-key remove-key",
-        "operations": "backup restore declare rebuild rollback accept-gap trim",
+        "operations": "backup restore declare rebuild rollback forget accept-gap trim",
     },
 }
 _WORKERS = ("trainer", "indexer", "ranker", "builder", "bridge")

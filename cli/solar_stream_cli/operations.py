@@ -9,6 +9,7 @@ import typer
 from solar_stream.node import Node
 from solar_stream.operations import backup as backups
 from solar_stream.operations import declare as declaration
+from solar_stream.operations import forget as erasure
 from solar_stream.operations import gaps
 from solar_stream.operations import rebuild as rebuilds
 from solar_stream.operations import rollback as rollbacks
@@ -93,20 +94,33 @@ def rebuild(
 
 def rollback(
     since: Annotated[
-        str, typer.Option(help="When the bad events began: 6h ago, or a time in ISO form.")
-    ],
+        str | None, typer.Option(help="When the bad events began: 6h ago, or a time in ISO form.")
+    ] = None,
     until: Annotated[str | None, typer.Option(help="When they ended. Default: now.")] = None,
+    user: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only this user's events. It may be hashed.")
+    ] = None,
+    query: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Only the events of this query.")
+    ] = None,
+    product: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only the choices of this product.")
+    ] = None,
     dry_run: options.DryRun = False,
     store: StorePath = DEFAULT_STORE,
 ) -> None:
-    """Undo the events that reached the log in a range of time, on every host and for good.
+    """Undo events by time, user, query or product, on every host and for good.
+
+    An event must match all that you give. The times are those at which events reached the log.
 
     Example: solar-stream rollback --since 2026-01-31T12:00Z --until 2026-01-31T14:30Z --dry-run
     """
-    start = options.moment("--since", since)
+    start = None if since is None else options.moment("--since", since)
     end = None if until is None else options.moment("--until", until)
     with Node(store) as node:
-        plan = rollbacks.plan(node, start, end)
+        selector = rollbacks.selector_of(node, user, query, product)
+        with output.progress_bars() as progress:
+            plan = rollbacks.plan(node, start, end, selector, progress)
         rows = [
             [name, str(to.generation), time.strftime("%FT%TZ", time.gmtime(to.written))]
             if to
@@ -117,10 +131,29 @@ def rollback(
         if not dry_run:
             with output.progress_bars() as progress:
                 rollbacks.carry_out(node, plan, progress)
+    part = "" if product is None else f"the choice of {product} in "
     output.say(
-        f"{'Would undo' if dry_run else 'Undid'} {output.count(plan.records, 'event')}. "
+        f"{'Would undo' if dry_run else 'Undid'} {part}{output.count(plan.records, 'event')}. "
         "The trainers, or `train`, learn the others since those checkpoints again"
     )
+
+
+def forget(
+    users: Annotated[list[str], typer.Argument(help="Their ids, which may be hashed.")],
+    store: StorePath = DEFAULT_STORE,
+) -> None:
+    """Erase users from every host's click counts, and from the embedded log.
+
+    The models are not trained again. To undo what a user taught them, run `rollback --user` first.
+
+    Example: solar-stream forget customer-1041 customer-2210
+    """
+    with Node(store) as node, output.progress_bars() as progress:
+        count = erasure.forget(node, users, progress)
+        on_kafka = bool(node.config.kafka.servers)
+    output.say(f"Forgot {output.count(count, 'user')}")
+    if on_kafka:
+        output.note("Their events no longer count, but stay in Kafka until its retention ends.")
 
 
 def accept_gap(store: StorePath = DEFAULT_STORE) -> None:

@@ -14,10 +14,17 @@ from solar_stream.checkpoints.storage import Storage
 from solar_stream.config import Config
 from solar_stream.errors import ConflictError
 from solar_stream.log.continuity import TopicHistory
-from solar_stream.log.cursor import STORED_RANGES, RolledBackRange, ranges_from_json
 from solar_stream.log.interface import Topic
+from solar_stream.log.ranges import (
+    SELECTIONS_FORMAT,
+    STORED_RANGES,
+    RolledBackRange,
+    format_for,
+    ranges_from_json,
+    ranges_to_json,
+)
 
-_FORMAT = 1
+_FORMAT = SELECTIONS_FORMAT
 _FOLDER = "config"
 
 
@@ -49,9 +56,9 @@ class ClusterState:
 
     def to_json(self) -> bytes:
         stored = vars(self) | {"config": json.loads(self.config.to_json())}
-        stored[STORED_RANGES] = stored.pop("rolled_back")
+        stored[STORED_RANGES] = ranges_to_json(stored.pop("rolled_back"))
         topics = {topic: vars(history) for topic, history in self.topics.items()}
-        return documents.dumps(_FORMAT, stored | {"topics": topics})
+        return documents.dumps(format_for(self.rolled_back), stored | {"topics": topics})
 
     @classmethod
     def from_json(cls, document: bytes, where: str) -> Self:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from solar_stream.checkpoints import blobs, documents
 from solar_stream.checkpoints.blobs import Arrays
-from solar_stream.checkpoints.series import FORMAT, Checkpoint, Series
+from solar_stream.checkpoints.series import Checkpoint, Series
 from solar_stream.checkpoints.storage import Storage
 from solar_stream.config import Config
 from solar_stream.errors import ConflictError, StoreError, UnavailableError
@@ -64,7 +64,7 @@ class Publisher:
         # blobs are left for the next pruning.
         manifest = {"written": time.time(), "writer": self._writer, "cursor": cursor.to_json()}
         manifest |= {"info": info, "blobs": stored}
-        document = documents.dumps(FORMAT, self._series.owner | manifest)
+        document = documents.dumps(cursor.format, self._series.owner | manifest)
         try:
             self._storage.create(self._series.path(documents.name_of(generation)), document)
         except (FileExistsError, FileNotFoundError):  # The winner may have pruned our draft.

@@ -17,7 +17,8 @@ from solar_stream.log.cursor import Cursor
 _logger = logging.getLogger(__name__)
 _T = TypeVar("_T")
 
-FORMAT = 1
+FORMAT = 2
+"""The newest format of manifest. Each is written in the oldest that can hold its cursor."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from solar_stream.errors import InputError, shown
 from solar_stream.log.interface import Entry, Message
 from solar_stream.records import Event, Product, parse_id
 from solar_stream.schema import check_override
-from solar_stream.util import hashing
+from solar_stream.util import hashing, pseudonyms
 
 _MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 # Marks a field's settings in the products topic. No id can start with it, as it is not UTF-8.
@@ -130,6 +130,21 @@ def decode_event(entry: Entry) -> Event:
         if not isinstance(record, dict) or not (record.get("query") and record.get("products")):
             raise
         return Event.from_record({key: record.get(key) for key in _FORMAT_1_KEYS})
+
+
+def name_in(record: object, key: str) -> str | None:
+    """Return the user or the search's id of a record that has not been checked, if it has one."""
+    if not isinstance(record, dict) or (name := record.get(key)) is None:
+        return None
+    try:
+        return parse_id(name)
+    except InputError:
+        return None
+
+
+def user_of(record: object, secret: bytes) -> str | None:
+    """Return the pseudonym of the user of a record that has not been checked, if it has one."""
+    return (user := name_in(record, "user")) and pseudonyms.of(user, secret)
 
 
 def parse_json(text: str) -> Any:

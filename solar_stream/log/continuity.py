@@ -110,6 +110,9 @@ class ContinuousLog:
         """
         return self._last_known(topic).ours(self.raw.append(topic, messages))
 
+    def broadcast(self, topic: Topic, message: Message) -> Position:
+        return self._last_known(topic).ours(self.raw.broadcast(topic, message))
+
     def start(self, topic: Topic) -> Position:
         return self.numbering(topic).ours(self.raw.start(topic))
 

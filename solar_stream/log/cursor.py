@@ -5,12 +5,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from solar_stream.errors import InputError
-from solar_stream.log import codec
-from solar_stream.log.interface import Batch, Entry, Position, position_from_json
+from solar_stream.log import codec, erasures
+from solar_stream.log.interface import Batch, Entry, Position, lag, position_from_json
+from solar_stream.log.ranges import (
+    STORED_RANGES,
+    RolledBackRange,
+    format_for,
+    ranges_from_json,
+    ranges_to_json,
+)
 from solar_stream.records import Event, pseudonymised
-
-STORED_RANGES = "spells"
-"""The stored key of the rolled-back ranges."""
 
 _SOURCES = 10_000  # The source that has been silent for longest is forgotten first.
 
@@ -27,27 +31,6 @@ class Accepted(NamedTuple):
 
     entry: Entry
     event: Event
-
-
-class RolledBackRange(NamedTuple):
-    """The events between two positions, which were rolled back and which views skip."""
-
-    start: Position
-    end: Position
-
-    def covers(self, entry: Entry) -> bool:
-        return entry.is_before(self.end) and not entry.is_before(self.start)
-
-    def begun_by(self, position: Position) -> bool:
-        """Return whether a view at this position has passed any event in the range."""
-        return any(
-            min(position.get(partition, 0), end) > self.start.get(partition, 0)
-            for partition, end in self.end.items()
-        )
-
-
-def ranges_from_json(stored: Sequence[Any]) -> tuple[RolledBackRange, ...]:
-    return tuple(RolledBackRange(*map(position_from_json, undone)) for undone in stored)
 
 
 @dataclass(frozen=True)
@@ -80,15 +63,20 @@ class Cursor:
         """Return the cursor after the batch, the events that count, and the bad records.
 
         Rolled-back events and duplicates are dropped. Another producer may have logged a user's own
-        id, so that is hashed here, with the store's `secret`.
+        id, so that is hashed here, with the store's `secret`. An erasure is no event, and is in none of
+        the counts.
         """
         accepted, rejections, sources = [], [], dict(self.sources)
-        entries = batch.entries
+        entries = [e for e in batch.entries if e.key != erasures.KEY or not erasures.decode(e)]
+        records, selective = len(entries), [each for each in self.rolled_back if each.selection]
         for undone in self.rolled_back:
             entries = [entry for entry in entries if not undone.covers(entry)]
         for entry in entries:
             try:
                 event = pseudonymised(codec.decode_event(entry), secret)
+                for undone in selective:
+                    if (id_ := undone.taken_from(entry)) in event.products:
+                        event = replace(event, products=[p for p in event.products if p != id_])
             except InputError as error:
                 rejections.append(Rejection(entry, str(error)))
                 continue
@@ -107,7 +95,7 @@ class Cursor:
             events=self.events + len(accepted),
             rejected=self.rejected + len(rejections),
             duplicates=self.duplicates + len(entries) - len(accepted) - len(rejections),
-            skipped=self.skipped + len(batch.entries) - len(entries),
+            skipped=self.skipped + records - len(entries),
             missed=self.missed + batch.missed,
             time=max((entry.time for entry in batch.entries), default=self.time),
             sources=sources,
@@ -127,8 +115,20 @@ class Cursor:
 
     def to_json(self) -> dict[str, Any]:
         stored = dict(vars(self))
-        stored[STORED_RANGES] = stored.pop("rolled_back")
-        return stored
+        del stored["rolled_back"]
+        return stored | {STORED_RANGES: ranges_to_json(self._stored_ranges())}
+
+    @property
+    def format(self) -> int:
+        """The oldest format of document that can hold this cursor."""
+        return format_for(self._stored_ranges())
+
+    def _stored_ranges(self) -> list[RolledBackRange]:
+        """A selection can be large, and is not needed once the view has passed it."""
+        return [
+            each if lag(self.position, each.end) else each._replace(selection=None)
+            for each in self.rolled_back
+        ]
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:

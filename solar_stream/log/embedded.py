@@ -3,7 +3,7 @@
 import os
 import time
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from solar_stream.util.database import Database, Transaction
 _FORMAT = 1
 _BATCH_BYTES = 32 * 2**20
 _POLL_SECONDS = 0.05
-_TRIMMED_AT_ONCE = 20_000
+_CHANGED_AT_ONCE = 20_000
 
 
 class EmbeddedLog:
@@ -42,6 +42,9 @@ class EmbeddedLog:
             txn.cursor(self._db.tables[topic]).putmulti(rows, append=True)
             self._db.put(txn, f"{topic} end", start + len(rows))
         return {0: start + len(rows)}
+
+    def broadcast(self, topic: Topic, message: Message) -> Position:
+        return self.append(topic, [message])
 
     def end(self, topic: Topic) -> Position:
         with self._db.read() as txn:
@@ -76,12 +79,23 @@ class EmbeddedLog:
         while True:
             with self._db.write() as txn:
                 start = _start(self._db, txn, "events")
-                if not (offsets := range(start, min(before, start + _TRIMMED_AT_ONCE))):
+                if not (offsets := range(start, min(before, start + _CHANGED_AT_ONCE))):
                     return deleted
                 for offset in offsets:
                     txn.delete(offset.to_bytes(8), db=self._db.tables["events"])
                 self._db.put(txn, "events start", offsets.stop)
             deleted += len(offsets)
+
+    def rewrite(self, offsets: Sequence[int], change: Callable[[Entry], Message]) -> None:
+        """Replace the events at these offsets, unless they have been trimmed. They keep their
+        times. A view may have read either form, so both must count the same."""
+        table = self._db.tables["events"]
+        for first in range(0, len(offsets), _CHANGED_AT_ONCE):
+            with self._db.write() as txn:
+                for offset in offsets[first : first + _CHANGED_AT_ONCE]:
+                    if row := txn.get(key := offset.to_bytes(8), db=table):
+                        entry = Entry(0, offset, *msgpack.unpackb(row))
+                        txn.put(key, msgpack.packb((entry.time, *change(entry))), db=table)
 
     def copy(self, folder: Path) -> None:
         """Write a consistent copy of the log into a new folder."""

@@ -71,6 +71,9 @@ class Log(Protocol):
         Messages with one key keep their order.
         """
 
+    def broadcast(self, topic: Topic, message: Message) -> Position:
+        """Store a copy of the message in every partition, and return the position past them."""
+
     def start(self, topic: Topic) -> Position:
         """Return the position of the oldest records that the topic still holds."""
 

@@ -80,6 +80,16 @@ class KafkaLog:
                     position[stored.partition] = end
         return position
 
+    def broadcast(self, topic: Topic, message: Message) -> Position:
+        partitions = self.partitions(topic)
+        with self.clients.errors("write to"), self.clients.producer() as producer:
+            sent = [
+                producer.send(name, key=message.key, value=message.value, partition=partition)
+                for name, partition in partitions
+            ]
+            stored = [future.get(timeout=self.settings.timeout_seconds + 1) for future in sent]
+        return {each.partition: each.offset + 1 for each in stored}
+
     def start(self, topic: Topic) -> Position:
         return self._offsets(topic, OffsetSpec.EARLIEST)
 

@@ -35,6 +35,7 @@ _CALLS = {  # Each call's thread pool, and the rights that allow it. Any one of 
     "BatchSearch": ("search", {"search", "browser"}),
     "GetProduct": ("search", {"search", "catalog", "browser"}),
     "RecordEvents": ("events", {"events", "browser"}),
+    "ForgetUsers": ("erasure", {"events"}),
     "UpsertProducts": ("catalog", {"catalog"}),
     "UpdateProducts": ("catalog", {"catalog"}),
     "RemoveProducts": ("catalog", {"catalog"}),

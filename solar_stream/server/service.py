@@ -92,5 +92,9 @@ class Service:
         events = list(_each("event", request.events, messages.read_event))
         return pb.RecordEventsResponse(recorded=self._store.add_events(events))
 
+    def ForgetUsers(self, request: pb.ForgetUsersRequest, caller: Caller) -> pb.ForgetUsersResponse:
+        users = list(_each("user", request.users, str))
+        return pb.ForgetUsersResponse(forgotten=self._store.forget(users))
+
     def GetStatus(self, request: pb.GetStatusRequest, caller: Caller) -> pb.GetStatusResponse:
         return messages.write_status(self._store.status())

@@ -14,7 +14,8 @@ from solar_stream.checkpoints.publishing import Publisher, retained
 from solar_stream.checkpoints.series import Series
 from solar_stream.checkpoints.staleness import far_behind
 from solar_stream.config import CheckpointSettings, Config
-from solar_stream.log.cursor import Cursor, RolledBackRange
+from solar_stream.log.cursor import Cursor
+from solar_stream.log.ranges import RolledBackRange
 
 CONFIG = Config.sized_for(9, {})
 

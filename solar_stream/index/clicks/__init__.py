@@ -14,13 +14,15 @@ from solar_stream.analysis.query_keys import query_key
 from solar_stream.config import ClickSettings
 from solar_stream.index.clicks.calendar import Calendar
 from solar_stream.index.clicks.caps import Flood, Floods
-from solar_stream.index.clicks.counting import Counting, key_of
+from solar_stream.index.clicks.counting import key_of
+from solar_stream.index.clicks.erasing import TOMBSTONES, Erasing
 from solar_stream.index.clicks.positions import Positions
 from solar_stream.index.clicks.products import History
 from solar_stream.index.clicks.searches import Search
 from solar_stream.index.clicks.tables import unstamped
 from solar_stream.index.clicks.tally import VOTES, WORTH, Row, Tally
 from solar_stream.index.view import View
+from solar_stream.log import erasures
 from solar_stream.log.cursor import Accepted, Cursor, Rejection
 from solar_stream.log.interface import Batch, Position
 from solar_stream.records import Event, Query
@@ -45,6 +47,7 @@ class Clicks(View):
     | searches | a search's id | a `Search` |
     | parts | a user's pseudonym, then a query's key | a `Part` |
     | users | a user's pseudonym | a `Budget` |
+    | tombstones | a forgotten user, or one of their searches | where their erased events end |
 
     Names are keyed by `hashing.key`.
     """
@@ -52,7 +55,7 @@ class Clicks(View):
     topic = "events"
 
     def __init__(self, folder: Path, settings: ClickSettings, secret: bytes) -> None:
-        super().__init__(Database.open(folder, _TABLES, _FORMAT))
+        super().__init__(Database.open(folder, (*_TABLES, TOMBSTONES), _FORMAT))
         self._queries, self._settings, self._secret = self.db.tables["queries"], settings, secret
 
     def cursor(self, txn: Transaction) -> Cursor:
@@ -112,8 +115,11 @@ class Clicks(View):
         """Return an event's query, or its search's. It is "" if that search is not known."""
         if event.query or not event.search_id:
             return event.query
-        packed = txn.get(key_of(event.search_id), db=self.db.tables["searches"])
-        return "" if packed is None else Search.unpack(unstamped(packed)).query
+        return search.query if (search := self.search(txn, event.search_id)) else ""
+
+    def search(self, txn: Transaction, search_id: str) -> Search | None:
+        packed = txn.get(key_of(search_id), db=self.db.tables["searches"])
+        return None if packed is None else Search.unpack(unstamped(packed))
 
     def totals(self) -> tuple[int, dict[int, int]]:
         """Return the number of events, and how many named each product, by its `hashing.key`."""
@@ -134,8 +140,11 @@ class Clicks(View):
         cursor, accepted, rejections = self.cursor(txn).advance(batch, self._secret)
         self.set_cursor(txn, cursor)
         calendar = self.calendar(txn)
-        counter = Counting(self.db, txn, self._settings, calendar, cursor.time)
+        counter = Erasing(self.db, txn, self._settings, calendar, cursor, self._secret)
+        for erasure in filter(None, map(erasures.decode, batch.entries)):  # No rollback skips one.
+            counter.erase(erasure)
         counter.count(accepted)
+        rejections = list(map(counter.blanked, rejections))
         counter.save()
         self._keep_sample(txn, cursor.events - len(accepted), accepted)
         self._move_midpoint(txn, calendar, [entry.time for entry, _ in accepted])

@@ -25,7 +25,7 @@ from solar_stream.util.database import Database, Transaction
 SEARCH_SECONDS, USER_SECONDS = limits.SEARCH_ID_DAYS * 86_400, 90 * 86_400
 """How long a search, and a user's part in a query, are remembered after their last event."""
 
-_QUERY_CHARACTERS = 200
+QUERY_CHARACTERS = 200
 _REPEATS = 20  # A user's searches for one query past this many are counted towards a flood.
 
 
@@ -225,7 +225,7 @@ def _votes_in(votes: Votes) -> dict[str, float]:
 
 
 def _start_of(search: Search) -> str:
-    return search.query[:_QUERY_CHARACTERS] if isinstance(search.query, str) else ""
+    return search.query[:QUERY_CHARACTERS] if isinstance(search.query, str) else ""
 
 
 def _pack_budget(budget: Budget) -> bytes:

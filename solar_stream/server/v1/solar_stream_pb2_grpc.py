@@ -34,7 +34,8 @@ class SolarStreamStub:
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents) and catalog (the calls on products). Each of those may GetStatus.
+    GetProduct), events (RecordEvents and ForgetUsers) and catalog (the calls on products). Each of those
+    may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -80,6 +81,11 @@ class SolarStreamStub:
                 request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RecordEventsRequest.SerializeToString,
                 response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RecordEventsResponse.FromString,
                 _registered_method=True)
+        self.ForgetUsers = channel.unary_unary(
+                '/solar_stream.v1.SolarStream/ForgetUsers',
+                request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ForgetUsersRequest.SerializeToString,
+                response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ForgetUsersResponse.FromString,
+                _registered_method=True)
         self.GetStatus = channel.unary_unary(
                 '/solar_stream.v1.SolarStream/GetStatus',
                 request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.GetStatusRequest.SerializeToString,
@@ -96,7 +102,8 @@ class SolarStreamServicer:
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents) and catalog (the calls on products). Each of those may GetStatus.
+    GetProduct), events (RecordEvents and ForgetUsers) and catalog (the calls on products). Each of those
+    may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -152,6 +159,14 @@ class SolarStreamServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ForgetUsers(self, request, context):
+        """Erases users from every host's click counts, and from the embedded log. On return this host has
+        done so, and the others do when they read the log. It is slow, so name many users in one call.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetStatus(self, request, context):
         """Where the index and each chunk stand against the log.
         """
@@ -197,6 +212,11 @@ def add_SolarStreamServicer_to_server(servicer, server):
                     request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RecordEventsRequest.FromString,
                     response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RecordEventsResponse.SerializeToString,
             ),
+            'ForgetUsers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ForgetUsers,
+                    request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ForgetUsersRequest.FromString,
+                    response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ForgetUsersResponse.SerializeToString,
+            ),
             'GetStatus': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStatus,
                     request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.GetStatusRequest.FromString,
@@ -219,7 +239,8 @@ class SolarStream:
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents) and catalog (the calls on products). Each of those may GetStatus.
+    GetProduct), events (RecordEvents and ForgetUsers) and catalog (the calls on products). Each of those
+    may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -403,6 +424,33 @@ class SolarStream:
             '/solar_stream.v1.SolarStream/RecordEvents',
             solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RecordEventsRequest.SerializeToString,
             solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RecordEventsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ForgetUsers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/solar_stream.v1.SolarStream/ForgetUsers',
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ForgetUsersRequest.SerializeToString,
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ForgetUsersResponse.FromString,
             options,
             channel_credentials,
             insecure,

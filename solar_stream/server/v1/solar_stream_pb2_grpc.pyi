@@ -35,7 +35,8 @@ class SolarStreamStub:
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents) and catalog (the calls on products). Each of those may GetStatus.
+    GetProduct), events (RecordEvents and ForgetUsers) and catalog (the calls on products). Each of those
+    may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -62,6 +63,10 @@ class SolarStreamStub:
     """One product, or NOT_FOUND. Without the catalog right, it has only the fields that Search returns."""
     RecordEvents: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.RecordEventsRequest, _solar_stream_pb2.RecordEventsResponse]
     """Appends events. On return they are in the log, for the workers to learn."""
+    ForgetUsers: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.ForgetUsersRequest, _solar_stream_pb2.ForgetUsersResponse]
+    """Erases users from every host's click counts, and from the embedded log. On return this host has
+    done so, and the others do when they read the log. It is slow, so name many users in one call.
+    """
     GetStatus: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.GetStatusRequest, _solar_stream_pb2.GetStatusResponse]
     """Where the index and each chunk stand against the log."""
 
@@ -75,7 +80,8 @@ class SolarStreamAsyncStub(SolarStreamStub):
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents) and catalog (the calls on products). Each of those may GetStatus.
+    GetProduct), events (RecordEvents and ForgetUsers) and catalog (the calls on products). Each of those
+    may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -99,6 +105,10 @@ class SolarStreamAsyncStub(SolarStreamStub):
     """One product, or NOT_FOUND. Without the catalog right, it has only the fields that Search returns."""
     RecordEvents: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.RecordEventsRequest, _solar_stream_pb2.RecordEventsResponse]  # type: ignore[assignment]
     """Appends events. On return they are in the log, for the workers to learn."""
+    ForgetUsers: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.ForgetUsersRequest, _solar_stream_pb2.ForgetUsersResponse]  # type: ignore[assignment]
+    """Erases users from every host's click counts, and from the embedded log. On return this host has
+    done so, and the others do when they read the log. It is slow, so name many users in one call.
+    """
     GetStatus: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.GetStatusRequest, _solar_stream_pb2.GetStatusResponse]  # type: ignore[assignment]
     """Where the index and each chunk stand against the log."""
 
@@ -111,7 +121,8 @@ class SolarStreamServicer(metaclass=_abc_1.ABCMeta):
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents) and catalog (the calls on products). Each of those may GetStatus.
+    GetProduct), events (RecordEvents and ForgetUsers) and catalog (the calls on products). Each of those
+    may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -175,6 +186,16 @@ class SolarStreamServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_solar_stream_pb2.RecordEventsResponse, _abc.Awaitable[_solar_stream_pb2.RecordEventsResponse]]:
         """Appends events. On return they are in the log, for the workers to learn."""
+
+    @_abc_1.abstractmethod
+    def ForgetUsers(
+        self,
+        request: _solar_stream_pb2.ForgetUsersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_solar_stream_pb2.ForgetUsersResponse, _abc.Awaitable[_solar_stream_pb2.ForgetUsersResponse]]:
+        """Erases users from every host's click counts, and from the embedded log. On return this host has
+        done so, and the others do when they read the log. It is slow, so name many users in one call.
+        """
 
     @_abc_1.abstractmethod
     def GetStatus(

@@ -76,7 +76,7 @@ def _stretches(node: Node, end: Position) -> dict[int, list[range]]:
     start, undone, found = node.log.start("events"), node.cluster.rolled_back, {}
     for partition, last in end.items():
         first, stretches = start.get(partition, 0), []
-        bounds = [(each.end.get(partition, 0), each.start.get(partition, 0)) for each in undone]
+        bounds = [(high, low) for each in undone for low, high in each.skipped(partition)]
         for high, low in sorted(bounds, reverse=True):
             stretches.append(range(max(first, high), last))
             last = min(last, low)
