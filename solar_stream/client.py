@@ -10,6 +10,7 @@ import grpc
 
 from solar_stream import errors
 from solar_stream.errors import InputError, NotFoundError, UnavailableError, numbered
+from solar_stream.operations.rollback import Scope, Time
 from solar_stream.operations.status import Status
 from solar_stream.records import Event, Product, Query, parse_id, parse_query, parse_users
 from solar_stream.search.request import Request, SearchOptions, SearchResult
@@ -26,6 +27,7 @@ _AS_RAISED = {
     grpc.StatusCode.NOT_FOUND: NotFoundError,
     grpc.StatusCode.INVALID_ARGUMENT: InputError,
     grpc.StatusCode.FAILED_PRECONDITION: errors.StoreError,
+    grpc.StatusCode.ABORTED: errors.ConflictError,
 }
 
 
@@ -114,6 +116,20 @@ class Client(Closeable):
         """Append events to the log for the workers to learn, and return how many."""
         written = [messages.write_event(each) for each in numbered("event", events, Event.of)]
         return self._call(self._stub.RecordEvents, pb.RecordEventsRequest(events=written)).recorded
+
+    def rollback(
+        self,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+        user: str | None = None,
+        query: str | None = None,
+        product: str | None = None,
+        dry_run: bool = False,
+    ) -> int:
+        """Undo the events that match all that is given, for good, and return how many."""
+        request = messages.write_rollback(Scope.of(since, until, user, query, product), dry_run)
+        return self._call(self._stub.Rollback, request).undone
 
     def forget(self, users: str | Iterable[str]) -> int:
         """Erase one user or several, and return how many were named."""

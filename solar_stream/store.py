@@ -18,7 +18,8 @@ from solar_stream.ingest.bulk import Imported
 from solar_stream.ingest.catalog_writer import CatalogWriter
 from solar_stream.ingest.tracking import Tracker
 from solar_stream.node import Node, creation
-from solar_stream.operations import forget, verify
+from solar_stream.operations import forget, rollback, verify
+from solar_stream.operations.rollback import Time
 from solar_stream.operations.status import Status, status_of
 from solar_stream.operations.switch import switch
 from solar_stream.records import Event, Product, Query, parse_id, parse_query
@@ -156,6 +157,34 @@ class Store(Closeable):
         """
         self._tracker.flush()
         return event_writer.add(self._node, events)
+
+    def rollback(
+        self,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+        user: str | None = None,
+        query: str | None = None,
+        product: str | None = None,
+        dry_run: bool = False,
+    ) -> int:
+        """Undo the events that match all that is given, on every host for good. Return how many.
+
+        The times are those at which events reached the log. The models go back to before the first
+        of those events, and the workers or `train` then learn the others again.
+
+        >>> store.add_events([Event("kettle", ["4"], user="bot"), Event("kettle", ["3"])])
+        2
+        >>> store.rollback(user="bot")
+        1
+        """
+        scope = rollback.Scope.of(since, until, user, query, product)
+        self._tracker.flush()
+        plan = rollback.plan(self._node, scope)
+        if not dry_run:
+            rollback.carry_out(self._node, plan, silent)
+            self._reload()
+        return plan.records
 
     def forget(self, users: str | Iterable[str]) -> int:
         """Erase one user or several from every host's click counts, and from the embedded log.

@@ -17,7 +17,9 @@ def add_key(
     name: str,
     rights: Annotated[
         str,
-        typer.Option(help="Any of search,events,catalog; or browser, for a key in a web page."),
+        typer.Option(
+            help="Any of search,events,catalog,undo; or browser, for a key in a web page."
+        ),
     ],
     file: _File,
 ) -> None:

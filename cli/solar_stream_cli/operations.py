@@ -117,10 +117,10 @@ def rollback(
     """
     start = None if since is None else options.moment("--since", since)
     end = None if until is None else options.moment("--until", until)
+    scope = rollbacks.Scope.of(start, end, user, query, product)
     with Node(store) as node:
-        selector = rollbacks.selector_of(node, user, query, product)
         with output.progress_bars() as progress:
-            plan = rollbacks.plan(node, start, end, selector, progress)
+            plan = rollbacks.plan(node, scope, progress)
         rows = [
             [name, str(to.generation), time.strftime("%FT%TZ", time.gmtime(to.written))]
             if to

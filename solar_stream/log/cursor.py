@@ -63,8 +63,8 @@ class Cursor:
         """Return the cursor after the batch, the events that count, and the bad records.
 
         Rolled-back events and duplicates are dropped. Another producer may have logged a user's own
-        id, so that is hashed here, with the store's `secret`. An erasure is no event, and is in none of
-        the counts.
+        id, so that is hashed here, with the store's `secret`. An erasure is no event, and is in
+        none of the counts.
         """
         accepted, rejections, sources = [], [], dict(self.sources)
         entries = [e for e in batch.entries if e.key != erasures.KEY or not erasures.decode(e)]

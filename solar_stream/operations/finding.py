@@ -126,7 +126,7 @@ class _Finder:
             return codec.user_of(record, self._secret) in self._users
         if self._query:
             return isinstance(query := record.get("query"), str) and self._is_the_query(query)
-        return isinstance(ids := record.get("products"), list) and self._product in map(str, ids)
+        return isinstance(ids := record.get("products"), list) and self._product in [*map(str, ids)]
 
     def _is_the_query(self, text: str) -> bool:
         try:

@@ -6,21 +6,61 @@ from that range, so it goes back to its last earlier checkpoint and reads on fro
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self, TypeAlias
 
 from solar_stream import limits
 from solar_stream.checkpoints.cluster import ClusterState
 from solar_stream.checkpoints.series import Checkpoint
-from solar_stream.errors import InputError
+from solar_stream.errors import InputError, shown
 from solar_stream.ingest.event_writer import ProductLookup
 from solar_stream.log.interface import lag
 from solar_stream.log.ranges import Place, RolledBackRange
 from solar_stream.node import ModelCheckpoints, Node, sync
 from solar_stream.operations.finding import Found, Selector, find
-from solar_stream.records import parse_id, parse_query
+from solar_stream.records import parse_id, parse_query, parse_time
 from solar_stream.util import pseudonyms
 from solar_stream.util.progress import Progress, silent
 
+Time: TypeAlias = float | str | datetime
+"""Seconds since 1970, ISO 8601 or a datetime. It is in UTC unless it gives an offset."""
+
 _SEARCH_SECONDS = limits.SEARCH_ID_DAYS * 86_400
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Says which events to undo. An event must match every part that is given."""
+
+    since: float | None
+    until: float | None
+    user: str | None
+    query: str | None
+    product: str | None
+
+    @classmethod
+    def of(
+        cls,
+        since: Time | None = None,
+        until: Time | None = None,
+        user: str | None = None,
+        query: str | None = None,
+        product: str | None = None,
+    ) -> Self:
+        """Check what a caller gave. An empty name is refused, or it would select every event."""
+        if all(part is None for part in (since, user, query, product)):
+            raise InputError("say which events to undo: give since, user, query or product.")
+        if query is not None and not (isinstance(query, str) and query.strip()):
+            raise InputError(f"the query must be text that is not blank, not {shown(query)}.")
+        if query is not None:
+            parse_query(query)
+        return cls(
+            parse_time(since),
+            parse_time(until),
+            None if user is None else parse_id(user, "the user"),
+            query,
+            None if product is None else parse_id(product, "the product"),
+        )
 
 
 @dataclass(frozen=True)
@@ -38,45 +78,23 @@ class Plan:
         return self.undone.records
 
 
-def selector_of(
-    node: Node, user: str | None, query: str | None, product: str | None
-) -> Selector | None:
-    """Check what an operator has selected events by. A SKU stands for its product, as in events."""
-    if (user, query, product) == (None, None, None):
-        return None
-    if query is not None and not str(parse_query(query)).strip():
-        raise InputError("the query is empty.")
-    if product is not None:
-        (product,) = ProductLookup(node).ids([parse_id(product, "the product")])
-    users = [] if user is None else [pseudonyms.of(parse_id(user, "the user"), node.cluster.secret)]
-    return Selector(frozenset(users), query, product)
-
-
-def plan(
-    node: Node,
-    since: float | None,
-    until: float | None,
-    selector: Selector | None = None,
-    progress: Progress = silent,
-) -> Plan:
-    """Plan a rollback of the events that were appended between the two times and that match the
-    selector, changing nothing.
+def plan(node: Node, scope: Scope, progress: Progress = silent) -> Plan:
+    """Plan a rollback, changing nothing.
 
     It raises if a view could not go back without losing good events too.
     """
-    if since is None and selector is None:
-        raise InputError("say which events to undo, with --since, --user, --query or --product.")
+    since, until = scope.since, scope.until
     basis, log = node.refresh(now=True), node.log
     end = log.end("events") if until is None else log.position_at("events", until)
     start = log.start("events")
     undone = RolledBackRange(start if since is None else log.position_at("events", since), end)
-    if not undone.records:
-        raise InputError("the log holds no events from that time, so there is nothing to undo.")
-    if selector:
+    if selector := _selector(node, scope):
         # A click's page may lie before the range, or just after it.
         pages = start if since is None else log.position_at("events", since - _SEARCH_SECONDS)
         found = find(node, selector, pages, log.end("events"), progress)
         undone = _narrowed(undone, found, selector.product, basis.rolled_back)
+    if not undone.records:
+        raise InputError("the log holds no events from that time, so there is nothing to undo.")
     state = replace(basis, rolled_back=(*basis.rolled_back, undone))
     after = ModelCheckpoints.of(node.storage, state, node.config)
     targets = {series.name: series.latest() for series in (*after.chunks, after.clicks)}
@@ -84,11 +102,20 @@ def plan(
         position = checkpoint.cursor.position if checkpoint else {}
         if lag(position, start) or not (checkpoint or len(basis.topics["events"].identities) == 1):
             raise InputError(
-                f"{name} has kept no checkpoint from before then that the log still reaches back "
-                "to, so it would lose good events too. Choose a later time, or restore a backup."
+                f"{name} has kept no checkpoint from before those events that the log still "
+                "reaches back to, so it would lose good events too. Give a later time for since, "
+                "or restore a backup."
             )
     others = {series.name: series.latest() for series in (after.ranker, *after.builds.values())}
     return Plan(basis, undone, targets | others)
+
+
+def _selector(node: Node, scope: Scope) -> Selector | None:
+    if not (scope.user or scope.query or scope.product):
+        return None
+    users = {pseudonyms.of(scope.user, node.cluster.secret)} if scope.user else set()
+    product = scope.product and ProductLookup(node).ids([scope.product])[0]
+    return Selector(users, scope.query, product)
 
 
 def _narrowed(

@@ -11,7 +11,13 @@ from typing import Any, NoReturn
 import grpc
 from google.protobuf.message import DecodeError
 
-from solar_stream.errors import InputError, NotFoundError, StoreError, UnavailableError
+from solar_stream.errors import (
+    ConflictError,
+    InputError,
+    NotFoundError,
+    StoreError,
+    UnavailableError,
+)
 from solar_stream.server.keys import ANYONE, PRIVATE_RIGHTS, Key, Keys
 from solar_stream.server.metrics import CallMetrics
 from solar_stream.server.service import SERVICE, Caller, GoneError, Service
@@ -28,6 +34,7 @@ _CODES = {
     DecodeError: grpc.StatusCode.INVALID_ARGUMENT,
     UnavailableError: grpc.StatusCode.UNAVAILABLE,
     StoreError: grpc.StatusCode.FAILED_PRECONDITION,
+    ConflictError: grpc.StatusCode.ABORTED,
     GoneError: grpc.StatusCode.DEADLINE_EXCEEDED,
 }
 _CALLS = {  # Each call's thread pool, and the rights that allow it. Any one of them is enough.
@@ -35,7 +42,8 @@ _CALLS = {  # Each call's thread pool, and the rights that allow it. Any one of 
     "BatchSearch": ("search", {"search", "browser"}),
     "GetProduct": ("search", {"search", "catalog", "browser"}),
     "RecordEvents": ("events", {"events", "browser"}),
-    "ForgetUsers": ("erasure", {"events"}),
+    "Rollback": ("undo", {"undo"}),
+    "ForgetUsers": ("undo", {"undo"}),
     "UpsertProducts": ("catalog", {"catalog"}),
     "UpdateProducts": ("catalog", {"catalog"}),
     "RemoveProducts": ("catalog", {"catalog"}),

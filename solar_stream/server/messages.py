@@ -10,8 +10,10 @@ from typing import Any, cast
 
 import msgpack
 from google.protobuf.struct_pb2 import ListValue, Struct, Value
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from solar_stream.errors import InputError, shown
+from solar_stream.operations.rollback import Scope
 from solar_stream.operations.status import BuildStatus, ChunkStatus, Status
 from solar_stream.records import Action, DenseVector, Event, Product, Query, SparseVector
 from solar_stream.schema import EXACT
@@ -48,7 +50,7 @@ def read_event(message: pb.Event) -> Event:
         read_query(message),
         list(message.products),
         weight=message.weight if message.HasField("weight") else 1.0,
-        time=message.time.seconds + message.time.nanos / 1e9 if message.HasField("time") else None,
+        time=_seconds(message.time) if message.HasField("time") else None,
         source=message.source or None,
         seq=message.seq if message.HasField("seq") else None,
         shown=list(message.shown) if message.shown or message.empty_page else None,
@@ -77,6 +79,27 @@ def write_event(event: Event) -> pb.Event:
     if event.time is not None:
         message.time.FromMicroseconds(round(event.time * 1e6))
     return message
+
+
+def read_rollback(message: pb.RollbackRequest) -> Scope:
+    given = {field.name: value for field, value in message.ListFields() if field.name != "dry_run"}
+    for name in given.keys() & {"since", "until"}:
+        given[name] = _seconds(given[name])
+    return Scope.of(**given)
+
+
+def write_rollback(scope: Scope, dry_run: bool) -> pb.RollbackRequest:
+    message = pb.RollbackRequest(
+        user=scope.user, query=scope.query, product=scope.product, dry_run=dry_run
+    )
+    for stamp, time in ((message.since, scope.since), (message.until, scope.until)):
+        if time is not None:
+            stamp.FromNanoseconds(round(time * 1e9))
+    return message
+
+
+def _seconds(stamp: Timestamp) -> float:
+    return stamp.seconds + stamp.nanos / 1e9
 
 
 def read_query(message: pb.Event | pb.SearchRequest) -> Query:

@@ -1,7 +1,7 @@
 """The gRPC calls, each a thin layer over the Python API."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import NamedTuple, TypeVar
 
 from solar_stream import limits
@@ -91,6 +91,10 @@ class Service:
         untrusted.check_events(request, caller.key, tracker_of(self._store).age)
         events = list(_each("event", request.events, messages.read_event))
         return pb.RecordEventsResponse(recorded=self._store.add_events(events))
+
+    def Rollback(self, request: pb.RollbackRequest, caller: Caller) -> pb.RollbackResponse:
+        given = asdict(messages.read_rollback(request))
+        return pb.RollbackResponse(undone=self._store.rollback(**given, dry_run=request.dry_run))
 
     def ForgetUsers(self, request: pb.ForgetUsersRequest, caller: Caller) -> pb.ForgetUsersResponse:
         users = list(_each("user", request.users, str))

@@ -26,8 +26,10 @@ ALLOWED = {
     "search": {"Search", "BatchSearch", "GetProduct", "GetStatus"},
     "events": {"RecordEvents", "GetStatus"},
     "catalog": {"UpsertProducts", "UpdateProducts", "RemoveProducts", "GetProduct", "GetStatus"},
+    "undo": {"Rollback", "ForgetUsers", "GetStatus"},
     "browser": {"Search", "BatchSearch", "GetProduct", "RecordEvents"},
 }
+NEEDED = {"GetProduct": {"id": "sh1"}, "Rollback": {"query": "red shoes", "dry_run": True}}
 
 
 def test_each_right_opens_only_its_calls(trained, tmp_path):
@@ -39,9 +41,7 @@ def test_each_right_opens_only_its_calls(trained, tmp_path):
     ):
 
         def call(name, header):
-            request = getattr(pb, f"{name}Request")(
-                **({"id": "sh1"} if name == "GetProduct" else {})
-            )
+            request = getattr(pb, f"{name}Request")(**NEEDED.get(name, {}))
             metadata = [("authorization", header)] if header else []
             return getattr(SolarStreamStub(channel), name).future(request, metadata=metadata)
 

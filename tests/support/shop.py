@@ -4,7 +4,8 @@ import json
 
 from solar_stream import Event, Product
 from solar_stream.config import Config
-from solar_stream.node import Node
+from solar_stream.index.clicks.tally import VOTES, WORTH
+from solar_stream.node import Node, sync
 
 SMALL = {
     "model.chunks": 4,
@@ -89,3 +90,25 @@ def configure(path, settings):
 
 def generations(store):
     return {build.matcher: build.generation for build in store.status().builds}
+
+
+def visit(user, query, product, action="click"):
+    """A tracked search's page, and a choice that names neither its query nor its user."""
+    search_id = f"{user} {query} {product}".encode().hex()
+    page = Event(query, shown=["la4", product], user=user, search_id=search_id)
+    return [page, Event(search_id=search_id, products=[product], action=action)]
+
+
+def counted(path, queries):
+    """Each product's votes and worth under each query, once this host has read the whole log."""
+    with Node(path) as node:
+        node.refresh(now=True)
+        sync.count_clicks(node)
+        with node.clicks.db.read() as txn:
+            tallies = {query: node.clicks.tally(txn, query) for query in queries}
+    return {
+        (query, id_): (round(counts[VOTES], 1), round(counts[WORTH], 1))
+        for query, tally in tallies.items()
+        for id_, counts in (tally.counts if tally else {}).items()
+        if counts[VOTES]
+    }

@@ -151,7 +151,7 @@ def test_a_rollback_undoes_a_build(built, path):
     built.train(device="cpu")
     assert best(built, "red shoes", "tree") == ["te3"]
     with opened(path) as node:
-        rollback.carry_out(node, rollback.plan(node, since, None), silent)
+        rollback.carry_out(node, rollback.plan(node, rollback.Scope.of(since)), silent)
     wait_for(lambda: best(built, "red shoes", "tree") == ["sh0"], "the earlier build")
     built.train(device="cpu")
     assert (best(built, "red shoes", "tree"), generations(built)) == (["sh0"], {"tree": 3})
@@ -163,7 +163,7 @@ def test_events_that_were_rolled_back_take_no_room_from_a_build(built, path):
     since = time.time()
     built.add_events([shop.BAD[0]] * 100)
     with opened(path) as node:
-        rollback.carry_out(node, rollback.plan(node, since, None), silent)
+        rollback.carry_out(node, rollback.plan(node, rollback.Scope.of(since)), silent)
     with Store(path) as store:
         store.add_events(UMBRELLA)
         store.train(device="cpu")

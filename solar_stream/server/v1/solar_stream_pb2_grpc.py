@@ -34,8 +34,8 @@ class SolarStreamStub:
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents and ForgetUsers) and catalog (the calls on products). Each of those
-    may GetStatus.
+    GetProduct), events (RecordEvents), catalog (the calls on products) and undo (Rollback and
+    ForgetUsers). Each of those may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -81,6 +81,11 @@ class SolarStreamStub:
                 request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RecordEventsRequest.SerializeToString,
                 response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RecordEventsResponse.FromString,
                 _registered_method=True)
+        self.Rollback = channel.unary_unary(
+                '/solar_stream.v1.SolarStream/Rollback',
+                request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RollbackRequest.SerializeToString,
+                response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RollbackResponse.FromString,
+                _registered_method=True)
         self.ForgetUsers = channel.unary_unary(
                 '/solar_stream.v1.SolarStream/ForgetUsers',
                 request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ForgetUsersRequest.SerializeToString,
@@ -102,8 +107,8 @@ class SolarStreamServicer:
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents and ForgetUsers) and catalog (the calls on products). Each of those
-    may GetStatus.
+    GetProduct), events (RecordEvents), catalog (the calls on products) and undo (Rollback and
+    ForgetUsers). Each of those may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -154,6 +159,14 @@ class SolarStreamServicer:
 
     def RecordEvents(self, request, context):
         """Appends events. On return they are in the log, for the workers to learn.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Rollback(self, request, context):
+        """Undoes events for good, on every host. On return this host's click counts are without them, and
+        the trainers go on to learn the others again. If no event matches, it answers INVALID_ARGUMENT.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -212,6 +225,11 @@ def add_SolarStreamServicer_to_server(servicer, server):
                     request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RecordEventsRequest.FromString,
                     response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RecordEventsResponse.SerializeToString,
             ),
+            'Rollback': grpc.unary_unary_rpc_method_handler(
+                    servicer.Rollback,
+                    request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RollbackRequest.FromString,
+                    response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RollbackResponse.SerializeToString,
+            ),
             'ForgetUsers': grpc.unary_unary_rpc_method_handler(
                     servicer.ForgetUsers,
                     request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ForgetUsersRequest.FromString,
@@ -239,8 +257,8 @@ class SolarStream:
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents and ForgetUsers) and catalog (the calls on products). Each of those
-    may GetStatus.
+    GetProduct), events (RecordEvents), catalog (the calls on products) and undo (Rollback and
+    ForgetUsers). Each of those may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -424,6 +442,33 @@ class SolarStream:
             '/solar_stream.v1.SolarStream/RecordEvents',
             solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RecordEventsRequest.SerializeToString,
             solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RecordEventsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Rollback(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/solar_stream.v1.SolarStream/Rollback',
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RollbackRequest.SerializeToString,
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RollbackResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,8 +35,8 @@ class SolarStreamStub:
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents and ForgetUsers) and catalog (the calls on products). Each of those
-    may GetStatus.
+    GetProduct), events (RecordEvents), catalog (the calls on products) and undo (Rollback and
+    ForgetUsers). Each of those may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -63,6 +63,10 @@ class SolarStreamStub:
     """One product, or NOT_FOUND. Without the catalog right, it has only the fields that Search returns."""
     RecordEvents: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.RecordEventsRequest, _solar_stream_pb2.RecordEventsResponse]
     """Appends events. On return they are in the log, for the workers to learn."""
+    Rollback: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.RollbackRequest, _solar_stream_pb2.RollbackResponse]
+    """Undoes events for good, on every host. On return this host's click counts are without them, and
+    the trainers go on to learn the others again. If no event matches, it answers INVALID_ARGUMENT.
+    """
     ForgetUsers: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.ForgetUsersRequest, _solar_stream_pb2.ForgetUsersResponse]
     """Erases users from every host's click counts, and from the embedded log. On return this host has
     done so, and the others do when they read the log. It is slow, so name many users in one call.
@@ -80,8 +84,8 @@ class SolarStreamAsyncStub(SolarStreamStub):
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents and ForgetUsers) and catalog (the calls on products). Each of those
-    may GetStatus.
+    GetProduct), events (RecordEvents), catalog (the calls on products) and undo (Rollback and
+    ForgetUsers). Each of those may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -105,6 +109,10 @@ class SolarStreamAsyncStub(SolarStreamStub):
     """One product, or NOT_FOUND. Without the catalog right, it has only the fields that Search returns."""
     RecordEvents: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.RecordEventsRequest, _solar_stream_pb2.RecordEventsResponse]  # type: ignore[assignment]
     """Appends events. On return they are in the log, for the workers to learn."""
+    Rollback: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.RollbackRequest, _solar_stream_pb2.RollbackResponse]  # type: ignore[assignment]
+    """Undoes events for good, on every host. On return this host's click counts are without them, and
+    the trainers go on to learn the others again. If no event matches, it answers INVALID_ARGUMENT.
+    """
     ForgetUsers: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.ForgetUsersRequest, _solar_stream_pb2.ForgetUsersResponse]  # type: ignore[assignment]
     """Erases users from every host's click counts, and from the embedded log. On return this host has
     done so, and the others do when they read the log. It is slow, so name many users in one call.
@@ -121,8 +129,8 @@ class SolarStreamServicer(metaclass=_abc_1.ABCMeta):
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents and ForgetUsers) and catalog (the calls on products). Each of those
-    may GetStatus.
+    GetProduct), events (RecordEvents), catalog (the calls on products) and undo (Rollback and
+    ForgetUsers). Each of those may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -186,6 +194,16 @@ class SolarStreamServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_solar_stream_pb2.RecordEventsResponse, _abc.Awaitable[_solar_stream_pb2.RecordEventsResponse]]:
         """Appends events. On return they are in the log, for the workers to learn."""
+
+    @_abc_1.abstractmethod
+    def Rollback(
+        self,
+        request: _solar_stream_pb2.RollbackRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_solar_stream_pb2.RollbackResponse, _abc.Awaitable[_solar_stream_pb2.RollbackResponse]]:
+        """Undoes events for good, on every host. On return this host's click counts are without them, and
+        the trainers go on to learn the others again. If no event matches, it answers INVALID_ARGUMENT.
+        """
 
     @_abc_1.abstractmethod
     def ForgetUsers(

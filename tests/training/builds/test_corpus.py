@@ -38,7 +38,7 @@ def test_it_reads_the_newest_events_that_count(store, path):
         node.log.append("events", [Message(None, b"junk")])
         since = time.time()
         store.add_events([Event("undone", ["a"])])
-        rollback.carry_out(node, rollback.plan(node, since, None), silent)
+        rollback.carry_out(node, rollback.plan(node, rollback.Scope.of(since)), silent)
         store.add_events([Event("two", ["a"])])
         end = node.log.end("events")
         store.add_events([Event("too new", ["a"])])
