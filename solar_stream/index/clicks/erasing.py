@@ -75,12 +75,10 @@ class Erasing(Counting):
         self._erase_searches(users, erasure.before)
         unshared: set[bytes] = set()
         for user in users:
-            self._users.delete(own := key_of(user))
+            self._users.take(own := key_of(user))
             self._floods.forget(user)
-            for key in [key for key, _ in self._parts.scan(own)]:
-                part, query = self._parts.get(key, Part), key.removeprefix(own)
-                self._parts.delete(key)
-                if not self._erase_part(query, part):
+            for key, part in self._parts.take(own).items():
+                if not self._erase_part(query := key.removeprefix(own), part):
                     unshared.add(query)
         self._erase_floods(unshared)
         self._erase_rejected(users)

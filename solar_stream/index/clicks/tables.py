@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from typing import Generic, TypeVar
 
 from solar_stream.util.database import Database, Transaction
@@ -45,13 +45,21 @@ class Rows(Generic[_Row]):
         self._changed.pop(key, None)
         self._txn.delete(key, db=self._table)
 
-    def scan(self, prefix: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
-        """Yield each stored key that starts with the prefix, and its packed row."""
+    def scan(self) -> Iterator[tuple[bytes, bytes]]:
+        """Yield each key, and its packed row."""
         self._write()
-        for key, packed in self._from(prefix):
-            if not key.startswith(prefix):
-                return
-            yield key, packed
+        return self._from(b"")
+
+    def take(self, prefix: bytes) -> dict[bytes, _Row]:
+        """Delete and return the rows whose keys start with the prefix, leaving no copy of a key."""
+        self._write()
+        rows = takewhile(lambda row: row[0].startswith(prefix), self._from(prefix))
+        taken = {key: self._unpack(packed) for key, packed in rows}
+        for key in taken:
+            self.delete(key)
+        if self._db.get(self._txn, hand := f"{self._name} hand", b"").startswith(prefix):
+            self._db.put(self._txn, hand, b"")
+        return taken
 
     def save(self, most: int, strength: Callable[[bytes], float], least: float = 0) -> list[bytes]:
         """Write the changed rows, bound the table, and return the keys that were evicted.
