@@ -11,6 +11,7 @@ import grpc
 import pytest
 
 from solar_stream import Event, Product, Store
+from solar_stream.records import ACTIONS
 from solar_stream.server import messages
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
@@ -22,6 +23,29 @@ from tests.support.shop import learnt, settled
 KILLS = int(os.environ.get("CHAOS_KILLS", "16"))
 SEED = int(os.environ.get("CHAOS_SEED", "0"))
 IMPORTED = 300
+
+
+def imported(number):
+    """Every other one says what was shown, and to whom."""
+    page = {"shown": ["la0", "la1"], "user": f"reader {number % 70}", "action": "cart"}
+    more = page if number % 2 else {}
+    return Event(f"thing {number % 999}", ["la1"], source="file", seq=number, **more)
+
+
+def live(number, product):
+    """By turns a plain event, a page, and a choice that gives only that page's search id."""
+    search = {"search_id": f"search {number // 3}", "user": f"shopper {number // 3 % 20}"}
+    kinds = [
+        {"query": f"live {number}", "products": [product]},
+        {"query": f"page {number // 3}", "shown": ["la0", "la2"], "variant": "B", **search},
+        {"products": ["la2"], "action": list(ACTIONS)[number // 3 % 3], **search},
+    ]
+    return kinds[number % 3] | {"source": "web", "seq": number}
+
+
+def choices(path, queries):
+    with shop.opened(path) as node, node.clicks.db.read() as txn:
+        return [node.clicks.counts(txn, query) for query in queries]
 
 
 class Victim:
@@ -89,7 +113,7 @@ def test_chaos(request, path, tmp_path, log):
 
     def import_events(job):
         numbers = range(job * IMPORTED, (job + 1) * IMPORTED)
-        events = [Event(f"thing {n % 999}", ["la1"], source="file", seq=n) for n in numbers]
+        events = [imported(n) for n in numbers]
         return ["import-events", shop.write_lines(tmp_path / "events.jsonl", events)]
 
     def write(number):
@@ -107,12 +131,7 @@ def test_chaos(request, path, tmp_path, log):
         else:
             name, change = "RemoveProducts", {"ids": [product.id]}
             del catalog[product.id]
-        event = {
-            "query": f"live {number}",
-            "products": [product.id],
-            "source": "web",
-            "seq": number,
-        }
+        event = live(number, product.id)
         for call, fields in ((name, change), ("RecordEvents", {"events": [event]})):
             message = getattr(pb, f"{call}Request")(**fields)
             wait_for(lambda c=call, m=message: servers.call(c, m) is not None, "a write")
@@ -161,6 +180,9 @@ def test_chaos(request, path, tmp_path, log):
         assert store.status().products == len(catalog)
         assert [id_ for id_, product in catalog.items() if store.get_product(id_) != product] == []
         assert store.verify() == []
+        pages = range(len(written) // 3)
+        worths = [{"la2": pytest.approx(list(ACTIONS.values())[n % 3], rel=0.02)} for n in pages]
+        assert choices(path, [f"page {n}" for n in pages]) == worths
         print(
             f"\n{dict(kills)}: {events:,} events, {store.status().duplicate_events:,} sent twice,"
         )
