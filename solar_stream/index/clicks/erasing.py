@@ -14,7 +14,6 @@ import msgpack
 from solar_stream.config import ClickSettings
 from solar_stream.errors import InputError
 from solar_stream.index.clicks.calendar import Calendar
-from solar_stream.index.clicks.caps import Floods
 from solar_stream.index.clicks.counting import QUERY_CHARACTERS, SEARCH_SECONDS, Counting, key_of
 from solar_stream.index.clicks.searches import Part
 from solar_stream.index.clicks.tables import Rows
@@ -199,11 +198,7 @@ class Erasing(Counting):
 
     def _erase_floods(self, queries: Collection[bytes]) -> None:
         """Erase the text of queries that nobody else has searched for."""
-        watched, leader, lead = self._floods.to_record()
-        kept = [f for f in watched if f.kind != "query" or not self._is_among(f.name, queries)]
-        self._floods = Floods(
-            [kept, *(("", 0) if self._is_among(leader, queries) else (leader, lead))]
-        )
+        self._floods.forget_queries(lambda start: self._is_among(start, queries))
 
     def _is_among(self, start: str, queries: Collection[bytes]) -> bool:
         """Return whether this may be the start of one of the queries that have these keys."""
