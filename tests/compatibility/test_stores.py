@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 import tarfile
 from contextlib import closing
@@ -62,16 +63,16 @@ def test_an_earlier_store_gives_its_recorded_results_and_goes_on(tmp_path, name,
 def test_a_newer_format_is_refused(cli, trained, path, part):
     if part == "config":
         config = path / "config.json"
-        config.write_text(config.read_text().replace('"format": 1', '"format": 2'))
+        config.write_text(json.dumps(json.loads(config.read_text()) | {"format": 99}))
     elif part in ("shared", "checkpoint"):
         (folder,) = path.glob(
             "checkpoints/config" if part == "shared" else "checkpoints/*/chunk-00"
         )
-        (folder / "00000009.json").write_bytes(documents.dumps(2, {}))
+        (folder / "00000009.json").write_bytes(documents.dumps(99, {}))
     else:
         with opened(path) as node:
             db = node.log.raw._db if part == "log" else getattr(node, part).db
             with db.write() as txn:
-                db.put(txn, "format", 2)
+                db.put(txn, "format", 99)
     said = cli.run("train", code=1).stderr
-    assert "has format 2, and this release reads format 1. Upgrade solar-stream." in said
+    assert re.search(r"has format 99, and this release reads format \d. Upgrade solar-stream", said)
