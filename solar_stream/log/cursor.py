@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from solar_stream.errors import InputError
 from solar_stream.log import codec, erasures
-from solar_stream.log.interface import Batch, Entry, Position, lag, position_from_json
+from solar_stream.log.interface import Batch, Entry, Position, furthest, lag, position_from_json
 from solar_stream.log.ranges import (
     STORED_RANGES,
     RolledBackRange,
@@ -58,6 +58,8 @@ class Cursor:
     Order holds only within a partition, so a source that is spread over several is tracked in each.
     Otherwise a high seq in one would make its events in another look like duplicates.
     """
+    foreseen: Position = field(default_factory=dict, compare=False)
+    """How far the click index had read when it gave a model its answers, if that is further."""
 
     def advance(self, batch: Batch, secret: bytes) -> tuple[Self, list[Accepted], list[Rejection]]:
         """Return the cursor after the batch, the events that count, and the bad records.
@@ -107,7 +109,16 @@ class Cursor:
 
         `rolled_back` is the store's whole list of ranges.
         """
-        return any(each.begun_by(self.position) for each in rolled_back[len(self.rolled_back) :])
+        known = furthest([self.position, self.foreseen])
+        return any(each.begun_by(known) for each in rolled_back[len(self.rolled_back) :])
+
+    def taught_from(self, index: Position) -> Self:
+        """Note that the view has learnt answers from a click index at this position.
+
+        Those answers hold events that the view has yet to read, and a rollback of them undoes it.
+        """
+        known = furthest([self.foreseen, index])
+        return replace(self, foreseen=known if lag(self.position, known) else {})
 
     def skipping(self, rolled_back: tuple[RolledBackRange, ...]) -> Self:
         """Return a cursor that skips these ranges, unless its own list is already as long."""
@@ -116,12 +127,14 @@ class Cursor:
     def to_json(self) -> dict[str, Any]:
         stored = dict(vars(self))
         del stored["rolled_back"]
+        if not self.foreseen:  # Format 1 has no such key.
+            del stored["foreseen"]
         return stored | {STORED_RANGES: ranges_to_json(self._stored_ranges())}
 
     @property
     def format(self) -> int:
         """The oldest format of document that can hold this cursor."""
-        return format_for(self._stored_ranges())
+        return 2 if self.foreseen else format_for(self._stored_ranges())
 
     def _stored_ranges(self) -> list[RolledBackRange]:
         """A selection can be large, and is not needed once the view has passed it."""
@@ -134,4 +147,5 @@ class Cursor:
     def from_json(cls, stored: dict[str, Any]) -> Self:
         position = position_from_json(stored.get("position", {}))
         ranges = ranges_from_json((stored := dict(stored)).pop(STORED_RANGES, ()))
-        return replace(cls(**stored), position=position, rolled_back=ranges)
+        foreseen = position_from_json(stored.get("foreseen", {}))
+        return replace(cls(**stored), position=position, rolled_back=ranges, foreseen=foreseen)

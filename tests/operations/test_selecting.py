@@ -9,6 +9,7 @@ import pytest
 from solar_stream import Event, InputError, Product, Store
 from solar_stream.client import Client
 from solar_stream.server.grpc.server import Server
+from solar_stream.training.solar.trainer import Trainer
 from solar_stream.util import pseudonyms
 from tests.support import shop
 from tests.support.processes import wait_for
@@ -116,6 +117,25 @@ def test_bad_input_changes_nothing(store, path):
         with pytest.raises(InputError, match=cause):
             store.rollback(**scope)
     assert counted(path, QUERIES) == ALL
+
+
+@pytest.mark.slow
+def test_a_chunk_that_learnt_the_events_ahead_of_reading_them_goes_back_too(path):
+    with Store.create(path, settings=shop.SMALL | {"ranker.examples": 0}) as store:
+        store.add_products(shop.PRODUCTS)
+        store.add_events([Event("mango fizz", ["sh0"]), *shop.EVENTS * 40])
+        store.add_events([Event("mango fizz", ["te3"], user=f"bot {n}") for n in range(20)])
+        counted(path, [])
+        with shop.opened(path) as node, closing(Trainer(node, range(4), "cpu")) as trainer:
+            trainer.step(0)
+            for learner in trainer.learners:
+                learner.replay(5_000)
+            trainer.checkpoint(everything=True)
+        assert 0 < max(shop.learnt(store)) < 40 * len(shop.EVENTS)
+        assert best(store, "mango fizz", "solar") == ["te3"]
+        assert store.rollback(query="mango fizz", product="te3") == 20
+        store.train(device="cpu")
+        assert best(store, "mango fizz", "solar") == ["sh0"]
 
 
 @pytest.mark.slow

@@ -119,5 +119,6 @@ def read(
             for lesson in teacher.lessons(accepted, end):
                 if not without or query_key(lesson.query) not in without:
                     clicked.add(lesson.query, lesson.answers)
+    cursor = cursor.taught_from(node.clicks.position())
     titles = {product.id: product.title for product in node.catalog.products() if product.title}
     return clicked.corpus(titles, node.config.builder.titles), cursor

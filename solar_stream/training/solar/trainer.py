@@ -58,7 +58,7 @@ class Trainer:
         self, node: Node, chunks: Sequence[int], device: str, *, skip_claimed: bool = False
     ) -> None:
         self.model = model = node.model
-        self._log, self._settings = node.log, model.config.training
+        self._log, self._clicks, self._settings = node.log, node.clicks, model.config.training
         self.holdout: Holdout | None = None
         """While this is set, the chunks withhold the events that it takes. Once it is None again,
         they learn those events."""
@@ -127,6 +127,7 @@ class Trainer:
         if batch.position != cursor.position:
             after, accepted, _ = cursor.advance(batch, self.model.cluster.secret)
             taught, withheld = self.teacher.lessons(accepted, after.position), list[Accepted]()
+            after = after.taught_from(self._clicks.position())
             if self.holdout:
                 taught, withheld = self.holdout.split(taught)
             answers = packed(taught)
@@ -139,6 +140,8 @@ class Trainer:
             until = furthest(each.cursor.position for each in waiting)
             lessons = self.teacher.lessons(sorted(events, key=lambda e: e.entry.place), until)
             answers = packed(lessons)
+            for each in waiting:
+                each.cursor = each.cursor.taught_from(self._clicks.position())
             self._each(waiting, lambda learner: learner.release(answers))
 
     def _read_titles(self, wait: float, goal: Goal | None) -> bool:
