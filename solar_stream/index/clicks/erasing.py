@@ -17,7 +17,7 @@ from solar_stream.index.clicks.calendar import Calendar
 from solar_stream.index.clicks.counting import QUERY_CHARACTERS, SEARCH_SECONDS, Counting, key_of
 from solar_stream.index.clicks.searches import Part
 from solar_stream.index.clicks.tables import Rows
-from solar_stream.index.clicks.tally import LEARNT, LOOKS, UNPLACED, VOTES, WORTH, Tally
+from solar_stream.index.clicks.tally import LEARNT, LOOKS, VOTES, Tally
 from solar_stream.log import codec
 from solar_stream.log.cursor import Accepted, Cursor, Rejection
 from solar_stream.log.erasures import Erasure
@@ -167,7 +167,7 @@ class Erasing(Counting):
             learnt = own[LEARNT] > 0
             # Answers are shares of the best one, so even a rounding error could be a whole answer.
             if own[VOTES] <= _ROUNDING * left * amounts[VOTES]:
-                own[VOTES] = own[WORTH] = own[UNPLACED] = own[LEARNT] = 0.0
+                own[:] = [n if column == LOOKS else 0.0 for column, n in enumerate(own)]
             if own[LOOKS] <= _ROUNDING * left * amounts[LOOKS]:
                 own[LOOKS] = 0.0
             if amounts[VOTES] and not own[VOTES]:
