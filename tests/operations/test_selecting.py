@@ -170,3 +170,15 @@ def test_the_models_unlearn_while_the_store_runs(cli, request, log):
     assert "restarting" not in up.log.read_text()
     assert "say which events" in cli.run("rollback", code=2).stderr
     cli.run("verify")
+
+
+@pytest.mark.slow
+def test_the_built_matchers_unlearn_too(built):
+    built.add_events([Event("mango fizz", ["te3"], user="bot"), Event("violin wax", ["gl2"])])
+    built.train(device="cpu")
+    assert [best(built, "mango fizz", matcher) for matcher in ("tree", "elias")] == [["te3"]] * 2
+    assert built.rollback(user="bot") == 1
+    built.train(device="cpu")
+    for matcher in ("tree", "elias"):
+        assert best(built, "mango fizz", matcher) != ["te3"]
+        assert best(built, "violin wax", matcher) == ["gl2"]
