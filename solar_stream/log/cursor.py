@@ -5,12 +5,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from solar_stream.errors import InputError
-from solar_stream.log import codec
-from solar_stream.log.interface import Batch, Entry, Position, position_from_json
+from solar_stream.log import codec, erasures
+from solar_stream.log.interface import Batch, Entry, Position, furthest, lag, position_from_json
+from solar_stream.log.ranges import (
+    STORED_RANGES,
+    RolledBackRange,
+    format_for,
+    ranges_from_json,
+    ranges_to_json,
+)
 from solar_stream.records import Event, pseudonymised
-
-STORED_RANGES = "spells"
-"""The stored key of the rolled-back ranges."""
 
 _SOURCES = 10_000  # The source that has been silent for longest is forgotten first.
 
@@ -27,27 +31,6 @@ class Accepted(NamedTuple):
 
     entry: Entry
     event: Event
-
-
-class RolledBackRange(NamedTuple):
-    """The events between two positions, which were rolled back and which views skip."""
-
-    start: Position
-    end: Position
-
-    def covers(self, entry: Entry) -> bool:
-        return entry.is_before(self.end) and not entry.is_before(self.start)
-
-    def begun_by(self, position: Position) -> bool:
-        """Return whether a view at this position has passed any event in the range."""
-        return any(
-            min(position.get(partition, 0), end) > self.start.get(partition, 0)
-            for partition, end in self.end.items()
-        )
-
-
-def ranges_from_json(stored: Sequence[Any]) -> tuple[RolledBackRange, ...]:
-    return tuple(RolledBackRange(*map(position_from_json, undone)) for undone in stored)
 
 
 @dataclass(frozen=True)
@@ -75,20 +58,27 @@ class Cursor:
     Order holds only within a partition, so a source that is spread over several is tracked in each.
     Otherwise a high seq in one would make its events in another look like duplicates.
     """
+    foreseen: Position = field(default_factory=dict, compare=False)
+    """How far the click index had read when it gave a model its answers, if that is further."""
 
     def advance(self, batch: Batch, secret: bytes) -> tuple[Self, list[Accepted], list[Rejection]]:
         """Return the cursor after the batch, the events that count, and the bad records.
 
         Rolled-back events and duplicates are dropped. Another producer may have logged a user's own
-        id, so that is hashed here, with the store's `secret`.
+        id, so that is hashed here, with the store's `secret`. An erasure is no event, and is in
+        none of the counts.
         """
         accepted, rejections, sources = [], [], dict(self.sources)
-        entries = batch.entries
+        entries = [e for e in batch.entries if e.key != erasures.KEY or not erasures.decode(e)]
+        records, selective = len(entries), [each for each in self.rolled_back if each.selection]
         for undone in self.rolled_back:
             entries = [entry for entry in entries if not undone.covers(entry)]
         for entry in entries:
             try:
                 event = pseudonymised(codec.decode_event(entry), secret)
+                for undone in selective:
+                    if (id_ := undone.taken_from(entry)) in event.products:
+                        event = replace(event, products=[p for p in event.products if p != id_])
             except InputError as error:
                 rejections.append(Rejection(entry, str(error)))
                 continue
@@ -107,7 +97,7 @@ class Cursor:
             events=self.events + len(accepted),
             rejected=self.rejected + len(rejections),
             duplicates=self.duplicates + len(entries) - len(accepted) - len(rejections),
-            skipped=self.skipped + len(batch.entries) - len(entries),
+            skipped=self.skipped + records - len(entries),
             missed=self.missed + batch.missed,
             time=max((entry.time for entry in batch.entries), default=self.time),
             sources=sources,
@@ -119,7 +109,16 @@ class Cursor:
 
         `rolled_back` is the store's whole list of ranges.
         """
-        return any(each.begun_by(self.position) for each in rolled_back[len(self.rolled_back) :])
+        known = furthest([self.position, self.foreseen])
+        return any(each.begun_by(known) for each in rolled_back[len(self.rolled_back) :])
+
+    def taught_from(self, index: Position) -> Self:
+        """Note that the view has learnt answers from a click index at this position.
+
+        Those answers hold events that the view has yet to read, and a rollback of them undoes it.
+        """
+        known = furthest([self.foreseen, index])
+        return replace(self, foreseen=known if lag(self.position, known) else {})
 
     def skipping(self, rolled_back: tuple[RolledBackRange, ...]) -> Self:
         """Return a cursor that skips these ranges, unless its own list is already as long."""
@@ -127,11 +126,26 @@ class Cursor:
 
     def to_json(self) -> dict[str, Any]:
         stored = dict(vars(self))
-        stored[STORED_RANGES] = stored.pop("rolled_back")
-        return stored
+        del stored["rolled_back"]
+        if not self.foreseen:  # Format 1 has no such key.
+            del stored["foreseen"]
+        return stored | {STORED_RANGES: ranges_to_json(self._stored_ranges())}
+
+    @property
+    def format(self) -> int:
+        """The oldest format of document that can hold this cursor."""
+        return 2 if self.foreseen else format_for(self._stored_ranges())
+
+    def _stored_ranges(self) -> list[RolledBackRange]:
+        """A selection can be large, and is not needed once the view has passed it."""
+        return [
+            each if lag(self.position, each.end) else each._replace(selection=None)
+            for each in self.rolled_back
+        ]
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         position = position_from_json(stored.get("position", {}))
         ranges = ranges_from_json((stored := dict(stored)).pop(STORED_RANGES, ()))
-        return replace(cls(**stored), position=position, rolled_back=ranges)
+        foreseen = position_from_json(stored.get("foreseen", {}))
+        return replace(cls(**stored), position=position, rolled_back=ranges, foreseen=foreseen)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 import tarfile
 from contextlib import closing
@@ -82,23 +83,20 @@ def test_an_earlier_store_gives_its_recorded_results_and_goes_on(tmp_path, name,
         assert len(bridge.outbox()) == 1
 
 
-@pytest.mark.parametrize(
-    ("part", "newer"),
-    {"config": 3, "shared": 2, "checkpoint": 2, "log": 2, "catalog": 2, "clicks": 3}.items(),
-)
-def test_a_newer_format_is_refused(cli, trained, path, part, newer):
+@pytest.mark.parametrize("part", ["config", "shared", "checkpoint", "log", "catalog", "clicks"])
+def test_a_newer_format_is_refused(cli, trained, path, part):
     if part == "config":
         config = path / "config.json"
-        config.write_text(json.dumps(json.loads(config.read_text()) | {"format": newer}))
+        config.write_text(json.dumps(json.loads(config.read_text()) | {"format": 99}))
     elif part in ("shared", "checkpoint"):
         (folder,) = path.glob(
             "checkpoints/config" if part == "shared" else "checkpoints/*/chunk-00"
         )
-        (folder / "00000009.json").write_bytes(documents.dumps(newer, {}))
+        (folder / "00000009.json").write_bytes(documents.dumps(99, {}))
     else:
         with opened(path) as node:
             db = node.log.raw._db if part == "log" else getattr(node, part).db
             with db.write() as txn:
-                db.put(txn, "format", newer)
+                db.put(txn, "format", 99)
     said = cli.run("train", code=1).stderr
-    assert f"format {newer}, and this release reads format {newer - 1}. Upgrade solar-" in said
+    assert re.search(r"has format 99, and this release reads format \d. Upgrade solar-stream", said)

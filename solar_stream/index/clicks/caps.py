@@ -1,7 +1,7 @@
 """Caps on how much of the models' training one product or one user can make up, and a record of
 whoever runs into a cap, which is how a flood is noticed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -94,6 +94,13 @@ class Floods:
 
     def forget(self, user: str) -> None:
         self._watched.pop(("user", user), None)
+
+    def forget_queries(self, erased: Callable[[str], bool]) -> None:
+        for kind, name in list(self._watched):
+            if kind == "query" and erased(name):
+                del self._watched[kind, name]
+        if erased(self._leader):
+            self._leader, self._lead = "", 0
 
     def recent(self, now: float) -> list[Flood]:
         """Return the floods of the last day, largest first."""
