@@ -40,7 +40,7 @@ def history_of(context: Context, doc_ids: DocIds, clicks: Floats) -> Floats:
     times = view.spans, view.midpoint, view.calendar.half_life
     rows = _read(doc_ids, products.keys, products.added, view.popularity, times, words, clicks)
     if context.held_out:
-        rows[:, ECHO] = 0
+        rows[:, ECHO], rows[:, ALL_VOTES] = 0, rows[:, POPULARITY]
     return rows
 
 

@@ -33,16 +33,15 @@ class Cap:
     bursts: float = 0.0
     turn: int = 0
 
-    def allows(self, budget: Budget, cost: float, turn: int, rivals: int) -> bool:
+    def allows(self, budget: Budget, cost: float, turn: int, rivals: int, usual: float = 0) -> bool:
         """Spend on a new pair, unless that would be more than a fair share of the recent ones.
 
-        That share is 1%, or five times the mean if there are few `rivals`.
+        That share is 1%, or five times the mean if there are few `rivals`, or the `usual` share
+        that it has had so far.
         """
         self.bursts, self.turn = self.bursts * 0.5 ** ((turn - self.turn) / _BURST_MEMORY), turn
-        share, most = (
-            max(_LEAST_SHARE, _TIMES_THE_MEAN / max(rivals, 1)),
-            _BURST * max(1, self.bursts),
-        )
+        share = max(_LEAST_SHARE, _TIMES_THE_MEAN / max(rivals, 1), usual)
+        most = _BURST * max(1, self.bursts)
         spent, budget.turn = max(0.0, budget.spent - share * (turn - budget.turn)), turn
         allowed = spent + cost <= most
         # A refused turn refills nothing, so a flood cannot pay for itself.

@@ -61,7 +61,8 @@ class Counting:
         self._leads: dict[bytes, bytes] = {}
         self._positions = positions.Positions(db.get(txn, "positions"))
         self._floods = Floods(db.get(txn, "floods"))
-        self._turns, self._nameless_turns = db.get(txn, "turns", (0, 0))
+        # Format 1 counted no turns, but each of its queries has had one.
+        self._turns, self._nameless_turns = db.get(txn, "turns") or (self._tallies.size,) * 2
         self._product_cap, self._user_cap = starmap(Cap, db.get(txn, "caps", ((), ())))
         self._query_key, self._filter_of = cache(query_key), cache(filter_of)
 
@@ -77,7 +78,8 @@ class Counting:
         search = fresh = Search(_time_of(accepted))
         if event.search_id:
             search = self._searches.get(key_of(event.search_id), lambda: fresh)
-        if search.looks is not None and event.query and event.query != search.query:
+        named = event.query and search.looks is not None
+        if named and self._query_key(event.query) != self._query_key(search.query):
             search = fresh  # The id was used again, for another search.
         counted = search.looks is not None
         before = self._withdraw(search) if counted else {}
@@ -99,10 +101,12 @@ class Counting:
         search.turnover = tally.turnover
         if part is None:
             tally.add(votes, self._left(tally, search))
+            after = _votes_in(votes)
         else:
-            before = _votes_in(part.mean()) | before
-            votes = self._change_part(tally, part, votes, 1, search.time)
-        self._credit(entry, search, tally, votes, before)
+            before = part.votes() | before
+            votes, after = self._change_part(tally, part, votes, 1, search.time), part.votes()
+        gains = {id_: gain for id_, n in after.items() if (gain := n - before.get(id_, 0)) > 0}
+        self._credit(entry, search, tally, gains)
         tally.make_room(votes.counts, size)
         if not counted and isinstance(search.query, str):
             self._floods.query(_start_of(search), entry.time)
@@ -134,9 +138,9 @@ class Counting:
         if not search.user:
             tally.add(votes, -self._left(tally, search))
         elif part := self._parts.find(key_of(search.user) + key):
-            before = part.mean()
+            before = part.votes()
             self._change_part(tally, part, votes, -1, part.time)
-            return _votes_in(before)
+            return before
         return _votes_in(votes)
 
     def _change_part(self, tally: Tally, part: Part, votes: Votes, sign: int, time: float) -> Votes:
@@ -152,13 +156,8 @@ class Counting:
         turned = math.exp2(min(0.0, counted.turnover - tally.turnover))
         return turned * self._calendar.decay(counted.time, tally.time)
 
-    def _credit(
-        self, entry: Entry, search: Search, tally: Tally, votes: Votes, before: dict[str, float]
-    ) -> None:
+    def _credit(self, entry: Entry, search: Search, tally: Tally, gains: dict[str, float]) -> None:
         """Add the votes that are new to their products' histories, unless they are past a cap."""
-        gains = {
-            i: n - before.get(i, 0) for i, n in _votes_in(votes).items() if n > before.get(i, 0)
-        }
         if not gains:
             return
         fresh = any(not tally.counts[id_][LEARNT] for id_ in gains)
@@ -197,8 +196,9 @@ class Counting:
         return allowed
 
     def _product_may(self, id_: str, history: History, cost: float, entry: Entry) -> bool:
-        allowed = self._product_cap.allows(history.budget, cost, self._turns, self._products.size)
-        if not allowed:
+        turns, rivals = self._turns, self._products.size
+        usual = history.queries / turns
+        if not (allowed := self._product_cap.allows(history.budget, cost, turns, rivals, usual)):
             self._floods.excess("product", id_, entry.time)
         return allowed
 

@@ -25,7 +25,7 @@ _VALUES = {
     "calendar": None,
     "positions": None,
     "floods": None,
-    "turns": (0, 0),
+    "turns": None,
     "caps": ((), ()),
 }
 _ROWS = 1_024

@@ -123,6 +123,10 @@ class Part:
                     break
         return len(self.sums) < _USERS_PRODUCTS
 
+    def votes(self) -> dict[str, float]:
+        """Return the user's one vote for each product that they have ever chosen."""
+        return {id_: min(1.0, own[VOTES]) for id_, own in self.sums.items() if own[VOTES]}
+
     def mean(self) -> Votes:
         if self.searches <= 0:
             return Votes(0.0, 0.0, {})

@@ -7,11 +7,11 @@ from solar_stream.kernels import bm25
 from solar_stream.kernels.arrays import SCORE, Floats
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.solar import ANSWERED
-from solar_stream.search.features.group import NEUTRAL, Group, opinion
-from solar_stream.search.history import ECHO, EVENTS, POPULARITY, REACH
+from solar_stream.search.features.group import LOWEST, NEUTRAL, Group, opinion
+from solar_stream.search.history import ALL_VOTES, ECHO, EVENTS, POPULARITY, REACH
 
 _WHOLE_MATCH = 0.45  # BM25 over the query's IDF, for a text of usual length that has every word.
-_TIE_BREAK = 0.01
+_TIE_BREAK = 0.005
 
 
 @kernel
@@ -32,9 +32,14 @@ def _fill(lexical: Floats, solar: Floats, history: Floats, out: Floats) -> None:
     unmatched = max(0.0, 1 - matched / _WHOLE_MATCH)  # It votes where the words fall short.
     for i in range(len(history)):
         reach[i] = history[i, REACH]
-        if solar[i, ANSWERED] and history[i, EVENTS]:
+        if not (solar[i, ANSWERED] and history[i, ALL_VOTES]):
+            continue
+        if history[i, EVENTS]:
             liking[i] = max(0, 1 - opinion(solar[i, SCORE], history[i, ECHO]) / NEUTRAL)
-            vote[i] = liking[i] * unmatched * (backed[i] + _TIE_BREAK * (not lexical[i, SCORE]))
+        # Where no word matches, there is no floor, and even an echo is better than no order.
+        unguarded = (opinion(solar[i, SCORE], 0) - LOWEST) / -NEUTRAL
+        tie_break = _TIE_BREAK * unguarded * (not lexical[i, SCORE])
+        vote[i] = unmatched * (liking[i] * backed[i] + tie_break) if matched else unguarded
 
 
 GROUP = Group(

@@ -43,7 +43,7 @@ class RankerLearner:
     from the newest checkpoint."""
 
     def __init__(self, node: Node) -> None:
-        self.model, self._contexts = node.model, Contexts(node)
+        self.model, self._contexts, self._clicks = node.model, Contexts(node), node.clicks
         self.examples: deque[Example] = deque(maxlen=node.config.ranker.examples)
         self.cursor = Cursor()
         """How far it has read. It has taken no example at or after this position."""
@@ -114,6 +114,7 @@ class RankerLearner:
         contents: dict[str, Content] = {"window": window}
         contents |= {ranker.CHOICES[choice]: each.to_arrays() for choice, each in chosen.items()}
         info = {"features": FEATURES, "examples": len(examples), "check": check._asdict()}
+        self.cursor = self.cursor.taught_from(self._clicks.position())
         self._publisher.publish(self.cursor, info | {"fresh": fresh}, contents)
         self._present, self.unsaved, self._fresh = chosen, 0, fresh
 

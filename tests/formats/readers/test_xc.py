@@ -15,9 +15,7 @@ def test_it_is_read_by_every_command(cli, store, tmp_path):
     store.train(device="cpu")
     results = [
         json.loads(line)["hits"]
-        for line in cli.run(
-            "search", "--from", file, "--matchers=solar", "--json"
-        ).stdout.splitlines()
+        for line in cli.run("search", "--from", file, "--json").stdout.splitlines()
     ]
     assert [hits[0]["id"] if hits else None for hits in results][1:] == ["1", None, "2"]
     assert cli.json("evaluate", file, "--matchers", "solar")["metrics"]["P@1"] == 1

@@ -97,7 +97,7 @@ def test_vectors_are_queries(store):
         DenseVector([-1, 1, 0]),
         SparseVector([0, 2**32 - 1], [1, 2]),
     ]
-    store.add_events(Event(query, [f"sh{n}"], weight=5) for n, query in enumerate(queries))
+    store.add_events(Event(query, [f"sh{n}"]) for n, query in enumerate(queries))
     store.train(device="cpu")
     for matchers in ([], ["solar"]):
         results = store.search_batch(queries, 1, matchers=matchers)
