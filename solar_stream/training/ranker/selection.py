@@ -20,6 +20,7 @@ from solar_stream.training.ranker.fit import Example
 _FEWEST_CHECKS = 10
 _FEWEST_TITLES, _RARELY = 15, 0.1
 _TO_RISE, _TO_FALL = 2.0, 1.0  # The standard errors by which other weights must be better.
+_SWING = 0.5
 _CONVINCING = 1_000  # With this many fresh examples, a network need only be no worse.
 _LEAST_EXPOSURE = 0.1
 _DISCOUNTS = 1 / np.log2(np.arange(2, 12))
@@ -88,7 +89,8 @@ def choose(examples: Sequence[Example], present: Weights, fresh: int) -> tuple[W
     for rival, (_, margin) in enumerate(rivals):
         on, gains = fair(rival, best), results[rival] - results[best]
         if np.count_nonzero(on) >= _FEWEST_CHECKS and on @ results[rival] >= on @ words:
-            error = np.linalg.norm(on * (gains - on @ gains))
+            # As if the heaviest trial had varied too, so that a lucky few can decide nothing.
+            error = np.hypot(np.linalg.norm(on * (gains - on @ gains)), _SWING * on.max())
             best = rival if on @ gains > margin * error else best
     on = fair(best, 0)
     means = (float(on @ each) for each in (results[best], previous, words))

@@ -28,3 +28,21 @@ def test_a_pair_that_was_past_a_cap_is_learnt_once_another_shopper_agrees(index)
     index.send(HONEST + FLOODS["product"])
     last = next(each for each in FLOODS["product"][::-1] if not index.answers(each.query))
     assert index.send([last]).answers(last.query) == {"junk": 1}
+
+
+@pytest.mark.parametrize("by", ["product", "user"])
+def test_a_sorted_file_is_no_flood(index, by):
+    events = [
+        Event(f"query {run} {n}", [f"p{run}"] if by == "product" else [f"p{run} {n}"], user=user)
+        for run in range(30)
+        for n in range(40)
+        for user in [f"u{run}" if by == "user" else None]
+    ]
+    index.send(HONEST + events)
+    assert len(answered(index, events)) > 0.9 * len(events)
+    assert index.ask("floods", THEN) == []
+
+
+def test_a_product_that_was_always_popular_keeps_its_share(index):
+    events = [Event(f"query {n}", [f"p{n}" if n % 5 else "staple"]) for n in range(2_000)]
+    assert len(answered(index.send(events), events[::5])) > 0.8 * len(events[::5])
