@@ -31,11 +31,3 @@ def pack(query: PackedQuery, weights: Mapping[int, float]) -> Example:
 
 def query_of(example: Example) -> PackedQuery:
     return PackedQuery(example[: _SIZES.size + 4 * sum(_SIZES.unpack_from(example))])
-
-
-def weights_of(example: Example) -> dict[int, float]:
-    """Return the weight of each of the example's buckets."""
-    start = len(query_of(example)) + 4
-    count = (len(example) - start) // 8
-    words = struct.unpack_from(f"<{count}I{count}f", example, start)
-    return dict(zip(words[:count], words[count:], strict=True))

@@ -1,12 +1,21 @@
+import struct
+
 import numpy as np
 
 from solar_stream.analysis.vectors import vectorise
-from solar_stream.training.solar.examples import pack_query, weights_of
+from solar_stream.training.solar.examples import pack_query, query_of
 from solar_stream.training.solar.replay import ReplayBuffer
 
 
 def packed(query):
     return pack_query(vectorise(query))
+
+
+def weights_of(example):
+    start = len(query_of(example)) + 4
+    count = (len(example) - start) // 8
+    words = struct.unpack_from(f"<{count}I{count}f", example, start)
+    return dict(zip(words[:count], words[count:], strict=True))
 
 
 def filled(capacity, count):
