@@ -60,7 +60,7 @@ def test_the_root_of_the_package_stays_small():
 
 
 def test_each_folder_of_tests_mirrors_one_of_the_source():
-    own = {"cli", "workers", "compatibility", "faults"}
+    own = {"cli", "workers", "compatibility", "faults", "learning"}
     folders = {file.parent.relative_to(ROOT / "tests") for file in ROOT.glob("tests/**/test_*.py")}
     assert {str(each) for each in folders if not (ROOT / "solar_stream" / each).is_dir()} == own
 

@@ -27,6 +27,7 @@ and its number of shoppers."""
 _SOFTNESS = 0.5  # The suggested appeal falls with this power of the prior.
 _CONVINCING = 5.0  # With this many votes, a product starts level with the prior's favourite.
 _DOUBT = 2.0  # Chances that are added to each product's, to find the best appeal.
+_FADED, _KEPT = 0.5, 0.2  # Half a vote or more closes all but a fifth of the gap to third place.
 _JUST_BELOW = 1e-3
 
 register_jitable(chances)
@@ -70,18 +71,30 @@ def add(logits: Floats, signals: Floats) -> None:
     """Add the evidence to the prior's logits, whose highest is 0."""
     best, shoppers = signals[0, BEST], signals[0, SHOPPERS]
     others = max(0.0, 1 - 1 / shoppers)  # What one shopper passed over is not held against it.
-    alone, top = np.empty(len(logits)), np.full(GUARDED, -np.inf)
+    alone, guarded = np.empty(len(logits)), _last_guarded(logits)
     for i in range(len(logits)):
         seconded = min(1.0, max(0.0, signals[i, VOTES] - 1) / (_CONVINCING - 1)) ** 2
         share = _SOFTNESS * logits[i]
+        if signals[i, LEARNT] and signals[i, VOTES] >= _FADED and logits[i] < guarded:
+            # The prior discounts what the models learnt from this vote, which must not bury it.
+            share = _SOFTNESS * (guarded + _KEPT * (logits[i] - guarded))
         share = max(share, math.log(seconded)) if signals[i, VOTES] >= ALONE else share
         passed = math.log1p(best * math.exp(share) * signals[i, CHANCES] * others)
         alone[i] = (share + math.log1p(signals[i, WORTH]) - passed) / _SOFTNESS
         logits[i] = alone[i] if signals[i, VOTES] >= ALONE else min(logits[i], alone[i])
-        score = np.float64(logits[i])
+    # A lone vote lifts a product no further than the place after the guarded ones.
+    guarded = _last_guarded(logits)
+    for i in range(len(logits)):
+        limit = guarded - _JUST_BELOW * (1 + math.exp(min(0.0, guarded - alone[i])))
+        logits[i] = max(logits[i], min(alone[i], limit))
+
+
+@kernel
+def _last_guarded(logits: Floats) -> float:
+    """Return the logit at the last of the guarded places."""
+    top = np.full(GUARDED, -np.inf)
+    for logit in logits:
+        score = np.float64(logit)
         for place in range(GUARDED):
             top[place], score = max(top[place], score), min(top[place], score)
-    # A lone vote lifts a product no further than the place after the guarded ones.
-    for i in range(len(logits)):
-        limit = top[-1] - _JUST_BELOW * (1 + math.exp(min(0.0, top[-1] - alone[i])))
-        logits[i] = max(logits[i], min(alone[i], limit))
+    return float(top[-1])

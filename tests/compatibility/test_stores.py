@@ -23,6 +23,8 @@ from tests.support.shop import learnt, opened
 
 RELEASED = {"format-1": "8359ff164d3372d4575858279aca466f69cd39afac4389723db7b31a82a46a77"}
 """The SHA-256 of each fixture. It stands for the stores that users have, so it never changes."""
+UNRELEASED = ["format-2"]
+"""What is stored today. It may be recorded again until it is released."""
 RANKED_OTHERWISE = {"format-1"}
 """Their releases ranked by another formula. Each matcher alone must still give the same hits."""
 
@@ -46,7 +48,7 @@ def test_a_released_fixture_was_not_recorded_again(name):
     assert hashlib.sha256(content).hexdigest() == RELEASED[name]
 
 
-@pytest.mark.parametrize("name", RELEASED)
+@pytest.mark.parametrize("name", [*RELEASED, *UNRELEASED])
 @pytest.mark.parametrize("how", ["as it is", "from its log", "from its backup"])
 def test_an_earlier_store_gives_its_recorded_results_and_goes_on(tmp_path, name, how):
     with tarfile.open(ROOT / f"tests/fixtures/{name}.tar.xz") as archive:

@@ -32,7 +32,9 @@ def weighed(counts, shoppers, pageless, decay):
 
 def added(logits, signals):
     votes, worth, had, best, shoppers = signals.T[[VOTES, WORTH, CHANCES, BEST, SHOPPERS]]
-    seconded, share = votes >= tally.ALONE, np.exp(evidence._SOFTNESS * logits)
+    gap = np.maximum(0, np.sort(logits)[-tally.GUARDED] - logits)
+    lifted = logits + (1 - evidence._KEPT) * gap * signals[:, LEARNT] * (votes >= evidence._FADED)
+    seconded, share = votes >= tally.ALONE, np.exp(evidence._SOFTNESS * lifted)
     floor = np.clip((votes - 1) / (evidence._CONVINCING - 1), 0, 1) ** 2
     share = np.where(seconded, np.maximum(share, floor), share)
     appeal = share * (1 + worth) / (1 + best * share * had * np.maximum(0, 1 - 1 / shoppers))
@@ -72,6 +74,10 @@ def test_one_shopper_lifts_a_product_but_not_into_the_first_hits():
     logits = -np.arange(8) / 10
     assert order(logits, {7: (1, 5, 0, 1)}, 1, 1) == [0, 1, 2, 7, 3, 4, 5, 6]
     assert order(logits, {7: (2, 2, 0, 2)}, 2, 2)[0] == 7
+
+
+def test_a_vote_that_the_models_have_learnt_never_leaves_its_product_buried():
+    assert order(-np.arange(8), {7: (1, 1, 0, 1, 0, 1)}, 1, 1) == [0, 1, 2, 7, 3, 4, 5, 6]
 
 
 def test_a_product_is_passed_over_only_by_more_than_one_shopper():

@@ -21,28 +21,28 @@ WEIGHTS = Weights(random(3), random(3, HIDDEN), random(HIDDEN), random(1, HIDDEN
 
 def scored(names, weights):
     values = dict(zip("abcxy", random(5, 9), strict=True))
-    features, extra = np.array([values[n] for n in names]), np.zeros(len(names), np.float32)
+    features = np.array([values[n] for n in names])
     features[exact := names.index("a")] = np.arange(9) == 4
-    return scores(features, weights, extra, exact, np.zeros((9, evidence.WIDTH), np.float32))
+    return scores(features, weights, (exact, exact), 0.0, np.zeros((9, evidence.WIDTH), np.float32))
 
 
 @pytest.mark.parametrize("known", ["abc", "cab", "xabc", "axybc", "abcx"])
 def test_scores_stay_the_same_wherever_a_feature_is_added(known):
     found = scored(
-        known, read_weights(WEIGHTS._asdict(), STORED, list(known), np.zeros(len(known)))
+        known, read_weights(WEIGHTS.to_arrays(), STORED, list(known), np.zeros(len(known)))
     )
     np.testing.assert_allclose(found, scored(STORED, WEIGHTS), atol=1e-4)
     assert np.ptp(found) > 1
 
 
 def test_only_a_feature_that_is_new_takes_its_fixed_weight():
-    found = read_weights(WEIGHTS._asdict(), STORED, ["x", *STORED], np.full(4, 7))
+    found = read_weights(WEIGHTS.to_arrays(), STORED, ["x", *STORED], np.full(4, 7))
     assert found.direct.tolist() == [7, *WEIGHTS.direct]
 
 
 def test_weights_of_a_feature_that_is_gone_are_refused_by_name():
     with pytest.raises(StoreError, match="feature 'b'"):
-        read_weights(WEIGHTS._asdict(), STORED, ["a", "c"], np.zeros(2))
+        read_weights(WEIGHTS.to_arrays(), STORED, ["a", "c"], np.zeros(2))
 
 
 def test_format_1s_correction_is_added_to_its_blend_without_the_querys_own_clicks():

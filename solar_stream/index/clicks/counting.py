@@ -62,7 +62,8 @@ class Counting:
         self._positions = positions.Positions(db.get(txn, "positions"))
         self._floods = Floods(db.get(txn, "floods"))
         # Format 1 counted no turns, but each of its queries has had one.
-        self._turns, self._nameless_turns = db.get(txn, "turns") or (self._tallies.size,) * 2
+        turns: tuple[int, int] = db.get(txn, "turns") or (self._tallies.size, self._tallies.size)
+        self._turns, self._nameless_turns = turns
         self._product_cap, self._user_cap = starmap(Cap, db.get(txn, "caps", ((), ())))
         self._query_key, self._filter_of = cache(query_key), cache(filter_of)
 

@@ -25,7 +25,7 @@ def test_a_restored_index_goes_on_exactly_as_the_original(make_index, tmp_path):
         )
         assert copied_rows == rows
         assert copied_values.items() >= values.items()
-    assert [name for name in rows if not rows[name]] == ["rejected"]
+    assert [name for name in rows if not rows[name]] == ["rejected", "tombstones"]
 
 
 def test_with_no_dump_it_starts_again_from_nothing(make_index):

@@ -11,7 +11,7 @@ from solar_stream.kernels import evidence
 from solar_stream.kernels.ranker import HIDDEN, Weights
 from solar_stream.kernels.ranker import scores as kernel
 from solar_stream.search import ranker
-from solar_stream.search.features import EXACT, FEATURES, FIXED, OF_BUILD
+from solar_stream.search.features import FEATURES, FIXED, MARKS, OF_BUILD
 from solar_stream.training import catch_up
 from solar_stream.training.builder import Builder
 from solar_stream.training.ranker import fit, selection
@@ -23,13 +23,14 @@ from solar_stream.util.progress import silent
 from tests.support import shop
 from tests.support.shop import opened, top
 
+EXACT, NEW = MARKS
 SETTINGS = shop.SMALL | {"training.replays": 4, "training.checkpoint_seconds": 600}
 
 
-def scores(rows, weights, clicks=None):
+def scores(rows, weights, clicks=None, boost=0.0):
     clicks = np.zeros((len(rows), evidence.WIDTH), np.float32) if clicks is None else clicks
     values = rows.T.astype(np.float32, order="C")
-    return kernel(values, Weights(*weights), 0 * FIXED, EXACT, clicks)
+    return kernel(values, Weights(*weights), MARKS, boost, clicks)
 
 
 def random_rows(seed):
@@ -45,7 +46,7 @@ def test_the_kernel_equals_the_torch_model_which_starts_at_the_blend():
     def both():
         with torch.no_grad():
             weights = [tensor.detach().numpy().copy() for tensor in model.weights()]
-            expected = model(torch.from_numpy(rows)[None], torch.ones(1, 30, dtype=torch.bool))[0]
+            expected = model(torch.from_numpy(rows)[None], torch.zeros(1, 30))[0]
         np.testing.assert_allclose(scores(rows, weights), expected, atol=1e-3)
         return expected
 
@@ -67,6 +68,14 @@ def test_an_exact_title_wins_whatever_was_learnt_and_five_clicks_win_over_that(s
     rows[1, EXACT] = 1
     assert scores(rows, weights).argmax() == 1
     assert scores(rows, weights, evidence.weighed(counts, 5.0, 5.0, 1.0)[:-1]).argmax() == 0
+
+
+@pytest.mark.parametrize(("boost", "lifts"), [(1.0, [0.325, 1, 0]), (3.0, [2.325, 3, 0])])
+def test_a_boost_lifts_a_new_product_less_near_the_top(boost, lifts):
+    rows = np.zeros((4, len(FEATURES)), np.float32)
+    rows[:, FEATURES.index("lexical")], rows[1:3, NEW] = np.array([8, 7.5, 3, 2]) / 8, 1
+    gains = scores(rows, ranker.UNFITTED, boost=boost) - scores(rows, ranker.UNFITTED)
+    np.testing.assert_allclose(gains[1:] - gains[0], lifts, atol=1e-4)
 
 
 def accessories(count, seed=0):
@@ -150,7 +159,7 @@ def test_a_network_that_fails_its_check_does_not_serve():
         rows[:, FEATURES.index("solar")] = clicked if number % 3 else ~clicked
         examples.append(example_of(rows, clicked, number))
     weights, check = selection.choose(examples, ranker.UNFITTED, len(examples))
-    assert weights is ranker.UNFITTED
+    assert weights.direct is ranker.UNFITTED.direct
     assert check.serving == check.previous == check.words == pytest.approx(1)
     misled = fit.fit([each for each in examples if not each.checks])
     _, check = selection.choose(examples, misled, 0)
