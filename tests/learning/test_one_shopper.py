@@ -113,3 +113,14 @@ def test_a_choice_joins_its_page_though_its_query_is_spelt_otherwise(store, path
     next(counted_and_learnt(store, path, [page, choice, choice]))
     with opened(path) as node, node.clicks.db.read() as txn:
         assert node.clicks.counts(txn, "tea") == {"a": pytest.approx(1)}
+
+
+def test_forgetting_a_user_takes_back_their_whole_vote(examples, path):
+    def popularity():
+        return examples.search(QUERY, ids=[WRONG], explain=True).hits[0].explanation["popularity"]
+
+    before, pages = popularity(), [Event(QUERY, shown=[WRONG], user="ann")] * 3
+    next(counted_and_learnt(examples, path, [Event(QUERY, [WRONG], user="ann"), *pages]))
+    assert popularity() == pytest.approx(before + 1, abs=0.01)
+    examples.forget("ann")
+    assert popularity() == pytest.approx(before, abs=0.01)

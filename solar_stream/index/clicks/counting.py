@@ -131,8 +131,7 @@ class Counting:
 
     def _withdraw(self, search: Search) -> dict[str, float]:
         """Take back all that a search has added, and return the votes that its shopper had."""
-        for place, chosen, predicted in search.lessons:
-            self._positions.learn(int(place), -chosen, -predicted)
+        self._positions.unlearn(search.lessons)
         votes, key = search.votes(), self._query_key(search.query)
         if (tally := self._tallies.find(key)) is None:
             return _votes_in(votes)

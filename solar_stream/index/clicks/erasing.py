@@ -137,8 +137,7 @@ class Erasing(Counting):
         )
         for key in list(named):
             if (search := self._searches.find(key)) and search.user in users:
-                for place, chosen, predicted in search.lessons:
-                    self._positions.learn(int(place), -chosen, -predicted)
+                self._positions.unlearn(search.lessons)
                 self._searches.delete(key)
                 self._bury(_SEARCH + key, before)
 
@@ -147,8 +146,7 @@ class Erasing(Counting):
         if (search := self._searches.find(key)) and search.user:
             return
         if search and search.looks is not None:
-            for place, chosen, predicted in search.lessons:
-                self._positions.learn(int(place), -chosen, -predicted)
+            self._positions.unlearn(search.lessons)
             part = Part(search.time, search.turnover)
             part.add(search.votes(), 1)
             if not self._erase_part(query := self._query_key(search.query), part):
@@ -159,7 +157,7 @@ class Erasing(Counting):
     def _erase_part(self, query: bytes, part: Part) -> bool:
         """Take a part out of its query and its products. Return whether the query has others."""
         mean, tally = part.mean(), self._tallies.find(query) or Tally(part.time)
-        left = self._left(tally, part)
+        left, credited = self._left(tally, part), part.votes()
         tally.add(mean, -left)
         tally.settle()
         for id_, amounts in mean.counts.items():
@@ -173,7 +171,7 @@ class Erasing(Counting):
             if amounts[VOTES] and not own[VOTES]:
                 self._erase_lead(id_, query)
             if amounts[VOTES] and learnt:
-                self._discredit(id_, amounts[VOTES], part.time, last=not own[VOTES])
+                self._discredit(id_, credited[id_], part.time, last=not own[VOTES])
         if not any(own[LEARNT] > 0 for own in tally.counts.values()):
             tally.first = None
         if not (others := tally.shoppers > _ROUNDING * left * mean.shoppers):

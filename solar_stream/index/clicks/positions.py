@@ -58,9 +58,14 @@ class Positions:
         return say, say * min(1.0, appeal)
 
     def learn(self, place: int, chosen: float, predicted: float) -> None:
-        """Add to a place's counts. Negative amounts take an earlier lesson back."""
+        """Add to a place's counts."""
         self.chosen[place] = max(0.0, self.chosen[place] + chosen)
         self.predicted[place] = max(0.0, self.predicted[place] + predicted)
+
+    def unlearn(self, lessons: Sequence[Sequence[float]]) -> None:
+        """Take back what `learn` was given."""
+        for place, chosen, predicted in lessons:
+            self.learn(int(place), -chosen, -predicted)
 
     def to_record(self) -> list[list[float]]:
         kept = 0.5 if sum(self.chosen) > _MEMORY else 1.0
