@@ -125,7 +125,8 @@ def test_a_released_store_is_searched_and_trained_with_them(cli, path, tmp_path,
     # The built matcher, through the commands, the builder, status and the console.
     with Store(path) as store:
         store.disable(["tree", "elias"])
-        store.add_events([*Shop(7).clicks(300), *(Event(f"q{n}", ["latest"]) for n in range(300))])
+        seconded = [Event(f"q{n}", ["latest"]) for n in range(300)] * 2  # Or it would be a flood.
+        store.add_events([*Shop(7).clicks(300), *seconded])
     cli.run("enable", "common")
     cli.run("worker", "builder", "--once")
     assert re.search(r"common +289 products", cli.run("status").stdout)

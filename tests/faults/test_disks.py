@@ -46,7 +46,8 @@ def test_a_full_disk(small_disk, cli, path):
             in cli.run("add-product", "big", "--field", f"a={'a' * 99_999}", code=1).stderr
         )
         assert events
-        wait_for(lambda: "trainer warning: cannot use" in up.log.read_text(), "the trainer")
+        # It fails on the click index or on its own checkpoint, whichever it comes to first.
+        wait_for(lambda: "trainer warning: cannot " in up.log.read_text(), "the trainer")
         assert best(client, "red shoes") == ["sh0"]
         assert cli.json("search", "red shoes")["hits"][0]["id"] == "sh0"
         cli.run("verify")
