@@ -49,7 +49,13 @@ def test_a_released_fixture_was_not_recorded_again(name):
 
 
 @pytest.mark.parametrize("name", [*RELEASED, *UNRELEASED])
-@pytest.mark.parametrize("how", ["as it is", "from its log", "from its backup"])
+@pytest.mark.parametrize(
+    "how",
+    [
+        "as it is",
+        *(pytest.param(f"from its {x}", marks=pytest.mark.slow) for x in ("log", "backup")),
+    ],
+)
 def test_an_earlier_store_gives_its_recorded_results_and_goes_on(tmp_path, name, how):
     with tarfile.open(ROOT / f"tests/fixtures/{name}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")

@@ -48,6 +48,7 @@ def log(store, tmp_path):
     return file
 
 
+@pytest.mark.slow
 def test_a_split_trains_a_scratch_store_on_the_past_alone(cli, store, log, tmp_path):
     (theirs := tmp_path / "theirs.csv").write_text(
         "query,rank,sku\n<I>zzz,2,sh0\n<i>zzz,1,x\nred shoes,1,sh1\nred shoes,2,sh0\n"
@@ -73,6 +74,7 @@ def test_a_split_trains_a_scratch_store_on_the_past_alone(cli, store, log, tmp_p
     assert not any(text in page for text in ("<script", "<i>", "src=", "href=", "url("))
 
 
+@pytest.mark.slow
 def test_it_warns_of_events_that_were_learnt_and_takes_its_own_output_as_a_baseline(
     cli, trained, tmp_path
 ):

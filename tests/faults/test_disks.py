@@ -61,6 +61,7 @@ def test_a_full_disk(small_disk, cli, path):
     cli.run("verify")
 
 
+@pytest.mark.slow
 def test_workers_fall_back_from_a_damaged_checkpoint(cli, trained, path):
     trained.add_events(shop.EVENTS[:9])
     trained.train(device="cpu")

@@ -31,6 +31,7 @@ print(constant(), sum(constant.stats.cache_hits.values()))
 """
 
 
+@pytest.mark.slow
 def test_editing_a_constant_in_another_module_compiles_a_kernel_again(tmp_path):
     shutil.copytree(ROOT / "solar_stream", tmp_path / "solar_stream")
     (tmp_path / "program.py").write_text(KERNEL)

@@ -10,6 +10,7 @@ from tests.support.processes import meanwhile, wait_for
 from tests.support.shop import best, learnt
 
 
+@pytest.mark.slow
 def test_a_running_store_is_backed_up_and_restored(cli, other, trained, tmp_path):
     with closing(Client(cli.serve("up").address)) as client:
 
@@ -48,6 +49,7 @@ def test_mistakes_and_damage_leave_nothing(cli, other, trained, tmp_path):
     assert not other.store.exists()
 
 
+@pytest.mark.slow
 def test_a_copy_reads_but_writes_nothing_until_it_is_declared(cli, other, trained, tmp_path):
     shutil.copytree(cli.store, other.store)
     with Store(other.store) as copy:

@@ -70,6 +70,7 @@ def test_recreated_topics_are_a_gap_even_once_they_are_longer(cli, on_kafka, adm
     cli.run("verify")
 
 
+@pytest.mark.slow
 def test_an_embedded_log_that_was_deleted_or_put_back_older(cli, tmp_path):
     with Store.create(cli.store, settings=shop.SMALL) as store:
         store.add_products(shop.PRODUCTS[:30])

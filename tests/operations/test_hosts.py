@@ -120,6 +120,7 @@ def test_hosts_that_keep_updating_one_product_lose_nothing(pair):
         assert store.verify() == []
 
 
+@pytest.mark.slow
 def test_mistakes_in_joining(cli, other, on_kafka, tmp_path):
     assert "there is no store" in other.run("join", tmp_path / "shared", code=2).stderr
     assert not other.store.exists()

@@ -62,6 +62,7 @@ def test_another_host_follows_and_old_models_go(cli, other, on_kafka, tmp_path, 
         assert list(node.catalog.versions.listed(txn)) == [node.config.model_id]
 
 
+@pytest.mark.slow
 def test_the_model_cannot_be_changed_by_editing_the_config(cli, store, path):
     assert (
         "Give another --seed"

@@ -104,6 +104,7 @@ def test_trimming_never_passes_a_view_and_the_index_can_still_be_made_again(cli)
         assert (learnt(store), store.status().events, store.verify()) == ([125] * 4, 125, [])
 
 
+@pytest.mark.slow
 def test_a_rollback_that_would_lose_good_events_is_refused(cli, on_kafka, admin):
     with Store.create(cli.store, settings=shop.SMALL | on_kafka) as store:
         store.add_events([Event("q", ["a"], source="till", seq=n) for n in range(9)])

@@ -52,6 +52,7 @@ def clicks(count, start=0):
 @pytest.mark.parametrize(
     ("name", "log"), [("ubi", "embedded"), ("metarank", "kafka"), ("own", "embedded")]
 )
+@pytest.mark.slow
 def test_clicks_that_come_before_their_query_survive_a_kill(cli, theirs, on_kafka, name, log):
     searches, actions, layout = analytics.SCHEMAS[name]
     with Store.create(cli.store, settings=shop.SMALL | (on_kafka if log == "kafka" else {})) as s:

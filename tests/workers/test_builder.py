@@ -225,6 +225,7 @@ def test_two_hosts_on_kafka_and_s3_serve_the_same_builds(cli, other, on_kafka, s
                 assert second.search(events[0].query, matchers=[name]) == found
 
 
+@pytest.mark.slow
 def test_the_commands(cli, path):
     assert "not 'oak'" in cli.run("init", "--enable", "tree,oak", code=2).stderr
     assert not path.exists()

@@ -30,6 +30,7 @@ def gone(process):
         return True
 
 
+@pytest.mark.slow
 def test_sigterm_checkpoints(cli, path):
     settings = {"training.checkpoint_seconds": 9_999, "training.checkpoint_events": 100}
     with Store.create(path, settings=shop.SMALL | settings | {"training.replays": 0}) as store:
@@ -44,6 +45,7 @@ def test_sigterm_checkpoints(cli, path):
         assert learnt(store) == [4_106, 0, 4_106, 0]
 
 
+@pytest.mark.slow
 def test_train_works_beside_a_worker_and_a_second_worker_is_refused(cli, trained):
     cli.start("worker", "trainer", "--chunks", "0-1")
     assert "chunk 1 already" in cli.run("worker", "trainer", "--chunks", "1", code=1).stderr
@@ -94,6 +96,7 @@ def test_up_fails_if_its_port_is_taken(cli, store):
     assert "in use" in cli.run("up", "--listen", cli.serve().address, code=1).stderr
 
 
+@pytest.mark.slow
 def test_several_servers_share_a_port_that_no_stranger_can_join(cli, trained):
     parent = cli.serve("serve", "--processes", "2")
     for processes in (1, 2):
