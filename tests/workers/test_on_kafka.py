@@ -85,8 +85,16 @@ def test_the_whole_system(cli, on_kafka):
         assert learnt() == [sent] * 4
         wait_for(lambda: client.search("red shoes").chunks_answered == 4, "every chunk")
         assert best("red shoes") == ["sh0"]
+
+        # The ranker only samples the stream, so it may have skipped every query so far.
+        def ranker_has_examples():
+            if not (examples := client.status().ranker_examples):
+                click([{"query": f"{q} {sent}", "products": [p]} for q, p in shop.ANSWERS.items()])
+                wait_for(lambda: learnt() == [sent] * 4, "the trainers")
+            return examples
+
+        wait_for(ranker_has_examples, "the ranker")
         wait_for(lambda: client.status().events_lag == 0, "the indexer")
-        wait_for(lambda: client.status().ranker_examples, "the ranker")
 
     status = cli.json("status")
     assert (status["events"], status["rejected_events"], status["rejected_products"]) == (
