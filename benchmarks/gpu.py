@@ -24,7 +24,14 @@ def main() -> None:
     device, entry = devices.choose(arguments.device), Entry(0, 0, 0.0, None, None)
     events = list(generated.Catalog(generated.FAMILY * arguments.events).train())
     lessons = [
-        Lesson(each.query, dict.fromkeys(each.products, 1.0), Accepted(entry, each), None)
+        Lesson(
+            each.query,
+            each.query,
+            b"",
+            dict.fromkeys(each.products, 1.0),
+            Accepted(entry, each),
+            None,
+        )
         for each in events
     ]
     data.header("Device", "Buckets a step", "New events a second", "Examples a second")

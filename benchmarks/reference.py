@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from solar_stream.analysis.analyzer import analyzer_for
 from solar_stream.analysis.vectors import vectorise
 from solar_stream.kernels.nets import HIDDEN_FLOOR
 from solar_stream.node import Node
@@ -33,7 +34,7 @@ class Reference:
 
     def _logits(self, chunk: int, query: Query) -> NDArray[np.float64] | None:
         network, places, signatures = self._chunks[chunk]
-        vector = vectorise(query)
+        vector = vectorise(analyzer_for("en").normalised(query))
         features = np.frombuffer(vector.features, "<u4").astype(np.uint64)
         mixed = hashing.mix(features, np.uint64(self._config.seeds[chunk]))
         rows = hashing.row(mixed, np.uint64(self._config.model.inputs)).tolist()

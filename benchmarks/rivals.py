@@ -14,6 +14,8 @@ import numpy as np
 from benchmarks.data import CACHE, DataSet
 from solar_stream import Event
 from solar_stream.analysis import terms
+from solar_stream.analysis.analyzer import analyzer_for
+from solar_stream.index.products import Unpacked
 from solar_stream.schema import Schema
 
 Peer: TypeAlias = Callable[[str], Any]
@@ -54,15 +56,18 @@ def xr_linear(found: DataSet, *, titles: bool = False) -> AbstractContextManager
     )
 
 
-def _terms(title: str, text: str) -> bytes:
-    return terms.of_title(title) + terms.of_text(text)
+def _terms(made: terms.Terms, title: str, *texts: str) -> bytes:
+    split = analyzer_for("en").tokens
+    words = map(made.of_text, split(" ".join([title, *texts])))
+    return b"".join([*map(made.of_title, split(title)), *words])
 
 
 def product_terms(found: DataSet) -> list[bytes]:
-    schema = Schema({}, {})
+    schema, made = Schema({}, {}), terms.Terms(analyzer_for("en"))
     for product in found.products:
         schema.observe(product.fields)
-    return [_terms(p.title, f"{p.title} {schema.searched_text(p.fields)}") for p in found.products]
+    documents = (Unpacked(p.id, p.title, p.fields).indexed(schema)[0] for p in found.products)
+    return [_terms(made, each.title, *(text for _, text in each.texts)) for each in documents]
 
 
 def bm25s(found: DataSet) -> AbstractContextManager[Peer]:
@@ -71,7 +76,8 @@ def bm25s(found: DataSet) -> AbstractContextManager[Peer]:
     def named(packed: bytes) -> list[str]:
         return [f"{term:x}" for term in np.frombuffer(packed, terms.TERM).tolist()]
 
-    queries = [named(_terms(str(event.query), str(event.query))) for event in found.test]
+    made = terms.Terms(analyzer_for("en"))
+    queries = [named(_terms(made, str(event.query))) for event in found.test]
     products = list(map(named, product_terms(found)))
     return _started({"peer": "bm25s", "products": products, "queries": queries})
 

@@ -14,13 +14,18 @@ from benchmarks import data
 from benchmarks.data import DataSet
 from benchmarks.rivals import median_seconds
 from solar_stream import Event
-from solar_stream.analysis import text
+from solar_stream.analysis import features, text
 
 _ROWS, _WIDTH, _BATCH, _SHARPNESS, _MOST_PASSES = 2**17, 256, 512, 12.0, 12
 
 
 def _rows(query: object) -> Any:
-    return np.unique(np.frombuffer(text.features(str(query)), "<u4")).astype(np.int64) % _ROWS
+    return (
+        np.unique(np.frombuffer(features.of(" ".join(text.words(str(query)))), "<u4")).astype(
+            np.int64
+        )
+        % _ROWS
+    )
 
 
 class Towers:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, Unpack
 import grpc
 
 from solar_stream import errors
+from solar_stream.analysis.synonyms import parse_rules
 from solar_stream.errors import InputError, NotFoundError, UnavailableError, numbered
 from solar_stream.operations.rollback import Scope, Time
 from solar_stream.operations.status import Status
@@ -111,6 +112,20 @@ class Client(Closeable):
         except NotFoundError:
             return None
         return messages.read_product(found)
+
+    def synonyms(self) -> list[str]:
+        """Return the rules of synonyms, as lines of Solr's format."""
+        return list(self._call(self._stub.ListSynonyms, pb.ListSynonymsRequest()).rules)
+
+    def add_synonyms(self, rules: str | Iterable[str]) -> int:
+        """Add one rule or several, and return how many were new."""
+        request = pb.AddSynonymsRequest(rules=map(str, parse_rules(rules)))
+        return self._call(self._stub.AddSynonyms, request).added
+
+    def remove_synonyms(self, rules: str | Iterable[str]) -> int:
+        """Remove whole rules, and return how many. An unknown one raises `NotFoundError`."""
+        request = pb.RemoveSynonymsRequest(rules=map(str, parse_rules(rules)))
+        return self._call(self._stub.RemoveSynonyms, request).removed
 
     def add_events(self, events: Iterable[Event | Mapping[str, Any]]) -> int:
         """Append events to the log for the workers to learn, and return how many."""

@@ -16,10 +16,21 @@ from solar_stream import limits
 from solar_stream.errors import InputError, StoreError, check_format, shown
 
 FORMAT = 2
-ANALYSIS_VERSION = 1
-"""The version of `analysis.text`, on which every trained network depends."""
+ANALYSIS_VERSION = 2
+"""The version of `analysis.analyzer`, on which every trained network depends."""
+FORMAT_1_LANGUAGE = "format 1"
+"""Stands for the text analysis of version 1, which had no language."""
+DEFAULT_LANGUAGE = "en"
 DEFAULT_PRODUCTS = 100_000
 
+_LANGUAGES = """
+none aa ab ae af ak am an ar as av ay az ba be bg bi bm bn bo br bs ca ce ch co cr cs cu cv cy da de
+dv dz ee el en eo es et eu fa ff fi fj fo fr fy ga gd gl gn gu gv ha he hi ho hr ht hu hy hz ia id
+ie ig ii ik io is it iu ja jv ka kg ki kj kk kl km kn ko kr ks ku kv kw ky la lb lg li ln lo lt lu
+lv mg mh mi mk ml mn mr ms mt my na nb nd ne ng nl nn no nr nv ny oc oj om or os pa pi pl ps pt qu
+rm rn ro ru rw sa sc sd se sg si sk sl sm sn so sq sr ss st su sv sw ta te tg th ti tk tl tn to tr
+ts tt tw ty ug uk ur uz ve vi vo wa wo xh yi yo za zh zu
+"""
 _SEEDS = 2**32 - 1  # The highest seed.
 _KAFKA_NAME = r"[A-Za-z0-9_-][A-Za-z0-9._-]{0,199}", "a name of letters, digits and ._-"
 _ADDRESS = r"[\w.:\[\]-]+:\d{1,5}"
@@ -176,17 +187,28 @@ class Config:
     search: SearchSettings
     kafka: KafkaSettings
     checkpoints: CheckpointSettings
+    language: str = DEFAULT_LANGUAGE
+    former_languages: tuple[str, ...] = ()
+    """Those that the store has had, oldest first. The click counts may still have their keys."""
+
+    @property
+    def catalog_language(self) -> str:
+        """The language of the lexical index, which never keeps the analysis of version 1."""
+        return "none" if self.language == FORMAT_1_LANGUAGE else self.language
 
     @cached_property
     def model_id(self) -> str:
         """An id derived from everything that a trained network and a bucket index depend on."""
-        model = self.model
-        identity = [model.buckets, model.inputs, model.hidden, self.seeds, ANALYSIS_VERSION]
+        model, first = self.model, self.language == FORMAT_1_LANGUAGE
+        analysis = 1 if first else [ANALYSIS_VERSION, self.language]
+        identity = [model.buckets, model.inputs, model.hidden, self.seeds, analysis]
         digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()
         return f"k{model.chunks}-b{model.buckets}-{digest[:12]}"
 
     @classmethod
-    def sized_for(cls, products: int, settings: Mapping[str, object]) -> Self:
+    def sized_for(
+        cls, products: int, settings: Mapping[str, object], language: str = DEFAULT_LANGUAGE
+    ) -> Self:
         """Return a new store's config, with a model sized for this many products.
 
         `settings`, such as {"model.chunks": 16}, override the sizing.
@@ -195,7 +217,7 @@ class Config:
         sections = _sections(_sizing(products) | dict(settings))
         model = sections["model"]
         seeds = tuple(_chunk_seed(model.seed, chunk) for chunk in range(model.chunks))
-        return cls(os.urandom(16).hex(), products, seeds, **sections)
+        return cls(os.urandom(16).hex(), products, seeds, **sections, language=_language(language))
 
     def changed(self, settings: Mapping[str, object]) -> Self:
         """Return a copy with these settings changed. The model's own settings are refused."""
@@ -218,8 +240,10 @@ class Config:
             raise InputError("this store's log is not on Kafka, so give --kafka HOST:PORT.")
         return kafka
 
-    def resized(self, products: int, settings: Mapping[str, object]) -> Self:
-        """Return this store's config with a new model, sized for this many products.
+    def resized(
+        self, products: int, settings: Mapping[str, object], language: str | None = None
+    ) -> Self:
+        """Return this store's config with a new model, for this many products and any language.
 
         Settings that a user had chosen are kept, except the numbers of chunks and buckets.
         """
@@ -230,14 +254,17 @@ class Config:
         for name in ("model.chunks", "model.buckets"):
             chosen.pop(name, None)
         chosen["model.seed"] = (self.model.seed + 1) % 2**32  # So that the model's id is new.
-        return replace(self.sized_for(products, chosen | dict(settings)), store_id=self.store_id)
+        language = self.language if language is None else _language(language)
+        former = self.former_languages + (self.language,) * (language != self.language)
+        sized = self.sized_for(products, chosen | dict(settings))
+        return replace(sized, store_id=self.store_id, language=language, former_languages=former)
 
     def following(self, rebuilt: "Config") -> Self:
         """Return this node's config with the model that a rebuild has switched to.
 
         The training and click settings come from the rebuild too.
         """
-        names = ("products", "seeds", *_REBUILT)
+        names = ("products", "seeds", "language", "former_languages", *_REBUILT)
         return replace(self, **{name: getattr(rebuilt, name) for name in names})
 
     def _settings(self) -> dict[str, object]:
@@ -256,8 +283,14 @@ class Config:
             check_format(f"{where}'s text analysis", stored.pop("text_analysis"), ANALYSIS_VERSION)
             identity = stored.pop("store_id"), stored.pop("products")
             seeds = tuple(limits.whole_number("a seed", s, 0, _SEEDS) for s in stored.pop("seeds"))
+            language = stored.pop("language", FORMAT_1_LANGUAGE)
+            former = tuple(stored.pop("former_languages", ()))
+            if wrong := {language, *former} - {FORMAT_1_LANGUAGE, *_LANGUAGES.split()}:
+                raise ValueError(f"there is no language {shown(wrong.pop())}.")
             flat = {f"{s}.{name}": v for s, values in stored.items() for name, v in values.items()}
-            config = cls(*identity, seeds, **_sections(flat))
+            config = cls(
+                *identity, seeds, **_sections(flat), language=language, former_languages=former
+            )
         except KeyError as error:
             raise StoreError(f"{where} is damaged: {error} is missing.") from None
         except (ValueError, TypeError, AttributeError) as error:
@@ -290,6 +323,17 @@ def _sizing(products: int) -> dict[str, object]:
         "training.checkpoint_seconds": 60.0 if large else 10.0,
         "clicks.products": min(max(1_000_000, 4 * products), 10**10),
     } | (long_tail if products > 150_000 else {})
+
+
+def _language(code: object) -> str:
+    """Check a language's code. A region, as in "de-CH", is dropped."""
+    found = re.fullmatch(r"([a-z]+)([-_][a-z]{2,4})?", str(code).strip().lower())
+    if not (isinstance(code, str) and found and found[1] in _LANGUAGES.split()):
+        raise InputError(
+            f"the language must be an ISO 639-1 code such as en, de or ja, or none, not "
+            f"{shown(code)}."
+        )
+    return found[1]
 
 
 def _chunk_seed(seed: int, chunk: int) -> int:

@@ -1,16 +1,19 @@
 """What each product field holds, and whether it is searched, filtered and returned.
 
 A field's type is that of the first value seen, unless a user sets it. A list has its items' type.
+A value inside an object has a dotted path, such as `attributes.colour`, and its object's settings
+unless a user sets others.
 """
 
+import dataclasses
 import difflib
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Mapping
 from typing import Any, Literal, TypeAlias, get_args
 
 from solar_stream import limits
 from solar_stream.errors import InputError, shown
+from solar_stream.util import field_names
 
 FieldType: TypeAlias = Literal["text", "number", "boolean", "object"]
 
@@ -26,15 +29,19 @@ _NUMBER = re.compile(r"[-+]?((0|[1-9]\d{0,15})(\.\d{1,20})?|\.\d{1,20})", re.ASC
 _QUANTITY = re.compile(r"price|cost|stock|quantity|qty|rating", re.IGNORECASE)
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _PLAIN: dict[str, set[type]] = {"text": {str}, "number": {float}, "boolean": {bool}}  # Always fit.
+_AS_THEY_ARE: dict[str, set[type]] = {"number": {int, float}, "boolean": {bool}}
 _FLAGS = ("searched", "filtered", "returned")
+_LONGEST_PATH = 400  # In bytes. It must fit in a key of the index.
+
+TITLE_WEIGHT, _LABEL_WEIGHT, _USUAL_WEIGHT = 2, 2, 1
 
 
-@dataclass(frozen=True, slots=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Field:
     """How the store treats one product field.
 
     `searched` says whether queries match its words, `filtered` whether filters may name it, and
-    `returned` whether hits show it.
+    `returned` whether hits show it. A word in it counts `weight` times, and one in a title twice.
     """
 
     name: str
@@ -42,10 +49,11 @@ class Field:
     searched: bool
     filtered: bool
     returned: bool
+    weight: int = dataclasses.field(default=_USUAL_WEIGHT, compare=False)
 
 
 def check_override(name: object, override: object) -> dict[str, Any]:
-    """Check and return a user's settings for a field: any of its type and its three flags."""
+    """Check and return a user's settings for a field: its type, its weight or its three flags."""
     if not isinstance(name, str) or name in ("", "id", "title") or not name.isprintable():
         raise InputError(f"a field cannot be called {shown(name)}.")
     limits.at_most("a field's name", len(name.encode()), limits.FIELD_NAME_BYTES, "bytes")
@@ -56,7 +64,9 @@ def check_override(name: object, override: object) -> dict[str, Any]:
             raise InputError(
                 f"the type must be text, number, boolean or object, not {shown(value)}."
             )
-        if key != "type" and (key not in _FLAGS or not isinstance(value, bool)):
+        if key == "weight":
+            limits.whole_number("a field's weight", value, 1, limits.FIELD_WEIGHT)
+        elif key != "type" and (key not in _FLAGS or not isinstance(value, bool)):
             raise InputError(f"a field has no setting {shown(key)} that can be {shown(value)}.")
     return override
 
@@ -68,17 +78,45 @@ class Schema:
         self.inferred = dict(inferred)
         self.overrides = dict(overrides)
         self.fields = {name: self._resolve(name) for name in self.inferred | self.overrides}
+        self._paths: dict[str, Field] = {}
         returned = frozenset(name for name, field in self.fields.items() if field.returned)
         self.returned = None if len(returned) == len(self.fields) else returned
         """The fields that hits show, or None for all. It is not updated by `observe`."""
+        self._typed = {name for name, field in self.fields.items() if field.type in _AS_THEY_ARE}
+        hidden = self.fields.keys() - returned
+        self._hidden_paths = {name for name in hidden if self._object_around(name)}
 
     def _resolve(self, name: str) -> Field:
-        override = self.overrides.get(name, {})
-        kind = override.get("type") or self.inferred.get(name, "text")
+        override, around = self.overrides.get(name, {}), self._object_around(name)
+        if around:
+            parents = [n for n in self.overrides if name.startswith(f"{n}.")]
+            for parent in sorted(parents, key=len, reverse=True):
+                override = {**self.overrides[parent], "type": None} | override
+        kind = override.get("type") or self.inferred.get(name, "object" if around else "text")
+        returned = override.get("returned", True)
         # `group` holds an id, whose words would only add noise.
-        usual = {"searched": kind == "text" and name != "group", "filtered": kind != "object"}
-        flags = {flag: override.get(flag, usual.get(flag, True)) for flag in _FLAGS}
-        return Field(name, kind, **flags)
+        searched = (kind == "text" and name != "group") or field_names.holds_searched_numbers(name)
+        usual: dict[str, Any] = {
+            "searched": returned if kind == "object" else searched,
+            "filtered": returned or kind != "object",
+            "returned": returned,
+            "weight": _LABEL_WEIGHT if field_names.holds_labels(name) else _USUAL_WEIGHT,
+        }
+        return Field(name, kind, **{key: override.get(key, usual[key]) for key in usual})
+
+    def _object_around(self, name: str) -> str | None:
+        """Return the field of objects that this is a path into, if it is one."""
+        while name not in self.inferred and "." in name:
+            if self.inferred.get(name := name.rpartition(".")[0]) == "object":
+                return name
+        return None
+
+    def _at(self, path: str) -> Field:
+        if (field := self._paths.get(path)) is None:
+            if len(self._paths) >= limits.SCHEMA_FIELDS:
+                self._paths.clear()
+            field = self._paths[path] = self._resolve(path)
+        return field
 
     def copy(self) -> "Schema":
         return Schema(self.inferred, self.overrides)
@@ -88,7 +126,9 @@ class Schema:
         return Schema(self.inferred, self.overrides | {name: override})
 
     def field(self, name: str) -> Field:
-        """Return a field, or raise an InputError that suggests a similar name."""
+        """Return a field or a path into one, or raise an error that suggests a similar name."""
+        if self._object_around(name):
+            return self._at(name)
         if name not in self.fields:
             close = difflib.get_close_matches(str(name), self.fields, 1)
             hint = f"Did you mean {shown(close[0])}?" if close else "See `solar-stream fields`."
@@ -114,7 +154,9 @@ class Schema:
                     )
                     continue
                 self.inferred[name] = kind
-                self.fields[name] = self._resolve(name)
+                inner = [each for each in self.overrides if each.startswith(f"{name}.")]
+                self.fields |= {each: self._resolve(each) for each in (name, *inner)}
+                self._typed |= {name} if self.fields[name].type in _AS_THEY_ARE else set()
             kind = self.fields[name].type
             if not fits(kind, value):
                 misfits.append(
@@ -123,29 +165,82 @@ class Schema:
                 )
         return misfits
 
-    def searched_text(self, fields: Mapping[str, Any]) -> str:
-        """Join the values of a product's searched fields into one text.
+    def flattened(self, fields: Mapping[str, Any]) -> Iterator[tuple[Field, Any]]:
+        """Yield each of a product's fields with its value, and each path with a list of its values.
 
-        They go in order of name, so that equal products give equal text.
+        They go in order of name, so that equal products give equal results.
         """
-        known, items = self.fields, []
         for name in sorted(fields):
-            if name in known and known[name].searched:
-                items += scalars(fields[name])
-        return " ".join(map(str, items))
+            if (field := self.fields.get(name)) and field.type != "object":
+                yield field, fields[name]
+            elif field:
+                inner = _by_path(name, fields[name], {})
+                if self.overrides.get(name, {}).get("filtered"):  # Any value within then passes.
+                    inner[name] = scalars(fields[name])
+                yield from ((self._at(path), inner[path]) for path in sorted(inner))
 
-    def filtered_value(self, name: str, fields: Mapping[str, Any]) -> Any:
-        """Return a product's value in its field's type, or None if the field is not filtered."""
-        field = self.fields.get(name)
-        return convert(field.type, fields.get(name)) if field and field.filtered else None
+    def searched_values(self, field: Field, value: Any) -> list[str]:
+        """Return a value's items as text. Within an object, numbers are searched only on request,
+        or if shoppers type them."""
+        if isinstance(value, str):
+            return [value]
+        numbers = field.type != "object" or field_names.holds_searched_numbers(field.name)
+        numbers = numbers or self._asked_to_search(field.name)
+        return [as_text(each) for each in scalars(value) if numbers or isinstance(each, str)]
+
+    def _asked_to_search(self, path: str) -> bool:
+        names = path, self._object_around(path) or path
+        return any(self.overrides.get(name, {}).get("searched") for name in names)
+
+    def value_of(self, name: str, fields: Mapping[str, Any]) -> Any:
+        """Return a product's value of a field, or its values at a path."""
+        if name in fields or not (around := self._object_around(name)):
+            return fields.get(name)
+        return _by_path(around, fields.get(around), {}).get(name)
+
+    def visible(self, fields: Mapping[str, Any], names: Container[str] | None) -> Mapping[str, Any]:
+        """Return the named fields, or with None all, without the paths that are not returned."""
+        if names is None:
+            return fields
+        return {n: self._without_hidden(value, n) for n, value in fields.items() if n in names}
+
+    def _without_hidden(self, value: Any, path: str) -> Any:
+        if not self._hidden_paths or not isinstance(value, dict | list):
+            return value
+        if isinstance(value, list):
+            return [self._without_hidden(item, path) for item in value]
+        inner = ((key, f"{path}.{key}") for key in value)
+        return {
+            k: self._without_hidden(value[k], at) for k, at in inner if at not in self._hidden_paths
+        }
 
     def converted(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """Convert each value to its field's type. The index keeps values as they were sent."""
-        known = self.fields
-        return {
-            name: convert(known[name].type, value) if name in known else value
-            for name, value in fields.items()
-        }
+        found = dict(fields)
+        for name in self._typed.intersection(fields):
+            if type(value := found[name]) not in _AS_THEY_ARE[kind := self.fields[name].type]:
+                found[name] = convert(kind, value)
+        return found
+
+
+def _by_path(path: str, value: Any, found: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    """Add each text, number and boolean within a value to the list of its path."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            inner = f"{path}.{key}"
+            _by_path(inner if len(inner.encode()) <= _LONGEST_PATH else path, item, found)
+    elif isinstance(value, list):
+        for item in value:
+            _by_path(path, item, found)
+    elif value is not None:
+        found.setdefault(path, []).append(value)
+    return found
+
+
+def as_text(value: str | float | bool) -> str:
+    """Return a value as text. JSON and gRPC may have made the code 8830142 into 8830142.0."""
+    whole = isinstance(value, float) and value.is_integer() and abs(value) <= EXACT
+    return str(int(value) if whole else value)
 
 
 def scalars(value: Any) -> list[Any]:

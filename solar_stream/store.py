@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from solar_stream import limits
-from solar_stream.config import DEFAULT_PRODUCTS, Config
+from solar_stream.analysis.synonyms import parse_rules
+from solar_stream.config import DEFAULT_LANGUAGE, DEFAULT_PRODUCTS, Config
 from solar_stream.errors import numbered
 from solar_stream.evaluation.metrics import CUTOFFS, Evaluation
 from solar_stream.formats.layout import Layout, Sources
@@ -23,7 +24,7 @@ from solar_stream.operations.rollback import Time
 from solar_stream.operations.status import Status, status_of
 from solar_stream.operations.switch import switch
 from solar_stream.records import Event, Product, Query, parse_id, parse_query
-from solar_stream.schema import Field, FieldType
+from solar_stream.schema import Field, FieldType, Schema
 from solar_stream.search.matchers import built_only
 from solar_stream.search.request import Request, SearchOptions, SearchResult
 from solar_stream.util.lifetime import Closeable, Guard, guarded
@@ -67,13 +68,14 @@ class Store(Closeable):
         products: int = DEFAULT_PRODUCTS,
         settings: Mapping[str, object] | None = None,
         enable: Iterable[str] = (),
+        language: str = DEFAULT_LANGUAGE,
     ) -> Self:
         """Make a store in a new or empty folder, sized for about this many products, and open it.
 
         `settings` overrides the defaults, as in {"model.chunks": 16}. `enable` switches on built
-        matchers, as in ["tree"].
+        matchers, as in ["tree"]. `language` is an ISO 639-1 code, or "none" for no stemming.
         """
-        config = Config.sized_for(products, settings or {})
+        config = Config.sized_for(products, settings or {}, language)
         creation.create(Path(path), config, built_only(enable))
         return cls(path)
 
@@ -139,10 +141,44 @@ class Store(Closeable):
         searched: bool | None = None,
         filtered: bool | None = None,
         returned: bool | None = None,
+        weight: int | None = None,
     ) -> Field:
-        """Override what was inferred for a field. The products that have it are indexed again."""
-        given = {"type": type, "searched": searched, "filtered": filtered, "returned": returned}
+        """Override what was inferred for a field, or for a dotted path into one. The products that
+        have it are indexed again."""
+        flags = {"searched": searched, "filtered": filtered, "returned": returned}
+        given = {"type": type, "weight": weight, **flags}
         return self._writer.set_field(name, {k: v for k, v in given.items() if v is not None})
+
+    def synonyms(self) -> list[str]:
+        """Return the rules of synonyms, as lines of Solr's format."""
+        with self._node.catalog.db.read() as txn:
+            return list(map(str, self._node.catalog.synonyms.rules(txn)))
+
+    def add_synonyms(self, rules: str | Iterable[str]) -> int:
+        """Add one rule or several, and return how many were new. The next search has them.
+
+        "a, b" lets each phrase find the other, and "a => b" lets only the first find the second.
+
+        >>> store.add_synonyms(["teakettle => kettle", "shoe, footwear"])
+        2
+        >>> [(hit.title, hit.match) for hit in store.search("footwear", strict=True).hits]
+        [('Trail shoe', 'synonym')]
+        """
+        return self._writer.change_synonyms(parse_rules(rules))
+
+    def remove_synonyms(self, rules: str | Iterable[str]) -> int:
+        """Remove whole rules, and return how many. An unknown one raises `NotFoundError`."""
+        return self._writer.change_synonyms(removed=parse_rules(rules))
+
+    def import_synonyms(
+        self, files: Sources, *, replace: bool = False, encoding: str | None = None
+    ) -> int:
+        """Add the rules in files of Solr's format, and return how many were new. With `replace`,
+        the rules that the files lack are removed."""
+        from solar_stream.formats import synonyms
+
+        rules = synonyms.read(files, encoding)
+        return self._writer.change_synonyms(rules, None if replace else ())
 
     def add_events(self, events: Iterable[Event | Mapping[str, Any]]) -> int:
         """Append events to the log, and return how many. The workers or `train` then learn them.
@@ -373,3 +409,9 @@ class Store(Closeable):
 def tracker_of(store: Store) -> Tracker:
     """Return a store's tracker, which a server needs and which is no part of the public API."""
     return store._tracker
+
+
+def schema_of(store: Store) -> Schema:
+    """Return a store's schema, for a server likewise."""
+    with store._guard, store._node.catalog.db.read() as txn:
+        return store._node.catalog.schema(txn)

@@ -19,6 +19,7 @@ _PANELS = {
         "imports": "import-products import-events export-products",
         "records": "add-product update-product remove-product add-event",
         "fields": "fields set-field",
+        "synonyms": "synonyms add-synonyms remove-synonyms import-synonyms",
     },
     "Learn and serve": {"processes": "train up serve worker", "matchers": "enable disable"},
     "Search": {"queries": "search related", "evaluation": "evaluate"},

@@ -5,6 +5,7 @@ import time
 from dataclasses import asdict
 
 from solar_stream import ChunkStatus, InputError, RejectedRecord, Store, StoreError
+from solar_stream.config import FORMAT_1_LANGUAGE
 from solar_stream.errors import shown
 from solar_stream_cli import output
 from solar_stream_cli.options import DEFAULT_STORE, AsJson, StorePath
@@ -21,6 +22,8 @@ def status(as_json: AsJson = False, store: StorePath = DEFAULT_STORE) -> None:
         output.say_json(asdict(found))
         return
     output.say(f"Model     {found.model}, on the {found.log} log")
+    unset = "none yet, so plurals are not found; see `solar-stream rebuild --language`"
+    output.say(f"Language  {unset if found.language == FORMAT_1_LANGUAGE else found.language}")
     output.say(f"Products  {found.products:,}, with {found.products_lag:,} changes to index")
     output.say(f"Events    {found.events:,}, with {found.events_lag:,} to index")
     if found.sampled_events:

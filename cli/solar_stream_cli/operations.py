@@ -69,13 +69,14 @@ def rebuild(
     products: Annotated[
         int | None, typer.Option(help="The size to plan for. Default: twice the catalog's.")
     ] = None,
+    language: Annotated[str | None, typer.Option(help=options.LANGUAGE)] = None,
     model: dict[str, object],
     others: options.Settings = None,
     device: options.Device = "auto",
     dry_run: options.DryRun = False,
     store: StorePath = DEFAULT_STORE,
 ) -> None:
-    """Train a model of another size beside the live one, and switch every host to it.
+    """Train a model of another size or language beside the live one, and switch every host to it.
 
     Example: solar-stream rebuild --products 500000
     """
@@ -83,7 +84,7 @@ def rebuild(
     with Node(store) as node:
         node.refresh(now=True)
         products = rebuilds.default_size(node) if products is None else products
-        config = node.config.resized(products, given)
+        config = node.config.resized(products, given, language)
         output.say(f"{'Would rebuild' if dry_run else 'Rebuilding'} for {products:,} products")
         setup.describe(config)
         if not dry_run:

@@ -53,6 +53,9 @@ _UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
 _BOUNDS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
 
 
+LANGUAGE = "That of the products and queries: a code such as en, de or ja, or none."
+
+
 def matching(
     matchers: Matchers = None,
     m: Annotated[int | None, typer.Option("-m", help="Buckets to take from every chunk.")] = None,

@@ -36,6 +36,7 @@ def _page(
     fields: Annotated[str | None, typer.Option(help="The fields to return, with commas.")] = None,
     group_by: _GroupBy = "group",
     page_token: Annotated[str, typer.Option(help="The next_page_token of the page before.")] = "",
+    strict: Annotated[bool, typer.Option("--strict", help="Only products that match.")] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Show each matcher's score.")] = False,
 ) -> SearchOptions:
     return SearchOptions(
@@ -43,6 +44,7 @@ def _page(
         fields=None if fields is None else names(fields),
         group_by=group_by,
         page_token=page_token,
+        strict=strict,
         explain=explain,
     )
 
@@ -148,6 +150,8 @@ def _show(result: SearchResult, page: SearchOptions, as_json: bool) -> None:
     if as_json:
         output.say_json(asdict(result))
         return
+    for typed, meant in result.corrections.items():
+        output.note(f"Searched for {shown(meant)} in place of {shown(typed)}.")
     if not result.hits:
         output.note("No hits.")
         return
@@ -165,6 +169,11 @@ def _show(result: SearchResult, page: SearchOptions, as_json: bool) -> None:
         for rank, hit in enumerate(result.hits, 1)
     ]
     output.table([">#", "id", ">score", "title", *fields, *(f">{n}" for n in explained)], rows)
+    if page["strict"] or any(hit.match == "none" for hit in result.hits):
+        rest = (
+            "" if page["strict"] else " The other hits are near misses, which --strict leaves out."
+        )
+        output.note(f"Matches: {result.total:,}.{rest}")
 
 
 def _cell(value: object) -> str:

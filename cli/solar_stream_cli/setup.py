@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from solar_stream import SolarStreamError
-from solar_stream.config import DEFAULT_PRODUCTS, Config
+from solar_stream.config import DEFAULT_LANGUAGE, DEFAULT_PRODUCTS, Config
 from solar_stream.node import Node, creation, footprint, sync
 from solar_stream.search.matchers import BUILT, built_only
 from solar_stream_cli import options, output
@@ -17,6 +17,7 @@ from solar_stream_cli.options import DEFAULT_STORE, StorePath
 def init(
     *,
     products: Annotated[int, typer.Option(help="The expected catalog size.")] = DEFAULT_PRODUCTS,
+    language: Annotated[str, typer.Option(help=options.LANGUAGE)] = DEFAULT_LANGUAGE,
     model: dict[str, object],
     kafka: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Keep the log on Kafka.")
@@ -34,7 +35,7 @@ def init(
     Example: solar-stream init --products 50000 --set training.checkpoint_seconds=5
     """
     given = options.settings(others, kafka=kafka, checkpoints=checkpoints) | model
-    config = Config.sized_for(products, given)
+    config = Config.sized_for(products, given, language)
     enabled = built_only(options.names(enable))
     if not dry_run:
         creation.create(store, config, enabled)
@@ -77,6 +78,7 @@ def describe(config: Config) -> None:
     lines = {
         "Model": f"{output.count(model.chunks, 'chunk')} of {model.buckets:,} buckets, "
         f"{model.inputs:,} inputs, {model.hidden:,} hidden units",
+        "Text": f"in the language {config.catalog_language}",
         "Log": topics if kafka.servers else "embedded; it grows by about 100 bytes an event",
         "Memory": f"about {output.size(cost.trainer_memory)} to train "
         f"({output.size(cost.chunk_memory)} a chunk), {output.size(cost.server_memory)} to serve",

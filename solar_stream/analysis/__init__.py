@@ -1,5 +1,5 @@
-"""Text analysis: from a query or a title to words, index terms and hashed features.
+"""Text analysis: from a query or a product's text to words, index terms and hashed features.
 
-Read `text` first, which splits text into words. `terms` builds on it for the lexical index,
-`vectors` for the networks, and `query_keys` for the click counts.
+Read `analyzer` first. It splits text into normal words, with the help of `text`, `quantities` and
+`languages`. `terms` builds on it for the lexical index, and `vectors` for the networks.
 """

@@ -1,4 +1,8 @@
-"""Gives one key to queries that differ only in case, accents or punctuation."""
+"""Gives one key to queries that differ only in case, accents or punctuation, in any language.
+
+It chooses an event's partition, and keyed the click counts of format 1. For a store's click counts,
+use its `Analyzer`.
+"""
 
 import re
 
@@ -10,7 +14,7 @@ from solar_stream.util import hashing
 _SIGNS = re.compile(r"(?<=\w)[+#]+(?!\w)")  # C, C++ and C# are three queries.
 
 
-def query_key(query: Query) -> bytes:
+def plain_key(query: Query) -> bytes:
     """Return the 8-byte hash of a query's normalised words, or of its vector."""
     if not isinstance(query, str):
         return hashing.key(b"\xff".join(vectorise(query))).to_bytes(8)

@@ -1,95 +1,116 @@
 """The terms of the lexical index, as 38-bit hashes.
 
-There are two fields. *Title* terms are the title's words and character n-grams, which forgive
-typos. *Text* terms are the words of the title and of every searched field. A term's lowest bit
-names its field.
+There are two fields. *Title* terms are the title's words and character n-grams, which find near
+misses. *Text* terms are the words of the title and of every searched field, and the product's
+codes. A term's lowest bit names its field.
 """
 
-import re
 import struct
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
 
 import mmh3
 
 from solar_stream.analysis import text
+from solar_stream.analysis.analyzer import Analyzer, Word
 
 TITLE, TEXT = 0, 1
-TERM = "<u8"
+TERM, BITS = "<u8", 38
 
-_HASH_MASK = 2**38 - 2  # It leaves the lowest bit free.
-_TITLE_WORD_SEED, _GRAM_SEED, _TEXT_WORD_SEED = 1, 2, 3
-_PIECES = re.compile(r"[a-z]+|\d+|[^a-z\d]+")
-
-
-def _hash(term: str, seed: int, field: int) -> int:
-    return mmh3.mmh3_x64_128_utupledigest(term.encode(), seed)[0] & _HASH_MASK | field
-
-
-def _packed(hashes: list[int]) -> bytes:
-    return struct.pack(f"<{len(hashes)}Q", *hashes)
-
-
-def title_word(word: str) -> int:
-    """Return the term for a whole word in the title field."""
-    return _hash(word, _TITLE_WORD_SEED, TITLE)
+_HASH_MASK = (1 << BITS) - 2  # It leaves the lowest bit free.
+_WORD_SEED, _GRAM_SEED, _CODE_SEED = 1, 2, 3
+_AROUND = ".,;:!?()[]\"'"
+_digest = mmh3.mmh3_x64_128_utupledigest
 
 
 def text_word(word: str) -> int:
     """Return the term for a whole word in the text field."""
-    return _hash(word, _TEXT_WORD_SEED, TEXT)
+    return _digest(word.encode(), _WORD_SEED)[0] & _HASH_MASK | TEXT
+
+
+def title_word(word: str) -> int:
+    """Return the term for a whole word in the title field."""
+    return _digest(word.encode(), _WORD_SEED)[0] & _HASH_MASK
+
+
+def code(squashed: str) -> int:
+    """Return the term for a code, which is the same with and without leading zeros."""
+    return _digest(squashed.lstrip("0").encode(), _CODE_SEED)[0] & _HASH_MASK | TEXT
+
+
+def packed_code(squashed: str) -> bytes:
+    return code(squashed).to_bytes(8, "little")
 
 
 @lru_cache(maxsize=1 << 16)
 def _gram(gram: str) -> int:
-    return _hash(gram, _GRAM_SEED, TITLE)
+    return _digest(gram.encode(), _GRAM_SEED)[0] & _HASH_MASK
 
 
-def _forms(words: list[str]) -> list[str]:
-    """Return a token's words, also joined together and split between letters and digits.
+def packed(terms: Sequence[int]) -> bytes:
+    """Return terms as little-endian uint64."""
+    return struct.pack(f"<{len(terms)}Q", *terms)
 
-    So 54-OR3230 also gives "54or3230", "or" and "3230".
+
+def _forms(words: Sequence[Word]) -> list[str]:
+    """Return a token's words, their parts, and all the words joined.
+
+    So 54-OR3230 also gives "or", "3230" and "54or3230".
     """
-    forms = [*words, "".join(words)] if len(words) > 1 else [*words]
+    forms = [word.text for word in words]
+    if len(forms) > 1:
+        forms.append("".join(forms))
     for word in words:
-        if len(pieces := _PIECES.findall(word)) > 1:
-            forms += pieces
+        forms += word.parts
     return forms
 
 
 @lru_cache(maxsize=1 << 16)
-def _title_token(token: str) -> bytes:
-    words = text.words(token)
-    grams = [_gram(gram) for word in words for gram in text.grams(word)]
-    return _packed([*map(title_word, _forms(words)), *grams])
+def _grams(word: str) -> bytes:
+    return packed([*map(_gram, text.grams(word))])
 
 
-@lru_cache(maxsize=1 << 16)
-def _text_token(token: str) -> bytes:
-    if token.startswith(("http://", "https://")):
-        return b""
-    words = text.words(token)
-    if len(words) == 1 and words[0].isalpha() and token.isascii():  # Most are, and this is quicker.
-        return text_word(words[0]).to_bytes(8, "little")
-    forms = _forms(words)
-    if not token.isascii():  # In scripts without spaces, short n-grams stand in for words.
-        forms += [gram for word in words for gram in text.grams(word) if len(gram) < 3]
-    return _packed([*map(text_word, forms)])
+def of_title(words: Sequence[Word]) -> bytes:
+    """Return the title terms of one token's words, with repeats."""
+    return b"".join([*map(_in_title, _forms(words)), *[_grams(word.text) for word in words]])
+
+
+def _in_title(form: str) -> bytes:
+    return title_word(form).to_bytes(8, "little")
+
+
+def short_grams(word: str) -> list[str]:
+    """Return the n-grams that stand in for words, in a script that is written without spaces."""
+    return [gram for gram in text.grams(word) if len(gram) < 3]
 
 
 def clear_caches() -> None:
-    """Empty the token caches.
-
-    Entries that outlived a batch would keep its memory from being freed.
-    """
-    for cache in (_gram, _title_token, _text_token):
-        cache.cache_clear()
+    """Empty the caches. Entries that outlived a batch would keep its memory from being freed."""
+    _gram.cache_clear()
+    _grams.cache_clear()
 
 
-def of_title(title: str) -> bytes:
-    """Return a title's terms for the title field, as little-endian uint64, with repeats."""
-    return b"".join(map(_title_token, title.split()))
+class Terms:
+    """Turns the tokens of a batch into packed terms, and notes the words that it meets."""
 
+    def __init__(self, analyzer: Analyzer) -> None:
+        self._undouble, self._words_of = analyzer.undouble, cache(analyzer.words_of)
+        self.words: dict[str, str] = {}
+        """Maps each word's spelling to its normal form."""
+        self.of_title = cache(self._of_title)
+        self.of_text = cache(self._of_text)
 
-def of_text(words: str) -> bytes:
-    """Return a text's terms for the text field, as little-endian uint64, with repeats."""
-    return b"".join(map(_text_token, words.split()))
+    def _of_title(self, token: str) -> bytes:
+        return of_title(self._words_of(token))
+
+    def _of_text(self, token: str) -> bytes:
+        if (bare := token.strip(_AROUND).lower()).isalpha() and bare.isascii():  # Most are.
+            word = self.words[bare] = self._undouble(bare)
+            return (_digest(word.encode(), _WORD_SEED)[0] & _HASH_MASK | TEXT).to_bytes(8, "little")
+        words = () if token.startswith(("http://", "https://")) else self._words_of(token)
+        forms, spelt = _forms(words), {word.text: word.spelling for word in words}
+        for form in forms:
+            self.words[spelt.get(form, form)] = form
+        if not token.isascii():
+            forms += [gram for word in words for gram in short_grams(word.text)]
+        return packed([*map(text_word, forms)])

@@ -1,18 +1,12 @@
-"""Text analysis: from what a shopper typed to words and hashed features.
+"""What holds in every language: which characters make a word, and which are the same letter.
 
 Trained networks depend on every detail here. Golden vectors in the tests pin it, and any change
 needs a new `config.ANALYSIS_VERSION`, which is part of the model id.
 """
 
-import struct
 import unicodedata
-from collections.abc import Iterable
-from functools import lru_cache
-from itertools import chain, pairwise
-
-import mmh3
-
-_WORD_SEED, _PAIR_SEED, _GRAM_SEED = 1, 2, 3
+from collections.abc import Callable
+from itertools import groupby
 
 # Marks that people leave out when they type: Latin, Greek and Cyrillic accents, Hebrew points,
 # Arabic vowel signs and variation selectors. Other marks (Hindi, Thai) are part of the spelling.
@@ -27,43 +21,82 @@ _UNSPACED = (
     (0x20000, 0x323AF),
 )
 _FIRST_IDEOGRAPH = "\u3400"
-# Letters that Unicode does not decompose, and apostrophes, which join: "men's" is "mens".
+# Letters that Unicode does not decompose.
 _FOLDED_AS = {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "\u0131": "i", "æ": "ae", "œ": "oe"}
-_FOLDED_AS |= dict.fromkeys("'\u2019\u02bc", "")
+_APOSTROPHES = "'\u2019\u02bc"  # They join: "men's" is "mens".
+_SIGNS = {"™": " ", "®": " ", "×": "x", "⁄": "/", "٫": ".", "’": "'", "′": "'", "″": '"', "”": '"'}
+# Hiragana as katakana. Persian and Urdu letters as their Arabic twins, without stretching. Hebrew's
+# final letters as their usual forms.
+_VARIANTS = {code: chr(code + 0x60) for code in range(0x3041, 0x3097)}
+_VARIANTS |= dict(zip(map(ord, "یىےکةۀہٱךםןףץ"), "يييكهههاכמנפצ", strict=True)) | {0x640: ""}
 
 
 def _within(char: str, ranges: tuple[tuple[int, int], ...]) -> bool:
     return any(low <= ord(char) <= high for low, high in ranges)
 
 
-class _Folding(dict[int, str]):
+class _Table(dict[int, str]):
     """A `str.translate` table that works out each character the first time it is seen."""
 
+    def __init__(self, translate: Callable[[str], str]) -> None:
+        self._translate = translate
+
     def __missing__(self, code: int) -> str:
-        char = chr(code)
-        category = unicodedata.category(char)
-        if char in _FOLDED_AS:
-            folded = _FOLDED_AS[char]
-        elif category == "Mn" and _within(char, _OPTIONAL_MARKS):
-            folded = ""
-        elif category[0] in "LNM":
-            folded = char
-        elif category == "So":  # An emoji is a word of its own.
-            folded = f" {char} "
-        elif category == "Cf" and char != "\u200b":  # Soft hyphens and joiners are invisible.
-            folded = ""
-        else:
-            folded = " "
-        self[code] = folded
-        return folded
+        self[code] = found = self._translate(chr(code))
+        return found
 
 
-_FOLDING = _Folding()
+def _separated(char: str) -> str:
+    category = unicodedata.category(char)
+    if char in _APOSTROPHES or (category == "Cf" and char != "\u200b"):
+        return ""  # Soft hyphens and joiners are invisible.
+    if category == "So":  # An emoji is a word of its own.
+        return f" {char} "
+    return char if category[0] in "LNM" else " "
+
+
+def _unaccented(char: str) -> str:
+    optional = unicodedata.category(char) == "Mn" and _within(char, _OPTIONAL_MARKS)
+    return "" if optional else _FOLDED_AS.get(char) or _separated(char)
+
+
+def _tidy(char: str) -> str:
+    return str(unicodedata.decimal(char, _SIGNS.get(char, char)))
+
+
+_SEPARATING, _FOLDING, _TIDYING = map(_Table, (_separated, _unaccented, _tidy))
 _ASCII = bytes(ord(_FOLDING[code].lower() or " ") if code < 128 else code for code in range(256))
 
 
+def tidied(text: str) -> str:
+    """Return a text in lower case, with one form of each digit, quotation mark and wide letter."""
+    if text.isascii():
+        return text.lower()
+    # Twice, as normalising turns "™" into letters, and "½" into digits and a slash of its own.
+    return unicodedata.normalize("NFKC", text.translate(_TIDYING)).translate(_TIDYING).lower()
+
+
+def spellings(text: str) -> list[str]:
+    """Split a tidied text at its punctuation, and where a script without spaces starts or ends."""
+    found = text.translate(_SEPARATING).split()
+    if text.isascii():
+        return found
+    return ["".join(run) for word in found for _, run in groupby(word, is_unspaced)]
+
+
+def folded(spelling: str) -> str:
+    """Return a word without its accents, and with one of each script's variants of a letter."""
+    word = "".join(words(spelling)).translate(_VARIANTS)
+    return word.removesuffix("ー") if len(word) > 3 else word  # A last long vowel is optional.
+
+
+def is_unspaced(word: str) -> bool:
+    """Whether any of the word is in a script that is written without spaces."""
+    return not word.isascii() and any(_within(char, _UNSPACED) for char in word)
+
+
 def words(text: str) -> list[str]:
-    """Split a text into words, without letter case, accents or punctuation."""
+    """Split a text into words in any language, without letter case, accents or punctuation."""
     if text.isascii():
         return text.encode().translate(_ASCII, b"'").decode().split()
     # These would decompose into letters, and "Acme™" into the one word "acmetm".
@@ -85,25 +118,3 @@ def grams(word: str) -> list[str]:
         found += [word[i : i + 2] for i in range(len(word) - 1) if unspaced[i] and unspaced[i + 1]]
         found += [c for c, u in zip(word, unspaced, strict=True) if u and c >= _FIRST_IDEOGRAPH]
     return found
-
-
-@lru_cache(maxsize=1 << 15)
-def _word_features(word: str) -> bytes:
-    hashed = [mmh3.hash(gram, _GRAM_SEED, False) for gram in grams(word)]
-    return struct.pack(f"<{1 + len(hashed)}I", mmh3.hash(word, _WORD_SEED, False), *hashed)
-
-
-def gram_features(found: Iterable[str]) -> bytes:
-    """Return the words' distinct character n-grams, hashed and packed as in `features`."""
-    distinct = set(chain.from_iterable(map(grams, found)))
-    return b"".join(mmh3.mmh3_32_digest(gram.encode(), _GRAM_SEED) for gram in distinct)
-
-
-def features(text: str) -> bytes:
-    """Hash a text's words, word pairs and character n-grams.
-
-    The result is little-endian uint32, with repeats.
-    """
-    found = words(text)
-    pairs = [mmh3.mmh3_32_digest(f"{a} {b}".encode(), _PAIR_SEED) for a, b in pairwise(found)]
-    return b"".join([*map(_word_features, found), *pairs])

@@ -1,11 +1,14 @@
-"""Turns a query of any kind into the networks' input: a unit vector of hashed features."""
+"""Turns a query of any kind into the networks' input: a unit vector of hashed features.
+
+A text must have been normalised by the model's `Analyzer`.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.analysis import text
+from solar_stream.analysis import features as text_features
 from solar_stream.records import Query, SparseVector
 
 # Keeps entry i of a dense vector apart from index i of a sparse one.
@@ -26,7 +29,7 @@ class Vector(NamedTuple):
 
 def with_repeats(query: Query) -> Vector:
     """Vectorise a query, but leave a text's features unsorted and with their repeats."""
-    return Vector(text.features(query), b"") if isinstance(query, str) else vectorise(query)
+    return Vector(text_features.of(query), b"") if isinstance(query, str) else vectorise(query)
 
 
 def vectorise(query: Query) -> Vector:
@@ -35,7 +38,7 @@ def vectorise(query: Query) -> Vector:
     A vector query also gets its non-zero values, scaled to unit length.
     """
     if isinstance(query, str):
-        found = np.frombuffer(bytearray(text.features(query)), "<u4")
+        found = np.frombuffer(bytearray(text_features.of(query)), "<u4")
         found.sort()
         return Vector(found[:1].tobytes() + found[1:][found[1:] != found[:-1]].tobytes(), b"")
     values = np.array(query.values, np.float32).astype(np.float64)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.analysis.query_keys import query_key
+from solar_stream.analysis.query_keys import plain_key
 from solar_stream.errors import InputError, shown
 from solar_stream.evaluation import metrics
 from solar_stream.records import ACTIONS, Event, Query
@@ -80,7 +80,7 @@ def by_query(events: Iterable[Event], seen: Callable[[Query], bool]) -> dict[byt
     answers: dict[bytes, dict[tuple[str, ...], float]] = defaultdict(lambda: defaultdict(float))
     for event in events:
         if event.weight:
-            queries.setdefault(key := query_key(event.query), event.query)
+            queries.setdefault(key := plain_key(event.query), event.query)
             answers[key][tuple(event.products)] += event.weight * ACTIONS[event.action]
     if not queries:
         raise InputError("there is no event to test on that names a product in the catalog.")

@@ -13,14 +13,14 @@ from functools import partial
 from pathlib import Path
 
 from solar_stream import limits
-from solar_stream.analysis.query_keys import query_key
+from solar_stream.analysis.query_keys import plain_key
 from solar_stream.errors import InputError
 from solar_stream.evaluation import comparison, held_out
 from solar_stream.evaluation.comparison import OURS, Comparison, Judged
 from solar_stream.formats import events as event_files
 from solar_stream.formats.reading import Reading
 from solar_stream.ingest import bulk, event_writer
-from solar_stream.ingest.catalog_writer import CatalogWriter
+from solar_stream.ingest.catalog_writer import CatalogWriter, settings_of
 from solar_stream.ingest.event_writer import ProductLookup
 from solar_stream.log import codec
 from solar_stream.node import Node, creation
@@ -110,9 +110,10 @@ def _split(events: Iterator[Event], moment: float, db: sqlite3.Connection) -> li
 
 def _copy_catalog(node: Node, scratch: Node) -> None:
     with node.catalog.db.read() as txn:
-        settings = [
-            codec.encode_override(name, {"type": field.type, "searched": field.searched})
-            for name, field in node.catalog.schema(txn).fields.items()
+        schema = node.catalog.schema(txn)
+        settings = settings_of(node.catalog, txn) + [
+            codec.encode_override(name, {"type": kind} | schema.overrides.get(name, {}))
+            for name, kind in schema.inferred.items()
         ]
     scratch.log.append("products", settings)
     # Straight to the log, which takes a value that does not fit its field, as the original did.
@@ -144,7 +145,7 @@ def _results(source: str, lookup: ProductLookup, mappings: list[str]) -> dict[by
     rows: dict[bytes, list[tuple[float, list[str]]]] = defaultdict(list)
     with Reading(source) as reading:
         for query, rank, ids in event_files.results(reading):
-            rows[query_key(query)].append((rank, ids))
+            rows[plain_key(query)].append((rank, ids))
         mappings += reading.mappings
     known = [lookup.of(id_, False) for each in rows.values() for _, ids in each for id_ in ids]
     if 2 * known.count(None) > len(known):

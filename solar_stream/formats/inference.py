@@ -9,12 +9,11 @@ from typing import Any
 from solar_stream.formats import cells
 from solar_stream.formats.columns import snake
 from solar_stream.schema import FieldType
+from solar_stream.util import field_names
 
 _QUANTITY = re.compile(r"price|cost|stock|quantity|qty|rating|weight|clicks|count$|purchases")
 # These hold codes even where every value is a number.
-_CODE = re.compile(
-    r"(^|_)(ids?|skus?|group|gtin|ean|upc|isbn|mpn|barcodes?|zip|code|model|size|version|phone)($|_)"
-)
+_CODE = re.compile(r"(^|_)(ids?|group|zip|code|model|size|version|phone)($|_)")
 
 
 @dataclass
@@ -54,7 +53,7 @@ class Types:
         plain = {
             name
             for name, column in seen.items()
-            if column.numerals == column.values > 0 and not _CODE.search(snake(name))
+            if column.numerals == column.values > 0 and not _holds_codes(name)
         }
         # 38,40 may be two sizes, so only quantities prove a decimal comma, unless semicolons do.
         proving = quantities | plain if delimiter == ";" else quantities
@@ -83,6 +82,10 @@ class Types:
     def number(self, name: str, value: Any) -> Any:
         """Read a cell as a number, with the table's decimal sign."""
         return cells.number(name, value, self.decimal)
+
+
+def _holds_codes(name: str) -> bool:
+    return bool(_CODE.search(snake(name))) or field_names.holds_codes(name)
 
 
 def _observe(column: _Column, value: Any, quantity: bool) -> None:

@@ -13,7 +13,7 @@ import msgpack
 import xxhash
 
 from solar_stream import limits
-from solar_stream.analysis.query_keys import query_key
+from solar_stream.analysis.query_keys import plain_key
 from solar_stream.formats.logged import TRACKED, Logged, LoggedQuery, Orphan
 from solar_stream.formats.reading import LeftOut
 from solar_stream.records import Event, Query, parse_query, query_record
@@ -342,7 +342,7 @@ def _packed(query: Query) -> bytes:
 
 
 def _key_of(packed: bytes | None) -> bytes | None:
-    return packed and query_key(parse_query(msgpack.unpackb(packed)))
+    return packed and plain_key(parse_query(msgpack.unpackb(packed)))
 
 
 def _is_another_shoppers(found: _Search, search: LoggedQuery) -> bool:

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.index import aliases, columns, lexicon
-from solar_stream.index.catalog import Catalog, Unpacked
+from solar_stream.index import aliases, columns, lexicon, vocabulary
+from solar_stream.index.catalog import Catalog
 from solar_stream.index.postings import head_key
+from solar_stream.index.products import Unpacked
 from solar_stream.util import hashing
 from solar_stream.util.database import Transaction
 
@@ -25,6 +26,8 @@ def problems(catalog: Catalog, txn: Transaction) -> Iterator[str]:
     indexes = [i for model in catalog.versions.listed(txn) if (i := catalog.buckets(txn, model))]
     balance: Counter[str] = Counter()
     lengths = np.array(catalog.lexicon.lengths(txn))
+    analyzer, words = catalog.lexicon.analyzer(txn), catalog.lexicon.vocabulary
+    unused = set(words.starting(txn, ""))
     records = ((doc_id, Unpacked.of(stored)) for doc_id, stored in catalog.records(txn))
     while products := dict(islice(records, 4_096)):
         doc_ids, ids = np.array(list(products)), [product.id for product in products.values()]
@@ -34,15 +37,20 @@ def problems(catalog: Catalog, txn: Transaction) -> Iterator[str]:
             codes, first_slots = index.hash(ids), np.arange(len(index.seeds)) * index.count
             balance["codes"] += not np.array_equal(index.codes.read(txn, count)[doc_ids], codes)
             balance["bucket postings"] += _digest(codes + first_slots, doc_ids[:, None])
-        for each in lexicon.analyse({n: p.document(schema) for n, p in products.items()}):
+        indexed = {doc_id: product.indexed(schema) for doc_id, product in products.items()}
+        for each in lexicon.analyse(analyzer, {n: text for n, (text, _) in indexed.items()}):
             balance["term postings"] += _digest(head_key(each.segment, each.names), each.entries)
             balance["terms by product"] += _row_digest(each.forward)
             lengths -= each.lengths
+            unused -= (listed := set(filter(vocabulary.is_listed, each.words.values())))
+            balance["words"] += words.among(txn, listed) != listed
         for doc_id, product in products.items():
             skus = aliases.of(product.fields)
             balance["SKUs"] += sum(hashing.key(aliases.key(sku, product.id)) for sku in skus)
-            for name in product.fields:
-                packed = columns.cells(doc_id, schema.filtered_value(name, product.fields))
+            document, values = indexed[doc_id]
+            balance["product codes"] += _code_digest(doc_id, document.codes)
+            for name, value in values.items():
+                packed = columns.cells(doc_id, value)
                 balance[f"values of {name!r}"] += _cell_digest(np.frombuffer(packed, columns.CELL))
 
     for slots, posted in chain.from_iterable(index.everything(txn) for index in indexes):
@@ -52,7 +60,9 @@ def problems(catalog: Catalog, txn: Transaction) -> Iterator[str]:
     balance["terms by product"] -= _row_digest(catalog.lexicon.forward(txn))
     balance["SKUs"] -= _row_digest(txn.cursor(catalog.db.tables[aliases.TABLE]))
     balance["term totals"] = int(lengths.any())
-    for name in schema.fields:
+    balance["words"] += len(unused)
+    balance["product codes"] -= sum(starmap(_code_digest, catalog.lexicon.codes.everything(txn)))
+    for name in catalog.columns.names(txn):
         balance[f"values of {name!r}"] -= _cell_digest(catalog.columns.read(txn, name, count))
     for what, difference in balance.items():
         if difference % 2**64:
@@ -66,6 +76,10 @@ def _digest(keys: NDArray[Any], values: NDArray[Any]) -> int:
 
 def _row_digest(rows: Iterable[tuple[bytes, bytes]]) -> int:
     return sum(hashing.key(key + value) for key, value in rows)
+
+
+def _code_digest(doc_id: int, codes: Iterable[str]) -> int:
+    return sum(hashing.key(f"{doc_id} {code}") for code in codes)
 
 
 def _cell_digest(cells: NDArray[Any]) -> int:

@@ -4,17 +4,17 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import msgpack
 import numpy as np
 
 from solar_stream.config import Config
 from solar_stream.errors import InputError
-from solar_stream.index import aliases, columns, lexicon, revisions, versions
+from solar_stream.index import aliases, columns, lexicon, revisions, synonyms, versions
 from solar_stream.index.buckets import BucketIndex
-from solar_stream.index.lexicon import Document
 from solar_stream.index.pages import PagedTable
+from solar_stream.index.products import Stored, Unpacked
 from solar_stream.index.revisions import Revision
 from solar_stream.index.view import View
 from solar_stream.log import codec
@@ -26,44 +26,9 @@ from solar_stream.util import hashing
 from solar_stream.util.database import Database, Transaction
 from solar_stream.util.progress import Progress, silent
 
-_FORMAT = 1
+_FORMAT = 2
 RECORDS = "records"
 _COVERED_AT_ONCE = 16_384
-
-
-class Stored(NamedTuple):
-    """A product as the index stores it: already checked, with its values as they were sent."""
-
-    id: str
-    title: str
-    packed_fields: bytes
-    """The fields, packed separately so that a search that returns none need not unpack them."""
-
-    @property
-    def fields(self) -> dict[str, Any]:
-        fields: dict[str, Any] = msgpack.unpackb(self.packed_fields)
-        return fields
-
-    def product(self, schema: Schema | None = None) -> Product:
-        """Return it as a Product. With a schema, each value is converted to its field's type."""
-        fields = schema.converted(self.fields) if schema else self.fields
-        return Product(self.id, self.title, fields)
-
-
-class Unpacked(NamedTuple):
-    """A product, unpacked once for all the indexes."""
-
-    id: str
-    title: str
-    fields: Mapping[str, Any]
-
-    @classmethod
-    def of(cls, stored: Stored) -> "Unpacked":
-        return cls(stored.id, stored.title, stored.fields)
-
-    def document(self, schema: Schema) -> Document:
-        """Return the text that the lexical index holds for this product."""
-        return Document(self.title, schema.searched_text(self.fields))
 
 
 _Changes: TypeAlias = Mapping[int, tuple[Unpacked | None, Unpacked | None]]
@@ -82,7 +47,7 @@ class Catalog(View):
 
     def __init__(self, folder: Path, config: Config) -> None:
         tables = ["numbers", RECORDS, "keys", "added", "first seen", "rejected", columns.TABLE]
-        tables += [lexicon.POSTINGS, lexicon.FORWARD, revisions.TABLE, aliases.TABLE]
+        tables += [*lexicon.TABLES, revisions.TABLE, aliases.TABLE, synonyms.TABLE]
         tables += versions.TABLES
         super().__init__(Database.open(folder, tables, _FORMAT))
         self._doc_ids, self._records = self.db.tables["numbers"], self.db.tables[RECORDS]
@@ -95,7 +60,41 @@ class Catalog(View):
         self.lexicon = lexicon.Lexicon(self.db)
         self.columns = columns.Columns(self.db)
         self.aliases = aliases.Aliases(self.db)
+        self.synonyms = synonyms.Synonyms(self.db)
         self._schema = (0, Schema({}, {}))
+        try:
+            with self.db.read() as txn:
+                current = self.lexicon.language(txn) is not None
+            if not current:  # It is new, or of format 1.
+                self.adopt_language(config)
+        except BaseException:
+            self.close()
+            raise
+
+    def adopt_language(self, config: Config, progress: Progress = silent) -> None:
+        """Index every product again, if the config's language is not the one of the index.
+
+        It takes one transaction, so searches go on meanwhile, and writes wait. A config that is
+        older than the last change of language does nothing: a rebuild runs ahead of the live one.
+        """
+        changes = len(config.former_languages)
+
+        def is_due(txn: Transaction) -> bool:
+            outdated = changes < self.db.get(txn, "changes of language", 0)
+            return self.lexicon.language(txn) != config.catalog_language and not outdated
+
+        with self.db.read() as txn:
+            if not is_due(txn):
+                return
+        with self.db.write() as txn:
+            if is_due(txn):
+                self.db.put(txn, "changes of language", changes)
+                self.lexicon.clear(txn, config.catalog_language)
+                txn.drop(self.db.tables[columns.TABLE], delete=False)
+                schema, records = self.schema(txn), self.records(txn)
+                while part := {n: (None, Unpacked.of(p)) for n, p in islice(records, self.batch)}:
+                    self._index_values(txn, part, schema, schema)
+                    progress("Indexing words", max(part) + 1, self.doc_id_count(txn))
 
     def buckets(self, txn: Transaction, model: str) -> BucketIndex | None:
         """Return the model's bucket index, or None if it is missing or incomplete."""
@@ -212,6 +211,9 @@ class Catalog(View):
                 if override := codec.decode_override(entry):
                     schema = schema.overridden(*override)
                     continue
+                if synonym := codec.decode_synonym(entry):
+                    self.synonyms.change(txn, *synonym)
+                    continue
                 id_, product, patch = codec.decode_product(entry)
             except InputError as error:
                 rejections.append(Rejection(entry, str(error)))
@@ -233,7 +235,7 @@ class Catalog(View):
                 rejections.append(Rejection(entry, reason))
         if (schema.inferred, schema.overrides) != (before.inferred, before.overrides):
             self._adopt(txn, before, schema)
-        self._index(txn, self._store(txn, changes, times, revised), schema, schema)
+        self._index(txn, self._store(txn, changes, times, revised), schema)
         self._note_holes(txn, batch)
         self.db.put(txn, "position", batch.position)
         return rejections
@@ -265,7 +267,7 @@ class Catalog(View):
             for n, id_ in doc_ids.items()
         }
         schema = self.schema(txn)
-        self._index(txn, self._store(txn, dict.fromkeys(revised), {}, revised), schema, schema)
+        self._index(txn, self._store(txn, dict.fromkeys(revised), {}, revised), schema)
 
     def _adopt(self, txn: Transaction, before: Schema, after: Schema) -> None:
         """Store the new schema, and reindex the products whose fields' settings it changes."""
@@ -274,14 +276,15 @@ class Catalog(View):
         treated_anew = {
             name
             for name, field in after.fields.items()
-            if field != before.fields.get(name)
+            if (field != (old := before.fields.get(name)) or field.weight != old.weight)
             and (name in before.fields or name in after.overrides)
         }
         if treated_anew:
             products = ((doc_id, Unpacked.of(stored)) for doc_id, stored in self.records(txn))
+            treated_anew |= {name[:at] for name in treated_anew for at in _dots(name)}
             affected = ((n, (p, p)) for n, p in products if treated_anew & p.fields.keys())
             while changed := dict(islice(affected, 4_096)):
-                self._index(txn, changed, before, after)
+                self._index_values(txn, changed, before, after)
 
     def _store(
         self,
@@ -323,30 +326,39 @@ class Catalog(View):
         self.revisions.put(txn, by_doc_id)
         return changed
 
-    def _index(self, txn: Transaction, changed: _Changes, before: Schema, after: Schema) -> None:
-        """Update the indexes, writing only what differs.
-
-        A new price touches one page of one column, and no postings.
-        """
-        old_text, new_text, values = {}, {}, {}
-        for doc_id, (old, new) in changed.items():
-            was, now = old and old.document(before), new and new.document(after)
-            if was and was != now:
-                old_text[doc_id] = was
-            if now and was != now:
-                new_text[doc_id] = now
-            old_fields, new_fields = old.fields if old else {}, new.fields if new else {}
+    def _index(self, txn: Transaction, changed: _Changes, schema: Schema) -> None:
+        """Update the indexes, writing only what differs."""
+        for old, new in changed.values():
             if product := old or new:
-                self.aliases.change(txn, product.id, aliases.of(old_fields), aliases.of(new_fields))
-            for name in old_fields.keys() | new_fields.keys():
-                value = after.filtered_value(name, new_fields)
-                # Compared as text, because to Python 1 equals True.
-                if not old or repr(value) != repr(before.filtered_value(name, old_fields)):
-                    values[name, doc_id] = value
+                before, after = (aliases.of(each.fields if each else {}) for each in (old, new))
+                self.aliases.change(txn, product.id, before, after)
         self.versions.change(
             txn,
             {n: new.id for n, (old, new) in changed.items() if new and not old},
             {n: old.id for n, (old, new) in changed.items() if old and not new},
         )
-        self.lexicon.change(txn, old_text, new_text)
+        self._index_values(txn, changed, schema, schema)
+
+    def _index_values(
+        self, txn: Transaction, changed: _Changes, before: Schema, after: Schema
+    ) -> None:
+        """Update the lexicon and the columns. A new price touches one page of one column, and no
+        postings."""
+        old_text, new_text, values = {}, {}, {}
+        for doc_id, (old, new) in changed.items():
+            was, old_values = old.indexed(before) if old else (None, {})
+            now, new_values = new.indexed(after) if new else (None, {})
+            if was and was != now:
+                old_text[doc_id] = was
+            if now and was != now:
+                new_text[doc_id] = now
+            for name in old_values.keys() | new_values.keys():
+                # Compared as text, because to Python 1 equals True.
+                if not old or repr(new_values.get(name)) != repr(old_values.get(name)):
+                    values[name, doc_id] = new_values.get(name)
+        self.lexicon.change(txn, old_text, new_text, self.doc_id_count(txn))
         self.columns.change(txn, values)
+
+
+def _dots(name: str) -> list[int]:
+    return [at for at, char in enumerate(name) if char == "."]

@@ -1,8 +1,9 @@
 """Each filtered field's values, laid out so that a filter is one scan at memory speed."""
 
 import struct
+import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import mmh3
@@ -30,20 +31,30 @@ def bits(value: str | float | bool) -> int:
         if not isinstance(value, bool) and not (isinstance(value, int) and abs(value) > EXACT):
             return int.from_bytes(struct.pack(">d", value + 0.0))  # + 0.0 turns -0 into 0.
         value = str(value)
-    value = value.strip()
+    return _text_bits(value)
+
+
+def _text_bits(value: str) -> int:
+    value = (value.lower() if value.isascii() else _folded(value)).strip()
     if value[-1:].isdigit() and (number := as_number(value)) is not None:
         return bits(number)
-    return _NAN | mmh3.mmh3_x64_128_utupledigest(value.casefold().encode())[0] >> 13
+    return _NAN | mmh3.mmh3_x64_128_utupledigest(value.encode())[0] >> 13
 
 
-def all_bits(value: Any) -> list[int]:
-    """Return the `bits` of each item in a value, leaving out blank text."""
-    return [bits(item) for item in scalars(value) if not isinstance(item, str) or item.strip()]
+def _folded(text: str) -> str:
+    """Return one form of a text's equivalent spellings. Accents still count, but Turkish dots do
+    not, as "İPEK" and "ipek" differ only in case."""
+    folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
+    return folded.replace("i\u0307", "i").replace("\u0131", "i")
 
 
 def cells(doc_id: int, value: Any) -> bytes:
-    """Pack one (doc id, bits) cell for each item in a product's value."""
-    return b"".join([_CELL.pack(doc_id, each) for each in all_bits(value)])
+    """Pack one (doc id, bits) cell for each item in a product's value that is not blank."""
+    if type(value) is str:
+        return _CELL.pack(doc_id, _text_bits(value)) if value and not value.isspace() else b""
+    if isinstance(value, list | dict) or value is None:
+        return b"".join([cells(doc_id, item) for item in scalars(value)])
+    return _CELL.pack(doc_id, bits(value))
 
 
 class Columns:
@@ -57,6 +68,18 @@ class Columns:
         keys = [_key(name, page) for page in range(-(-count // _PAGE))]
         pages = [page for _, page in txn.cursor(self._table).getmulti(keys)]
         return np.frombuffer(b"".join(pages), CELL)
+
+    def has(self, txn: Transaction, name: str) -> bool:
+        """Return whether a field or a path has ever had a value."""
+        cursor = txn.cursor(self._table)
+        return cursor.set_range(first := _key(name, 0)) and cursor.key()[:-4] == first[:-4]
+
+    def names(self, txn: Transaction, start: str = "") -> Iterator[str]:
+        """Yield the fields and paths that have had values, and that start so."""
+        cursor, key = txn.cursor(self._table), start.encode()
+        while cursor.set_range(key) and cursor.key().startswith(start.encode()):
+            yield (name := cursor.key()[:-5].decode())
+            key = _key(name, 2**32 - 1)
 
     def change(self, txn: Transaction, values: Mapping[tuple[str, int], Any]) -> None:
         """Set the value of each (field, doc id). None clears it."""

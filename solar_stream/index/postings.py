@@ -78,6 +78,11 @@ class Postings:
                 elif after[block] != old:
                     txn.put(block, after[block], db=self._table)
 
+    def has(self, txn: Transaction, segment: int, name: int) -> bool:
+        """Return whether one list has any entry in one segment."""
+        key = (segment << NAME_BITS | name) << BLOCK_BITS
+        return txn.get(key.to_bytes(8), db=self._table) is not None
+
     def read(self, txn: Transaction, segment: int, name: int) -> Entries:
         """Return all the entries of one list in one segment."""
         return self._read(txn, int(head_key(segment, np.uint64(name))).to_bytes(8))

@@ -12,6 +12,7 @@ from solar_stream.log.continuity import ContinuousLog
 from solar_stream.log.cursor import Rejection
 from solar_stream.log.interface import Batch, Position, Reader, Topic, lag
 from solar_stream.util.database import Database, Transaction
+from solar_stream.util.garbage import uncollected
 from solar_stream.util.lifetime import Closeable
 from solar_stream.util.progress import Progress, silent
 from solar_stream.util.waiting import StallDetector
@@ -62,7 +63,7 @@ class View(Closeable):
         batch = reader.read(start, self.batch, wait)
         if batch.position == start:
             return []
-        with self.db.write() as txn:
+        with self.db.write() as txn, uncollected():
             if self.position_in(txn) != start:  # Another process applied it first.
                 return []
             rejections = self._apply(txn, batch)

@@ -2,12 +2,15 @@
 
 import itertools
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from solar_stream import limits
+from solar_stream.analysis.synonyms import Rule
 from solar_stream.errors import InputError, NotFoundError, shown
 from solar_stream.index import resync, revisions
+from solar_stream.index.catalog import Catalog
 from solar_stream.ingest import bulk
 from solar_stream.log import codec
 from solar_stream.log.interface import Message
@@ -114,14 +117,13 @@ class CatalogWriter:
                     yield codec.encode_removal(id_)
 
     def log_again(self, progress: Progress = silent) -> int:
-        """Append the products and field settings that the log has lost, and return how many."""
+        """Append the products and settings that the log has lost, and return how many."""
         with self._turn(progress):
             logged = resync.logged_keys(self._node.log, self._node.log.end("products"), progress)
 
             def lost() -> Iterator[Message]:
                 with self._catalog.db.read() as txn:
-                    overrides = self._catalog.schema(txn).overrides.items()
-                    for message in itertools.starmap(codec.encode_override, overrides):
+                    for message in settings_of(self._catalog, txn):
                         if hashing.key(message.key or b"") not in logged:
                             yield message
                     for _, found in self._catalog.records(txn):
@@ -140,7 +142,7 @@ class CatalogWriter:
         return len(present)
 
     def set_field(self, name: str, change: dict[str, Any]) -> Field:
-        """Change a field's type or flags, and return the field.
+        """Change a field's type, weight or flags, and return the field.
 
         A type that some product's value does not fit is refused.
         """
@@ -150,7 +152,7 @@ class CatalogWriter:
             with self._catalog.db.read() as txn:
                 schema = self._catalog.schema(txn)
                 for _, product in self._catalog.records(txn) if "type" in change else ():
-                    if not fits(change["type"], value := product.fields.get(name)):
+                    if not fits(change["type"], value := schema.value_of(name, product.fields)):
                         raise InputError(
                             f"{name!r} cannot have the type {change['type']}: the product "
                             f"{shown(product.id)} has {shown(value)} there."
@@ -158,6 +160,31 @@ class CatalogWriter:
             override = schema.overrides.get(name, {}) | change
             self._append([codec.encode_override(name, override)])
         return schema.overridden(name, override).fields[name]
+
+    def change_synonyms(
+        self, added: Collection[Rule] = (), removed: Collection[Rule] | None = ()
+    ) -> int:
+        """Add and remove rules, and return how many of those given made a difference. If `removed`
+        is None, all others go."""
+        self._node.check_declared()
+        with self._turn():
+            with self._catalog.db.read() as txn:
+                present = set(self._catalog.synonyms.rules(txn))
+            if missing := sorted(set(removed or ()) - present):
+                raise NotFoundError(
+                    f"there is no rule {shown(str(missing[0]))}. See `solar-stream synonyms`."
+                )
+            new, gone = (
+                set(added) - present,
+                present - set(added) if removed is None else set(removed),
+            )
+            count = len(present) + len(new) - len(gone)
+            limits.at_most("the store", count, limits.SYNONYMS, "rules of synonyms with these")
+            messages = [
+                codec.encode_synonym(rule, removed=rule in gone) for rule in sorted(new | gone)
+            ]
+            self._append(messages)
+        return len(new) + len(set(removed or ()))
 
     def close(self) -> None:
         self._reader.close()
@@ -187,6 +214,12 @@ class Checker:
                 raise NotFoundError(f"there is no product {shown(product.id)} to update.")
             codec.encode_product(_merged(current, record))  # The whole must be within the limits.
         return Message(product.id.encode(), codec.pack(record))
+
+
+def settings_of(catalog: Catalog, txn: Transaction) -> list[Message]:
+    """Return the messages that set a catalog's overrides and synonyms."""
+    overrides = itertools.starmap(codec.encode_override, catalog.schema(txn).overrides.items())
+    return [*overrides, *map(codec.encode_synonym, catalog.synonyms.rules(txn))]
 
 
 def _current(node: Node, txn: Transaction, id_: str) -> dict[str, Any] | None:

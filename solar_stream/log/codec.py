@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import msgpack
 
 from solar_stream import limits
-from solar_stream.analysis.query_keys import query_key
+from solar_stream.analysis.query_keys import plain_key
+from solar_stream.analysis.synonyms import Rule
 from solar_stream.errors import InputError, shown
 from solar_stream.log.interface import Entry, Message
 from solar_stream.records import Event, Product, parse_id
@@ -17,6 +18,7 @@ from solar_stream.util import hashing, pseudonyms
 _MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 # Marks a field's settings in the products topic. No id can start with it, as it is not UTF-8.
 _OVERRIDE = b"\xff"
+_SYNONYM = b"\xfe"  # The same, for a rule of synonyms.
 _PATCH = ""  # No field can have this name.
 _FORMAT_1_KEYS = ("query", "products", "weight", "time", "source", "seq")
 
@@ -73,6 +75,25 @@ def decode_override(entry: Entry) -> tuple[str, dict[str, Any]] | None:
     return record["field"], check_override(record["field"], record.get("settings"))
 
 
+def encode_synonym(rule: Rule, *, removed: bool = False) -> Message:
+    """Encode a rule of synonyms or its removal, as a message for the products topic.
+
+    A removal is no tombstone, which would expire, and leave the rule on a host that was away.
+    """
+    key = _SYNONYM + hashing.key(str(rule)).to_bytes(8)
+    return Message(key, pack({"synonyms": None if removed else str(rule)}))
+
+
+def decode_synonym(entry: Entry) -> tuple[bytes, Rule | None] | None:
+    """Return a rule's key and the rule, unless it was removed. Return None for any other entry."""
+    if not entry.key or not entry.key.startswith(_SYNONYM):
+        return None
+    record = unpack(entry.value)
+    if not isinstance(record, dict) or "synonyms" not in record or len(entry.key) != 9:
+        raise InputError("the key is not UTF-8.")
+    return entry.key, None if record["synonyms"] is None else Rule.parse(record["synonyms"])
+
+
 def encode_event(given: object, *, leave_room: bool = False) -> Message:
     """Encode an Event, or check and encode an event's record.
 
@@ -82,7 +103,7 @@ def encode_event(given: object, *, leave_room: bool = False) -> Message:
     """
     event = Event.of(given)
     name = event.source or event.search_id
-    key = name.encode() if name else query_key(event.query)
+    key = name.encode() if name else plain_key(event.query)
     value = pack(event.to_record())
     limits.at_most("the record", len(value) + 128 * leave_room, limits.RECORD_BYTES, "bytes")
     return Message(key, value)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from solar_stream.checkpoints.blobs import Arrays, read_only
-from solar_stream.config import Config
+from solar_stream.config import DEFAULT_LANGUAGE, Config
 from solar_stream.kernels.nets import Net, typed_list
 from solar_stream.kernels.ranker import Weights
 from solar_stream.log.interface import Position
@@ -32,6 +32,8 @@ class Models:
     """A position in the events log. No net or build has seen an event at or after it."""
     built: Mapping[str, Build | None] = field(default_factory=dict)
     """Each matcher that is switched on, with its build if it has one."""
+    language: str = DEFAULT_LANGUAGE
+    """That of the analyzer which the nets and the builds were trained with."""
 
 
 def placeholder(config: Config) -> Models:

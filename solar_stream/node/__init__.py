@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from solar_stream.analysis.analyzer import Analyzer, analyzer_of
 from solar_stream.checkpoints import cluster, open_storage
 from solar_stream.checkpoints.claims import Claims
 from solar_stream.checkpoints.cluster import ClusterState
@@ -84,7 +85,7 @@ class Node(Closeable):
             raw = opened.enter_context(closing(open_log(path / "log", config.kafka)))
             self.log = ContinuousLog(raw, self._histories)
             self.catalog = opened.enter_context(Catalog(path / "index/catalog", self.config))
-            clicks = Clicks(path / "index/clicks", config.clicks, self.cluster.secret)
+            clicks = Clicks(path / "index/clicks", self.config, self.cluster.secret)
             self.clicks = opened.enter_context(clicks)
             self._opened = opened.pop_all()
 
@@ -99,6 +100,11 @@ class Node(Closeable):
             place = CheckpointSettings() if restored else self.config.checkpoints
             self._storage = open_storage(self.path, place)
         return self._storage
+
+    @property
+    def analyzer(self) -> Analyzer:
+        """The analyzer of the current model."""
+        return analyzer_of(self.config)
 
     @property
     def model(self) -> ModelCheckpoints:
@@ -124,6 +130,7 @@ class Node(Closeable):
         with self._refreshing:
             if found and found.generation > self.cluster.generation:
                 self._follow(found)
+                self.clicks.keys.follow(self.config)
                 with suppress(OSError):  # It is only a copy.
                     files.replace(self.path / CLUSTER_STATE, found.to_json())
             self._fresh_until = time.monotonic() + self.storage.poll_seconds

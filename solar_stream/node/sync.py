@@ -23,13 +23,14 @@ RETIRED_SECONDS = 3_600
 def follow(node: Node, progress: Progress = silent) -> None:
     """Apply the newest cluster state to this node's index.
 
-    That brings the click counts in line with any rollback or newer checkpoint, and completes the
-    live model's bucket index.
+    That brings the click counts in line with any rollback or newer checkpoint, completes the
+    live model's bucket index, and reads the catalog in the live language.
     """
     node.refresh()
     follow_clicks(node)
     model = node.model
     node.catalog.complete_buckets(model.config, model.config.model_id, progress)
+    node.catalog.adopt_language(model.config, progress)
 
 
 def count_clicks(node: Node, progress: Progress = silent) -> None:

@@ -10,15 +10,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from solar_stream.analysis.query_keys import query_key
 from solar_stream.errors import InputError
 from solar_stream.log import codec
 from solar_stream.log.interface import Entry, Position, lag
 from solar_stream.node import Node
 from solar_stream.records import pseudonymised
 from solar_stream.util.progress import Progress
-
-_key_of = lru_cache(maxsize=1 << 14)(query_key)
 
 
 @dataclass(frozen=True)
@@ -67,7 +64,8 @@ class _Finder:
     ) -> None:
         self._node, self._start, self._end, self._progress = node, start, end, progress
         self._users, self._product = selector.users, selector.product
-        self._query = query_key(selector.query) if selector.query else None
+        self._key_of = lru_cache(maxsize=1 << 14)(node.analyzer.key)
+        self._query = self._key_of(selector.query) if selector.query else None
         self._secret = node.cluster.secret
         self._owners: dict[str, _Owner] = {}
 
@@ -89,7 +87,7 @@ class _Finder:
         with self._node.clicks.db.read() as txn:
             search = self._node.clicks.search(txn, search_id)
         if search and search.query:
-            owner = _Owner(search.user, _key_of(search.query))
+            owner = _Owner(search.user, self._key_of(search.query))
             if owner.user in self._users or owner.query == self._query:
                 self._owners[search_id] = owner
 
@@ -104,7 +102,7 @@ class _Finder:
 
     def _read(self, entry: Entry) -> Found:
         event = pseudonymised(codec.decode_event(entry), self._secret)
-        query = _key_of(event.query) if event.query else None
+        query = self._key_of(event.query) if event.query else None
         if event.search_id and (owner := self._owners.get(event.search_id)):
             self._owners[event.search_id] = _Owner(owner.user or event.user, owner.query or query)
         bare, has_page = entry._replace(key=None, value=None), event.shown is not None
@@ -130,7 +128,7 @@ class _Finder:
 
     def _is_the_query(self, text: str) -> bool:
         try:
-            return _key_of(text) == self._query
+            return self._key_of(text) == self._query
         except UnicodeEncodeError:  # JSON can hold half of a surrogate pair.
             return False
 

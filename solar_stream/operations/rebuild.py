@@ -1,4 +1,4 @@
-"""Trains a model of another size from the log, beside the live one, and switches to it."""
+"""Trains a model of another size or language beside the live one, and switches to it."""
 
 import logging
 import re
@@ -51,6 +51,7 @@ def rebuild(node: Node, config: Config, device: str, progress: Progress) -> None
             goal = Goal.end_of(growing)
             node.catalog.catch_up(node.log, node.log.end("products"), progress)
             node.catalog.complete_buckets(config, live, progress)
+            node.catalog.adopt_language(config, progress)
             node.clicks.catch_up(node.log, goal.events, progress)
             catch_up.train(growing, goal, device, progress)
             if not done:  # Now, so that the chunks catch up afterwards, and the ranker reuses it.

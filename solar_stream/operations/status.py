@@ -113,6 +113,8 @@ class Status:
     ranker_check: RankerCheck = field(default_factory=RankerCheck)
     floods: list[Flood] = field(default_factory=list)
     """Each product, query or user that had far more than its share of the last day's events."""
+    language: str = ""
+    """That of the store's analyzer, or "format 1" if it has yet to be given one."""
 
 
 def status_of(node: Node) -> Status:
@@ -186,6 +188,7 @@ def status_of(node: Node) -> Status:
         ],
         ranker_check=RankerCheck(**ranker.info.get("check", {}) if ranker else {}),
         floods=floods,
+        language=node.config.language,
     )
 
 

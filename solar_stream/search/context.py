@@ -1,17 +1,20 @@
 """One consistent view of everything that a query is answered from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.analysis.query_keys import query_key
+from solar_stream.analysis.analyzer import Word, analyzer_for
+from solar_stream.analysis.features import of_word
 from solar_stream.config import SearchSettings
 from solar_stream.index import lexicon
 from solar_stream.index.catalog import RECORDS, Catalog
 from solar_stream.index.clicks import PRODUCTS, Clicks
 from solar_stream.index.clicks.calendar import Calendar
+from solar_stream.kernels import nets
 from solar_stream.kernels.bm25 import LexiconView
 from solar_stream.kernels.btree import BTree, MappedFile
 from solar_stream.models.published import Models
@@ -19,6 +22,8 @@ from solar_stream.node import Node
 from solar_stream.records import Query
 from solar_stream.schema import Schema
 from solar_stream.search import filters
+from solar_stream.search.reading.reader import Reader, Reading
+from solar_stream.search.reading.synonyms import Thesaurus
 from solar_stream.search.request import Request
 from solar_stream.util.database import Transaction
 
@@ -50,6 +55,7 @@ class CatalogView(NamedTuple):
     buckets: Buckets | None
     """None if the model has no complete index, so that its nets cannot be used."""
     lexicon: LexiconView
+    reader: Reader
 
 
 class ClickView(NamedTuple):
@@ -75,7 +81,7 @@ class Context:
     """The `Contexts` that opened this one. Holding it keeps the index files mapped."""
     query: Query
     key: bytes
-    """The query's `query_key`."""
+    """The query's key in the click counts."""
     request: Request
     settings: SearchSettings
     models: Models
@@ -91,11 +97,41 @@ class Context:
     """How many products pass the filters."""
     held_out: bool = False
     """Whether the models are known not to have learnt this query, as when fitting the ranker."""
+    # In Python 3.11, a `cached_property` would let only one thread at a time read its query.
+    _reading: Reading | None = field(default=None, init=False)
+
+    @property
+    def reading(self) -> Reading:
+        """The query as the catalog understands it."""
+        if self._reading is None:
+            query, products = self.query if isinstance(self.query, str) else "", self.products
+            self._reading = products.reader.read(query, self.txn, products.lexicon, products.keys)
+        return self._reading
+
+    @property
+    def corrections(self) -> Mapping[Word, Word]:
+        """The typos, which are looked for only if the lexical matcher takes part."""
+        chosen = self.request.matchers
+        return self.reading.corrections if not chosen or "lexical" in chosen else {}
+
+    def normalised(self) -> Query:
+        """Return the query as the models take it. A word that they have learnt is not corrected, as
+        shoppers may well use one that no product has."""
+        query = analyzer_for(self.models.language).normalised(self.query)
+        if not (isinstance(query, str) and (corrections := self.corrections)):
+            return query
+        meant = {a.text: b.text for a, b in corrections.items() if not self._is_learnt(a.text)}
+        return " ".join([meant.get(word, word) for word in query.split()])
+
+    def _is_learnt(self, word: str) -> bool:
+        if self.models.nets is None:
+            return False
+        features, values = np.frombuffer(of_word(word), "<u4"), np.frombuffer(b"", "<f4")
+        return len(nets.activate(self.models.nets, features, values)[nets.ANSWERING]) > 0
 
     def for_query(self, query: Query) -> "Context":
         """Return a context for another query that shares this one's transactions and filters."""
-        values: dict[str, Any] = self.__dict__ | {"query": query, "key": query_key(query)}
-        return Context(**values)
+        return replace(self, query=query, key=self.clicks.keys.of(self.clicks_txn, query))
 
     def __enter__(self) -> Self:
         return self
@@ -119,11 +155,14 @@ class Contexts:
         client does."""
         self._products: CatalogView | None = None
         self._click_view: ClickView | None = None
+        self._thesaurus: tuple[object, Thesaurus] | None = None
+        self._reader: tuple[object, Reader] | None = None
 
     def open(self, models: Models, query: Query, request: Request) -> Context:
         """Begin a read transaction on each index, and evaluate the request's filters."""
-        key, txn, clicks_txn = query_key(query), self._catalog.db.read(), self._clicks.db.read()
+        txn, clicks_txn = self._catalog.db.read(), self._clicks.db.read()
         try:
+            key = self._clicks.keys.of(clicks_txn, query)
             products, click_view = self._products, self._click_view
             if products is None or (products.version, products.model) != (txn.id(), models.id):
                 self._products = products = self._read_products(txn, models.id)
@@ -150,8 +189,22 @@ class Contexts:
             buckets = Buckets(index.count, index.span, codes, tree(txn, index.table))
         arrays = catalog.keys.read(txn, count), catalog.added.read(txn, count)
         terms = tree(txn, lexicon.POSTINGS), tree(txn, lexicon.FORWARD), count, size, (title, text)
-        schema, records = catalog.schema(txn), tree(txn, RECORDS)
-        return CatalogView(txn.id(), model, count, size, schema, *arrays, records, buckets, terms)
+        schema, records, reader = catalog.schema(txn), tree(txn, RECORDS), self._reader_for(txn)
+        return CatalogView(
+            txn.id(), model, count, size, schema, *arrays, records, buckets, terms, reader
+        )
+
+    def _reader_for(self, txn: Transaction) -> Reader:
+        """Keep the reader, and all that it remembers, through writes that change no word."""
+        words, synonyms = self._catalog.lexicon, self._catalog.synonyms
+        analyzer, thesaurus, reader = words.analyzer(txn), self._thesaurus, self._reader
+        rules = analyzer, synonyms.version(txn)
+        if thesaurus is None or thesaurus[0] != rules:
+            self._thesaurus = thesaurus = rules, Thesaurus(synonyms.rules(txn), analyzer)
+        version = rules, words.version(txn)
+        if reader is None or reader[0] != version:
+            self._reader = reader = version, Reader(words, analyzer, thesaurus[1])
+        return reader[1]
 
     def _read_clicks(self, txn: Transaction) -> ClickView:
         popularity = self._clicks_file.tree(txn, PRODUCTS)

@@ -1,8 +1,10 @@
 """Filters on fields: equal, one of, and range."""
 
+import difflib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -85,6 +87,8 @@ def passing(
         if not field.filtered:
             raise InputError(f"the field {name!r} is not filtered. See `solar-stream set-field`.")
         cells = catalog.columns.read(txn, name, count)
+        if field.type == "object" and not len(cells) and name not in schema.overrides:
+            _check_path(catalog, txn, name)
         bits = np.ascontiguousarray(cells["bits"])
         if isinstance(condition, Range):
             values = bits.view(np.float64)
@@ -102,6 +106,18 @@ def passing(
         passes[cells["doc_id"][chosen]] = True
         allowed &= passes
     return allowed
+
+
+def _check_path(catalog: Catalog, txn: Transaction, path: str) -> None:
+    """Refuse a path at which no product has ever had a value."""
+    if catalog.columns.has(txn, path):
+        return
+    if inner := next(catalog.columns.names(txn, f"{path}."), None):
+        raise InputError(f"{shown(path)} holds objects. Filter on a path such as {shown(inner)}.")
+    known = list(islice(catalog.columns.names(txn, path.partition(".")[0] + "."), 1_000))
+    close = difflib.get_close_matches(path, known, 1)
+    hint = f" Did you mean {shown(close[0])}?" if close else ""
+    raise InputError(f"no product has had a value at {shown(path)}.{hint}")
 
 
 def _bits(field: Field, value: Scalar) -> int:

@@ -89,7 +89,8 @@ class ModelLoader:
             nets = typed_list([loaded.nets[chunk][1] for chunk in used]) if used else None
             seen = [*(cursor.position for cursor in cursors.values()), *loaded.built_to.values()]
             position, built = furthest(seen), dict(loaded.built)
-            self.current = Models(model.config.model_id, nets, loaded.weights, position, built)
+            model_id, language = model.config.model_id, model.config.language
+            self.current = Models(model_id, nets, loaded.weights, position, built, language)
             loaded.used = used
 
 

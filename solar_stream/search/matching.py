@@ -6,6 +6,7 @@ Matchers propose, and one ranker orders, as in figure 1 of the XR-Linear paper.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from solar_stream.kernels.arrays import SCORE, DocIds, Floats
 from solar_stream.kernels.selection import distinct
@@ -24,6 +25,13 @@ class Scored(NamedTuple):
     scores: Floats
     signals: dict[str, Floats]
     history: Floats | None
+
+    def only(self, kept: NDArray[np.bool_]) -> "Scored":
+        """Return the rows of some of the products."""
+        signals = {name: rows[kept] for name, rows in self.signals.items()}
+        return Scored(
+            self.scores[kept], signals, None if self.history is None else self.history[kept]
+        )
 
 
 class Matching:

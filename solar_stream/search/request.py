@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 
 from solar_stream import limits
 from solar_stream.errors import InputError, numbered, shown
 from solar_stream.records import parse_id
 from solar_stream.search.filters import Condition, check_filters, is_text
 from solar_stream.search.matchers import MATCHERS
+
+MatchKind: TypeAlias = Literal["words", "code", "synonym", "typo", "learnt", "none"]
 
 
 class SearchOptions(TypedDict, total=False):
@@ -24,6 +26,8 @@ class SearchOptions(TypedDict, total=False):
     """Which fields to return. The default is all that the schema marks as returned."""
     ids: Sequence[str] | None
     """Rank these products, whether they match or not, and no others."""
+    strict: bool
+    """Return only products that match, which may be none. Otherwise near misses fill the page."""
     explain: bool
     """Give each hit's score from each matcher."""
     matchers: Sequence[str]
@@ -64,6 +68,7 @@ class Request:
     track: bool = False
     user: str | None = None
     variant: str | None = None
+    strict: bool = False
 
     def __post_init__(self) -> None:
         limits.whole_number("k", self.k, 1, limits.HITS)
@@ -90,8 +95,16 @@ class Request:
             raise InputError(f"scoring must be log or paper, not {shown(self.scoring)}.")
         if self.scoring == "paper" and set(self.matchers) != {"solar"}:
             raise InputError("the paper's scoring is for the solar matcher alone; name it.")
+        if self.strict is not False:
+            self._check_strict()
         if self.track is not False or self.user is not None or self.variant is not None:
             self._check_tracking()
+
+    def _check_strict(self) -> None:
+        if not isinstance(self.strict, bool):
+            raise InputError(f"strict must be true or false, not {shown(self.strict)}.")
+        if self.matchers and "lexical" not in self.matchers:
+            raise InputError("a strict search needs the lexical matcher; name it too.")
 
     def _check_tracking(self) -> None:
         if not isinstance(self.track, bool):
@@ -120,6 +133,9 @@ class Hit:
     fields: Mapping[str, Any]
     explanation: Mapping[str, float] = field(default_factory=dict)
     """With `explain`: each matcher's score under its name, and what else the ranker saw."""
+    match: MatchKind = field(default="none", compare=False)
+    """How it matches: by the query's "words", as a "code", by way of a "synonym" or a corrected
+    "typo", or by what was "learnt". A hit with "none" only fills the page."""
 
 
 @dataclass(slots=True)
@@ -135,3 +151,7 @@ class SearchResult:
     search_id: str = ""
     """With `track`: what an event can give in place of the query and the page. A blank query has
     none."""
+    total: int = field(default=0, compare=False)
+    """How many products match and pass the filters, on all pages. Each variant counts."""
+    corrections: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """Each word that was taken for a typo, with the word that was searched for."""

@@ -13,6 +13,7 @@ from solar_stream.kernels.arrays import NO_DOCS
 from solar_stream.models.published import placeholder
 from solar_stream.node import Node
 from solar_stream.records import Query
+from solar_stream.search.collectors import matches
 from solar_stream.search.collectors.page import Page
 from solar_stream.search.context import Contexts
 from solar_stream.search.loader import ModelLoader
@@ -76,8 +77,10 @@ class Searcher:
         with self._contexts.open(models, "warm", Request()) as context:
             matching = Matching(context)
             matching.candidates(1)
-            scores = matching.score(NO_DOCS).scores
-            records.best(context.products.records, NO_DOCS, scores, 0.0, 1)
+            scored = matching.score(NO_DOCS)
+            matches.of_candidates(context, matching, NO_DOCS, scored, None)
+            records.best(context.products.records, NO_DOCS, scored.scores, 0.0, 1)
+            context.products.reader.warm_up(context.products.lexicon, context.products.keys)
 
     def refresh(self) -> None:
         """Load any new checkpoints now, without waiting for the background thread."""

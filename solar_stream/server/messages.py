@@ -19,7 +19,7 @@ from solar_stream.operations.status import BuildStatus, ChunkStatus, RankerCheck
 from solar_stream.records import Action, DenseVector, Event, Product, Query, SparseVector
 from solar_stream.schema import EXACT
 from solar_stream.search.filters import Condition, Range, values_of
-from solar_stream.search.request import Hit, Request, SearchOptions, SearchResult
+from solar_stream.search.request import Hit, MatchKind, Request, SearchOptions, SearchResult
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 
 _LARGEST_KEPT = 2_048  # A hit's encoded fields are cached only up to this many bytes.
@@ -124,6 +124,7 @@ def read_options(message: pb.SearchRequest) -> SearchOptions:
         page_token=message.page_token,
         fields=list(message.fields.values) if message.HasField("fields") else None,
         ids=list(message.ids.values) if message.HasField("ids") else None,
+        strict=message.strict,
         explain=message.explain,
         matchers=list(message.matchers),
         m=message.m or None,
@@ -150,6 +151,7 @@ def write_search(
         group_by=request.group_by or "",
         fields=None if request.fields is None else pb.Names(values=request.fields),
         ids=None if request.ids is None else pb.Names(values=request.ids),
+        strict=request.strict,
         explain=request.explain,
         matchers=request.matchers,
         m=request.m or 0,
@@ -182,11 +184,19 @@ def _write_filter(condition: Condition) -> pb.Filter:
 
 
 def read_result(message: pb.SearchResponse) -> SearchResult:
-    hits = [
-        Hit(h.id, h.score, h.title, _read_struct(h.fields), dict(sorted(h.explanation.items())))
-        for h in message.hits
-    ]
-    return SearchResult(hits, message.chunks_answered, message.next_page_token, message.search_id)
+    return SearchResult(
+        list(map(_read_hit, message.hits)),
+        message.chunks_answered,
+        message.next_page_token,
+        message.search_id,
+        message.total,
+        dict(sorted(message.corrections.items())),
+    )
+
+
+def _read_hit(hit: pb.Hit) -> Hit:
+    explanation, match = dict(sorted(hit.explanation.items())), cast(MatchKind, hit.match or "none")
+    return Hit(hit.id, hit.score, hit.title, _read_struct(hit.fields), explanation, match)
 
 
 def write_result(result: SearchResult) -> pb.SearchResponse:
@@ -194,9 +204,11 @@ def write_result(result: SearchResult) -> pb.SearchResponse:
         chunks_answered=result.chunks_answered,
         next_page_token=result.next_page_token,
         search_id=result.search_id,
+        total=result.total,
+        corrections=result.corrections,
     )
     for hit in result.hits:
-        added = message.hits.add(id=hit.id, score=hit.score, title=hit.title)
+        added = message.hits.add(id=hit.id, score=hit.score, title=hit.title, match=hit.match)
         if hit.fields:
             packed = msgpack.packb(hit.fields)
             encode = _struct_bytes if len(packed) <= _LARGEST_KEPT else _struct_bytes.__wrapped__

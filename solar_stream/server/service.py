@@ -9,7 +9,7 @@ from solar_stream.errors import NotFoundError, numbered, shown
 from solar_stream.server import messages, untrusted
 from solar_stream.server.keys import Key
 from solar_stream.server.v1 import solar_stream_pb2 as pb
-from solar_stream.store import Store, tracker_of
+from solar_stream.store import Store, schema_of, tracker_of
 
 SERVICE = pb.DESCRIPTOR.services_by_name["SolarStream"]
 
@@ -80,10 +80,24 @@ class Service:
         if (product := self._store.get_product(request.id)) is None:
             raise NotFoundError(f"there is no product {shown(request.id)}.")
         if "catalog" not in caller.key.rights:  # It may see no more than Search would show it.
-            returned = {field.name for field in self._store.fields() if field.returned}
-            visible = {name: value for name, value in product.fields.items() if name in returned}
-            product = replace(product, fields=visible)
+            schema = schema_of(self._store)
+            product = replace(product, fields=schema.visible(product.fields, schema.returned))
         return messages.write_product(product)
+
+    def ListSynonyms(
+        self, request: pb.ListSynonymsRequest, caller: Caller
+    ) -> pb.ListSynonymsResponse:
+        return pb.ListSynonymsResponse(rules=self._store.synonyms())
+
+    def AddSynonyms(self, request: pb.AddSynonymsRequest, caller: Caller) -> pb.AddSynonymsResponse:
+        rules = list(_each("rule", request.rules, str))
+        return pb.AddSynonymsResponse(added=self._store.add_synonyms(rules))
+
+    def RemoveSynonyms(
+        self, request: pb.RemoveSynonymsRequest, caller: Caller
+    ) -> pb.RemoveSynonymsResponse:
+        rules = list(_each("rule", request.rules, str))
+        return pb.RemoveSynonymsResponse(removed=self._store.remove_synonyms(rules))
 
     def RecordEvents(
         self, request: pb.RecordEventsRequest, caller: Caller

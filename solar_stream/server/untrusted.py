@@ -17,7 +17,7 @@ from solar_stream.server.v1 import solar_stream_pb2 as pb
 # What a shop's own search page needs. These choose among the query's hits, but cannot reorder them.
 _PAGE = frozenset(
     {"query", "sparse", "dense", "related_to", "k", "filters", "page_token", "group_by", "fields"}
-    | {"track", "user", "variant"}
+    | {"strict", "track", "user", "variant"}
 )
 _EVENT = frozenset({"search_id", "user", "products", "action", "variant"})
 

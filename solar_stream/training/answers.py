@@ -1,15 +1,15 @@
 """What the models learn. Events only say which queries to look at again. The answers come from the
 click index, which has corrected them for position and capped them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 from solar_stream.errors import UnavailableError
-from solar_stream.index.clicks.tally import Tally
+from solar_stream.index.clicks.tally import ALONE, VOTES, Tally
 from solar_stream.log.cursor import Accepted
 from solar_stream.log.interface import Position, lag
 from solar_stream.node import Node, sync
-from solar_stream.records import Query
+from solar_stream.records import Event, Query
 from solar_stream.util.database import Transaction
 
 _ATTEMPTS = 10
@@ -19,6 +19,10 @@ class Lesson(NamedTuple):
     """A query, and all that now answers it."""
 
     query: Query
+    normalised: Query
+    """The query as the models take it."""
+    key: bytes
+    """What the query shares with its other spellings."""
     answers: Mapping[str, float]
     """The strength of each product, up to 1."""
     event: Accepted
@@ -59,21 +63,34 @@ class Teacher:
 
     def _read(self, txn: Transaction, events: Sequence[Accepted]) -> list[Lesson]:
         found: dict[Query, Lesson] = {}
+        analyzer = self._node.analyzer
         full = self._clicks.queries(txn) >= self._node.config.clicks.queries
+        floods = self._clicks.floods(txn, events[0].entry.time)
+        flooding = {flood.name for flood in floods if flood.kind == "product"}
         for accepted in events:
             event = accepted.event
             if not event.weight or not (query := self._clicks.query_of(txn, event)):
                 continue
             if query in found:
                 continue
+            read = query, analyzer.normalised(query), analyzer.key(query)
             if tally := self._clicks.tally(txn, query):
                 # Training on a query again would shake the models, for no gain.
-                if not tally.refused(event.products):
-                    found[query] = Lesson(query, tally.answers(), accepted, tally.first, tally)
+                if not (tally.refused(event.products) or _only_floods(tally, event, flooding)):
+                    found[query] = Lesson(*read, tally.answers(), accepted, tally.first, tally)
             elif full and event.user is None and event.shown is None and not event.search_id:
                 # The index had no room for the query, and the event needs no correction.
-                found[query] = Lesson(query, dict.fromkeys(event.products, 1.0), accepted, None)
+                found[query] = Lesson(*read, dict.fromkeys(event.products, 1.0), accepted, None)
         return list(found.values())
 
     def close(self) -> None:
         self._reader.close()
+
+
+def _only_floods(tally: Tally, event: Event, flooding: Set[str]) -> bool:
+    """Whether the event is one shopper's click on a flooding product, for a query with other
+    answers. Such clicks got in under the cap only because the flood had yet to be noticed."""
+    if not (event.products and flooding.issuperset(event.products)):
+        return False
+    alone = all(tally.count(id_, VOTES) < ALONE for id_ in event.products)
+    return alone and not flooding.issuperset(tally.answers())

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 
-from solar_stream.analysis.query_keys import query_key
 from solar_stream.checkpoints.blobs import Blobs, frozen
 from solar_stream.checkpoints.publishing import Publisher
 from solar_stream.checkpoints.series import Checkpoint
@@ -15,7 +14,6 @@ from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Entry, Position, lag
 from solar_stream.models.published import Models
 from solar_stream.node import Node
-from solar_stream.records import Query
 from solar_stream.search.loader import open_build
 from solar_stream.training.builds import corpus, schedule
 from solar_stream.training.builds.corpus import Corpus
@@ -30,7 +28,7 @@ _FRESH = 0.1  # The ranker may be fitted to a build that lacks at most this shar
 
 class Builder:
     """Makes builds from this node's current catalog and the events before `end`, leaving out the
-    queries in `without`."""
+    queries whose keys are in `without`."""
 
     def __init__(
         self,
@@ -38,7 +36,7 @@ class Builder:
         end: Position,
         device: str,
         progress: Progress,
-        without: Collection[Query] = (),
+        without: Collection[bytes] = (),
     ) -> None:
         self._node, self._model, self._device, self._without = node, node.model, device, without
         self._ends: schedule.Ends = {"events": end, "products": node.catalog.position()}
@@ -101,8 +99,7 @@ class Builder:
 
     @cached_property
     def _read(self) -> tuple[Corpus, Cursor]:
-        without = set(map(query_key, self._without))
-        return corpus.read(self._node, self._ends["events"], without, self._pool.progress)
+        return corpus.read(self._node, self._ends["events"], self._without, self._pool.progress)
 
     def _build(self, name: str) -> Blobs | None:
         """Train one matcher and return its arrays, or None if there is nothing to learn."""

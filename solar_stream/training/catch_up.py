@@ -6,7 +6,6 @@ import time
 from contextlib import closing
 from dataclasses import replace
 
-from solar_stream.analysis.query_keys import query_key
 from solar_stream.checkpoints.series import Series
 from solar_stream.ingest.catalog_writer import CatalogWriter
 from solar_stream.log.interface import beyond, furthest, lag, position_from_json
@@ -91,8 +90,8 @@ def _fit_ranker(node: Node, trainer: Trainer, goal: Goal, device: str, progress:
     seen = ranker.cursor.position  # A run may have been killed just after it fitted the ranker.
     sample = [a for a in learners[0].withheld if a.entry in unseen and not a.entry.is_before(seen)]
     lessons = trainer.teacher.lessons(sample, models.position)
-    lessons = list({query_key(each.query): each for each in lessons}.values())
-    held_out = [each.query for each in lessons]
+    lessons = list({each.key: each for each in lessons}.values())
+    held_out = {each.key for each in lessons}
     random.Random(0).shuffle(lessons)  # There may be more than the window holds.
     del lessons[size:]
     if lessons and node.model.builds:

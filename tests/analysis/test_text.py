@@ -1,10 +1,13 @@
 """Stored models depend on these values. If one must change, so must ANALYSIS_VERSION."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from solar_stream import DenseVector, SparseVector
 from solar_stream.analysis import text
+from solar_stream.analysis.analyzer import analyzer_for
 from solar_stream.analysis.vectors import vectorise
 from solar_stream.config import Config
 from solar_stream.util import hashing
@@ -31,7 +34,9 @@ def test_grams():
 
 
 def test_golden_vectors():
-    assert np.frombuffer(vectorise("Go é").features, "<u4").tolist() == [
+    assert np.frombuffer(
+        vectorise(analyzer_for("en").normalised("Go é")).features, "<u4"
+    ).tolist() == [
         589893117,
         896609197,
         2927057225,
@@ -39,7 +44,8 @@ def test_golden_vectors():
         3684860899,
         3870687054,
     ]
-    config = Config.sized_for(10_000, {})
+    config = replace(Config.sized_for(10_000, {}), language="format 1")
+    assert replace(config, language="en").model_id == "k8-b1024-d8f5dc336474"
     assert (config.model_id, config.seeds[:2]) == (
         "k8-b1024-423ce21e86b5",
         (2893166218, 4011020074),
@@ -57,6 +63,6 @@ def test_vectors_have_unit_length(query):
     assert np.linalg.norm(np.frombuffer(vector.values, "<f4")) == pytest.approx(1)
 
 
-@pytest.mark.parametrize("query", ["?!", SparseVector([], []), DenseVector([0, 0])])
+@pytest.mark.parametrize("query", ["", SparseVector([], []), DenseVector([0, 0])])
 def test_a_query_may_have_no_features(query):
     assert vectorise(query).features == b""

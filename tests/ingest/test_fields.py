@@ -34,7 +34,7 @@ def log_size(path):
 def test_types_are_inferred(shop):
     assert shop.fields() == [
         Field("brand", "text", searched=True, filtered=True, returned=True),
-        Field("more", "object", searched=False, filtered=False, returned=True),
+        Field("more", "object", searched=True, filtered=True, returned=True),
         Field("price", "number", searched=False, filtered=True, returned=True),
         Field("sale", "boolean", searched=False, filtered=True, returned=True),
     ]
@@ -86,6 +86,7 @@ def test_another_producers_misfit_is_kept_and_reported(shop, path):
 
 
 def test_overrides_take_effect_at_once_and_live_in_the_log(shop, path):
+    shop.set_field("more", searched=False)
     assert (top(shop.search("acme")), top(shop.search("hidden"))) == (["a"], [])
     shop.set_field("brand", searched=False)
     shop.set_field("brand", filtered=False)

@@ -112,7 +112,7 @@ def test_one_hit_a_group_shows_the_best_variant_that_passes(shop):
 
 def test_a_large_group_does_not_hide_other_matches(trained):
     trained.add_products(
-        Product(f"v{n}", "Sandals", {"group": [7, "7.0"][n % 2]}) for n in range(150)
+        Product(f"v{n}", "Sandals", {"group": [7, "7"][n % 2]}) for n in range(150)
     )
     trained.add_products(Product(f"s{n}", f"Leather sandals {n}", {"group": " "}) for n in range(9))
     assert sorted(

@@ -25,7 +25,8 @@ from tests.support.processes import COMMAND, wait_for
 ALLOWED = {
     "search": {"Search", "BatchSearch", "GetProduct", "GetStatus"},
     "events": {"RecordEvents", "GetStatus"},
-    "catalog": {"UpsertProducts", "UpdateProducts", "RemoveProducts", "GetProduct", "GetStatus"},
+    "catalog": {"UpsertProducts", "UpdateProducts", "RemoveProducts", "GetProduct", "GetStatus"}
+    | {"ListSynonyms", "AddSynonyms", "RemoveSynonyms"},
     "undo": {"Rollback", "ForgetUsers", "GetStatus"},
     "browser": {"Search", "BatchSearch", "GetProduct", "RecordEvents"},
 }

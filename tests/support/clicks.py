@@ -4,7 +4,7 @@ import random
 from dataclasses import replace
 
 from solar_stream import Event
-from solar_stream.config import ClickSettings
+from solar_stream.config import Config
 from solar_stream.index.clicks import Clicks
 from solar_stream.log import codec
 from solar_stream.log.interface import Batch, Entry
@@ -16,7 +16,8 @@ class Index(Clicks):
     """It is its own log, so that a test chooses the batches and their append times."""
 
     def __init__(self, folder, **settings):
-        super().__init__(folder, ClickSettings(**settings), b"secret")
+        config = Config.sized_for(1, {f"clicks.{name}": n for name, n in settings.items()})
+        super().__init__(folder, config, b"secret")
 
     def send(self, events, *, at=THEN, batch=Clicks.batch):
         start = self.position().get(0, 0)

@@ -3,6 +3,7 @@
 import random
 
 from solar_stream import Event
+from solar_stream.analysis.analyzer import analyzer_for
 from solar_stream.training.builds.corpus import Clicked
 from solar_stream.util import hashing
 from solar_stream.util.progress import silent
@@ -13,7 +14,7 @@ POOL = ThreadPool(2, silent)
 
 def corpus_of(events, titles=None, use="auto"):
     """Every product of an event is a full answer to its query."""
-    answers, clicked = {}, Clicked()
+    answers, clicked = {}, Clicked(analyzer_for("en"))
     for event in events:
         answers.setdefault(event.query, {}).update(dict.fromkeys(event.products, 1.0))
     for query, found in answers.items():

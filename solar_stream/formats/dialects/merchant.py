@@ -1,6 +1,7 @@
 """Google Merchant Center's feeds. They have one row for each product, so nothing is folded."""
 
-from solar_stream.formats import cells, columns, markup
+from solar_stream.analysis import markup
+from solar_stream.formats import cells, columns
 from solar_stream.formats.dialects.variants import Values
 
 MARKS = {"link", "availability"}

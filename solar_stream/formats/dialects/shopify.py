@@ -6,8 +6,9 @@ A product is a handle. Its first row has the title, and the others are variants 
 from collections.abc import Callable
 from typing import Any
 
+from solar_stream.analysis import markup
 from solar_stream.errors import InputError
-from solar_stream.formats import cells, markup
+from solar_stream.formats import cells
 from solar_stream.formats.dialects.variants import Dialect, Values, codes, first, with_options
 from solar_stream.formats.reading import LeftOut
 

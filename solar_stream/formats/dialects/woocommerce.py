@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from datetime import date
 from typing import Any
 
+from solar_stream.analysis import markup
 from solar_stream.errors import InputError, shown
-from solar_stream.formats import cells, markup
+from solar_stream.formats import cells
 from solar_stream.formats.dialects.variants import Dialect, Values, codes, first, with_options
 from solar_stream.formats.reading import LeftOut
 

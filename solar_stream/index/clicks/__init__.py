@@ -10,12 +10,12 @@ from pathlib import Path
 
 import msgpack
 
-from solar_stream.analysis.query_keys import query_key
-from solar_stream.config import ClickSettings
+from solar_stream.config import Config
 from solar_stream.index.clicks.calendar import Calendar
 from solar_stream.index.clicks.caps import Flood, Floods
 from solar_stream.index.clicks.counting import key_of
 from solar_stream.index.clicks.erasing import TOMBSTONES, Erasing
+from solar_stream.index.clicks.keys import QueryKeys
 from solar_stream.index.clicks.positions import Positions
 from solar_stream.index.clicks.products import History
 from solar_stream.index.clicks.searches import Search
@@ -54,9 +54,11 @@ class Clicks(View):
 
     topic = "events"
 
-    def __init__(self, folder: Path, settings: ClickSettings, secret: bytes) -> None:
+    def __init__(self, folder: Path, config: Config, secret: bytes) -> None:
         super().__init__(Database.open(folder, (*_TABLES, TOMBSTONES), _FORMAT))
-        self._queries, self._settings, self._secret = self.db.tables["queries"], settings, secret
+        self._queries, self._settings = self.db.tables["queries"], config.clicks
+        self._secret = secret
+        self.keys = QueryKeys(self._queries, config)
 
     def cursor(self, txn: Transaction) -> Cursor:
         return Cursor.from_json(self.db.get(txn, "cursor", {}))
@@ -95,13 +97,13 @@ class Clicks(View):
         return txn.stat(self._queries)["entries"]
 
     def row(self, txn: Transaction, key: bytes) -> Row | None:
-        """Return the stored counts of the query that has this `query_key`, not yet decayed."""
+        """Return the stored counts of the query that has this key, not yet decayed."""
         packed = txn.get(key, db=self._queries)
         return None if packed is None else Row.unpack(packed)
 
     def tally(self, txn: Transaction, query: Query) -> Tally | None:
         """Return a query's counts as of its last event."""
-        packed = txn.get(query_key(query), db=self._queries)
+        packed = txn.get(self.keys.of(txn, query), db=self._queries)
         return None if packed is None else Tally.unpack(packed)
 
     def counts(self, txn: Transaction, query: Query) -> dict[str, float]:
@@ -140,7 +142,7 @@ class Clicks(View):
         cursor, accepted, rejections = self.cursor(txn).advance(batch, self._secret)
         self.set_cursor(txn, cursor)
         calendar = self.calendar(txn)
-        counter = Erasing(self.db, txn, self._settings, calendar, cursor, self._secret)
+        counter = Erasing(self.db, txn, self._settings, calendar, cursor, self._secret, self.keys)
         for erasure in filter(None, map(erasures.decode, batch.entries)):  # No rollback skips one.
             counter.erase(erasure)
         counter.count(accepted)

@@ -3,17 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import astuple
-from functools import cache
+from functools import cache, partial
 from itertools import starmap
 
 import msgpack
 
 from solar_stream import limits
-from solar_stream.analysis.query_keys import query_key
 from solar_stream.config import ClickSettings
 from solar_stream.index.clicks import positions
 from solar_stream.index.clicks.calendar import Calendar
 from solar_stream.index.clicks.caps import Budget, Cap, Floods
+from solar_stream.index.clicks.keys import QueryKeys
 from solar_stream.index.clicks.products import History, filter_of
 from solar_stream.index.clicks.searches import Part, Search
 from solar_stream.index.clicks.tables import ExpiringRows, Rows
@@ -51,6 +51,7 @@ class Counting:
         settings: ClickSettings,
         calendar: Calendar,
         now: float,
+        keys: QueryKeys,
     ) -> None:
         self._db, self._txn, self._settings, self._calendar = db, txn, settings, calendar
         self._tallies = Rows(db, txn, "queries", Tally.unpack, Tally.pack)
@@ -65,7 +66,7 @@ class Counting:
         turns: tuple[int, int] = db.get(txn, "turns") or (self._tallies.size, self._tallies.size)
         self._turns, self._nameless_turns = turns
         self._product_cap, self._user_cap = starmap(Cap, db.get(txn, "caps", ((), ())))
-        self._query_key, self._filter_of = cache(query_key), cache(filter_of)
+        self._query_key, self._filter_of = cache(partial(keys.of, txn)), cache(filter_of)
 
     def count(self, accepted: Sequence[Accepted]) -> None:
         weighty = [each for each in accepted if each.event.weight]

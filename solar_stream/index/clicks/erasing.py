@@ -15,6 +15,7 @@ from solar_stream.config import ClickSettings
 from solar_stream.errors import InputError
 from solar_stream.index.clicks.calendar import Calendar
 from solar_stream.index.clicks.counting import QUERY_CHARACTERS, SEARCH_SECONDS, Counting, key_of
+from solar_stream.index.clicks.keys import QueryKeys
 from solar_stream.index.clicks.searches import Part
 from solar_stream.index.clicks.tables import Rows
 from solar_stream.index.clicks.tally import LEARNT, LOOKS, VOTES, Tally
@@ -62,8 +63,9 @@ class Erasing(Counting):
         calendar: Calendar,
         cursor: Cursor,
         secret: bytes,
+        keys: QueryKeys,
     ) -> None:
-        super().__init__(db, txn, settings, calendar, cursor.time)
+        super().__init__(db, txn, settings, calendar, cursor.time, keys)
         self._cursor, self._secret = cursor, secret
         self._tombstones = Rows(db, txn, TOMBSTONES, _Tombstone.unpack, _Tombstone.pack)
 

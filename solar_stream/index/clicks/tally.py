@@ -29,7 +29,8 @@ _NOTHING = 1e-4
 # the import of a sorted file can wipe out its history.
 _TURNOVER, _FASTEST_HALF_LIFE = -math.log2(0.999), 600.0
 _DOUBT = 1.0  # Looks that are added to every product's, so that one lucky click is not a high rate.
-_STRAY = 0.3  # On pages, choices at this share of the best product's rate are taken for noise.
+STRAY = 0.3
+"""On pages, choices at this share of the best product's rate are taken for noise."""
 _NEGLIGIBLE = 1e-3
 
 
@@ -113,7 +114,7 @@ class Tally:
         }
         if not (best := max(appeals.values(), default=0.0)):
             return {}
-        noise = _STRAY * (1 - self.unplaced / self.shoppers) if self.shoppers else 0.0
+        noise = STRAY * (1 - self.unplaced / self.shoppers) if self.shoppers else 0.0
         strengths = ((id_, (each / best - noise) / (1 - noise)) for id_, each in appeals.items())
         return {id_: strength for id_, strength in strengths if strength >= _NEGLIGIBLE}
 

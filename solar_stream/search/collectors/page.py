@@ -8,13 +8,12 @@ import msgpack
 import numpy as np
 
 from solar_stream.errors import InputError
-from solar_stream.index import columns
-from solar_stream.index.catalog import Stored
+from solar_stream.index.products import Stored
 from solar_stream.kernels import records
 from solar_stream.kernels.arrays import DocIds, Floats
-from solar_stream.schema import Field, Schema
+from solar_stream.schema import Field, Schema, as_text, scalars
 from solar_stream.search import paging
-from solar_stream.search.collectors import exploration
+from solar_stream.search.collectors import exploration, matches
 from solar_stream.search.context import Context
 from solar_stream.search.matching import Matching, Scored
 from solar_stream.search.request import Hit, SearchResult
@@ -41,7 +40,7 @@ class Page:
         self._seen = set(self._shown)
         if besides:
             self._seen.add(self._mark(besides.id, besides.fields))
-        self._matching = Matching(context)
+        self._matching, self._total = Matching(context), 0
         self._named = None if besides else self._matching.named_product()
 
     def fill(self, proposed: tuple[DocIds, bool]) -> SearchResult:
@@ -52,9 +51,12 @@ class Page:
             doc_ids = doc_ids[self._context.allowed[doc_ids]]
         hits, marks, left = self._take(doc_ids) if len(doc_ids) else ([], [], False)
         more = len(hits) == self._request.k and (left or deeper)
+        if self._request.strict and len(self._shown) + len(hits) >= self._total:
+            more = False
         token = paging.write(self._query, self._shown + marks) if more else ""
         chunks = sum([match.chunks for match in self._matching.matches.values()])
-        return SearchResult(hits, chunks, token)
+        corrections = {a.spelling: b.spelling for a, b in self._context.corrections.items()}
+        return SearchResult(hits, chunks, token, "", self._total, corrections)
 
     def propose(self) -> tuple[DocIds, bool]:
         """Return the doc ids to rank, and whether the matchers may have more."""
@@ -88,6 +90,15 @@ class Page:
         """Return up to k hits that were not shown yet, their marks for the page token, and whether
         candidates are left."""
         scored = self._matching.score(doc_ids)
+        kinds, self._total = matches.of_candidates(
+            self._context, self._matching, doc_ids, scored, self._named
+        )
+        if self._request.strict:
+            kept = kinds != matches.NONE
+            doc_ids, kinds, scored = doc_ids[kept], kinds[kept], scored.only(kept)
+            if not len(doc_ids):
+                return [], [], False
+        how = self._how = kinds.tolist()
         scores, k, explain = scored.scores, self._request.k, self._request.explain
         if self._named is not None:
             scores = np.where(doc_ids == self._named, scores.max() + 1, scores)
@@ -105,7 +116,8 @@ class Page:
                 marks.append(mark)
                 indices.append(index)
                 explanation = self._explain(scored, index, doc_ids[index]) if explain else {}
-                hits.append(Hit(id_, score, title, fields and self._fields(fields), explanation))
+                fields = fields and self._fields(fields)
+                hits.append(Hit(id_, score, title, fields, explanation, matches.NAMES[how[index]]))
                 if len(hits) == k:
                     if left and self._request.track:
                         self._explore(doc_ids, scored, indices, hits, marks)
@@ -127,15 +139,18 @@ class Page:
                 fields, why = self._fields(product.fields), {}
                 if self._request.explain:
                     why = self._explain(scored, index, doc_id) | {"explored": 1.0}
-                hit = Hit(product.id, hits[place].score, product.title, fields, why)
+                match = matches.NAMES[self._how[index]]
+                hit = Hit(product.id, hits[place].score, product.title, fields, why, match)
                 hits[place:], marks[place:] = [hit, *hits[place:-1]], [mark, *marks[place:-1]]
                 return
 
     def _mark(self, id_: str, fields: Mapping[str, Any]) -> bytes:
         """Return the paging mark of the product's group, or of the product if it has no group.
-        Values that a filter treats as equal are one group."""
-        if self._group_by and (group := columns.all_bits(fields.get(self._group_by))):
-            return paging.mark(f"group {group}", self._secret)
+        A group's name is an id, so it is compared exactly, as text."""
+        if self._group_by:
+            values = scalars(self._schema.value_of(self._group_by, fields))
+            if group := [name for value in values if (name := as_text(value).strip())]:
+                return paging.mark(f"group {group}", self._secret)
         return paging.mark("id " + id_)
 
     def _next_best(self, doc_ids: DocIds, scores: Floats, below: float) -> list[records.Row]:
@@ -146,9 +161,7 @@ class Page:
         return rows
 
     def _fields(self, fields: Mapping[str, Any]) -> Mapping[str, Any]:
-        if self._returned is not None:
-            fields = {name: value for name, value in fields.items() if name in self._returned}
-        return self._schema.converted(fields)
+        return self._schema.converted(self._schema.visible(fields, self._returned))
 
     def _explain(self, scored: Scored, index: int, doc_id: int) -> dict[str, float]:
         exact = {"exact_id": 1.0} if doc_id == self._named else {}
@@ -179,6 +192,8 @@ def _returned(schema: Schema, asked: Collection[str] | None) -> Collection[str] 
     if asked is None:
         return schema.returned
     for name in asked:
+        if name not in ("id", "title", *schema.fields) and schema.field(name):
+            raise InputError(f"{name!r} is a path into a field. Ask for the whole field.")
         if name not in ("id", "title") and not schema.field(name).returned:
             raise InputError(f"the field {name!r} is not returned. See `solar-stream set-field`.")
     return frozenset(asked)

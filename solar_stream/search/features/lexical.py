@@ -7,7 +7,7 @@ from solar_stream.search.features.group import Group, log1p
 
 _SCORES = ("lexical", "log title", "title share", "log text", "text share")
 _SHARES = ("query in title", "query in text", "title in query", "best query in title")
-_NAMES = (*_SCORES, *_SHARES, "exact title")
+_NAMES = (*_SCORES, *_SHARES, "exact title", "words covered")
 
 
 @kernel
@@ -25,12 +25,13 @@ def _fill_scores(signals: Floats, out: Floats) -> None:
 @kernel
 def _fill(signals: Floats, out: Floats) -> None:
     _fill_scores(signals, out[: len(_SCORES)])
-    (query_in_title, query_in_text, title_in_query, best, exact), top = out[len(_SCORES) :], 0.0
+    query_in_title, query_in_text, title_in_query, best, exact, covered = out[len(_SCORES) :]
+    top = 0.0
     for i in range(len(signals)):
         query_in_title[i] = signals[i, bm25.QUERY_IN_TITLE]
         query_in_text[i] = signals[i, bm25.QUERY_IN_TEXT]
         title_in_query[i], top = signals[i, bm25.TITLE_IN_QUERY], max(top, query_in_title[i])
-        exact[i] = signals[i, bm25.EXACT]
+        exact[i], covered[i] = signals[i, bm25.EXACT], signals[i, bm25.COVERED]
     best.fill(top)
 
 

@@ -26,7 +26,7 @@ class BuiltMatch(Match):
             build.label_map.follow_if_few(context.catalog, context.txn, context.products.count)
             # Read the assignment first, so that the encoded query knows every label in it.
             self._build, (self._doc_ids, self._labels) = build, build.label_map.assignment
-            self._query = build.encode(context.query)
+            self._query = build.encode(context.normalised())
         self.answered = self._query is not None
 
     def candidates(self, depth: int) -> DocIds:

@@ -36,6 +36,8 @@ class ClickMatch(Match):
         if not len(self._doc_ids):
             return NO_DOCS
         doc_ids, allowed = self._doc_ids[self._rows[:-1, SCORE] > 0], self.context.allowed
+        # All that may be matches, so that they can be counted.
+        depth = max(depth, int(np.count_nonzero(self._rows[:, evidence.VOTES] >= tally.ALONE)))
         return (doc_ids[allowed[doc_ids]] if len(allowed) else doc_ids)[:depth]
 
     def signals(self, doc_ids: DocIds) -> Floats:

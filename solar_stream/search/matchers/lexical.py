@@ -1,21 +1,19 @@
 """The lexical matcher: BM25 over two fields of terms.
 
-The postings of the query's rarer terms find the candidates, and those are then scored exactly. A
-very common term moves a score little and costs the most, so it is walked only if it has to be.
+The postings of the query's words and rarer n-grams find the candidates, and those are then scored
+exactly. A common n-gram moves a score little and costs the most, so it is walked only if need be.
 """
 
-import numpy as np
-
 from solar_stream import limits
-from solar_stream.analysis import terms, text
-from solar_stream.kernels import bm25
-from solar_stream.kernels.arrays import DocIds, Floats
+from solar_stream.analysis import codes, quantities, terms
+from solar_stream.kernels import bm25, match_set
+from solar_stream.kernels.arrays import SCORE, DocIds, Floats
 from solar_stream.search.context import Context
 from solar_stream.search.matchers.match import DEPTH, Match
 
 _PER_CANDIDATE, _MOST_BUDGET, _ALL = 40, 65_536, 2**60  # Postings in each field.
 _PRODUCTS_A_POSTING = 12
-_RESCORED = 40  # The fewest candidates to propose if some terms were not walked.
+_RESCORED = 40  # The fewest candidates to propose, as the walk's scores are rough.
 _LONGEST_WORDLIKE = 4  # 3d, ps5 and usb3 are words, though they hold digits.
 
 
@@ -24,12 +22,11 @@ class LexicalMatch(Match):
 
     width = bm25.WIDTH
     explained = (("title_bm25", bm25.TITLE_SCORE), ("text_bm25", bm25.TEXT_SCORE))
+    total: int
+    """How many of the allowed products match by their words."""
 
     def __init__(self, context: Context) -> None:
-        self.context, query = context, context.query
-        packed = terms.of_title(query) + terms.of_text(query) if isinstance(query, str) else b""
-        self._terms = np.frombuffer(packed, terms.TERM)
-        self._budget = 0
+        self.context, self._budget = context, 0
         self._walk(context.request.k)
 
     def _walk(self, depth: int) -> None:
@@ -41,26 +38,32 @@ class LexicalMatch(Match):
         budget = budget * (size + 1) // (context.passing + 1)
         budget = _ALL if context.request.exhaustive else min(budget, _ALL)
         if budget > self._budget:
-            self._walked, whole = bm25.walk(products.lexicon, products.keys, self._terms, budget)
+            (title, words, _), strict = context.reading, context.request.strict
+            found = match_set.search(
+                products.lexicon, products.keys, title, words, budget, context.allowed, strict
+            )
+            self._query, self._doc_ids, self._scores, whole, self._least, self.total = found
             self._budget = _ALL if whole else budget
 
     def candidates(self, depth: int) -> DocIds:
         if depth > DEPTH:
             self._walk(depth)
-        context, whole = self.context, self._budget == _ALL
-        wanted = depth if whole else max(depth, _RESCORED)
-        best = bm25.best(self._walked, context.allowed, context.products.keys, wanted)
+        context, whole, scores = self.context, self._budget == _ALL, self._scores
+        if context.request.exhaustive:
+            scores = self.signals(self._doc_ids)[:, SCORE].copy()
+        wanted = max(depth, _RESCORED)
+        best = bm25.best(self._doc_ids, scores, context.allowed, context.products.keys, wanted)
         if len(best) < depth and not whole:
             self._walk(_ALL)
             return self.candidates(depth)
         return best
 
     def signals(self, doc_ids: DocIds) -> Floats:
-        return bm25.signals(self.context.products.lexicon, self._walked, doc_ids)
+        return bm25.signals(self.context.products.lexicon, self._query, self._least, doc_ids)
 
     def named_product(self) -> int | None:
-        """Return the doc id of the product whose id is the query, unless the query is also an
-        ordinary word or number in the catalog's text."""
+        """Return the doc id of the product whose id or code is the query, unless the query is also
+        an ordinary word or number in the catalog's text."""
         context = self.context
         if not isinstance(context.query, str):
             return None
@@ -68,13 +71,25 @@ class LexicalMatch(Match):
         if not 0 < len(query.encode()) <= limits.ID_BYTES:
             return None
         found = catalog.present(txn, [*dict.fromkeys((query, query.upper(), query.lower()))])
-        if not found:
+        digits = quantities.HAS_DIGIT(query)
+        if not (doc_ids := list(found.values()) or (digits and self._only_one_with_code(query))):
             return None
         number = query.replace(".", "").isdigit()
-        code = len(query) > _LONGEST_WORDLIKE and not number and any(map(str.isdigit, query))
-        if not code and (words := text.words(query)):
+        code = len(query) > _LONGEST_WORDLIKE and not number and digits
+        if not code and (words := catalog.lexicon.analyzer(txn).words(query)):
             # A number in a description is chance, but a word in a field is a real match.
-            hashed = map(terms.title_word if number else terms.text_word, words)
+            hashed = (
+                terms.title_word(w.text) if number else terms.text_word(w.text) for w in words
+            )
             if all(catalog.lexicon.holds(txn, term, context.products.count) for term in hashed):
                 return None
-        return next(iter(found.values()))
+        return doc_ids[0]
+
+    def _only_one_with_code(self, query: str) -> list[int]:
+        if not codes.is_distinctive(code := codes.squashed(query)):
+            return []
+        context = self.context
+        found = context.catalog.lexicon.holders(
+            context.txn, terms.code(code), context.products.count
+        )
+        return found if len(found) == 1 else []

@@ -39,7 +39,7 @@ class SolarMatch(Match):
         self.context, request = context, context.request
         self._paper = request.scoring == "paper"
         if (loaded := context.models.nets) is not None and (index := context.products.buckets):
-            features, values = with_repeats(context.query).arrays()
+            features, values = with_repeats(context.normalised()).arrays()
             self._nets, self._activation = loaded, nets.activate(loaded, features, values)
             self.chunks, self._index = len(self._activation[nets.ANSWERING]), index
             self._thorough = self._paper or request.exhaustive or request.m is not None

@@ -261,6 +261,7 @@ class SearchRequest(_message.Message):
     TRACK_FIELD_NUMBER: _builtins.int
     USER_FIELD_NUMBER: _builtins.int
     VARIANT_FIELD_NUMBER: _builtins.int
+    STRICT_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     related_to: _builtins.str
     """A product's id, to find others related to it. An unknown one gets NOT_FOUND."""
@@ -289,6 +290,8 @@ class SearchRequest(_message.Message):
     """With track: who the search is for. It is stored only as a keyed hash."""
     variant: _builtins.str
     """With track: the arm of an experiment."""
+    strict: _builtins.bool
+    """Return only products that match, which may be none. Otherwise near misses fill the page."""
     @_builtins.property
     def sparse(self) -> Global___SparseVector: ...
     @_builtins.property
@@ -301,7 +304,7 @@ class SearchRequest(_message.Message):
 
     @_builtins.property
     def filters(self) -> _containers.MessageMap[_builtins.str, Global___Filter]:
-        """By field name. A hit passes all of them."""
+        """By field name, or by a dotted path into a field. A hit passes all of them."""
 
     @_builtins.property
     def fields(self) -> Global___Names:
@@ -333,10 +336,11 @@ class SearchRequest(_message.Message):
         track: _builtins.bool = ...,
         user: _builtins.str = ...,
         variant: _builtins.str = ...,
+        strict: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_group_by", b"_group_by", "dense", b"dense", "fields", b"fields", "group_by", b"group_by", "ids", b"ids", "input", b"input", "query", b"query", "related_to", b"related_to", "sparse", b"sparse"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group_by", b"_group_by", "beam", b"beam", "dense", b"dense", "exhaustive", b"exhaustive", "explain", b"explain", "fields", b"fields", "filters", b"filters", "group_by", b"group_by", "ids", b"ids", "input", b"input", "k", b"k", "m", b"m", "matchers", b"matchers", "page_token", b"page_token", "query", b"query", "related_to", b"related_to", "scoring", b"scoring", "sparse", b"sparse", "track", b"track", "user", b"user", "variant", b"variant"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group_by", b"_group_by", "beam", b"beam", "dense", b"dense", "exhaustive", b"exhaustive", "explain", b"explain", "fields", b"fields", "filters", b"filters", "group_by", b"group_by", "ids", b"ids", "input", b"input", "k", b"k", "m", b"m", "matchers", b"matchers", "page_token", b"page_token", "query", b"query", "related_to", b"related_to", "scoring", b"scoring", "sparse", b"sparse", "strict", b"strict", "track", b"track", "user", b"user", "variant", b"variant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__group_by: _TypeAlias = _typing.Literal["group_by"]  # noqa: Y015
     _WhichOneofArgType__group_by: _TypeAlias = _typing.Literal["_group_by", b"_group_by"]  # noqa: Y015
@@ -479,10 +483,15 @@ class Hit(_message.Message):
     TITLE_FIELD_NUMBER: _builtins.int
     FIELDS_FIELD_NUMBER: _builtins.int
     EXPLANATION_FIELD_NUMBER: _builtins.int
+    MATCH_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     score: _builtins.float
     """Higher is better. Comparable only within one query."""
     title: _builtins.str
+    match: _builtins.str
+    """How it matches: by the query's "words", as a "code", by way of a "synonym" or a corrected
+    "typo", or by what was "learnt". A hit with "none" only fills the page.
+    """
     @_builtins.property
     def fields(self) -> _struct_pb2.Struct: ...
     @_builtins.property
@@ -497,10 +506,11 @@ class Hit(_message.Message):
         title: _builtins.str = ...,
         fields: _struct_pb2.Struct | None = ...,
         explanation: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        match: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["fields", b"fields"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["explanation", b"explanation", "fields", b"fields", "id", b"id", "score", b"score", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["explanation", b"explanation", "fields", b"fields", "id", b"id", "match", b"match", "score", b"score", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -510,10 +520,32 @@ Global___Hit: _TypeAlias = Hit  # noqa: Y015
 class SearchResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class CorrectionsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     HITS_FIELD_NUMBER: _builtins.int
     CHUNKS_ANSWERED_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     SEARCH_ID_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    CORRECTIONS_FIELD_NUMBER: _builtins.int
     chunks_answered: _builtins.int
     """How many of the K chunks took part. One is left out if it has no checkpoint, is far behind
     the others, or knows nothing in the query.
@@ -524,9 +556,15 @@ class SearchResponse(_message.Message):
     """With track: what an event can give in place of the query and the page. Empty if the query is
     blank.
     """
+    total: _builtins.int
+    """How many products match and pass the filters, on all pages. Each variant counts."""
     @_builtins.property
     def hits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]:
         """Best first. Equal scores are in order of id, or in the order of the request's ids."""
+
+    @_builtins.property
+    def corrections(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Each word that was taken for a typo, with the word that was searched for."""
 
     def __init__(
         self,
@@ -535,10 +573,12 @@ class SearchResponse(_message.Message):
         chunks_answered: _builtins.int = ...,
         next_page_token: _builtins.str = ...,
         search_id: _builtins.str = ...,
+        total: _builtins.int = ...,
+        corrections: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunks_answered", b"chunks_answered", "hits", b"hits", "next_page_token", b"next_page_token", "search_id", b"search_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunks_answered", b"chunks_answered", "corrections", b"corrections", "hits", b"hits", "next_page_token", b"next_page_token", "search_id", b"search_id", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -724,6 +764,124 @@ class GetProductRequest(_message.Message):
 Global___GetProductRequest: _TypeAlias = GetProductRequest  # noqa: Y015
 
 @_typing.final
+class ListSynonymsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListSynonymsRequest: _TypeAlias = ListSynonymsRequest  # noqa: Y015
+
+@_typing.final
+class ListSynonymsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RULES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def rules(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        rules: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rules", b"rules"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListSynonymsResponse: _TypeAlias = ListSynonymsResponse  # noqa: Y015
+
+@_typing.final
+class AddSynonymsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RULES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def rules(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Lines of Solr's format. "a, b" lets each phrase find the other, and "a => b" lets only the
+        first find the second.
+        """
+
+    def __init__(
+        self,
+        *,
+        rules: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rules", b"rules"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AddSynonymsRequest: _TypeAlias = AddSynonymsRequest  # noqa: Y015
+
+@_typing.final
+class AddSynonymsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ADDED_FIELD_NUMBER: _builtins.int
+    added: _builtins.int
+    """How many of the rules were new."""
+    def __init__(
+        self,
+        *,
+        added: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AddSynonymsResponse: _TypeAlias = AddSynonymsResponse  # noqa: Y015
+
+@_typing.final
+class RemoveSynonymsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RULES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def rules(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        rules: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rules", b"rules"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoveSynonymsRequest: _TypeAlias = RemoveSynonymsRequest  # noqa: Y015
+
+@_typing.final
+class RemoveSynonymsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REMOVED_FIELD_NUMBER: _builtins.int
+    removed: _builtins.int
+    def __init__(
+        self,
+        *,
+        removed: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["removed", b"removed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoveSynonymsResponse: _TypeAlias = RemoveSynonymsResponse  # noqa: Y015
+
+@_typing.final
 class RecordEventsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -777,7 +935,7 @@ class RollbackRequest(_message.Message):
     user: _builtins.str
     """The id that the events gave, or its "hashed:..." form."""
     query: _builtins.str
-    """Case, accents and punctuation do not matter."""
+    """Its other spellings and its plural match too."""
     product: _builtins.str
     """An id or a SKU. Only its choice is undone, and the rest of each event still counts."""
     dry_run: _builtins.bool
@@ -1095,6 +1253,7 @@ class GetStatusResponse(_message.Message):
     BUILDS_FIELD_NUMBER: _builtins.int
     RANKER_CHECK_FIELD_NUMBER: _builtins.int
     FLOODS_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
     products: _builtins.int
     events: _builtins.int
     """In the log, less those that the indexer has found to be bad, repeated or rolled back."""
@@ -1127,6 +1286,8 @@ class GetStatusResponse(_message.Message):
     """Up to 1,000 recent events that the indexer has counted."""
     unknown_share: _builtins.float
     """The share of those that name no product in the catalog."""
+    language: _builtins.str
+    """That of the store's analyzer, or "format 1" if it has yet to be given one."""
     @_builtins.property
     def chunks(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChunkStatus]:
         """Empty while the checkpoints are not available."""
@@ -1169,10 +1330,11 @@ class GetStatusResponse(_message.Message):
         builds: _abc.Iterable[Global___BuildStatus] | None = ...,
         ranker_check: Global___RankerCheck | None = ...,
         floods: _abc.Iterable[Global___Flood] | None = ...,
+        language: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ranker_check", b"ranker_check"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["builds", b"builds", "checkpoints_available", b"checkpoints_available", "chunks", b"chunks", "duplicate_events", b"duplicate_events", "events", b"events", "events_lag", b"events_lag", "floods", b"floods", "gap", b"gap", "log", b"log", "log_available", b"log_available", "missed_events", b"missed_events", "model", b"model", "products", b"products", "products_lag", b"products_lag", "ranker_check", b"ranker_check", "ranker_examples", b"ranker_examples", "rejected_events", b"rejected_events", "rejected_products", b"rejected_products", "sampled_events", b"sampled_events", "sized_for", b"sized_for", "skipped_events", b"skipped_events", "unknown_share", b"unknown_share", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["builds", b"builds", "checkpoints_available", b"checkpoints_available", "chunks", b"chunks", "duplicate_events", b"duplicate_events", "events", b"events", "events_lag", b"events_lag", "floods", b"floods", "gap", b"gap", "language", b"language", "log", b"log", "log_available", b"log_available", "missed_events", b"missed_events", "model", b"model", "products", b"products", "products_lag", b"products_lag", "ranker_check", b"ranker_check", "ranker_examples", b"ranker_examples", "rejected_events", b"rejected_events", "rejected_products", b"rejected_products", "sampled_events", b"sampled_events", "sized_for", b"sized_for", "skipped_events", b"skipped_events", "unknown_share", b"unknown_share", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

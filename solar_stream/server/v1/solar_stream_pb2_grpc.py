@@ -34,8 +34,8 @@ class SolarStreamStub:
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents), catalog (the calls on products) and undo (Rollback and
-    ForgetUsers). Each of those may GetStatus.
+    GetProduct), events (RecordEvents), catalog (the calls on products and synonyms) and undo
+    (Rollback and ForgetUsers). Each of those may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -76,6 +76,21 @@ class SolarStreamStub:
                 request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.GetProductRequest.SerializeToString,
                 response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.Product.FromString,
                 _registered_method=True)
+        self.ListSynonyms = channel.unary_unary(
+                '/solar_stream.v1.SolarStream/ListSynonyms',
+                request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ListSynonymsRequest.SerializeToString,
+                response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ListSynonymsResponse.FromString,
+                _registered_method=True)
+        self.AddSynonyms = channel.unary_unary(
+                '/solar_stream.v1.SolarStream/AddSynonyms',
+                request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.AddSynonymsRequest.SerializeToString,
+                response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.AddSynonymsResponse.FromString,
+                _registered_method=True)
+        self.RemoveSynonyms = channel.unary_unary(
+                '/solar_stream.v1.SolarStream/RemoveSynonyms',
+                request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveSynonymsRequest.SerializeToString,
+                response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveSynonymsResponse.FromString,
+                _registered_method=True)
         self.RecordEvents = channel.unary_unary(
                 '/solar_stream.v1.SolarStream/RecordEvents',
                 request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RecordEventsRequest.SerializeToString,
@@ -107,8 +122,8 @@ class SolarStreamServicer:
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents), catalog (the calls on products) and undo (Rollback and
-    ForgetUsers). Each of those may GetStatus.
+    GetProduct), events (RecordEvents), catalog (the calls on products and synonyms) and undo
+    (Rollback and ForgetUsers). Each of those may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -152,6 +167,27 @@ class SolarStreamServicer:
 
     def GetProduct(self, request, context):
         """One product, or NOT_FOUND. Without the catalog right, it has only the fields that Search returns.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSynonyms(self, request, context):
+        """The rules of synonyms.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddSynonyms(self, request, context):
+        """Adds rules. On return they are in the log, and this host's searches have them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveSynonyms(self, request, context):
+        """Removes whole rules. If any is unknown it answers NOT_FOUND and changes nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -220,6 +256,21 @@ def add_SolarStreamServicer_to_server(servicer, server):
                     request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.GetProductRequest.FromString,
                     response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.Product.SerializeToString,
             ),
+            'ListSynonyms': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSynonyms,
+                    request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ListSynonymsRequest.FromString,
+                    response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ListSynonymsResponse.SerializeToString,
+            ),
+            'AddSynonyms': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddSynonyms,
+                    request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.AddSynonymsRequest.FromString,
+                    response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.AddSynonymsResponse.SerializeToString,
+            ),
+            'RemoveSynonyms': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveSynonyms,
+                    request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveSynonymsRequest.FromString,
+                    response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveSynonymsResponse.SerializeToString,
+            ),
             'RecordEvents': grpc.unary_unary_rpc_method_handler(
                     servicer.RecordEvents,
                     request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RecordEventsRequest.FromString,
@@ -257,8 +308,8 @@ class SolarStream:
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents), catalog (the calls on products) and undo (Rollback and
-    ForgetUsers). Each of those may GetStatus.
+    GetProduct), events (RecordEvents), catalog (the calls on products and synonyms) and undo
+    (Rollback and ForgetUsers). Each of those may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -415,6 +466,87 @@ class SolarStream:
             '/solar_stream.v1.SolarStream/GetProduct',
             solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.GetProductRequest.SerializeToString,
             solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.Product.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSynonyms(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/solar_stream.v1.SolarStream/ListSynonyms',
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ListSynonymsRequest.SerializeToString,
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ListSynonymsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddSynonyms(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/solar_stream.v1.SolarStream/AddSynonyms',
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.AddSynonymsRequest.SerializeToString,
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.AddSynonymsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveSynonyms(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/solar_stream.v1.SolarStream/RemoveSynonyms',
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveSynonymsRequest.SerializeToString,
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveSynonymsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,8 +35,8 @@ class SolarStreamStub:
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents), catalog (the calls on products) and undo (Rollback and
-    ForgetUsers). Each of those may GetStatus.
+    GetProduct), events (RecordEvents), catalog (the calls on products and synonyms) and undo
+    (Rollback and ForgetUsers). Each of those may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -61,6 +61,12 @@ class SolarStreamStub:
     """Removes products. An unknown id is not an error."""
     GetProduct: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.GetProductRequest, _solar_stream_pb2.Product]
     """One product, or NOT_FOUND. Without the catalog right, it has only the fields that Search returns."""
+    ListSynonyms: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.ListSynonymsRequest, _solar_stream_pb2.ListSynonymsResponse]
+    """The rules of synonyms."""
+    AddSynonyms: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.AddSynonymsRequest, _solar_stream_pb2.AddSynonymsResponse]
+    """Adds rules. On return they are in the log, and this host's searches have them."""
+    RemoveSynonyms: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.RemoveSynonymsRequest, _solar_stream_pb2.RemoveSynonymsResponse]
+    """Removes whole rules. If any is unknown it answers NOT_FOUND and changes nothing."""
     RecordEvents: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.RecordEventsRequest, _solar_stream_pb2.RecordEventsResponse]
     """Appends events. On return they are in the log, for the workers to learn."""
     Rollback: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.RollbackRequest, _solar_stream_pb2.RollbackResponse]
@@ -84,8 +90,8 @@ class SolarStreamAsyncStub(SolarStreamStub):
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents), catalog (the calls on products) and undo (Rollback and
-    ForgetUsers). Each of those may GetStatus.
+    GetProduct), events (RecordEvents), catalog (the calls on products and synonyms) and undo
+    (Rollback and ForgetUsers). Each of those may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -107,6 +113,12 @@ class SolarStreamAsyncStub(SolarStreamStub):
     """Removes products. An unknown id is not an error."""
     GetProduct: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.GetProductRequest, _solar_stream_pb2.Product]  # type: ignore[assignment]
     """One product, or NOT_FOUND. Without the catalog right, it has only the fields that Search returns."""
+    ListSynonyms: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.ListSynonymsRequest, _solar_stream_pb2.ListSynonymsResponse]  # type: ignore[assignment]
+    """The rules of synonyms."""
+    AddSynonyms: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.AddSynonymsRequest, _solar_stream_pb2.AddSynonymsResponse]  # type: ignore[assignment]
+    """Adds rules. On return they are in the log, and this host's searches have them."""
+    RemoveSynonyms: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.RemoveSynonymsRequest, _solar_stream_pb2.RemoveSynonymsResponse]  # type: ignore[assignment]
+    """Removes whole rules. If any is unknown it answers NOT_FOUND and changes nothing."""
     RecordEvents: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.RecordEventsRequest, _solar_stream_pb2.RecordEventsResponse]  # type: ignore[assignment]
     """Appends events. On return they are in the log, for the workers to learn."""
     Rollback: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.RollbackRequest, _solar_stream_pb2.RollbackResponse]  # type: ignore[assignment]
@@ -129,8 +141,8 @@ class SolarStreamServicer(metaclass=_abc_1.ABCMeta):
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
     without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents), catalog (the calls on products) and undo (Rollback and
-    ForgetUsers). Each of those may GetStatus.
+    GetProduct), events (RecordEvents), catalog (the calls on products and synonyms) and undo
+    (Rollback and ForgetUsers). Each of those may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -186,6 +198,30 @@ class SolarStreamServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_solar_stream_pb2.Product, _abc.Awaitable[_solar_stream_pb2.Product]]:
         """One product, or NOT_FOUND. Without the catalog right, it has only the fields that Search returns."""
+
+    @_abc_1.abstractmethod
+    def ListSynonyms(
+        self,
+        request: _solar_stream_pb2.ListSynonymsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_solar_stream_pb2.ListSynonymsResponse, _abc.Awaitable[_solar_stream_pb2.ListSynonymsResponse]]:
+        """The rules of synonyms."""
+
+    @_abc_1.abstractmethod
+    def AddSynonyms(
+        self,
+        request: _solar_stream_pb2.AddSynonymsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_solar_stream_pb2.AddSynonymsResponse, _abc.Awaitable[_solar_stream_pb2.AddSynonymsResponse]]:
+        """Adds rules. On return they are in the log, and this host's searches have them."""
+
+    @_abc_1.abstractmethod
+    def RemoveSynonyms(
+        self,
+        request: _solar_stream_pb2.RemoveSynonymsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_solar_stream_pb2.RemoveSynonymsResponse, _abc.Awaitable[_solar_stream_pb2.RemoveSynonymsResponse]]:
+        """Removes whole rules. If any is unknown it answers NOT_FOUND and changes nothing."""
 
     @_abc_1.abstractmethod
     def RecordEvents(

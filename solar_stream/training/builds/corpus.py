@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from solar_stream.analysis.query_keys import query_key
+from solar_stream.analysis.analyzer import Analyzer
 from solar_stream.analysis.vectors import with_repeats
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Position
@@ -34,6 +34,7 @@ class Corpus:
     """
 
     queries: Sequence[Query]
+    """These and the titles are normalised."""
     answers: Matrix
     """[queries, products] 1 where the product answers the query. A product may answer no query, and
     need not be in the catalog."""
@@ -46,7 +47,8 @@ class Corpus:
 class Clicked:
     """Accumulates queries with their answers, and then turns them into a `Corpus`."""
 
-    def __init__(self) -> None:
+    def __init__(self, analyzer: Analyzer) -> None:
+        self._analyzer = analyzer
         self._rows: dict[bytes, int] = {}
         self._queries: list[Query] = []
         self._columns: dict[str, int] = {}
@@ -54,8 +56,8 @@ class Clicked:
 
     def add(self, query: Query, answers: Mapping[str, float]) -> None:
         """Add a query, unless one with the same key came before."""
-        if answers and (key := query_key(query)) not in self._rows:
-            row = self._row(key, query)
+        if answers and (key := self._analyzer.key(query)) not in self._rows:
+            row = self._row(key, self._analyzer.normalised(query))
             for id_, strength in answers.items():
                 if strength >= _STRAY:
                     self._pairs.extend((row, self._column(id_)))
@@ -75,7 +77,8 @@ class Clicked:
         """
         rows, columns = np.array(self._pairs).reshape(-1, 2).T
         logged = len(self._rows)
-        titled = {self._column(id_): (query_key(title), title) for id_, title in titles.items()}
+        normal = {id_: str(self._analyzer.normalised(title)) for id_, title in titles.items()}
+        titled = {self._column(i): (self._analyzer.key(titles[i]), normal[i]) for i in titles}
         own = np.full(len(self._columns), -1)
         own[list(titled)] = [self._rows.get(key, -1) for key, _ in titled.values()]
         # In a log of what was bought with what, a query is a title, and its own product is wrong.
@@ -97,7 +100,7 @@ class Clicked:
             [self._queries[row] for row in by_key],
             answers[np.array(by_key, np.int32)][:, order].sorted_indices(),
             keys[order],
-            [titles.get(ids[column], "") for column in order.tolist()],
+            [normal.get(ids[column], "") for column in order.tolist()],
             lead,
         )
 
@@ -110,14 +113,14 @@ def read(
     `without` holds the key of each query to leave out.
     """
     first = schedule.window(node, end)
-    cursor, clicked = Cursor(first).skipping(node.cluster.rolled_back), Clicked()
+    cursor, clicked = Cursor(first).skipping(node.cluster.rolled_back), Clicked(node.analyzer)
     with closing(Teacher(node)) as teacher:
         for batch in node.log.scan("events", first, end, progress):
             entries = [each for each in batch.entries if each.is_before(end)]
             batch = batch._replace(entries=entries, position=end)
             cursor, accepted, _ = cursor.advance(batch, node.cluster.secret)
             for lesson in teacher.lessons(accepted, end):
-                if not without or query_key(lesson.query) not in without:
+                if lesson.key not in without:
                     clicked.add(lesson.query, lesson.answers)
     cursor = cursor.taught_from(node.clicks.position())
     titles = {product.id: product.title for product in node.catalog.products() if product.title}

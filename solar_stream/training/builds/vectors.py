@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from solar_stream.analysis import text
+from solar_stream.analysis.features import of_grams
 from solar_stream.analysis.vectors import Vector, with_repeats
 from solar_stream.kernels import tfidf
 from solar_stream.kernels.arrays import Floats
@@ -22,8 +22,8 @@ def learn(queries: Sequence[Query]) -> tuple[Vocabulary, Matrix]:
     known = np.unique(features)
     counts = _counts(known, features, values, starts)
     idf = 1 + np.log((1 + len(queries)) / (1 + np.bincount(counts.indices)))
-    words = set(chain.from_iterable(text.words(each) for each in queries if isinstance(each, str)))
-    grams = np.isin(known, np.frombuffer(text.gram_features(words), "<u4"))
+    words = set(chain.from_iterable(each.split() for each in queries if isinstance(each, str)))
+    grams = np.isin(known, np.frombuffer(of_grams(words), "<u4"))
     vocabulary = Vocabulary(known, idf.astype(np.float32), grams.view(np.uint8))
     return vocabulary, _weighed(vocabulary, counts)
 

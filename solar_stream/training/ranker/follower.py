@@ -3,7 +3,6 @@
 import time
 from dataclasses import replace
 
-from solar_stream.analysis.query_keys import query_key
 from solar_stream.log.interface import Position, furthest, lag
 from solar_stream.node import Node
 from solar_stream.search.loader import ModelLoader
@@ -58,7 +57,7 @@ class RankerFollower:
         skipped = replace(self.learner.cursor, position=start)
         self.learner.cursor, accepted, _ = skipped.advance(batch, self._node.cluster.secret)
         lessons = self._teacher.lessons(accepted, batch.position)
-        for lesson in {query_key(each.query): each for each in lessons}.values():
+        for lesson in {each.key: each for each in lessons}.values():
             if lesson.is_new_at(start) and not lesson.is_new_at(batch.position):
                 self.learner.observe(self._pinned, lesson)
         if self.learner.unsaved and self._first_unsaved is None:

@@ -1,11 +1,10 @@
 """The sample of queries that `train` keeps from the chunks until the ranker has been fitted."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import msgpack
 import numpy as np
 
-from solar_stream.analysis.query_keys import query_key
 from solar_stream.checkpoints.blobs import Arrays
 from solar_stream.log import codec
 from solar_stream.log.cursor import Accepted
@@ -21,11 +20,11 @@ class Holdout:
     It chooses by hashes, so that a sorted file gives a fair sample.
     """
 
-    def __init__(self, start: Position, queries: int, size: int, resumed: Iterable[Lesson]) -> None:
+    def __init__(self, start: Position, queries: int, size: int, resumed: Sequence[Lesson]) -> None:
         self._start, self._size = start, size
         self._below = min(_MOST, size / max(1, queries)) * 2**64
         self._first = {each.query: each.event.entry.place for each in resumed}
-        self._keys = set(map(query_key, self._first))
+        self._keys = {each.key for each in resumed}
 
     def split(self, lessons: Sequence[Lesson]) -> tuple[list[Lesson], list[Accepted]]:
         """Return the lessons to learn now, and one event for each of the others that is new.
@@ -34,7 +33,7 @@ class Holdout:
         """
         taught, withheld = [], []
         for lesson in lessons:
-            key, place = query_key(lesson.query), lesson.event.entry.place
+            key, place = lesson.key, lesson.event.entry.place
             chosen = int.from_bytes(key) < self._below and len(self._keys) < 2 * self._size
             if key in self._keys or (chosen and lesson.is_new_at(self._start)):
                 self._keys.add(key)

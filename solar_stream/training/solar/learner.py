@@ -35,7 +35,7 @@ Packed: TypeAlias = Mapping[PackedQuery, Mapping[str, float]]
 
 def packed(lessons: Sequence[Lesson]) -> Packed:
     """Pack the queries, leaving out those with no features."""
-    vectors = ((vectorise(each.query), each.answers) for each in lessons)
+    vectors = ((vectorise(each.normalised), each.answers) for each in lessons)
     return {pack_query(vector): found for vector, found in vectors if vector.features}
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from solar_stream.analysis.analyzer import Analyzer
 from solar_stream.analysis.vectors import Vector, vectorise
 from solar_stream.checkpoints.blobs import Arrays
 from solar_stream.config import Config
@@ -25,14 +26,14 @@ class Title(NamedTuple):
     vector: Vector
 
 
-def titles_in(batch: Batch) -> list[Title]:
+def titles_in(batch: Batch, analyzer: Analyzer) -> list[Title]:
     """Return the titles in a batch of the products topic. Removals, bad records and titles with no
     features are left out."""
     titles = []
     for entry in batch.entries:
         with suppress(InputError):  # The indexer reports bad records.
             id_, product, _ = codec.decode_product(entry)
-            if product and (vector := vectorise(product.title)).features:
+            if product and (vector := vectorise(analyzer.normalised(product.title))).features:
                 titles.append(Title(entry.partition, entry.offset, id_, vector))
     return titles
 

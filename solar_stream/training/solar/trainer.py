@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+from solar_stream.analysis.analyzer import analyzer_of
 from solar_stream.errors import ConflictError
 from solar_stream.log.cursor import Accepted
 from solar_stream.log.interface import Position, Reader, furthest, lag
@@ -152,7 +153,7 @@ class Trainer:
             return False
         batch = self._products.read(start, _ROUND // 4, wait)
         if batch.position != start:
-            titles = titles_in(batch)
+            titles = titles_in(batch, analyzer_of(self.model.config))
             self._each(self.learners, lambda learner: learner.learn_titles(titles, batch.position))
         return goal is not None and lag(batch.position, goal.titles) > 0
 

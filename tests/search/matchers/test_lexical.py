@@ -1,11 +1,12 @@
 import math
 from collections import Counter
+from statistics import fmean
 
 import numpy as np
 import pytest
 
 from solar_stream import Product, Store
-from solar_stream.analysis import terms
+from solar_stream.analysis import text
 from solar_stream.kernels import bm25
 from solar_stream.models.published import Models
 from solar_stream.search.context import Contexts
@@ -77,13 +78,17 @@ def test_no_match_gives_no_hits(shop, query):
     assert shop.search(query).hits == []
 
 
+def title_terms(title):
+    return [term for word in title.split() for term in (("word", word), *text.grams(word))]
+
+
 def plain_bm25(documents, query, field):
     """The textbook formula, over terms that are counted afresh."""
-    counts = [Counter(np.frombuffer(document, "<u8").tolist()) for document in documents]
+    counts = list(map(Counter, documents))
     average = sum(c.total() for c in counts) / len(counts)
     k1, b = bm25.K1[field], bm25.B[field]
     scores, total_idf = np.zeros(len(counts)), 0
-    for term in set(np.frombuffer(query, "<u8").tolist()):
+    for term in set(query):
         held = sum(term in c for c in counts)
         idf = math.log(1 + (len(counts) - held + 0.5) / (held + 0.5))
         total_idf += idf
@@ -111,22 +116,22 @@ def test_scores_stay_exact_through_updates_and_removals(store):
     assert store.verify() == []
 
     query, ids = "red item shoe", list(products)
-    title, title_share = plain_bm25(
-        [terms.of_title(p.title) for p in products.values()], terms.of_title(query), 0
-    )
-    texts = [terms.of_text(f"{p.title} {p.fields['about']}") for p in products.values()]
-    text, text_share = plain_bm25(texts, terms.of_text(query), 1)
-    hits = store.search(query, 1_000, matchers=["lexical"], explain=True).hits
+    titles = [title_terms(p.title) for p in products.values()]
+    title, title_share = plain_bm25(titles, asked := set(title_terms(query)), 0)
+    texts = [f"{p.title} {p.title} {p.fields['about']}".split() for p in products.values()]
+    body, text_share = plain_bm25(texts, query.split(), 1)
+    in_query = np.array([fmean(term in asked for term in each) for each in titles])
+    hits = store.search(query, 1_000, matchers=["lexical"], explain=True, exhaustive=True).hits
     at = [ids.index(hit.id) for hit in hits]
     np.testing.assert_allclose(
         [hit.explanation["title_bm25"] for hit in hits], title[at], rtol=1e-4
     )
-    np.testing.assert_allclose([hit.explanation["text_bm25"] for hit in hits], text[at], rtol=1e-4)
-    blend = (title_share + text_share) / 2
+    np.testing.assert_allclose([hit.explanation["text_bm25"] for hit in hits], body[at], rtol=1e-4)
+    blend = bm25.WEIGHTS @ np.array([title_share, text_share, in_query])
     np.testing.assert_allclose([hit.score for hit in hits], np.sort(blend)[::-1][:1_000], rtol=1e-4)
 
 
-def test_a_common_word_is_not_walked_but_still_counts(store, path):
+def test_a_common_title_term_is_not_walked_but_still_counts(store, path):
     """Every product is an item, and more have "shoe" than the walk can afford."""
     kinds, brands = ["shoe", "lamp"], [f"{n * 7_919 % 10_007:05d}" for n in range(200)]
     store.add_products(
@@ -134,12 +139,10 @@ def test_a_common_word_is_not_walked_but_still_counts(store, path):
     )
     query, options = f"{brands[7]} shoe item", {"matchers": ["lexical"], "explain": True}
     with opened(path) as node, Contexts(node).open(Models(), query, Request()) as view:
-        found = np.frombuffer(terms.of_title(query) + terms.of_text(query), terms.TERM)
-        (_, _, met, _, _), whole = bm25.walk(
-            view.products.lexicon, view.products.keys, found, 2_000
-        )
-    assert not whole
-    assert len(met) < 3_000
+        title, words, _ = view.reading
+        walked = bm25.walk(view.products.lexicon, view.products.keys, title, words[:0], 2_000)
+    assert not walked.whole
+    assert len(walked.doc_ids) < 3_000
     hits = store.search(query, **options).hits
     assert {hit.title for hit in hits} == {query}
     exact = store.search(query, exhaustive=True, **options).hits

@@ -3,7 +3,6 @@ import time
 import pytest
 
 from solar_stream import Event, Product
-from solar_stream.analysis.query_keys import query_key
 from solar_stream.log.interface import Message
 from solar_stream.operations import rollback
 from solar_stream.training.builds import corpus
@@ -40,7 +39,7 @@ def test_it_learns_from_pages_and_caps_each_user(store, path):
 )
 def test_titles_are_examples_unless_the_log_shows_that_they_mislead(answer, use, lead):
     found = corpus_of([Event("phone", [answer])], {"a": "Phone", "b": "Charger"}, use)
-    titles = {("phone", "a"), ("Charger", "b")} if lead else set()
+    titles = {("phone", "a"), ("charger", "b")} if lead else set()
     assert (found.titles_lead, pairs(found, "ab")) == (lead, {("phone", answer)} | titles)
 
 
@@ -58,6 +57,6 @@ def test_it_reads_the_newest_events_that_count(store, path):
         store.add_events([Event("two", ["a"])])
         end = node.log.end("events")
         store.add_events([Event("too new", ["a"])])
-        found, cursor = corpus.read(node, end, {query_key("held out")}, silent)
-    assert pairs(found, ["a", "later"]) == {("one", "later"), ("two", "a"), ("Kettle", "a")}
+        found, cursor = corpus.read(node, end, {node.analyzer.key("held out")}, silent)
+    assert pairs(found, ["a", "later"]) == {("one", "later"), ("two", "a"), ("kettle", "a")}
     assert (cursor.position, cursor.counted_any_of(node.cluster.rolled_back)) == (end, False)

@@ -1,6 +1,7 @@
 import pytest
 
 from solar_stream import Product, Store
+from solar_stream.analysis.analyzer import analyzer_for
 from solar_stream.analysis.vectors import vectorise
 from solar_stream.training.solar.examples import pack_query, query_of
 from solar_stream.training.solar.learner import Learner
@@ -30,7 +31,10 @@ def test_titles_teach_a_products_buckets_only_if_asked_and_up_to_their_share(pat
 
         store.add_events(shop.EVENTS)
         store.train(device="cpu")
-        titles = {pack_query(vectorise(product.title)) for product in products}
+        titles = {
+            pack_query(vectorise(analyzer_for("en").normalised(product.title)))
+            for product in products
+        }
         assert (
             max(sum(query_of(e) in titles for e in batch) / len(batch) for batch in batches)
             == share

@@ -1,0 +1,152 @@
+"""Turns a query into the terms that the lexical kernels search for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import accumulate, chain, pairwise
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solar_stream.analysis import quantities, terms, text
+from solar_stream.analysis.analyzer import Analyzer, Word
+from solar_stream.index import vocabulary
+from solar_stream.index.lexicon import Lexicon
+from solar_stream.kernels import clauses, match_set
+from solar_stream.kernels.bm25 import LexiconView
+from solar_stream.search.reading import alternatives, spelling
+from solar_stream.search.reading.alternatives import Alternatives
+from solar_stream.search.reading.synonyms import Thesaurus
+from solar_stream.util.database import Transaction
+
+_REMEMBERED = 1 << 15
+_FEW_WORDS = 8  # A longer query has words to spare, so it is not worth correcting or joining.
+
+_ByToken: TypeAlias = Sequence[tuple[Word, ...]]
+
+
+class Reading(NamedTuple):
+    """A query as the catalog understands it. `kernels.clauses` explains the terms."""
+
+    title: NDArray[np.uint64]
+    text: NDArray[np.uint64]
+    corrections: Mapping[Word, Word]
+    """Each word that was corrected, with what it was taken for."""
+
+
+class Reader:
+    """Reads queries against one version of the catalog's terms and synonyms, and remembers what it
+    has looked up. It is safe to share between threads."""
+
+    def __init__(self, lexicon: Lexicon, analyzer: Analyzer, thesaurus: Thesaurus) -> None:
+        self._lexicon, self._analyzer, self._thesaurus = lexicon, analyzer, thesaurus
+        self._words: dict[Word, tuple[bytes, bool]] = {}
+        self._joined: dict[Sequence[Word], bytes] = {}
+        self._title_terms = lru_cache(_REMEMBERED)(terms.of_title)
+
+    def read(
+        self, query: str, txn: Transaction, lexicon: LexiconView, keys: NDArray[np.uint64]
+    ) -> Reading:
+        if len(self._words) + len(self._joined) > _REMEMBERED:
+            self._words, self._joined = {}, {}
+        lookup = Alternatives(self._lexicon, txn, self._analyzer, len(keys))
+        tokens, by_token, words = self._analyzer.split(query)
+        found, unknown = self._clauses(lookup, tokens, by_token, words)
+        corrections, guesses = dict[Word, Word](), dict[int, Word]()
+        for at in unknown if len(words) <= _FEW_WORDS else ():
+            speller = spelling.Speller(self._lexicon, txn, self._analyzer, lexicon, keys)
+            meant = (
+                None if words[at] in corrections.values() else speller.correct(words[at], found, at)
+            )
+            if meant and meant.sure:
+                corrections[words[at]] = meant.word
+                by_token = [tuple([corrections.get(w, w) for w in own]) for own in by_token]
+                words = list(chain.from_iterable(by_token))
+                found, _ = self._clauses(lookup, tokens, by_token, words)
+            elif meant:
+                guesses[at] = meant.word
+        for at in unknown if corrections or guesses else ():
+            if at in guesses:
+                found[at] += terms.packed(lookup.guess(guesses[at]))
+            elif words[at] in corrections.values():
+                found[at] = clauses.corrected(found[at])
+        title = np.frombuffer(b"".join(map(self._title_terms, by_token)), terms.TERM)
+        return Reading(title, np.frombuffer(b"".join(found), terms.TERM), corrections)
+
+    def warm_up(self, lexicon: LexiconView, keys: NDArray[np.uint64]) -> None:
+        """Load the dictionary, and compile the kernel that only a typo needs."""
+        self._analyzer.stemming.is_word("warm")
+        match_set.support(lexicon, keys, np.frombuffer(clauses.head(0), terms.TERM), 0, 0)
+
+    def _clauses(
+        self, lookup: Alternatives, tokens: Sequence[str], by_token: _ByToken, words: list[Word]
+    ) -> tuple[list[bytes], list[int]]:
+        """Return the packed clauses of each word, and the places of those that may be typos."""
+        entries = [self._words.get(word) or self._look_up(lookup, word) for word in words]
+        found, unknown = [e[0] for e in entries], [n for n, e in enumerate(entries) if not e[1]]
+        for start, end, packed in self._of_several(lookup, tokens, by_token, words):
+            # An alternative goes under the first clause that it stands for.
+            spanning = clauses.spanning(packed, sum(map(clauses.count, found[start:end])))
+            found[start] = found[start][:8] + spanning + found[start][8:]
+            unknown = [at for at in unknown if not start <= at < end]
+        return found, unknown
+
+    def _look_up(self, lookup: Alternatives, word: Word) -> tuple[bytes, bool]:
+        """Return a word's clauses, and False if the catalog has no form of it."""
+        own, others, known = word.text, lookup.numeral(word), True
+        if text.is_unspaced(own):
+            return _gram_clauses(own), True
+        stop = own in self._analyzer.stop_words
+        if word.parts:
+            others += lookup.parts(word)
+        elif not stop and vocabulary.is_listed(own):
+            known = bool(forms := lookup.forms(word)) or len(word.spelling) < spelling.SHORTEST
+            forms.pop(own, None)
+            others += lookup.phrase((), forms, 1) if forms else ()
+            others += lookup.splits(word, alternatives.SPLIT if known else alternatives.PLURAL)
+            if self._analyzer.language.links or not known:
+                others += lookup.compounds(word)
+        packed = clauses.head(terms.text_word(own), optional=stop) + terms.packed(others)
+        self._words[word] = packed, known
+        return packed, known
+
+    def _of_several(
+        self, lookup: Alternatives, tokens: Sequence[str], by_token: _ByToken, words: list[Word]
+    ) -> Iterator[tuple[int, int, bytes]]:
+        """Yield the alternatives that may stand for several words, after where those start and end:
+        synonyms, joined words and codes."""
+        for start, end, phrase in self._thesaurus.within(words):
+            if found := lookup.synonym(phrase):
+                yield start, end, terms.packed(found)
+        if len(words) > _FEW_WORDS:
+            return
+        for start, pair in enumerate(pairwise(words)):
+            if packed := self._join(lookup, pair):
+                yield start, start + 2, packed
+        if (
+            len(tokens) == len(words)
+            and all(map(str.islower, tokens))
+            and "".join(tokens).isalpha()
+        ):
+            return
+        spans = list(pairwise(accumulate(map(len, by_token), initial=0)))
+        for token, own, (start, end) in zip(tokens, by_token, spans, strict=True):
+            if len(own) > 2 and (packed := self._join(lookup, own)):
+                yield start, end, packed
+            if own and (found := lookup.codes(token, own, alone=len(tokens) == 1)):
+                yield start, end, terms.packed(found)
+        spaced_code = len(words) > 1 < len(tokens) and all(map(quantities.HAS_DIGIT, tokens[1:]))
+        if spaced_code and (found := lookup.codes("".join(tokens), words, alone=False)):
+            yield 0, len(words), terms.packed(found)
+
+    def _join(self, lookup: Alternatives, words: Sequence[Word]) -> bytes:
+        if (found := self._joined.get(words)) is None:
+            found = self._joined[words] = terms.packed(lookup.joined(words))
+        return found
+
+
+def _gram_clauses(run: str) -> bytes:
+    """In a script without spaces, a product must have the pairs of letters. Single ideographs and
+    the whole run only add to its score."""
+    required, grams = min(len(run), 2), dict.fromkeys([*terms.short_grams(run), run])
+    return b"".join([clauses.head(terms.text_word(g), optional=len(g) != required) for g in grams])

@@ -1,0 +1,86 @@
+import string
+
+import pytest
+
+from solar_stream import Event, Product
+from tests.support.shop import top
+
+
+def edits(word):
+    for at in range(len(word)):
+        yield word[:at] + word[at + 1 :]
+        yield word[:at] + word[at + 1 : at + 2] + word[at] + word[at + 2 :]
+        for letter in string.ascii_lowercase[::9]:
+            yield word[:at] + letter + word[at:]
+            yield word[:at] + letter + word[at + 1 :]
+
+
+@pytest.mark.parametrize("word", ["lamp", "jacket", "umbrella"])
+def test_any_one_edit_finds_the_word_in_any_field(stocked, word):
+    store = stocked("Garden hose", {"title": "Fjord", "about": f"A fine {word}"})
+    for typed in edits(word):
+        assert len(typed) < 4 or top(store.search(typed))[:1] == ["b"], typed
+
+
+def test_it_says_what_it_corrected_and_gives_the_hits_of_that(stocked):
+    store = stocked("Rain jacket", "Red jacket", "Rain boots", "Jacquard")
+    typed, meant = store.search("Rain JAKCET"), store.search("rain jacket")
+    assert (typed.corrections, meant.corrections) == ({"jakcet": "jacket"}, {})
+    assert typed.hits == meant.hits
+    assert (typed.hits[0].match, meant.hits[0].match, typed.total) == ("typo", "words", 1)
+
+
+@pytest.mark.parametrize(
+    ("language", "title", "typed", "meant"),
+    [
+        ("en", "Wireless headphones", "hedphnes", "headphones"),
+        ("en", "Lighter", "liighters", "lighter"),
+        ("de", "Kühlschrank", "külhschrank", "kühlschrank"),
+        ("ru", "Куртка", "кутрка", "куртка"),
+        ("el", "Καρέκλα", "λαρεκλα", "καρέκλα"),
+    ],
+)
+def test_other_typos(stocked, language, title, typed, meant):
+    assert stocked(title, language=language).search(typed).corrections == {typed: meant}
+
+
+@pytest.mark.parametrize("query", ["cst", "2024", "a1235", "500ml"])
+def test_short_words_and_numbers_are_not_corrected(stocked, query):
+    result = stocked("Cat calendar 2025", "Filter A1234 600ml").search(query, strict=True)
+    assert (result.hits, result.corrections) == ([], {})
+
+
+def test_a_typo_never_beats_an_exact_word(stocked):
+    store = stocked("Speakers", {"title": "Court", "about": "Canvas sneakers " + "for you " * 30})
+    result = store.search("sneakers")
+    assert (top(result)[0], result.corrections, result.total) == ("b", {}, 1)
+
+
+def test_the_other_words_choose_among_corrections(stocked):
+    store = stocked("Desk lamp", "Floor lamp", "Wall lamp", "Lamb chops")
+    assert store.search("desk lamq").corrections == {"lamq": "lamp"}
+    assert store.search("lamq chops").corrections == {"lamq": "lamb"}
+
+
+def test_a_real_word_is_corrected_only_if_the_others_say_so(stocked):
+    store = stocked("Lemon soda")
+    alone = store.search("sofa")
+    assert (alone.total, alone.corrections, [h.match for h in alone.hits]) == (0, {}, ["none"])
+    assert store.search("lemon sofa").corrections == {"sofa": "soda"}
+
+
+def test_corrections_follow_the_catalog(stocked):
+    store = stocked("Kettle")
+    assert store.search("kettel").corrections == {"kettel": "kettle"}
+    store.add_products([Product("b", "Kettel bell")])
+    assert store.search("kettel").corrections == {}
+    store.remove_products(["a", "b"])
+    assert (store.search("kettel").corrections, store.verify()) == ({}, [])
+
+
+def test_the_models_get_a_word_that_they_have_learnt_as_it_was_typed(stocked):
+    store = stocked("Speekers", "Trainers", "Kettle")
+    store.add_events([Event("white sneekers", ["b"]), Event("speekers", ["a"])] * 20)
+    store.train(device="cpu")
+    hits = store.search("sneekers", explain=True).hits
+    assert max(hits, key=lambda hit: hit.explanation["solar"]).id == "b"
