@@ -54,6 +54,7 @@ $(PEERS)/.installed: benchmarks/requirements-peers.txt
 	$(PYTHON) -m venv $(PEERS)
 	$(PEERS)/bin/pip install --quiet --requirement $<
 	$(PEERS)/bin/pip install --quiet --no-deps libpecos==1.2.8
+	micromamba create --yes --quiet --prefix $(CURDIR)/.cache/meilisearch --channel conda-forge meilisearch
 	touch $@
 
 BENCHMARK ?= relevance

@@ -1,4 +1,4 @@
-"""Our relevance with default settings, beside bm25s, PECOS XR-Linear and Omikuji's Parabel."""
+"""Our relevance with default settings, beside search engines, PECOS XR-Linear and Parabel."""
 
 import hashlib
 import json
@@ -10,17 +10,22 @@ from benchmarks import data
 from benchmarks.data import CACHE, DataSet
 from solar_stream import Event
 
-_SCRIPT = Path(__file__).with_name("peers.py")
-_SETS = ["movies", "movies-new", "packages", "beauty", "bibtex"]
+_SETS = ["aisles", "movies", "movies-new", "packages", "beauty", "bibtex"]
 _TREES = ("XR-Linear", "Parabel")
+_ENGINES = {
+    "tantivy": ["one field x1", "one field x2", "one field x3", "two fields x1", "two fields x2"],
+    "Meilisearch": ["plain", "tuned"],
+}
 
 
 def peer_rankings(
     peer: str, variant: str, found: DataSet, events: Sequence[Event]
 ) -> list[list[str]]:
     """Peers see every product from the start, as if retrained. Their answers are cached."""
+    script = Path(__file__).with_name("engines.py" if peer in _ENGINES else "peers.py")
     job = json.dumps(
         {
+            "meilisearch": str(CACHE / "meilisearch/bin/meilisearch"),
             "peer": peer,
             "variant": variant,
             "products": [product.to_record() for product in found.products + found.new_products],
@@ -28,9 +33,9 @@ def peer_rankings(
             "queries": [event.to_record()["query"] for event in events],
         }
     ).encode()
-    cached = CACHE / "rankings" / hashlib.sha256(_SCRIPT.read_bytes() + job).hexdigest()
+    cached = CACHE / "rankings" / hashlib.sha256(script.read_bytes() + job).hexdigest()
     if not cached.exists():
-        done = subprocess.run([CACHE / "peers/bin/python", _SCRIPT], input=job, capture_output=True)
+        done = subprocess.run([CACHE / "peers/bin/python", script], input=job, capture_output=True)
         if done.returncode:
             raise SystemExit(f"{peer} failed:\n{done.stderr.decode()}")
         cached.parent.mkdir(parents=True, exist_ok=True)
@@ -40,9 +45,13 @@ def peer_rankings(
 
 def _variants(found: DataSet) -> dict[str, list[str]]:
     if not isinstance(found.test[0].query, str):
-        return {"bm25s": [], **{peer: ["plain", "idf"] for peer in _TREES}}
+        return {
+            "bm25s": [],
+            **{peer: [] for peer in _ENGINES},
+            **{peer: ["plain", "idf"] for peer in _TREES},
+        }
     lexical = ["n-grams", "fields", "n-grams and fields"]
-    return {"bm25s": lexical, **{peer: ["plain", "titles"] for peer in _TREES}}
+    return {"bm25s": lexical, **_ENGINES, **{peer: ["plain", "titles"] for peer in _TREES}}
 
 
 def run(name: str, found: DataSet, *, sized: bool) -> None:
@@ -78,7 +87,9 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", default=_SETS)
     parser.add_argument("--sized", action="store_true", help="size the model for the catalog")
     arguments = parser.parse_args()
-    data.header("Set", "Measure", "bm25s", *_TREES, "Ours, no events", "SOLAR alone", "Ours")
+    data.header(
+        "Set", "Measure", "bm25s", *_ENGINES, *_TREES, "Ours, no events", "SOLAR alone", "Ours"
+    )
     for name in arguments.sets:
         run(name, data.load(arguments.data / name), sized=arguments.sized)
 
