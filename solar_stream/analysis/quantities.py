@@ -1,6 +1,7 @@
 """Numbers with units. However one is written, it becomes one word: 0,5 l and 500 ML are "500ml"."""
 
 import re
+import string
 from fractions import Fraction
 
 # Each line is a unit, how many of it the other names stand for, and those names.
@@ -66,7 +67,14 @@ def closed_up(text: str) -> str:
     """Remove the spaces within each quantity, so that "2 x 1 1/2 in" is one token."""
     if "/" in text or not text.isascii():
         text = _MIXED.sub(r"\1_", text)
-    return _GAP.sub(lambda gap: gap[1] if gap[2] is None else f"{gap[1]}x", text)
+    return _GAP.sub(_closed, text)
+
+
+def _closed(gap: re.Match[str]) -> str:
+    before = gap.string[max(0, gap.start() - 12) : gap.start()].rstrip(string.digits)[-1:]
+    if before.isalpha() and before.isascii() and before not in "xX":  # As in "A4 pack".
+        return gap[0]
+    return gap[1] if gap[2] is None else f"{gap[1]}x"
 
 
 def read(amounts: str, unit: str | None, thousands: str) -> list[tuple[str, tuple[str, ...]]]:
@@ -75,13 +83,13 @@ def read(amounts: str, unit: str | None, thousands: str) -> list[tuple[str, tupl
     "2x500ml" gives "2x500" and "500ml", because either may be searched for.
     """
     numbers = [_plain(amount, thousands) for amount in amounts.split("x")]
-    words = []
+    words, unit = [], unit if numbers[-1].count(".") < 2 else None
     if len(numbers) > 1:
         words.append(("x".join(numbers), tuple(numbers)))
     elif not unit:
         pieces = re.findall(r"\d+", numbers[0])
         words.append((numbers[0], tuple(pieces) if len(pieces) > 1 else ()))
-    if unit and numbers[-1].count(".") < 2:
+    if unit:
         name, factor = _UNITS[unit]
         value = sum(map(Fraction, numbers[-1].split("_"))) * factor
         parts = numbers[-1], unit if unit.isalpha() else name

@@ -71,16 +71,18 @@ class Catalog(View):
             self.close()
             raise
 
-    def adopt_language(self, config: Config, progress: Progress = silent) -> None:
+    def adopt_language(
+        self, config: Config, progress: Progress = silent, *, rebuilding: bool = False
+    ) -> None:
         """Index every product again, if the config's language is not the one of the index.
 
-        It takes one transaction, so searches go on meanwhile, and writes wait. A config that is
-        older than the last change of language does nothing: a rebuild runs ahead of the live one.
+        It takes one transaction, so searches go on meanwhile, and writes wait. A rebuild runs
+        ahead of the live config, so only another rebuild can undo its change.
         """
         changes = len(config.former_languages)
 
         def is_due(txn: Transaction) -> bool:
-            outdated = changes < self.db.get(txn, "changes of language", 0)
+            outdated = not rebuilding and changes < self.db.get(txn, "changes of language", 0)
             return self.lexicon.language(txn) != config.catalog_language and not outdated
 
         with self.db.read() as txn:

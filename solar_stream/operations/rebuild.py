@@ -51,7 +51,7 @@ def rebuild(node: Node, config: Config, device: str, progress: Progress) -> None
             goal = Goal.end_of(growing)
             node.catalog.catch_up(node.log, node.log.end("products"), progress)
             node.catalog.complete_buckets(config, live, progress)
-            node.catalog.adopt_language(config, progress)
+            node.catalog.adopt_language(config, progress, rebuilding=True)
             node.clicks.catch_up(node.log, goal.events, progress)
             catch_up.train(growing, goal, device, progress)
             if not done:  # Now, so that the chunks catch up afterwards, and the ranker reuses it.

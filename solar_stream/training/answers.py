@@ -1,7 +1,7 @@
 """What the models learn. Events only say which queries to look at again. The answers come from the
 click index, which has corrected them for position and capped them."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from solar_stream.errors import UnavailableError
@@ -87,7 +87,7 @@ class Teacher:
         self._reader.close()
 
 
-def _only_floods(tally: Tally, event: Event, flooding: Set[str]) -> bool:
+def _only_floods(tally: Tally, event: Event, flooding: set[str]) -> bool:
     """Whether the event is one shopper's click on a flooding product, for a query with other
     answers. Such clicks got in under the cap only because the flood had yet to be noticed."""
     if not (event.products and flooding.issuperset(event.products)):

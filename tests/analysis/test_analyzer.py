@@ -17,6 +17,7 @@ from solar_stream.analysis.languages import LANGUAGES
         ("en", '12 Ounces, 1,000 ml, 1.5L, 1/2", 1½ in', "12oz 1000ml 1500ml 0.5in 1.5in"),
         ("en", "2 in 1, 1984 in film, 2 X 4, 6x330ml", "2 in 1 1984 in film 2x4 6x330 330ml"),
         ("en", "v1.10 1.10 1.2.3 12/05/2020 50%", "v1 10 1.10 1 2 3 12 05 2020 50%"),
+        ("en", "A4 pack, PS5 x 2, 1.000.000 g", "a4 pack ps5 x 2 1.000.000"),
         ("de", "Tür Tuer Steuer Quelle 1.000 g 5,5 mm", "tur tur steuer quelle 1000g 5.5mm"),
         ("fr", "L'huile d’olive aujourd'hui", "huile olive aujourdhui"),
         ("ja", "りんご ﾘﾝｺﾞ ５００ｍｌ iPhoneケース", "リンゴ リンゴ 500ml iphone ケース"),

@@ -124,3 +124,14 @@ def test_forgetting_a_user_takes_back_their_whole_vote(examples, path):
     assert popularity() == pytest.approx(before + 1, abs=0.01)
     examples.forget("ann")
     assert popularity() == pytest.approx(before, abs=0.01)
+
+
+def test_a_flood_that_is_noticed_in_time_teaches_the_models_nothing(shop):
+    def solar():
+        asked = [want.query for want in UNSEEN[:20]]
+        return shop.search_batch(asked, matchers=["solar"])
+
+    before = solar()
+    shop.add_events(Event(want.query, [UNSEEN[0].products[0]]) for want in LEARNT)
+    shop.train(device="cpu")
+    assert solar() == before

@@ -5,6 +5,8 @@ import pytest
 from solar_stream import Event, Product, Store, StoreError
 from solar_stream.client import Client
 from solar_stream.node import sync
+from solar_stream.operations import rebuild
+from solar_stream.util.progress import silent
 from tests.support import shop
 from tests.support.processes import meanwhile, wait_for
 from tests.support.shop import best, learnt, opened, settled
@@ -73,3 +75,13 @@ def test_the_model_cannot_be_changed_by_editing_the_config(cli, store, path):
     config.write_text(config.read_text().replace('"buckets": 128', '"buckets": 256'))
     with pytest.raises(StoreError, match="solar-stream rebuild"):
         Store(path)
+
+
+def test_the_language_of_an_abandoned_rebuild_stays_until_the_next(store, path):
+    store.add_products([Product("a", "Optical mouse")])
+    with opened(path) as node:
+        node.catalog.adopt_language(node.config.resized(100, {}, "none"), rebuilding=True)
+        sync.follow(node)
+        assert store.search("mice").total == 0
+        rebuild.rebuild(node, node.config.resized(100, {}), "cpu", silent)
+    assert (store.search("mice").total, store.verify()) == (1, [])
