@@ -7,7 +7,13 @@ from typing import Any
 
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 from kafka.admin import OffsetSpec
-from kafka.errors import NoError, OffsetOutOfRangeError
+from kafka.errors import (
+    CoordinatorLoadInProgressError,
+    CoordinatorNotAvailableError,
+    NoError,
+    NotCoordinatorError,
+    OffsetOutOfRangeError,
+)
 
 from solar_stream.config import KafkaSettings
 from solar_stream.errors import GapError, UnavailableError
@@ -19,6 +25,12 @@ _logger = logging.getLogger(__name__)
 
 _IN_FLIGHT = 2_000  # The producer has no back-pressure of its own.
 _CLOCK_SKEW = 300.0
+# A new cluster makes its topic of offsets only when it is first asked for a group.
+_NO_COORDINATOR_YET = (
+    CoordinatorNotAvailableError,
+    CoordinatorLoadInProgressError,
+    NotCoordinatorError,
+)
 
 
 class KafkaLog:
@@ -136,9 +148,18 @@ class KafkaLog:
     def announced(self, group: str) -> Position:
         """Return the position that `announce` last committed. Only a bridge reads it back."""
         group, wanted = f"{self.settings.group_prefix}.{group}", self.partitions("events")
+        deadline = time.monotonic() + self.settings.timeout_seconds
         with self.clients.errors("reach"):
-            found = self.clients.admin().list_group_offsets({group: wanted})[group]
-        return {each.partition: at.offset for each, at in found.items() if at.offset >= 0}
+            while True:
+                try:
+                    found = self.clients.admin().list_group_offsets({group: wanted})[group]
+                    return {
+                        each.partition: at.offset for each, at in found.items() if at.offset >= 0
+                    }
+                except _NO_COORDINATOR_YET:
+                    if time.monotonic() >= deadline:
+                        raise
+                    time.sleep(0.1)
 
     def close(self) -> None:
         self.clients.close()
