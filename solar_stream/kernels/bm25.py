@@ -31,7 +31,6 @@ WEAKEST_BEST = (0.3, 0.15)
 stray trigram that is the best match in its field would weigh as much as a whole word in the
 other."""
 _WORDS = 2**MOST_REQUIRED - 1  # The bits of a mask that are for words. The rest follow a phrase.
-_BY_SYNONYM = 0.8
 _HEAD = 8  # The bytes of a forward row's two lengths.
 
 TITLE_SCORE, TEXT_SCORE, QUERY_IN_TITLE, QUERY_IN_TEXT, TITLE_IN_QUERY, EXACT = range(1, 7)
@@ -271,7 +270,7 @@ def signals(lexicon: LexiconView, query: Weighed, least: float, doc_ids: DocIds)
         title, text, covered = rows[i, TITLE_SCORE], rows[i, TEXT_SCORE], rows[i, COVERED]
         in_title = title / peaks[TITLE]
         if rows[i, KIND] == SYNONYM:  # A title's n-grams cannot show that it has one.
-            in_title = max(in_title, _BY_SYNONYM * rows[i, NAMED])
+            in_title = max(in_title, rows[i, NAMED] * text / peaks[TEXT])
         rows[i, SCORE] = (
             WEIGHTS[0] * in_title
             + WEIGHTS[1] * text / peaks[TEXT]
