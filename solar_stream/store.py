@@ -22,10 +22,9 @@ from solar_stream.node import Node, creation
 from solar_stream.operations import forget, rollback, verify
 from solar_stream.operations.rollback import Time
 from solar_stream.operations.status import Status, status_of
-from solar_stream.operations.switch import switch
+from solar_stream.operations.switch import Switches, switch
 from solar_stream.records import Event, Product, Query, parse_id, parse_query
 from solar_stream.schema import Field, FieldType, Schema
-from solar_stream.search.matchers import built_only
 from solar_stream.search.request import Request, SearchOptions, SearchResult
 from solar_stream.util.lifetime import Closeable, Guard, guarded
 from solar_stream.util.progress import Progress, silent
@@ -72,20 +71,23 @@ class Store(Closeable):
     ) -> Self:
         """Make a store in a new or empty folder, sized for about this many products, and open it.
 
-        `settings` overrides the defaults, as in {"model.chunks": 16}. `enable` switches on built
-        matchers, as in ["tree"]. `language` is an ISO 639-1 code, or "none" for no stemming.
+        `settings` overrides the defaults, as in {"model.chunks": 16}. `enable` switches on
+        optional matchers, as in ["tree"]. `language` is an ISO 639-1 code, or "none".
         """
         config = Config.sized_for(products, settings or {}, language)
-        creation.create(Path(path), config, built_only(enable))
+        creation.create(Path(path), config, *Switches().turned(config, enable, on=True))
         return cls(path)
 
-    def enable(self, matchers: Iterable[str]) -> None:
-        """Switch on "tree" or "elias" for every host. `train` or the builder then builds it."""
-        switch(self._node, matchers, on=True)
+    def enable(
+        self, matchers: Iterable[str], *, model: str | os.PathLike[str] | None = None
+    ) -> None:
+        """Switch on "tree", "elias" or "semantic" for every host. `train` or the workers then make
+        it ready. The semantic matcher's `model` is "english", "multilingual" or a folder."""
+        switch(self._node, matchers, on=True, model=model)
         self._reload()
 
     def disable(self, matchers: Iterable[str]) -> None:
-        """Switch built matchers off for every host. Their last builds are kept."""
+        """Switch optional matchers off for every host. Their builds and vectors are kept."""
         switch(self._node, matchers, on=False)
         self._reload()
 

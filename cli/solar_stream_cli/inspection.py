@@ -42,6 +42,9 @@ def status(as_json: AsJson = False, store: StorePath = DEFAULT_STORE) -> None:
             state = [output.described(build), f"{age}, {output.count(build.lag, 'event')} behind"]
         state += [f"building on {build.worker}"] if build.worker else []
         output.say(f"{build.matcher:<10}{'; '.join(state)}")
+    if found.encoder:
+        waiting = output.count(found.vectors_lag, "product")
+        output.say(f"semantic  the model {found.encoder}, with {waiting} to encode")
     if bad := found.rejected_products + found.rejected_events:
         output.say(f"Rejected  {output.count(bad, 'bad record')}; see `solar-stream rejected`")
     for count, what in ((found.skipped_events, "Undone"), (found.missed_events, "Lost")):

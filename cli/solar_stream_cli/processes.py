@@ -12,7 +12,7 @@ import typer
 
 from solar_stream import Layout, Store, limits
 from solar_stream.node import Node
-from solar_stream.search.matchers import BUILT, built_only
+from solar_stream.search.matchers import BUILT, among
 from solar_stream_cli import logs, options, output
 from solar_stream_cli.layouts import with_layout
 from solar_stream_cli.options import DEFAULT_STORE, Device, StorePath, chunk_numbers
@@ -103,7 +103,7 @@ def builder(
 
     Example: solar-stream worker builder --matchers elias --device cuda:0
     """
-    stop, names = _become("builder"), built_only(options.names(matchers))
+    stop, names = _become("builder"), among(BUILT, options.names(matchers), "built")
     limits.device(device)
     with Node(store) as node:
         (builder_worker.once if once else builder_worker.run)(node, names, device, stop)

@@ -7,7 +7,8 @@ import typer
 from solar_stream import SolarStreamError
 from solar_stream.config import DEFAULT_LANGUAGE, DEFAULT_PRODUCTS, Config
 from solar_stream.node import Node, creation, footprint, sync
-from solar_stream.search.matchers import BUILT, built_only
+from solar_stream.operations.switch import Switches
+from solar_stream.search.matchers import OPTIONAL
 from solar_stream_cli import options, output
 from solar_stream_cli.groups import option_group
 from solar_stream_cli.options import DEFAULT_STORE, StorePath
@@ -24,7 +25,7 @@ def init(
     ] = None,
     checkpoints: options.Checkpoints = None,
     enable: Annotated[
-        str | None, typer.Option(metavar=",".join(BUILT), help="More matchers, built from the log.")
+        str | None, typer.Option(metavar=",".join(OPTIONAL), help="Optional matchers to switch on.")
     ] = None,
     others: options.Settings = None,
     dry_run: options.DryRun = False,
@@ -36,15 +37,15 @@ def init(
     """
     given = options.settings(others, kafka=kafka, checkpoints=checkpoints) | model
     config = Config.sized_for(products, given, language)
-    enabled = built_only(options.names(enable))
+    switches = Switches().turned(config, options.names(enable), on=True)
     if not dry_run:
-        creation.create(store, config, enabled)
+        creation.create(store, config, *switches)
     made = "Would make" if dry_run else "Made"
     output.say(f"{made} a store for {products:,} products at {store}")
     describe(config)
     output.say("Those are the costs once full. A store starts small and grows as it learns.")
-    if enabled:
-        output.say(f"Also on: {', '.join(enabled)}. `status` shows what each build has cost.")
+    if switches.names:
+        output.say(f"Also on: {', '.join(switches.names)}. `status` shows how far each has got.")
 
 
 def join(

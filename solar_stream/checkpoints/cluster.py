@@ -46,6 +46,8 @@ class ClusterState:
     """
     enabled: tuple[str, ...] = ()
     """The built matchers that are switched on."""
+    encoder: str = ""
+    """The semantic matcher's model, by its name or its folder. Empty if that is switched off."""
 
     @property
     def secret(self) -> bytes:
@@ -71,6 +73,7 @@ class ClusterState:
             stored["retired"],
             stored["ancestors"],
             tuple(stored["enabled"]),
+            stored.get("encoder", ""),
         )
 
 

@@ -64,7 +64,8 @@ def compare(path: Path, reading: Reading, trial: Trial, progress: Progress) -> C
             reader = event_files.EventReader(reading, node.cluster.secret)
             timed = reader.read(lambda event: _timed(lookup.resolved(event, skus=reader.skus)))
             scored = held_out.scorable(_split(timed, trial.split_time, db))
-            creation.create(scratch, node.config.changed(_ALONE), node.cluster.enabled)
+            state = node.cluster
+            creation.create(scratch, node.config.changed(_ALONE), state.enabled, state.encoder)
             tried = opened.enter_context(Node(scratch))
             _copy_catalog(node, tried)
             _learn(tried, db, progress)

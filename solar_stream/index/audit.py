@@ -27,6 +27,7 @@ def problems(catalog: Catalog, txn: Transaction) -> Iterator[str]:
     balance: Counter[str] = Counter()
     lengths = np.array(catalog.lexicon.lengths(txn))
     analyzer, words = catalog.lexicon.analyzer(txn), catalog.lexicon.vocabulary
+    encoded = catalog.vectors.count(txn)
     unused = set(words.starting(txn, ""))
     records = ((doc_id, Unpacked.of(stored)) for doc_id, stored in catalog.records(txn))
     while products := dict(islice(records, 4_096)):
@@ -49,6 +50,8 @@ def problems(catalog: Catalog, txn: Transaction) -> Iterator[str]:
             balance["SKUs"] += sum(hashing.key(aliases.key(sku, product.id)) for sku in skus)
             document, values = indexed[doc_id]
             balance["product codes"] += _code_digest(doc_id, document.codes)
+            if encoded:
+                balance["vectors"] += catalog.vectors.is_of(txn, doc_id, product.summary(schema))
             for name, value in values.items():
                 packed = columns.cells(doc_id, value)
                 balance[f"values of {name!r}"] += _cell_digest(np.frombuffer(packed, columns.CELL))
@@ -61,6 +64,7 @@ def problems(catalog: Catalog, txn: Transaction) -> Iterator[str]:
     balance["SKUs"] -= _row_digest(txn.cursor(catalog.db.tables[aliases.TABLE]))
     balance["term totals"] = int(lengths.any())
     balance["words"] += len(unused)
+    balance["vectors"] -= encoded
     balance["product codes"] -= sum(starmap(_code_digest, catalog.lexicon.codes.everything(txn)))
     for name in catalog.columns.names(txn):
         balance[f"values of {name!r}"] -= _cell_digest(catalog.columns.read(txn, name, count))

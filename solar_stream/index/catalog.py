@@ -11,7 +11,7 @@ import numpy as np
 
 from solar_stream.config import Config
 from solar_stream.errors import InputError
-from solar_stream.index import aliases, columns, lexicon, revisions, synonyms, versions
+from solar_stream.index import aliases, columns, lexicon, revisions, synonyms, vectors, versions
 from solar_stream.index.buckets import BucketIndex
 from solar_stream.index.pages import PagedTable
 from solar_stream.index.products import Stored, Unpacked
@@ -48,7 +48,7 @@ class Catalog(View):
     def __init__(self, folder: Path, config: Config) -> None:
         tables = ["numbers", RECORDS, "keys", "added", "first seen", "rejected", columns.TABLE]
         tables += [*lexicon.TABLES, revisions.TABLE, aliases.TABLE, synonyms.TABLE]
-        tables += versions.TABLES
+        tables += [*versions.TABLES, *vectors.TABLES]
         super().__init__(Database.open(folder, tables, _FORMAT))
         self._doc_ids, self._records = self.db.tables["numbers"], self.db.tables[RECORDS]
         self.keys = PagedTable(self.db.tables["keys"], np.uint64)
@@ -61,6 +61,7 @@ class Catalog(View):
         self.columns = columns.Columns(self.db)
         self.aliases = aliases.Aliases(self.db)
         self.synonyms = synonyms.Synonyms(self.db)
+        self.vectors = vectors.Vectors(self.db)
         self._schema = (0, Schema({}, {}))
         try:
             with self.db.read() as txn:
@@ -344,8 +345,8 @@ class Catalog(View):
     def _index_values(
         self, txn: Transaction, changed: _Changes, before: Schema, after: Schema
     ) -> None:
-        """Update the lexicon and the columns. A new price touches one page of one column, and no
-        postings."""
+        """Update the lexicon, the columns and the vectors. A new price touches one page of one
+        column, and nothing else."""
         old_text, new_text, values = {}, {}, {}
         for doc_id, (old, new) in changed.items():
             was, old_values = old.indexed(before) if old else (None, {})
@@ -360,6 +361,9 @@ class Catalog(View):
                     values[name, doc_id] = new_values.get(name)
         self.lexicon.change(txn, old_text, new_text, self.doc_id_count(txn))
         self.columns.change(txn, values)
+        if reached := self.vectors.state(txn).reached:
+            passed = {n: new for n, (_, new) in changed.items() if n < reached}
+            self.vectors.change(txn, {n: p.summary(after) if p else "" for n, p in passed.items()})
 
 
 def _dots(name: str) -> list[int]:

@@ -11,6 +11,8 @@ from solar_stream.records import Product
 from solar_stream.schema import Schema, convert
 from solar_stream.util import field_names
 
+_SUMMARY = 400  # Characters. The encoder reads no further.
+
 
 class Stored(NamedTuple):
     """A product as the index stores it: already checked, with its values as they were sent."""
@@ -56,3 +58,15 @@ class Unpacked(NamedTuple):
                 own_codes += items if field_names.holds_codes(field.name) else ()
         title = markup.without_tags(self.title)
         return Document(title, tuple(texts.items()), codes.of_product(self.id, own_codes)), values
+
+    def summary(self, schema: Schema) -> str:
+        """Return the text that the semantic matcher encodes: the title, and the searched text that
+        is no code. Weightier fields come first, and among equals, prose comes before lists."""
+        found = []
+        for field, value in schema.flattened(self.fields):
+            if field.searched and not field_names.holds_codes(field.name):
+                items = [i for i in schema.searched_values(field, value) if "://" not in i]
+                found.append((-field.weight, len(items), -len(text := ", ".join(items)), text))
+        texts = [self.title, *(each[-1] for each in sorted(found))]
+        parts = (" ".join(markup.without_tags(text).split()) for text in texts)
+        return ". ".join(filter(None, parts))[:_SUMMARY]

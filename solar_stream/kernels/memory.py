@@ -26,6 +26,7 @@ u8 = _reader(ir.IntType(8), types.int64)
 u16 = _reader(ir.IntType(16), types.int64)
 u32 = _reader(ir.IntType(32), types.int64)
 i64 = _reader(ir.IntType(64), types.int64)
+f32 = _reader(ir.FloatType(), types.float32)
 f64 = _reader(ir.DoubleType(), types.float64)
 
 
@@ -35,6 +36,13 @@ def _big_endian(_: Any, address: Any) -> Any:
         return builder.bswap(builder.load(pointer, align=1))
 
     return types.uint64(types.int64), generate
+
+
+def _bits_set(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), generate
 
 
 def _prefetch(_: Any, address: Any) -> Any:
@@ -86,6 +94,7 @@ def _dot64(_: Any, int8s: Any, int16s: Any, blocks: Any) -> Any:
 
 
 big_endian: Any = intrinsic(_big_endian)
+bits_set: Any = intrinsic(_bits_set)
 prefetch: Any = intrinsic(_prefetch)
 """Start to load a cache line. Any address is safe."""
 copy: Any = intrinsic(_copy)

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from solar_stream.analysis.encoder import Encoder
 from solar_stream.checkpoints.blobs import Arrays, read_only
 from solar_stream.config import DEFAULT_LANGUAGE, Config
 from solar_stream.kernels.nets import Net, typed_list
@@ -31,9 +32,13 @@ class Models:
     position: Position = field(default_factory=dict)
     """A position in the events log. No net or build has seen an event at or after it."""
     built: Mapping[str, Build | None] = field(default_factory=dict)
-    """Each matcher that is switched on, with its build if it has one."""
+    """Each built matcher that is switched on, with its build if it has one."""
     language: str = DEFAULT_LANGUAGE
     """That of the analyzer which the nets and the builds were trained with."""
+    optional: tuple[str, ...] = ()
+    """The names of all the optional matchers that are switched on."""
+    encoder: Encoder | None = None
+    """The semantic matcher's, if that is switched on and its model could be loaded."""
 
 
 def placeholder(config: Config) -> Models:

@@ -60,7 +60,7 @@ def _clear(path: Path) -> None:
         shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
 
 
-def create(path: Path, config: Config, enabled: tuple[str, ...] = ()) -> None:
+def create(path: Path, config: Config, enabled: tuple[str, ...] = (), encoder: str = "") -> None:
     """Create a new store: its folder, its log and its first cluster state."""
     with making(path):
         storage = open_storage(path, config.checkpoints)
@@ -68,7 +68,8 @@ def create(path: Path, config: Config, enabled: tuple[str, ...] = ()) -> None:
         prepare_log(config.kafka)
         with closing(open_log(path / "log", config.kafka)) as log:
             topics = {name: TopicHistory([log.identity(name)], log.start(name)) for name in TOPICS}
-        cluster.publish(storage, first := ClusterState(1, config, topics, enabled=enabled))
+        first = ClusterState(1, config, topics, enabled=enabled, encoder=encoder)
+        cluster.publish(storage, first)
         settle(path, config, first)
 
 

@@ -10,7 +10,7 @@ from solar_stream.errors import GapError, StoreError, UnavailableError, shown
 from solar_stream.index.clicks.caps import Flood
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Position, Topic, furthest, lag
-from solar_stream.node import Node
+from solar_stream.node import Node, encoding
 from solar_stream.training.builds import schedule
 
 
@@ -107,7 +107,7 @@ class Status:
     unknown_share: float
     """The share of the sampled events that name no product in the catalog."""
     builds: list[BuildStatus]
-    """One for each matcher that is switched on. Empty while the checkpoints are not available."""
+    """One for each built matcher that is on. Empty while the checkpoints are not available."""
     warnings: list[str]
     """One line for each thing that needs an operator's attention."""
     ranker_check: RankerCheck = field(default_factory=RankerCheck)
@@ -115,6 +115,10 @@ class Status:
     """Each product, query or user that had far more than its share of the last day's events."""
     language: str = ""
     """That of the store's analyzer, or "format 1" if it has yet to be given one."""
+    encoder: str = ""
+    """The semantic matcher's model. Empty if that is switched off."""
+    vectors_lag: int = 0
+    """Products that have yet to be encoded on this host. Their words find them meanwhile."""
 
 
 def status_of(node: Node) -> Status:
@@ -134,6 +138,8 @@ def status_of(node: Node) -> Status:
     with node.catalog.db.read() as txn:
         products, indexed = node.catalog.size(txn), node.catalog.position_in(txn)
         known = node.catalog.present(txn, list({id_ for ids in sample for id_ in ids})).keys()
+        if node.cluster.encoder and (problem := node.catalog.vectors.problem(txn)):
+            warnings.append(f"{problem} Search goes on without it.")
     learnt = [checkpoint.cursor.position if checkpoint else {} for checkpoint in checkpoints]
     views: dict[Topic, list[Position]] = {
         "products": [indexed],
@@ -189,6 +195,8 @@ def status_of(node: Node) -> Status:
         ranker_check=RankerCheck(**ranker.info.get("check", {}) if ranker else {}),
         floods=floods,
         language=node.config.language,
+        encoder=node.cluster.encoder,
+        vectors_lag=encoding.lag(node),
     )
 
 

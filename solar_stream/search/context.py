@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from solar_stream.analysis.analyzer import Word, analyzer_for
 from solar_stream.analysis.features import of_word
 from solar_stream.config import SearchSettings
-from solar_stream.index import lexicon
+from solar_stream.index import lexicon, vectors
 from solar_stream.index.catalog import RECORDS, Catalog
 from solar_stream.index.clicks import PRODUCTS, Clicks
 from solar_stream.index.clicks.calendar import Calendar
 from solar_stream.kernels import nets
 from solar_stream.kernels.bm25 import LexiconView
 from solar_stream.kernels.btree import BTree, MappedFile
+from solar_stream.kernels.similarity import VectorsView
 from solar_stream.models.published import Models
 from solar_stream.node import Node
 from solar_stream.records import Query
@@ -56,6 +57,9 @@ class CatalogView(NamedTuple):
     """None if the model has no complete index, so that its nets cannot be used."""
     lexicon: LexiconView
     reader: Reader
+    encoded_by: tuple[str, str]
+    """The identity of the encoder that made the vectors, if there are any."""
+    vectors: VectorsView
 
 
 class ClickView(NamedTuple):
@@ -190,9 +194,10 @@ class Contexts:
         arrays = catalog.keys.read(txn, count), catalog.added.read(txn, count)
         terms = tree(txn, lexicon.POSTINGS), tree(txn, lexicon.FORWARD), count, size, (title, text)
         schema, records, reader = catalog.schema(txn), tree(txn, RECORDS), self._reader_for(txn)
-        return CatalogView(
-            txn.id(), model, count, size, schema, *arrays, records, buckets, terms, reader
-        )
+        indexes = *arrays, records, buckets, terms, reader
+        meaning = tree(txn, vectors.VECTORS), tree(txn, vectors.SIGNS), catalog.vectors.mean(txn)
+        encoder = catalog.vectors.state(txn)[:2]
+        return CatalogView(txn.id(), model, count, size, schema, *indexes, encoder, meaning)
 
     def _reader_for(self, txn: Transaction) -> Reader:
         """Keep the reader, and all that it remembers, through writes that change no word."""

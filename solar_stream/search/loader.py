@@ -1,4 +1,4 @@
-"""Loads the newest published networks, builds and ranker, and swaps them in for searches."""
+"""Loads the newest published models and any encoder, and swaps them in for searches."""
 
 import logging
 import threading
@@ -6,9 +6,10 @@ import time
 from collections.abc import Callable, Mapping
 from functools import partial
 
+from solar_stream.analysis import encoder
 from solar_stream.checkpoints.blobs import Blobs
 from solar_stream.checkpoints.series import Checkpoint, Series
-from solar_stream.errors import SolarStreamError, StoreError
+from solar_stream.errors import SolarStreamError, StoreError, UnavailableError
 from solar_stream.kernels import labels
 from solar_stream.kernels.nets import Net, typed_list
 from solar_stream.kernels.ranker import Weights
@@ -20,9 +21,12 @@ from solar_stream.models.solar import Snapshot
 from solar_stream.node import ModelCheckpoints, Node
 from solar_stream.search import ranker
 from solar_stream.search.features import built as built_features
-from solar_stream.search.matchers import MATCHERS
+from solar_stream.search.features import semantic
+from solar_stream.search.matchers import MATCHERS, SEMANTIC
 
 _logger = logging.getLogger(__name__)
+
+_ENCODER_SECONDS = 10.0
 
 
 def open_build(node: Node, name: str, blobs: Blobs) -> Build:
@@ -90,7 +94,10 @@ class ModelLoader:
             seen = [*(cursor.position for cursor in cursors.values()), *loaded.built_to.values()]
             position, built = furthest(seen), dict(loaded.built)
             model_id, language = model.config.model_id, model.config.language
-            self.current = Models(model_id, nets, loaded.weights, position, built, language)
+            optional = *built, *[SEMANTIC] * bool(model.cluster.encoder)
+            self.current = Models(
+                model_id, nets, loaded.weights, position, built, language, optional, loaded.encoder
+            )
             loaded.used = used
 
 
@@ -106,6 +113,8 @@ class _Loaded:
         self.used: list[int] | None = None
         """The chunks that are being served, or None if something was loaded after they were
         chosen."""
+        self.encoder: encoder.Encoder | None = None
+        self._encoder_tried: tuple[bool, float] | None = None
         self._listed: dict[Series, list[int]] = {}
 
     def refresh(self) -> None:
@@ -114,6 +123,24 @@ class _Loaded:
             self._refresh(series, partial(self._load_chunk, chunk))
         for series in self.model.builds.values():
             self._refresh(series, self._load_build)
+        if self.model.cluster.encoder and not self.encoder:
+            self._load_encoder(self.model.cluster.encoder)
+
+    def _load_encoder(self, model: str) -> None:
+        """A search never waits for a download. So this tries again once the first vectors show that
+        whoever makes them has the model, and then now and again."""
+        with self._node.catalog.db.read() as txn:
+            begun = self._node.catalog.vectors.state(txn).model == model
+        tried, when = self._encoder_tried or (None, 0.0)
+        if begun == tried and time.monotonic() < when + _ENCODER_SECONDS:
+            return
+        self._encoder_tried = begun, time.monotonic()
+        try:
+            self.encoder, self.used = encoder.load(model, download=False), None
+            semantic.warm_up()
+        except UnavailableError as error:
+            if tried is None:
+                _logger.warning("%s Search goes on without it", error)
 
     def _refresh(self, series: Series, load: Callable[[Checkpoint], None]) -> None:
         if (listed := series.generations()[:1]) != self._listed.get(series, []):

@@ -39,7 +39,7 @@ class Matching:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        names = context.request.matchers or (*ALWAYS_ON, *context.models.built)
+        names = context.request.matchers or (*ALWAYS_ON, *context.models.optional)
         self.matches: dict[str, Match] = {
             name: BuiltMatch(context, name) if matcher.built else matcher.implementation(context)
             for name, matcher in MATCHERS.items()

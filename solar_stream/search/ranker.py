@@ -19,16 +19,16 @@ from solar_stream.models.ranker import blend, read_weights
 from solar_stream.search import features
 from solar_stream.search.features import FEATURES, FIXED
 from solar_stream.search.features.group import Candidates
-from solar_stream.search.matchers import BUILT
+from solar_stream.search.matchers import OPTIONAL
 from solar_stream.search.matchers.match import Match
 
 CHOICES = {
     choice: "-".join(["weights", *choice])
-    for size in range(len(BUILT), -1, -1)
-    for choice in combinations(BUILT, size)
+    for size in range(len(OPTIONAL), -1, -1)
+    for choice in combinations(OPTIONAL, size)
 }
-"""The ranker keeps one set of weights for each combination of built matchers. These are the names
-that they are stored under, from the largest combination down."""
+"""The ranker keeps one set of weights for each combination of optional matchers. These are the
+names that they are stored under, from the largest combination down."""
 
 UNFITTED = blend(FIXED)
 

@@ -102,6 +102,7 @@ def _families(status: Status, taken: float) -> Iterator[Metric]:
     lags = {"catalog": status.products_lag, "clicks": status.events_lag}
     lags |= {f"chunk-{chunk.chunk:02d}": chunk.lag for chunk in chunks}
     lags |= {build.matcher: build.lag for build in status.builds}
+    lags |= {"semantic": status.vectors_lag} if status.encoder else {}
     yield family("lag_records", "In the log, and not yet in the view.", "view", {**lags})
     rejected = {"products": status.rejected_products, "events": status.rejected_events}
     yield family("rejected_records_total", "Bad records passed over.", "topic", {**rejected})

@@ -9,7 +9,7 @@ from dataclasses import replace
 from solar_stream.checkpoints.series import Series
 from solar_stream.ingest.catalog_writer import CatalogWriter
 from solar_stream.log.interface import beyond, furthest, lag, position_from_json
-from solar_stream.node import Node, sync
+from solar_stream.node import Node, encoding, sync
 from solar_stream.search.loader import ModelLoader
 from solar_stream.training import devices
 from solar_stream.training.builder import Builder
@@ -32,6 +32,7 @@ def all_views(node: Node, writer: CatalogWriter, device: str, progress: Progress
     goal = Goal.end_of(node)
     sync.follow(node, progress)
     writer.catch_up(progress)
+    encoding.catch_up(node, progress)
     node.clicks.catch_up(node.log, goal.events, progress)
     train(node, goal, device, progress)
     build(node, goal, device, progress)

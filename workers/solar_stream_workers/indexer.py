@@ -11,19 +11,19 @@ from functools import partial
 from solar_stream.errors import UnavailableError
 from solar_stream.index import resync
 from solar_stream.index.view import View
-from solar_stream.node import Node, sync
+from solar_stream.node import Node, encoding, sync
 from solar_stream_workers import lifecycle
 
 _logger = logging.getLogger(__name__)
 
-_CHORE_SECONDS = 10.0
+_CHORE_SECONDS, _ENCODER_SECONDS = 10.0, 60.0
 
 
 def run(node: Node, stop: threading.Event) -> None:
     """Index products and events until `stop` is set.
 
-    The catalog, the clicks and the housekeeping each have a thread, so that neither a flood of
-    events nor slow checkpoint storage ever holds up a catalog change.
+    The catalog, the clicks, the vectors and the housekeeping each have a thread, so that none of
+    the others ever holds up a catalog change.
     """
 
     def guarded(job: Callable[[], None]) -> None:
@@ -36,8 +36,9 @@ def run(node: Node, stop: threading.Event) -> None:
         sync.follow(node)
     lifecycle.announce("Indexing products and events")
     jobs = [partial(_follow, node, view, stop) for view in (node.catalog, node.clicks)]
-    with ThreadPoolExecutor(3, "indexer") as pool:
-        running = [pool.submit(guarded, job) for job in (*jobs, partial(_keep_up, node, stop))]
+    jobs += [partial(_keep_up, node, stop), partial(_encode, node, stop)]
+    with ThreadPoolExecutor(len(jobs), "indexer") as pool:
+        running = [pool.submit(guarded, job) for job in jobs]
         stop.wait()
     for each in running:
         each.result()
@@ -56,6 +57,18 @@ def _follow(node: Node, view: View, stop: threading.Event) -> None:
 
     with closing(node.log.reader(view.topic)) as reader:
         lifecycle.repeat(step, stop)
+
+
+def _encode(node: Node, stop: threading.Event) -> None:
+    failed, retry_at = None, 0.0
+    while not stop.is_set():
+        try:
+            resting = node.cluster is failed and time.monotonic() < retry_at
+            if resting or not encoding.step(node, threads=1):
+                stop.wait(0.5)
+        except UnavailableError as error:
+            failed, retry_at = node.cluster, time.monotonic() + _ENCODER_SECONDS
+            _logger.warning("%s Search goes on without it", error)
 
 
 def _keep_up(node: Node, stop: threading.Event) -> None:

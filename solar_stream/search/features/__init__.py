@@ -11,9 +11,9 @@ from importlib import import_module
 import numpy as np
 
 from solar_stream.kernels.arrays import SCORE, Floats
-from solar_stream.search.features import built
+from solar_stream.search.features import built, semantic
 from solar_stream.search.features.group import Candidates, Group
-from solar_stream.search.matchers import ALWAYS_ON, BUILT
+from solar_stream.search.matchers import ALWAYS_ON, OPTIONAL, SEMANTIC
 
 # Each names a file in this folder that defines `GROUP`.
 _REGISTRY = [
@@ -37,7 +37,8 @@ def _score_of(matcher: str) -> Group:
 _GROUPS: list[Group] = [import_module(f"{__name__}.{name}").GROUP for name in _REGISTRY]
 _DESCRIBED = {"clicks", *(g.matcher for g in _GROUPS)}  # Clicks are evidence, and no feature.
 _GROUPS += [_score_of(name) for name in ALWAYS_ON if name not in _DESCRIBED]
-_GROUPS += map(built.group_of, BUILT)  # They come last, so that arrays can stop short of them.
+# The optional matchers' come last, so that arrays can stop short of them.
+_GROUPS += [semantic.GROUP if name == SEMANTIC else built.group_of(name) for name in OPTIONAL]
 
 FEATURES = tuple(name for group in _GROUPS for name in group.names)
 FIXED = np.array([g.fixed.get(name, 0) for g in _GROUPS for name in g.names], np.float32)
@@ -45,15 +46,15 @@ FIXED = np.array([g.fixed.get(name, 0) for g in _GROUPS for name in g.names], np
 MARKS = FEATURES.index("exact title"), FEATURES.index("new and never clicked")
 """The features that the ranker has rules for, besides weights."""
 _SPANS = [slice(FEATURES.index(g.names[0]), FEATURES.index(g.names[-1]) + 1) for g in _GROUPS]
-OF_BUILD = dict(zip(BUILT, _SPANS[-len(BUILT) :], strict=True))
-"""For each built matcher, the slice of `FEATURES` that holds its features."""
-_ALWAYS = OF_BUILD[BUILT[0]].start
+OF_OPTIONAL = dict(zip(OPTIONAL, _SPANS[-len(OPTIONAL) :], strict=True))
+"""For each optional matcher, the slice of `FEATURES` that holds its features."""
+_ALWAYS = OF_OPTIONAL[OPTIONAL[0]].start
 
 
 def count_for(matchers: Container[str]) -> int:
-    """Return how many of `FEATURES` these matchers need: all up to the end of the last built
+    """Return how many of `FEATURES` these matchers need: all up to the end of the last optional
     matcher among them."""
-    return max([_ALWAYS, *[span.stop for name, span in OF_BUILD.items() if name in matchers]])
+    return max([_ALWAYS, *[at.stop for name, at in OF_OPTIONAL.items() if name in matchers]])
 
 
 @cache

@@ -4,13 +4,15 @@ Read `match` first, for the interface. Everything that needs to know which match
 registry. Importing it is cheap, because a matcher's own code is loaded only when it is first used.
 """
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any
 
 from solar_stream.errors import InputError, shown
+
+SEMANTIC = "semantic"
 
 
 @dataclass(frozen=True)
@@ -28,34 +30,39 @@ class Matcher:
     built: bool = False
     """Whether it is optional, and built from the log in batches by `training/<name>/build.py`."""
 
+    @property
+    def optional(self) -> bool:
+        return self.built or self.name == SEMANTIC
+
     @cached_property
     def implementation(self) -> Any:
         """The class that `path` names, imported on first use."""
         return resolve_name(f"solar_stream.{self.path}")
 
 
-# Add new lines at the end: the order of the built matchers is part of stored names.
+# Add new lines at the end: the order of the optional matchers is part of stored names.
 _REGISTRY = [
     Matcher("solar", "search.matchers.solar:SolarMatch", "SOLAR", "what similar queries led to"),
     Matcher("lexical", "search.matchers.lexical:LexicalMatch", "Lexical", "BM25 on the words"),
     Matcher("clicks", "search.matchers.clicks:ClickMatch", "Clicks", "what this query led to"),
     Matcher("tree", "models.tree:LabelTree", "Tree", "XR-Linear, as last built", built=True),
     Matcher("elias", "models.elias:EliasIndex", "ELIAS", "as last built", built=True),
+    Matcher(SEMANTIC, "search.matchers.semantic:SemanticMatch", "Semantic", "what means the same"),
 ]
 
 MATCHERS = {each.name: each for each in _REGISTRY}
-ALWAYS_ON = tuple(each.name for each in _REGISTRY if not each.built)
+ALWAYS_ON = tuple(each.name for each in _REGISTRY if not each.optional)
+OPTIONAL = tuple(each.name for each in _REGISTRY if each.optional)
 BUILT = tuple(each.name for each in _REGISTRY if each.built)
 
 
-def built_only(names: Iterable[str]) -> tuple[str, ...]:
-    """Check that the names are those of built matchers, and put them in the registry's order."""
+def among(choices: Sequence[str], names: Iterable[str], done: str) -> tuple[str, ...]:
+    """Check that the names are among the choices, and put them in the registry's order."""
     given = [names] if isinstance(names, str) else list(names)
-    if unknown := [name for name in given if name not in BUILT]:
-        raise InputError(
-            f"only {' and '.join(BUILT)} can be switched on and off, not {shown(unknown[0])}."
-        )
-    return tuple(name for name in BUILT if name in given)
+    if unknown := [name for name in given if name not in choices]:
+        listed = f"{', '.join(choices[:-1])} and {choices[-1]}"
+        raise InputError(f"only {listed} can be {done}, not {shown(unknown[0])}.")
+    return tuple(name for name in choices if name in given)
 
 
 def check_enabled(name: str, enabled: Container[str]) -> None:

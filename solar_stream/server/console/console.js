@@ -7,7 +7,7 @@ import MATCHERS from "./matchers.js";
 const HITS = 7, MOVE_SHOWN_MS = 8000;
 // Each column's title, what it shows, and whether it is of a matcher that can be switched off.
 const COLUMNS = { ranked: ["Ranked", "what Search returns", false], ...MATCHERS };
-const ALWAYS = Object.entries(COLUMNS).filter(([, [, , built]]) => !built).map(([name]) => name);
+const ALWAYS = Object.entries(COLUMNS).filter(([, [, , optional]]) => !optional).map(([name]) => name);
 
 let key = sessionStorage.getItem("key") ?? "";
 let searches = 0, drawn = "", failure = "";
@@ -104,7 +104,7 @@ async function showStatus() {
   const status = await call("GetStatus", {}), count = (number) => Number(number).toLocaleString("en");
   byId("totals").textContent = `${count(status.products)} products · ${count(status.events)} events`;
   byId("warnings").replaceChildren(...status.warnings.map((warning) => html("li", {}, warning)));
-  shown = [...ALWAYS, ...status.builds.map((build) => build.matcher)];
+  shown = [...ALWAYS, ...status.builds.map((build) => build.matcher), ...(status.encoder ? ["semantic"] : [])];
   plot(status.chunks);
 }
 

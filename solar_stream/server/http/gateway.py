@@ -23,7 +23,7 @@ _PAGES = {
     "/console.css": ("console.css", "text/css"),
     **{f"/{n}.js": (f"{n}.js", "text/javascript") for n in ("console", "charts", "dom")},
 }
-_LISTED = {name: [each.title, each.finds, each.built] for name, each in MATCHERS.items()}
+_LISTED = {name: [each.title, each.finds, each.optional] for name, each in MATCHERS.items()}
 _MATCHERS = f"export default {json.dumps(_LISTED)};"  # The registry, for the console's script.
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",

@@ -1254,6 +1254,8 @@ class GetStatusResponse(_message.Message):
     RANKER_CHECK_FIELD_NUMBER: _builtins.int
     FLOODS_FIELD_NUMBER: _builtins.int
     LANGUAGE_FIELD_NUMBER: _builtins.int
+    ENCODER_FIELD_NUMBER: _builtins.int
+    VECTORS_LAG_FIELD_NUMBER: _builtins.int
     products: _builtins.int
     events: _builtins.int
     """In the log, less those that the indexer has found to be bad, repeated or rolled back."""
@@ -1288,6 +1290,10 @@ class GetStatusResponse(_message.Message):
     """The share of those that name no product in the catalog."""
     language: _builtins.str
     """That of the store's analyzer, or "format 1" if it has yet to be given one."""
+    encoder: _builtins.str
+    """The semantic matcher's model. Empty if that is switched off."""
+    vectors_lag: _builtins.int
+    """Products that have yet to be encoded on this host. Their words find them meanwhile."""
     @_builtins.property
     def chunks(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChunkStatus]:
         """Empty while the checkpoints are not available."""
@@ -1298,7 +1304,7 @@ class GetStatusResponse(_message.Message):
 
     @_builtins.property
     def builds(self) -> _containers.RepeatedCompositeFieldContainer[Global___BuildStatus]:
-        """One for each matcher that is switched on."""
+        """One for each built matcher that is switched on."""
 
     @_builtins.property
     def ranker_check(self) -> Global___RankerCheck: ...
@@ -1331,10 +1337,12 @@ class GetStatusResponse(_message.Message):
         ranker_check: Global___RankerCheck | None = ...,
         floods: _abc.Iterable[Global___Flood] | None = ...,
         language: _builtins.str = ...,
+        encoder: _builtins.str = ...,
+        vectors_lag: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ranker_check", b"ranker_check"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["builds", b"builds", "checkpoints_available", b"checkpoints_available", "chunks", b"chunks", "duplicate_events", b"duplicate_events", "events", b"events", "events_lag", b"events_lag", "floods", b"floods", "gap", b"gap", "language", b"language", "log", b"log", "log_available", b"log_available", "missed_events", b"missed_events", "model", b"model", "products", b"products", "products_lag", b"products_lag", "ranker_check", b"ranker_check", "ranker_examples", b"ranker_examples", "rejected_events", b"rejected_events", "rejected_products", b"rejected_products", "sampled_events", b"sampled_events", "sized_for", b"sized_for", "skipped_events", b"skipped_events", "unknown_share", b"unknown_share", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["builds", b"builds", "checkpoints_available", b"checkpoints_available", "chunks", b"chunks", "duplicate_events", b"duplicate_events", "encoder", b"encoder", "events", b"events", "events_lag", b"events_lag", "floods", b"floods", "gap", b"gap", "language", b"language", "log", b"log", "log_available", b"log_available", "missed_events", b"missed_events", "model", b"model", "products", b"products", "products_lag", b"products_lag", "ranker_check", b"ranker_check", "ranker_examples", b"ranker_examples", "rejected_events", b"rejected_events", "rejected_products", b"rejected_products", "sampled_events", b"sampled_events", "sized_for", b"sized_for", "skipped_events", b"skipped_events", "unknown_share", b"unknown_share", "vectors_lag", b"vectors_lag", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

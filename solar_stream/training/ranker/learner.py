@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from solar_stream.checkpoints.publishing import Content, Publisher
 from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.errors import SolarStreamError
-from solar_stream.kernels.arrays import DocIds
+from solar_stream.kernels.arrays import NO_DOCS, DocIds
 from solar_stream.kernels.ranker import Weights
 from solar_stream.kernels.selection import distinct
 from solar_stream.log.cursor import Cursor
@@ -21,6 +21,7 @@ from solar_stream.search.context import Contexts
 from solar_stream.search.features import FEATURES
 from solar_stream.search.features.group import Candidates
 from solar_stream.search.history import NEW
+from solar_stream.search.matchers import SEMANTIC
 from solar_stream.search.matchers.match import DEPTH
 from solar_stream.search.matching import Matching
 from solar_stream.search.request import Request
@@ -73,13 +74,14 @@ class RankerLearner:
             doc_ids = distinct(np.concatenate(list(proposed.values())))
             _, _, signals, history = matching.describe(doc_ids)
             # Left alone, it would learn that a product with no history is never right. So some
-            # candidates are made to look new, which also means that only their words can find them.
+            # candidates are made to look new, which also means that only their text can find them.
             rng = np.random.default_rng(seed := int.from_bytes(context.key))
             checks = seed % _CHECKING == 0
             new = rng.random(len(doc_ids)) < _MADE_NEW * (not checks)
             history[new] = 0
             history[new, NEW] = 1
-            kept = ~new | _among(doc_ids, proposed["lexical"].tolist())
+            by_text = np.concatenate([proposed["lexical"], proposed.get(SEMANTIC, NO_DOCS)])
+            kept = ~new | _among(doc_ids, by_text.tolist())
             present = context.catalog.present(context.txn, list(tally.counts))
             names, worths = {doc_id: id_ for id_, doc_id in present.items()}, tally.worths()
             ids = [names.get(doc_id, "") for doc_id in doc_ids[kept].tolist()]

@@ -13,7 +13,7 @@ from solar_stream.kernels.arrays import Floats
 from solar_stream.kernels.ranker import Weights, scores
 from solar_stream.models.ranker import blend
 from solar_stream.search import features, ranker
-from solar_stream.search.features import FEATURES, FIXED, OF_BUILD
+from solar_stream.search.features import FEATURES, FIXED, OF_OPTIONAL
 from solar_stream.training.ranker import fit
 from solar_stream.training.ranker.fit import Example
 
@@ -43,10 +43,10 @@ class Check(NamedTuple):
 def choose_each(
     examples: Sequence[Example], present: Mapping[tuple[str, ...], Weights], fresh: int
 ) -> tuple[dict[tuple[str, ...], Weights], Check]:
-    """Choose weights for each combination of built matchers that answered in at least half of the
-    examples, and for none of them. Also return the check of the largest.
+    """Choose weights for each combination of optional matchers that answered in at least half of
+    the examples, and for none of them. Also return the check of the largest.
 
-    A single network would do worse whenever a built matcher is left out or switched off.
+    A single network would do worse whenever an optional matcher is left out or switched off.
     """
     width, chosen, checks = examples[0].rows.shape[1], {}, []
     for choice in ranker.CHOICES:
@@ -54,8 +54,8 @@ def choose_each(
         some = [e for e in examples if all(at < width and e.rows[0, at] for at in needed)]
         if not choice or len(some) >= max(fit.FEWEST, len(examples) / 2):
             kept = np.ones(features.count_for(choice), np.float16)
-            for name in OF_BUILD.keys() - choice:
-                kept[OF_BUILD[name]] = 0
+            for name in OF_OPTIONAL.keys() - choice:
+                kept[OF_OPTIONAL[name]] = 0
             some = [each._replace(rows=each.rows[:, : len(kept)] * kept) for each in some]
             chosen[choice], check = choose(some, ranker.weights_for(present, set(choice)), fresh)
             checks.append(check)

@@ -9,7 +9,9 @@ from tests.search.test_options import pages
 from tests.support import shop
 from tests.support.shop import top
 
-pytestmark = pytest.mark.parametrize("matchers", [[], *([name] for name in MATCHERS)], ids=str)
+# The semantic matcher learns nothing, and finds something for any word. It has tests of its own.
+ALONE = [[name] for name in MATCHERS if name != "semantic"]
+pytestmark = pytest.mark.parametrize("matchers", [[], *ALONE], ids=str)
 
 QUERIES = [*list(shop.ANSWERS)[::3], "item 7", "blue", "", "zzz"]
 

@@ -11,7 +11,7 @@ from solar_stream.kernels import evidence
 from solar_stream.kernels.ranker import HIDDEN, Weights
 from solar_stream.kernels.ranker import scores as kernel
 from solar_stream.search import ranker
-from solar_stream.search.features import FEATURES, FIXED, MARKS, OF_BUILD
+from solar_stream.search.features import FEATURES, FIXED, MARKS, OF_OPTIONAL
 from solar_stream.training import catch_up
 from solar_stream.training.builder import Builder
 from solar_stream.training.ranker import fit, selection
@@ -169,7 +169,7 @@ def test_a_network_that_fails_its_check_does_not_serve():
 @pytest.mark.parametrize(("with_tree", "used"), [(150, False), (300, True)])
 def test_a_build_gets_weights_of_its_own_once_most_examples_have_it(with_tree, used):
     """The tree's margin gives the answer away, and the lexical score hints at it."""
-    rng, tree, examples = np.random.default_rng(0), OF_BUILD["tree"], []
+    rng, tree, examples = np.random.default_rng(0), OF_OPTIONAL["tree"], []
     for number in range(400):
         rows, clicked = np.zeros((10, tree.stop), np.float16), np.arange(10) == number % 10
         rows[:, FEATURES.index("lexical")] = clicked + rng.normal(0, 0.4, 10)
