@@ -64,20 +64,21 @@ def main() -> None:
     parser.add_argument("checkout", type=Path, help="the other side's source")
     parser.add_argument("--sets", nargs="+", default=["movies", "aisles", "packages", "beauty"])
     arguments = parser.parse_args()
-    data.header("Set", "Import, s", "One search that is new to the process, µs")
+    data.header("Set", "Import, s", "A search for a new query, µs", "The same query again")
     for name in arguments.sets:
         folder = arguments.data / name
         products, train = (str(next(folder.glob(f"{stem}.*"))) for stem in ("products", "train"))
         queries = [event.query for event in data.load(folder).test[:1_000]]
         with _side(Path(__file__).parents[1]) as ours, _side(arguments.checkout) as theirs:
             turns: list[tuple[str, object]] = [("import", products)] * _IMPORTS + [("train", train)]
-            turns += [("search", queries[n : n + _TURN]) for n in range(0, len(queries), _TURN)]
+            parts = [queries[n : n + _TURN] for n in range(0, len(queries), _TURN)]
+            turns += [(command, part) for command in ("search", "again") for part in parts]
             times = {command: (list[float](), list[float]()) for command, _ in turns}
             for command, argument in turns:
                 for side, own in zip((ours, theirs), times[command], strict=True):
                     own += _ask(side, command, argument)
         cells = []
-        for command, scale, digits in (("import", 1, 1), ("search", 1e6, 0)):
+        for command, scale, digits in (("import", 1, 1), ("search", 1e6, 0), ("again", 1e6, 0)):
             a, b = (scale * median(each) for each in times[command])
             cells.append(f"{a:.{digits}f} / {b:.{digits}f} = {a / b:.2f}")
         data.row(name, *cells)

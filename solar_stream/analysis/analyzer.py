@@ -17,6 +17,7 @@ from solar_stream.analysis.stemming import Stemming
 from solar_stream.config import FORMAT_1_LANGUAGE, Config
 from solar_stream.records import Query
 from solar_stream.util import hashing
+from solar_stream.util.remembering import remembered
 
 _SPECIAL = re.compile(rf"{quantities.QUANTITY}|(?<=\w)(?P<sign>\+\+?|#)(?![\w+#])")
 _PIECES = re.compile(r"\d+|\D+")
@@ -48,8 +49,9 @@ class Analyzer:
         self.stemming = Stemming(code, self.fold, irregular)
         self._elision = re.compile(rf"\b(?:{self.language.elision or '(?!)'})'")
         self._is_special = re.compile(r"[\d+#']" if self.language.elision else r"[\d+#]").search
-        self.split = lru_cache(maxsize=256)(self._split)
+        self.split = remembered(self._split)
         """Returns a query's tokens, the words of each, and all of its words."""
+        self._cached_key = remembered(self._key)
         self._cached_words = lru_cache(maxsize=1 << 14)(self.words_of)
 
     def tokens(self, given: str) -> list[str]:
@@ -103,7 +105,10 @@ class Analyzer:
 
     def key(self, query: Query) -> bytes:
         """Return the 8 bytes that a query shares with its other spellings and its plural."""
-        if isinstance(query, str) and (words := self.words(query)):
+        return self._cached_key(query) if isinstance(query, str) else query_keys.plain_key(query)
+
+    def _key(self, query: str) -> bytes:
+        if words := self.words(query):
             return hashing.key(" ".join([self.singular(w.text) for w in words])).to_bytes(8)
         return query_keys.plain_key(query)
 

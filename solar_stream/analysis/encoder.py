@@ -3,7 +3,6 @@
 Its libraries are the `semantic` extra, so they are imported only when a model is loaded.
 """
 
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from solar_stream.errors import InputError, UnavailableError, shown
+from solar_stream.util.remembering import remembered
 
 
 class _Published(NamedTuple):
@@ -35,7 +35,6 @@ MODELS = {
 _TOKENIZER = "tokenizer.json"
 _NETWORKS = ("model_quantized.onnx", "model.onnx", "model_quint8_avx2.onnx")
 _PRODUCT_TOKENS, _QUERY_TOKENS = 48, 24  # Time grows with the length, and the start says the most.
-_REMEMBERED = 4_096
 _ALIGNED = 64
 
 
@@ -71,7 +70,7 @@ class Encoder:
         self._inputs = [each.name for each in self._network.get_inputs()]
         self._tokenizer = tokenizers.Tokenizer.from_file(tokenizer).compile()
         self._cuts = {n: tokenizers.Truncation(n) for n in (_PRODUCT_TOKENS, _QUERY_TOKENS)}
-        self.of_query = lru_cache(_REMEMBERED)(lambda text: self._encode(text, _QUERY_TOKENS))
+        self.of_query = remembered(lambda text: self._encode(text, _QUERY_TOKENS))
         self.size = len(self.of_query("warm"))
 
     def of_product(self, text: str) -> NDArray[np.float32]:

@@ -117,7 +117,7 @@ def signs_of(vector: NDArray[np.float32]) -> NDArray[np.int64]:
 
 def _packed(text: str, vector: NDArray[np.float32]) -> bytes:
     scale = float(np.abs(vector).max()) / 127
-    return HEAD.pack(hashing.key(text), scale) + np.rint(vector / scale).astype(np.int8).tobytes()
+    return HEAD.pack(hashing.key(text), scale) + bytes(np.rint(vector / scale).astype(np.int8))
 
 
 def _unpacked(row: bytes) -> NDArray[np.float64]:

@@ -321,9 +321,9 @@ def _exact(
     for clause in range(len(bit)):
         required += clause_idfs[clause] * (bit[clause] != 0)
     for row in range(len(doc_ids)):
-        if row + 2 < len(doc_ids):
-            for offset in range(0, min(sizes[row + 2], PREFETCHED), CACHE_LINE):
-                prefetch(addresses[row + 2] + offset)
+        if row + 4 < len(doc_ids):
+            for offset in range(0, min(sizes[row + 4], PREFETCHED), CACHE_LINE):
+                prefetch(addresses[row + 4] + offset)
         if not sizes[row]:
             continue
         start, stored, count, matched = addresses[row] + _HEAD, (sizes[row] - _HEAD) // 5, 0, 0

@@ -35,13 +35,15 @@ _CLOSE = 0.6  # Alternatives of this weight or more count towards a word's docum
 def alternative(found: Sequence[int], weight: float, kind: int = WORD) -> list[int]:
     """Return the terms of one alternative for one word."""
     common, last = round(100 * weight) << _WEIGHT | kind << _KIND, len(found) - 1
+    if not last:
+        return [found[0] | common]
     return [term | common | n << _BEFORE | last - n << _AFTER for n, term in enumerate(found)]
 
 
 def spanning(packed: bytes, words: int) -> bytes:
     """Make the packed terms of some alternatives stand for this many words."""
-    more = np.uint64(min(words, MOST_TERMS) - 1 << _SPAN)
-    return (np.frombuffer(packed, terms.TERM) | more).tobytes() if more else packed
+    more = min(words, MOST_TERMS) - 1 << _SPAN
+    return terms.packed([term | more for term in memoryview(packed).cast("Q")]) if more else packed
 
 
 def head(term: int, *, optional: bool = False) -> bytes:
@@ -56,7 +58,7 @@ def corrected(clause: bytes) -> bytes:
 
 def count(packed: bytes) -> int:
     """Return how many clauses there are in some packed terms."""
-    return sum(term & _FIRST != 0 for term in memoryview(packed).cast("Q"))
+    return sum([term & _FIRST for term in memoryview(packed).cast("Q")]) // _FIRST
 
 
 class Plan(NamedTuple):

@@ -186,9 +186,13 @@ def some_logits(
     """Write the logits of only these buckets to `logits`. They equal those of `all_logits`."""
     scales, biases, width = net.output_scale, net.output_bias, len(hidden)
     matrix, vector = np.int64(net.output.ctypes.data), np.int64(hidden.ctypes.data)
+    for bucket in buckets[:_AHEAD]:
+        _fetch_row(matrix, bucket, width)
     for i in range(len(buckets)):
         if i + _AHEAD < len(buckets):
             _fetch_row(matrix, buckets[i + _AHEAD], width)
+        prefetch(np.int64(scales.ctypes.data) + 4 * buckets[i])
+        prefetch(np.int64(biases.ctypes.data) + 4 * buckets[i])
         logits[i] = _dot(matrix + buckets[i] * width, vector, width)
     for i in range(len(buckets)):
         logits[i] = logits[i] * (scale * scales[buckets[i]]) + biases[buckets[i]]

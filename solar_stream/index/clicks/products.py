@@ -9,6 +9,7 @@ from solar_stream.analysis import text
 from solar_stream.index.clicks.caps import Budget
 from solar_stream.records import Query
 from solar_stream.util import hashing
+from solar_stream.util.remembering import remembered
 
 FILTER_BYTES = 32
 _LONGEST = 12  # No word counts for more letters than this.
@@ -24,7 +25,12 @@ TWICE_AT = ONCE_AT + FILTER_BYTES
 
 def word_bits(query: Query) -> bytes:
     """Return three bytes for each of a query's words: its length, and its two bits in a filter."""
-    return b"".join(map(_bits_of, text.words(query))) if isinstance(query, str) else b""
+    return _bits_of_all(query) if isinstance(query, str) else b""
+
+
+@remembered
+def _bits_of_all(query: str) -> bytes:
+    return b"".join(map(_bits_of, text.words(query)))
 
 
 @lru_cache(maxsize=1 << 15)

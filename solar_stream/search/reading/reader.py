@@ -17,6 +17,7 @@ from solar_stream.kernels.bm25 import LexiconView
 from solar_stream.search.reading import alternatives, spelling
 from solar_stream.search.reading.alternatives import Alternatives
 from solar_stream.search.reading.synonyms import Thesaurus
+from solar_stream.util import remembering
 from solar_stream.util.database import Transaction
 
 _REMEMBERED = 1 << 15
@@ -42,9 +43,21 @@ class Reader:
         self._lexicon, self._analyzer, self._thesaurus = lexicon, analyzer, thesaurus
         self._words: dict[Word, tuple[bytes, bool]] = {}
         self._joined: dict[Sequence[Word], bytes] = {}
+        self._read: dict[str, Reading] = {}
         self._title_terms = lru_cache(_REMEMBERED)(terms.of_title)
 
     def read(
+        self, query: str, txn: Transaction, lexicon: LexiconView, keys: NDArray[np.uint64]
+    ) -> Reading:
+        if (found := self._read.get(query)) is None:
+            if len(self._read) >= remembering.QUERIES:
+                self._read = {}
+            found = self._read_anew(query, txn, lexicon, keys)
+            if len(query) <= remembering.LONGEST:
+                self._read[query] = found
+        return found
+
+    def _read_anew(
         self, query: str, txn: Transaction, lexicon: LexiconView, keys: NDArray[np.uint64]
     ) -> Reading:
         if len(self._words) + len(self._joined) > _REMEMBERED:
