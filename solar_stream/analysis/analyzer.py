@@ -40,6 +40,8 @@ class Analyzer:
     def __init__(self, code: str) -> None:
         self.code, self.language = code, LANGUAGES.get(code, Language())
         self.stop_words = frozenset(self.language.stop_words.split())
+        self.asides = frozenset(self.language.asides.split())
+        self.fittings = frozenset(self.language.fittings.split())
         digraphs = self.language.digraphs
         self.undouble = partial(re.compile(digraphs).sub, "") if digraphs else str
         """Gives the normal form of a word of ASCII letters in lower case."""

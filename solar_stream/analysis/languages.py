@@ -32,6 +32,10 @@ class Language:
     """The sign that groups digits in threes, if that is a point or a comma."""
     links: Sequence[str] = ()
     """In a language that makes compounds freely, what may stand between their parts."""
+    asides: str = ""
+    """Words about the buying, and not the product. They add to a score, but no match needs them."""
+    fittings: str = ""
+    """Words for a size or a wearer. A match needs them only in a catalog that has them."""
 
 
 # The dictionary takes "leaves" for a verb, and loading it would slow down every new product.
@@ -70,6 +74,9 @@ LANGUAGES = {
         _ENGLISH_PLURALS,
         _ENGLISH_IRREGULAR,
         thousands=",",
+        asides="affordable below best buy cheap cheapest deals discount good online price sale "
+        "size under",
+        fittings="adult ladies men mens unisex women womens xl xs xxl",
     ),
     "de": Language(
         "am an auf aus das dem den der des die ein eine fur im in mit oder und von zu zum zur",
@@ -77,16 +84,22 @@ LANGUAGES = {
         digraphs="(?<=[ao])e|(?<=[^aeq]u)e|(?<=^u)e",
         thousands=".",
         links=("", "s", "n", "en", "es", "er"),
+        asides="angebot beste billig gr grosse gunstig gunstige kaufen online preis sale unter",
+        fittings="damen herren unisex xl xs xxl",
     ),
     "fr": Language(
         "a au aux avec de des du en et la le les ou par pour sur un une",
         [("..[^e]", "aux", "al"), ("..u", "x", ""), ("..[^s]", "s", "")],
         elision="c|d|j|l|m|n|qu|s|t",
+        asides="acheter cher meilleur pas prix promo soldes taille",
+        fittings="femme homme xl xs xxl",
     ),
     "es": Language(
         "a al con de del el en la las los o para por un una y",
         [("...", "s", ""), ("..", "ce", "z"), ("..[dljnr]", "e", "")],
         thousands=".",
+        asides="barata barato comprar mejor oferta precio talla",
+        fittings="hombre mujer xl xs xxl",
     ),
     "pt": Language(
         "a ao as com da das de do dos e em na no o os ou para por um uma",

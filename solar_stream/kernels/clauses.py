@@ -53,7 +53,16 @@ def head(term: int, *, optional: bool = False) -> bytes:
 
 def corrected(clause: bytes) -> bytes:
     """Mark a clause as that of a word which was put in place of a typo."""
-    return (int.from_bytes(clause[:8], "little") | _CORRECTED).to_bytes(8, "little") + clause[8:]
+    return _marked(clause, _CORRECTED)
+
+
+def optional(clause: bytes) -> bytes:
+    """Mark a clause as one that no match needs."""
+    return _marked(clause, _OPTIONAL)
+
+
+def _marked(clause: bytes, flag: int) -> bytes:
+    return (int.from_bytes(clause[:8], "little") | flag).to_bytes(8, "little") + clause[8:]
 
 
 def count(packed: bytes) -> int:
@@ -79,10 +88,10 @@ class Plan(NamedTuple):
 
 @kernel
 def decode(title: NDArray[np.uint64], text: NDArray[np.uint64]) -> Plan:
-    size, clauses, optional = len(title) + len(text), 0, 0
+    size, clauses, ignored = len(title) + len(text), 0, 0
     for term in text:
         if np.int64(term) & (_FIRST | _OPTIONAL) == _FIRST:
-            optional = _OPTIONAL
+            ignored = _OPTIONAL
     hashes, weight = np.empty(size, np.uint64), np.ones(size, np.float32)
     numbers, bits = np.zeros((5, size), np.int32), np.zeros(len(text), np.uint32)
     (clause, span, before, after, kind), required, typo = numbers, 0, False
@@ -91,7 +100,7 @@ def decode(title: NDArray[np.uint64], text: NDArray[np.uint64]) -> Plan:
     for i in range(len(title), size):
         packed = np.int64(text[i - len(title)])
         if packed & _FIRST:
-            if not packed & optional and required < MOST_REQUIRED:
+            if not packed & ignored and required < MOST_REQUIRED:
                 bits[clauses], required = 1 << required, required + 1
             clauses, typo = clauses + 1, packed & _CORRECTED != 0
         hashes[i], clause[i], span[i] = packed & _HASH, clauses - 1, 1 + (packed >> _SPAN & 15)

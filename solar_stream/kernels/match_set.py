@@ -22,7 +22,7 @@ walk would find no others, the least share that makes a match, and the number of
 
 _ALL, _NOTHING = 0.99999, 2.0  # The share of a product with every word, and one that none has.
 _ENOUGH, _PRODUCTS_EACH = 10, 1_000  # So many with every word are no accident, or one in so many.
-_NAMED, _OF_THE_BEST, _EXAMINED = 0.51, 0.3, 16
+_NAMED, _MUTUAL, _OF_THE_BEST, _EXAMINED = 0.66, 0.19, 0.3, 16
 _IN_TITLE, _TOGETHER, _CONTEXT = 5.0, 4.0, 0.8
 
 
@@ -100,13 +100,13 @@ def _least_share(
 
 @kernel
 def _is_named(lexicon: LexiconView, keys: NDArray[np.uint64], walked: Walk) -> bool:
-    """Whether one of the best products has over half of the query in its name, or the query has its
-    whole title."""
+    """Whether one of the best products has most of the query in its name, or its title and the
+    query each have much of the other."""
     best = bm25.best(walked.doc_ids, walked.by_words, np.empty(0, np.bool_), keys, _EXAMINED)
     rows = bm25.signals(lexicon, walked.query, _NOTHING, best)
     for i in range(len(rows)):
-        named = rows[i, bm25.NAMED]
-        if named >= _NAMED or (named > 0 and rows[i, bm25.TITLE_IN_QUERY] >= _ALL):
+        named, of_title = rows[i, bm25.NAMED], rows[i, bm25.TITLE_IN_QUERY]
+        if named >= _NAMED or named * of_title >= _MUTUAL or (named > 0 and of_title >= _ALL):
             return True
     return False
 

@@ -43,6 +43,7 @@ class Reader:
         self._lexicon, self._analyzer, self._thesaurus = lexicon, analyzer, thesaurus
         self._words: dict[Word, tuple[bytes, bool]] = {}
         self._joined: dict[Sequence[Word], bytes] = {}
+        self._hedges = analyzer.asides | analyzer.fittings
         self._read: dict[str, Reading] = {}
         self._title_terms = lru_cache(_REMEMBERED)(terms.of_title)
 
@@ -97,12 +98,23 @@ class Reader:
         """Return the packed clauses of each word, and the places of those that may be typos."""
         entries = [self._words.get(word) or self._look_up(lookup, word) for word in words]
         found, unknown = [e[0] for e in entries], [n for n, e in enumerate(entries) if not e[1]]
+        for at, word in enumerate(words):
+            if not self._hedges.isdisjoint((word.text, words[at - 1].text)):
+                self._relax(lookup, words, found, at)
         for start, end, packed in self._of_several(lookup, tokens, by_token, words):
             # An alternative goes under the first clause that it stands for.
             spanning = clauses.spanning(packed, sum(map(clauses.count, found[start:end])))
             found[start] = found[start][:8] + spanning + found[start][8:]
             unknown = [at for at in unknown if not start <= at < end]
         return found, unknown
+
+    def _relax(self, lookup: Alternatives, words: list[Word], found: list[bytes], at: int) -> None:
+        """Let "cheap tent" match tents, and "boots size 42" boots if no product has 42."""
+        word, asides = words[at], self._analyzer.asides
+        amount = at > 0 and words[at - 1].text in asides and word.text[0].isdigit()
+        fitting = amount or word.text in self._analyzer.fittings
+        if word.text in asides or (fitting and not lookup.forms(word)):
+            found[at] = clauses.optional(found[at])
 
     def _look_up(self, lookup: Alternatives, word: Word) -> tuple[bytes, bool]:
         """Return a word's clauses, and False if the catalog has no form of it."""
@@ -114,6 +126,7 @@ class Reader:
             others += lookup.parts(word)
         elif not stop and vocabulary.is_listed(own):
             known = bool(forms := lookup.forms(word)) or len(word.spelling) < spelling.SHORTEST
+            known |= own in self._hedges
             forms.pop(own, None)
             others += lookup.phrase((), forms, 1) if forms else ()
             others += lookup.splits(word, alternatives.SPLIT if known else alternatives.PLURAL)

@@ -26,13 +26,21 @@ def matching(store, query, **options):
         ("the shoes in red", "01"),
         ("the", "5"),
         ("red sofa", ""),
-        ("shoehorn for sale online", "4"),  # The query has a whole title.
+        ("cheap red shoes size 42", "01"),
+        ("womens red shoes xl", "01"),
+        ("best", ""),
+        ("shoehorn with a leather strap", "4"),  # The query has a whole title.
         ("running socks red", "013"),  # No product has it all, but a title has most.
         ("", ""),
     ],
 )
 def test_the_match_set(shop, query, expected):
     assert matching(shop, query) == list(expected)
+
+
+def test_a_size_or_a_wearer_is_needed_once_the_catalog_has_it(shop):
+    shop.add_products([Product("w", "Red shoes for women", {"size": 42})])
+    assert matching(shop, "womens red shoes") == matching(shop, "red shoes size 42") == ["w"]
 
 
 def test_without_strict_the_page_is_filled(shop):
