@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 PEERS := .cache/peers
+SHOP := examples/storefront
+NPM := $(shell command -v npm)
 JOBS ?= logical
 # Tests run side by side, so torch's idle threads must sleep, and not spin on another test's core.
 PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses $(JOBS) --maxprocesses 4 --dist worksteal
@@ -20,8 +22,12 @@ $(READY): pyproject.toml
 		store = solar_stream.Store.create(folder.name); store.warm_up(); store.close()'
 	touch $@
 
-demo: $(READY)
-	@$(BIN)/solar-stream demo
+$(SHOP)/node_modules: $(SHOP)/package.json
+	cd $(SHOP) && npm install --silent --no-audit --no-fund && touch node_modules
+
+# With npm it ends by serving the shop's page: until Ctrl-C on a terminal, and else for a minute.
+demo: $(READY) $(if $(NPM),$(SHOP)/node_modules)
+	@$(BIN)/solar-stream demo $(if $(NPM),--storefront $(SHOP)) $$([ -t 0 ] || echo --seconds 60)
 
 test: $(READY)
 	$(PYTEST) -m 'not slow'

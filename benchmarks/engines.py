@@ -52,7 +52,7 @@ def tantivy_ranks(job: Job) -> list[list[int]]:
 
 
 @contextmanager
-def _meilisearch(program: str) -> Iterator[str]:
+def meilisearch(program: str) -> Iterator[str]:
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{free.getsockname()[1]}"
@@ -63,7 +63,7 @@ def _meilisearch(program: str) -> Iterator[str]:
             try:
                 for _ in range(300):
                     with suppress(OSError):
-                        _call(address, "health")
+                        call(address, "health")
                         break
                     time.sleep(0.1)
                 yield address
@@ -71,12 +71,21 @@ def _meilisearch(program: str) -> Iterator[str]:
                 server.terminate()
 
 
-def _call(address: str, path: str, body: object = None, method: str | None = None) -> Any:
+def call(address: str, path: str, body: object = None, method: str | None = None) -> Any:
     content = None if body is None else json.dumps(body).encode()
     headers = {"Content-Type": "application/json"}
     request = urllib.request.Request(f"http://{address}/{path}", content, headers, method=method)
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
         return json.load(reply)
+
+
+def add_documents(address: str, documents: object, key: str) -> None:
+    """Give Meilisearch some documents, and wait until it has them."""
+    task = call(address, f"indexes/p/documents?primaryKey={key}", documents)["taskUid"]
+    while (state := call(address, f"tasks/{task}"))["status"] != "succeeded":
+        if state["status"] == "failed":
+            raise SystemExit(state["error"])
+        time.sleep(0.2)
 
 
 def meilisearch_ranks(job: Job) -> list[list[int]]:
@@ -88,15 +97,11 @@ def meilisearch_ranks(job: Job) -> list[list[int]]:
     if job["variant"] == "tuned":
         settings["stopWords"] = ["a", "an", "and", "for", "in", "of", "on", "the", "to", "with"]
         settings["rankingRules"] = ["words", "typo", "attribute", "exactness", "proximity"]
-    with _meilisearch(job["meilisearch"]) as address:
-        _call(address, "indexes/p/settings", settings, "PATCH")
-        task = _call(address, "indexes/p/documents?primaryKey=n", documents)["taskUid"]
-        while (state := _call(address, f"tasks/{task}"))["status"] != "succeeded":
-            if state["status"] == "failed":
-                raise SystemExit(state["error"])
-            time.sleep(0.2)
+    with meilisearch(job["meilisearch"]) as address:
+        call(address, "indexes/p/settings", settings, "PATCH")
+        add_documents(address, documents, "n")
         asked = ({"q": q, "limit": K, "attributesToRetrieve": ["n"]} for q in job["queries"])
-        return [[hit["n"] for hit in _call(address, "indexes/p/search", a)["hits"]] for a in asked]
+        return [[hit["n"] for hit in call(address, "indexes/p/search", a)["hits"]] for a in asked]
 
 
 if __name__ == "__main__":

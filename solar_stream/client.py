@@ -1,28 +1,27 @@
-"""A typed client of the gRPC service."""
+"""Typed clients of the gRPC service: one that waits for each reply, and one for asyncio."""
 
+import inspect
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Coroutine
+from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar, Unpack
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import grpc
 
 from solar_stream import errors
-from solar_stream.analysis.synonyms import parse_rules
-from solar_stream.errors import InputError, NotFoundError, UnavailableError, numbered
-from solar_stream.operations.rollback import Scope, Time
-from solar_stream.operations.status import Status
-from solar_stream.records import Event, Product, Query, parse_id, parse_query, parse_users
-from solar_stream.search.request import Request, SearchOptions, SearchResult
-from solar_stream.server import address, messages
-from solar_stream.server.v1 import solar_stream_pb2 as pb
+from solar_stream.errors import InputError, NotFoundError, UnavailableError
+from solar_stream.server import address
+from solar_stream.server import client_calls as calls
+from solar_stream.server.client_calls import Call
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
-from solar_stream.util.lifetime import Closeable, Guard, guarded
+from solar_stream.util.lifetime import Closeable, Guard
 
-__all__ = ["Client"]
+__all__ = ["AsyncClient", "Client"]
 
 _T = TypeVar("_T")
+_P = ParamSpec("_P")
 
 _AS_RAISED = {
     grpc.StatusCode.NOT_FOUND: NotFoundError,
@@ -32,16 +31,8 @@ _AS_RAISED = {
 }
 
 
-@guarded
-class Client(Closeable):
-    """A connection to a server. Its methods are those of `Store`, and raise the same errors.
-
-    Each method is one call, which takes up to 10,000 items. Threads may share a client.
-
-    >>> with Client(server_address) as client:
-    ...     client.search("kettle").hits[0].title
-    'Steel kettle'
-    """
+class _Connection:
+    _grpc: Any = grpc
 
     def __init__(
         self,
@@ -65,113 +56,147 @@ class Client(Closeable):
         options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
         if tls or ca:
             credentials = grpc.ssl_channel_credentials(Path(ca).read_bytes() if ca else None)
-            self._channel = grpc.secure_channel(server, credentials, options)
+            self._channel = self._grpc.secure_channel(server, credentials, options)
         else:
-            self._channel = grpc.insecure_channel(server, options)
+            self._channel = self._grpc.insecure_channel(server, options)
         self._stub = SolarStreamStub(self._channel)
-        self._guard = Guard(f"the client of {server}", self._channel.close)
+        self._guard = Guard(f"the client of {server}", self._release)
 
-    def search(self, query: Query, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
-        """Return the k best products for a text or a vector. `SearchOptions` lists the options."""
-        request = messages.write_search(Request(k, **options), query=parse_query(query))
-        return messages.read_result(self._call(self._stub.Search, request))
+    def _release(self) -> None:
+        self._channel.close()
 
-    def search_batch(
-        self, queries: Iterable[Query], k: int = 10, **options: Unpack[SearchOptions]
-    ) -> list[SearchResult]:
-        """Return what `search` would give for each query, in order."""
-        checked, parsed = Request(k, **options), numbered("query", queries, parse_query)
-        requests = [messages.write_search(checked, query) for query in parsed]
-        reply = self._call(self._stub.BatchSearch, pb.BatchSearchRequest(requests=requests))
-        return list(map(messages.read_result, reply.responses))
+    def _send(self, call: Call[_T]) -> Any:
+        method = getattr(self._stub, call.name)
+        return method(call.request, timeout=self._timeout, metadata=self._metadata)
 
-    def related(self, id: str, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
-        """Return the k products most related to one, other than itself and its variants."""
-        request = messages.write_search(Request(k, **options), related_to=parse_id(id))
-        return messages.read_result(self._call(self._stub.Search, request))
-
-    def add_products(self, products: Iterable[Product | Mapping[str, Any]]) -> int:
-        """Add products, or replace them whole, and return how many were given."""
-        request = pb.UpsertProductsRequest(products=_products(products))
-        return self._call(self._stub.UpsertProducts, request).upserted
-
-    def update_products(self, changes: Iterable[Product | Mapping[str, Any]]) -> int:
-        """Change only the named fields of products. Unlike a `Store`, it cannot clear a title."""
-        request = pb.UpdateProductsRequest(products=_products(changes))
-        return self._call(self._stub.UpdateProducts, request).updated
-
-    def remove_products(self, ids: Iterable[str]) -> int:
-        """Remove products, and return how many of the ids were in the catalog."""
-        request = pb.RemoveProductsRequest(ids=list(numbered("id", ids, parse_id)))
-        return self._call(self._stub.RemoveProducts, request).removed
-
-    def get_product(self, id: str) -> Product | None:
-        """Return the product with this id, or None if there is none."""
-        try:
-            found = self._call(self._stub.GetProduct, pb.GetProductRequest(id=parse_id(id)))
-        except NotFoundError:
-            return None
-        return messages.read_product(found)
-
-    def synonyms(self) -> list[str]:
-        """Return the rules of synonyms, as lines of Solr's format."""
-        return list(self._call(self._stub.ListSynonyms, pb.ListSynonymsRequest()).rules)
-
-    def add_synonyms(self, rules: str | Iterable[str]) -> int:
-        """Add one rule or several, and return how many were new."""
-        request = pb.AddSynonymsRequest(rules=map(str, parse_rules(rules)))
-        return self._call(self._stub.AddSynonyms, request).added
-
-    def remove_synonyms(self, rules: str | Iterable[str]) -> int:
-        """Remove whole rules, and return how many. An unknown one raises `NotFoundError`."""
-        request = pb.RemoveSynonymsRequest(rules=map(str, parse_rules(rules)))
-        return self._call(self._stub.RemoveSynonyms, request).removed
-
-    def add_events(self, events: Iterable[Event | Mapping[str, Any]]) -> int:
-        """Append events to the log for the workers to learn, and return how many."""
-        written = [messages.write_event(each) for each in numbered("event", events, Event.of)]
-        return self._call(self._stub.RecordEvents, pb.RecordEventsRequest(events=written)).recorded
-
-    def rollback(
-        self,
-        *,
-        since: Time | None = None,
-        until: Time | None = None,
-        user: str | None = None,
-        query: str | None = None,
-        product: str | None = None,
-        dry_run: bool = False,
-    ) -> int:
-        """Undo the events that match all that is given, for good, and return how many."""
-        request = messages.write_rollback(Scope.of(since, until, user, query, product), dry_run)
-        return self._call(self._stub.Rollback, request).undone
-
-    def forget(self, users: str | Iterable[str]) -> int:
-        """Erase one user or several, and return how many were named."""
-        request = pb.ForgetUsersRequest(users=parse_users(users))
-        return self._call(self._stub.ForgetUsers, request).forgotten
-
-    def status(self) -> Status:
-        """Report how far the server's index and the models have got."""
-        return messages.read_status(self._call(self._stub.GetStatus, pb.GetStatusRequest()))
-
-    def _call(self, method: Callable[..., _T], request: Any) -> _T:
-        try:
-            return method(request, timeout=self._timeout, metadata=self._metadata)
-        except grpc.RpcError as error:
-            code, details = error.code(), error.details()
+    def _failed(self, call: Call[_T], error: grpc.RpcError) -> _T:
+        code, details = error.code(), error.details()
+        if code == grpc.StatusCode.NOT_FOUND and call.if_not_found:
+            return call.if_not_found()
         if code in _AS_RAISED:
-            raise _AS_RAISED[code](details)
+            raise _AS_RAISED[code](details) from None
         if code.name in ("UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED"):
-            raise UnavailableError(f"the server at {self._server} is unavailable: {details}")
-        raise errors.SolarStreamError(
-            f"the server at {self._server} answered {code.name}: {details}"
-        )
+            raise UnavailableError(
+                f"the server at {self._server} is unavailable: {details}"
+            ) from None
+        said = f"the server at {self._server} answered {code.name}: {details}"
+        raise errors.SolarStreamError(said) from None
+
+
+def _like(make: Callable[..., object], method: _T) -> _T:
+    """Give a method the name, the text and the parameters of the function that makes its call."""
+    own = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    wrapped: Any = wraps(make)(method)  # type: ignore[arg-type]
+    wrapped.__signature__ = inspect.Signature([own, *inspect.signature(make).parameters.values()])
+    return method
+
+
+def _waiting(make: Callable[_P, Call[_T]]) -> Callable[Concatenate[_Connection, _P], _T]:
+    def method(self: _Connection, /, *arguments: _P.args, **named: _P.kwargs) -> _T:
+        with self._guard:
+            call = make(*arguments, **named)
+            try:
+                return call.read(self._send(call))
+            except grpc.RpcError as error:
+                return self._failed(call, error)
+
+    return _like(make, method)
+
+
+def _awaited(
+    make: Callable[_P, Call[_T]],
+) -> Callable[Concatenate[_Connection, _P], Coroutine[Any, Any, _T]]:
+    async def method(self: _Connection, /, *arguments: _P.args, **named: _P.kwargs) -> _T:
+        with self._guard:
+            call = make(*arguments, **named)
+            try:
+                return call.read(await self._send(call))
+            except grpc.RpcError as error:
+                return self._failed(call, error)
+
+    return _like(make, method)
+
+
+class Client(_Connection, Closeable):
+    """A connection to a server. Its methods are those of `Store`, and raise the same errors.
+
+    Each method is one call, which takes up to 10,000 items. Threads may share a client.
+
+    >>> with Client(server_address) as client:
+    ...     client.search("kettle").hits[0].title
+    'Steel kettle'
+    """
+
+    search = _waiting(calls.search)
+    search_batch = _waiting(calls.search_batch)
+    browse = _waiting(calls.browse)
+    related = _waiting(calls.related)
+    suggest = _waiting(calls.suggest)
+    insights = _waiting(calls.insights)
+    add_products = _waiting(calls.add_products)
+    update_products = _waiting(calls.update_products)
+    remove_products = _waiting(calls.remove_products)
+    get_product = _waiting(calls.get_product)
+    synonyms = _waiting(calls.synonyms)
+    add_synonyms = _waiting(calls.add_synonyms)
+    remove_synonyms = _waiting(calls.remove_synonyms)
+    rules = _waiting(calls.rules)
+    add_rules = _waiting(calls.add_rules)
+    remove_rules = _waiting(calls.remove_rules)
+    add_events = _waiting(calls.add_events)
+    rollback = _waiting(calls.rollback)
+    forget = _waiting(calls.forget)
+    status = _waiting(calls.status)
 
     def close(self) -> None:
         """Disconnect. Calls that are under way finish, and later ones raise `StoreError`."""
         self._guard.close()
 
 
-def _products(given: Iterable[Product | Mapping[str, Any]]) -> list[pb.Product]:
-    return [messages.write_product(each) for each in numbered("product", given, Product.of)]
+class AsyncClient(_Connection):
+    """The same for asyncio. Make it within the event loop that will use it.
+
+    >>> import asyncio
+    >>> async def first(query):
+    ...     async with AsyncClient(server_address) as client:
+    ...         return (await client.search(query)).hits[0].title
+    >>> asyncio.run(first("kettle"))
+    'Steel kettle'
+    """
+
+    _grpc = grpc.aio
+
+    search = _awaited(calls.search)
+    search_batch = _awaited(calls.search_batch)
+    browse = _awaited(calls.browse)
+    related = _awaited(calls.related)
+    suggest = _awaited(calls.suggest)
+    insights = _awaited(calls.insights)
+    add_products = _awaited(calls.add_products)
+    update_products = _awaited(calls.update_products)
+    remove_products = _awaited(calls.remove_products)
+    get_product = _awaited(calls.get_product)
+    synonyms = _awaited(calls.synonyms)
+    add_synonyms = _awaited(calls.add_synonyms)
+    remove_synonyms = _awaited(calls.remove_synonyms)
+    rules = _awaited(calls.rules)
+    add_rules = _awaited(calls.add_rules)
+    remove_rules = _awaited(calls.remove_rules)
+    add_events = _awaited(calls.add_events)
+    rollback = _awaited(calls.rollback)
+    forget = _awaited(calls.forget)
+    status = _awaited(calls.status)
+
+    def _release(self) -> None:
+        """The channel is closed by `close`, which can wait for it."""
+
+    async def close(self) -> None:
+        """Disconnect. Calls that are under way finish, and later ones raise `StoreError`."""
+        self._guard.close()
+        await self._channel.close(self._timeout)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

@@ -113,6 +113,12 @@ class Event:
     user: str | None = None
     variant: str | None = None
     search_id: str | None = None
+    matches: int | None = None
+    """With a page: how many products matched. By default, only an empty page had none."""
+    pinned: Sequence[str] = ()
+    """Those on the page that a rule put there. Nothing is learnt about them from it."""
+    later_page: bool = False
+    """Whether the page is not its search's first."""
 
     def __post_init__(self) -> None:
         for name in _NAMES:
@@ -128,6 +134,8 @@ class Event:
             _assign(self, shown=_ids("shown", self.shown, "the page", limits.HITS))
         elif not products:
             raise InputError("the event names no product.")
+        if self.matches is not None or self.pinned != () or self.later_page is not False:
+            self._check_page()
         if not isinstance(self.action, str) or self.action not in ACTIONS:
             raise InputError(
                 f"the action must be click, cart or purchase, not {shown(self.action)}."
@@ -144,6 +152,13 @@ class Event:
         if self.source is not None:
             _assign(self, source=parse_id(self.source, "the source"))
             _assign(self, seq=_integer("seq", self.seq, 2**63 - 1))
+
+    def _check_page(self) -> None:
+        _assign(self, pinned=_ids("pinned", self.pinned, "the page", limits.HITS))
+        if self.matches is not None:
+            _assign(self, matches=_integer("matches", self.matches, 2**32 - 1))
+        if not isinstance(self.later_page, bool):
+            raise InputError(f"later_page must be true or false, not {shown(self.later_page)}.")
 
     @classmethod
     def from_record(cls, record: object) -> Self:

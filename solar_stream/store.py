@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from solar_stream import limits
+from solar_stream.analysis import listings
 from solar_stream.analysis.synonyms import parse_rules
 from solar_stream.config import DEFAULT_LANGUAGE, DEFAULT_PRODUCTS, Config
 from solar_stream.errors import numbered
+from solar_stream.evaluation import insights
+from solar_stream.evaluation.insights import Insights
 from solar_stream.evaluation.metrics import CUTOFFS, Evaluation
 from solar_stream.formats.layout import Layout, Sources
 from solar_stream.index.view import RejectedRecord
@@ -18,6 +21,7 @@ from solar_stream.ingest import event_writer
 from solar_stream.ingest.bulk import Imported
 from solar_stream.ingest.catalog_writer import CatalogWriter
 from solar_stream.ingest.tracking import Tracker
+from solar_stream.log.rules import Rule
 from solar_stream.node import Node, creation
 from solar_stream.operations import forget, rollback, verify
 from solar_stream.operations.rollback import Time
@@ -25,7 +29,13 @@ from solar_stream.operations.status import Status, status_of
 from solar_stream.operations.switch import Switches, switch
 from solar_stream.records import Event, Product, Query, parse_id, parse_query
 from solar_stream.schema import Field, FieldType, Schema
-from solar_stream.search.request import Request, SearchOptions, SearchResult
+from solar_stream.search.request import (
+    Request,
+    SearchOptions,
+    SearchResult,
+    Suggestion,
+    parse_prefix,
+)
 from solar_stream.util.lifetime import Closeable, Guard, guarded
 from solar_stream.util.progress import Progress, silent
 
@@ -182,6 +192,25 @@ class Store(Closeable):
         rules = synonyms.read(files, encoding)
         return self._writer.change_synonyms(rules, None if replace else ())
 
+    def rules(self) -> list[Rule]:
+        """Return the merchandising rules, in order of id."""
+        with self._node.catalog.db.read() as txn:
+            return self._node.catalog.rules.all(txn)
+
+    def add_rules(self, rules: Iterable[Rule | Mapping[str, Any]]) -> int:
+        """Add or replace rules by their ids, and return how many. The next search has them."""
+        return self._writer.change_rules(list(numbered("rule", rules, Rule.of)))
+
+    def remove_rules(self, ids: Iterable[str]) -> int:
+        """Remove rules, and return how many. An unknown id raises `NotFoundError`."""
+        return self._writer.change_rules(removed=list(numbered("id", ids, parse_id)))
+
+    def import_rules(self, files: Sources, *, replace: bool = False) -> int:
+        """Add the rules in files of JSON, and return how many. With `replace`, all others go."""
+        from solar_stream.formats import rules
+
+        return self._writer.change_rules(rules.read(files), None if replace else ())
+
     def add_events(self, events: Iterable[Event | Mapping[str, Any]]) -> int:
         """Append events to the log, and return how many. The workers or `train` then learn them.
 
@@ -194,7 +223,7 @@ class Store(Closeable):
         'Trail shoe'
         """
         self._tracker.flush()
-        return event_writer.add(self._node, events)
+        return event_writer.add(self._node, events, self._tracker.chosen)
 
     def rollback(
         self,
@@ -314,11 +343,31 @@ class Store(Closeable):
         >>> store.add_events([Event(search_id=page.search_id, products=["2"], user="ann")])
         1
         """
-        request, query = Request(k, **options), parse_query(query)
-        result = self._search().search(query, request)
-        if request.track:
-            self._tracker.track(query, request, result)
-        return result
+        return self._answer(parse_query(query), Request(k, **options))
+
+    def browse(self, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
+        """List the products that pass the filters, in order of what shoppers choose there.
+
+        >>> page = store.browse(where="price < 100", sort="price:desc", facets=["brand"])
+        >>> page.hits[0].title, page.facets["brand"][0]
+        ('Trail running vest', FacetValue(value='Acme', count=2))
+        """
+        return self._answer(None, Request(k, **options))
+
+    def suggest(self, prefix: str, k: int = 10) -> list[Suggestion]:
+        """Return up to k queries that complete what a shopper has typed, and that have matches.
+
+        >>> store.suggest("ket")
+        [Suggestion(query='kettle', source='catalog')]
+        """
+        return self._search().suggest(parse_prefix(prefix, k), k)
+
+    def insights(
+        self, *, since: Time | None = None, until: Time | None = None, top: int = 10
+    ) -> Insights:
+        """Report on the searches of whole days in UTC, by default the last 30, with `top` queries
+        in each list. It has the events that the indexer or `train` has counted."""
+        return insights.of(self._node, since, until, top)
 
     def search_batch(
         self, queries: Iterable[Query], k: int = 10, **options: Unpack[SearchOptions]
@@ -389,6 +438,18 @@ class Store(Closeable):
         """
         self._guard.close()
 
+    def _answer(self, query: Query | None, request: Request) -> SearchResult:
+        """Search or, with None, browse."""
+        if query is None:
+            request.refuse("browse", "ids", "matchers", "m", "beam", "exhaustive", "prefix")
+            result = self._search().browse(request)
+        else:
+            result = self._search().search(query, request)
+        if request.track:
+            named = listings.name_of(request.conditions) if query is None else query
+            self._tracker.track(named, request, result)
+        return result
+
     def _next(self, products: Iterator[Product]) -> Product | None:
         with self._guard:
             return next(products, None)
@@ -411,6 +472,18 @@ class Store(Closeable):
 def tracker_of(store: Store) -> Tracker:
     """Return a store's tracker, which a server needs and which is no part of the public API."""
     return store._tracker
+
+
+def result_of(store: Store, query: Query | None, request: Request) -> SearchResult:
+    """Search or browse with a request that a server has made itself."""
+    with store._guard:
+        return store._answer(query, request)
+
+
+def has_values(store: Store, path: str) -> bool:
+    """Return whether a field or a path has ever had a value, for a server likewise."""
+    with store._guard, store._node.catalog.db.read() as txn:
+        return store._node.catalog.columns.has(txn, path)
 
 
 def schema_of(store: Store) -> Schema:

@@ -52,6 +52,7 @@ def follow(page, folder, **replacements):
     return printed
 
 
+@pytest.mark.slow
 def test_the_readme(tmp_path):
     printed = follow("README.md", tmp_path)
     # Training rounds differently on other CPUs, which may move the scores and swap close hits.
@@ -81,6 +82,15 @@ def test_the_built_matchers(tmp_path):
     printed = follow("docs/built-matchers.md", tmp_path)
     assert "Crimson" in printed["solar-stream search"].splitlines()[2]
     assert re.search(r"tree +288 products.*\nelias +288 products", printed["solar-stream status"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("page", "command", "said"),
+    [("storefront", "suggest", "hiking boot"), ("rules", "search", "pinned by tents")],
+)
+def test_a_storefront_and_its_rules(tmp_path, page, command, said):
+    assert said in follow(f"docs/{page}.md", tmp_path)[f"solar-stream {command}"]
 
 
 def test_links_lead_somewhere():

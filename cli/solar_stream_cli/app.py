@@ -20,9 +20,14 @@ _PANELS = {
         "records": "add-product update-product remove-product add-event",
         "fields": "fields set-field",
         "synonyms": "synonyms add-synonyms remove-synonyms import-synonyms",
+        "rules": "rules add-rule remove-rule import-rules",
     },
     "Learn and serve": {"processes": "train up serve worker", "matchers": "enable disable"},
-    "Search": {"queries": "search related", "evaluation": "evaluate"},
+    "Search": {
+        "queries": "search browse suggest related",
+        "evaluation": "evaluate",
+        "insights": "insights",
+    },
     "Inspect": {"inspection": "status get-product rejected verify"},
     "Operate": {
         "keys": "add-key remove-key",

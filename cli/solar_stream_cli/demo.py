@@ -1,12 +1,14 @@
 """`demo`: a whole small shop, live, in a temporary store."""
 
+import math
 import os
 import re
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Annotated
@@ -36,26 +38,35 @@ def demo(
     console: Annotated[
         bool, typer.Option("--console", help="Stay up with the web console, until Ctrl-C.")
     ] = False,
+    storefront: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Stay up with this shop's page too.")
+    ] = None,
+    seconds: Annotated[float | None, typer.Option(min=0, help="Stay up only this long.")] = None,
 ) -> None:
     """Watch a made-up shop's search learn from clicks. It takes about a minute.
 
     Example: solar-stream demo --console
     """
     from solar_stream.client import Client
+    from solar_stream_cli.storefront import Storefront
 
     os.environ.setdefault(logs.LEVEL, "warning")  # For the workers, which inherit it.
-    for name in ("KEYS", "TLS_CERT", "TLS_KEY", "METRICS"):  # Those are for a real store's server.
+    for name in ("KEYS", "TLS_CERT", "TLS_KEY", "METRICS", "HTTP"):  # Those are a real store's.
         os.environ.pop(f"SOLAR_STREAM_{name}", None)
     stop, shop = lifecycle.stop_signal(), Shop(seed)
     output.say(
         f"This shop is made up: {len(shop.products)} products and their shoppers, from seed {seed}."
     )
-    with tempfile.TemporaryDirectory(prefix="solar-demo-") as folder:
+    with tempfile.TemporaryDirectory(prefix="solar-demo-") as folder, ExitStack() as opened:
+        page = storefront and opened.enter_context(closing(Storefront(storefront)))
         settings = {"training.checkpoint_seconds": 0.5, "ranker.seconds": 5}
         with Store.create(folder, products=1_000, settings=settings) as store:
-            store.add_products(shop.products)
+            store.set_field("category", searched=False)
+            store.add_products(shop.shelved)
         output.say("Starting the workers and the gRPC server; a first run also compiles kernels...")
         serving = Serving("127.0.0.1:0", console="127.0.0.1:0" if console else None)
+        if page:
+            serving = replace(serving, http="127.0.0.1:0", allow_origin=(page.origin,))
         with closing(start_all(Path(folder), serving, 1, "cpu")) as supervisor:
             announced = supervisor.wait_until_ready(stop)
             if stop.is_set():
@@ -65,9 +76,14 @@ def demo(
             with Client(announced["server"].split()[-1]) as client:
                 _stream_clicks(client, shop, stop)
                 _add_product(client, stop)
-                if url := re.search(r"http://\S+/", announced["server"]):
-                    _heading(f"Shoppers keep coming. Try it at {url[0]} and stop with Ctrl-C")
-                    while not stop.wait(1):
+                urls = dict(re.findall(r"(\w+) at (http://\S+/)", announced["server"]))
+                if page:
+                    page.server, urls["shop"] = urls.pop("HTTP"), page.url
+                if urls:
+                    places = " and ".join(urls.values())
+                    _heading(f"Shoppers keep coming. Try it at {places} and stop with Ctrl-C")
+                    end = time.monotonic() + (math.inf if seconds is None else seconds)
+                    while time.monotonic() < end and not stop.wait(1):
                         client.add_events(shop.clicks(5))
     output.say()
     output.say(

@@ -18,7 +18,7 @@ def add_key(
     rights: Annotated[
         str,
         typer.Option(
-            help="Any of search,events,catalog,undo; or browser, for a key in a web page."
+            help="Any of search,events,catalog,insights,undo; or browser, for a key in a web page."
         ),
     ],
     file: _File,

@@ -10,10 +10,10 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from solar_stream.analysis.filters import Condition, Range
 from solar_stream.errors import InputError, shown
 from solar_stream.records import parse_time
 from solar_stream.schema import as_number
-from solar_stream.search.filters import Condition, Range
 from solar_stream.search.matchers import MATCHERS
 from solar_stream.search.request import SearchOptions
 

@@ -147,7 +147,7 @@ def serve(
     share_port: Annotated[bool, typer.Option(hidden=True)] = False,
     store: StorePath = DEFAULT_STORE,
 ) -> None:
-    """Answer gRPC calls.
+    """Answer calls over gRPC and, with --http, over HTTP.
 
     Example: solar-stream serve --listen 127.0.0.1:50051 --processes 4
     """

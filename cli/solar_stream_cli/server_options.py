@@ -41,10 +41,18 @@ def _serving(
         bool, typer.Option("--console", help="Also serve a web page, and the calls over HTTP.")
     ] = False,
     console_listen: Annotated[str | None, _address(None, _CONSOLE_HELP)] = None,
+    http: Annotated[str | None, _address("HTTP", "Serve the HTTP API, with no console.")] = None,
+    allow_origin: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="URL", help="Let this site's pages search and send events. Repeat it."
+        ),
+    ] = None,
 ) -> Serving:
     web = console_listen or (address.CONSOLE if console else None)
     access = keys, tls_cert, tls_key, allow_anonymous
-    return Serving(listen, processes, *access, metrics, max_calls, web)
+    origins = tuple(map(address.origin, allow_origin or ()))
+    return Serving(listen, processes, *access, metrics, max_calls, web, http, origins)
 
 
 with_serving = option_group("serving", _serving)

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from solar_stream import Event, Product
 
@@ -20,6 +20,12 @@ _KINDS = {
     "Vacuum Flask": (30, ["thermos", "water bottle", "coffee bottle"]),
     "Headlamp": (35, ["head torch", "flashlight", "night running light"]),
     "Canister Stove": (60, ["camping cooker", "gas burner", "portable cooker"]),
+}
+_AISLES = {
+    "Footwear": ("Trail Runner", "Hiking Boot"),
+    "Clothing": ("Storm Shell", "Down Parka", "Fleece Pullover", "Merino Beanie"),
+    "Camping": ("Dome Tent", "Mummy Bag", "Canister Stove"),
+    "On the trail": ("Daypack 22L", "Vacuum Flask", "Headlamp"),
 }
 _COLOURS = {"Crimson": "red", "Cobalt": "blue", "Moss": "green", "Onyx": "black", "Amber": "yellow"}
 _BRANDS = ["Aldervale", "Brackwyn", "Corrafell", "Dunmarrow", "Eskerly", "Fenhollow"]
@@ -52,6 +58,20 @@ class Shop:
     @property
     def products(self) -> list[Product]:
         return [item.product for item in self._stock]
+
+    @property
+    def shelved(self) -> list[Product]:
+        """The products, with more fields for a storefront to filter by."""
+        aisles = {kind: aisle for aisle, kinds in _AISLES.items() for kind in kinds}
+
+        def with_more(item: _Stocked) -> Product:
+            fields, usual = item.product.fields, _KINDS[item.kind][0]
+            more = {"category": f"{aisles[item.kind]} > {item.kind}", "colour": item.colour}
+            return replace(
+                item.product, fields={**fields, **more, "sale": fields["price"] < 0.85 * usual}
+            )
+
+        return list(map(with_more, self._stock))
 
     def clicks(self, count: int) -> list[Event]:
         """Simulate clicks. Each shopper wants one product, describes it in their own words, and

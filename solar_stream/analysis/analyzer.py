@@ -11,7 +11,7 @@ from functools import cache, lru_cache, partial
 from itertools import chain
 from typing import NamedTuple
 
-from solar_stream.analysis import quantities, query_keys, text
+from solar_stream.analysis import listings, quantities, query_keys, text
 from solar_stream.analysis.languages import LANGUAGES, Language, Rules
 from solar_stream.analysis.stemming import Stemming
 from solar_stream.config import FORMAT_1_LANGUAGE, Config
@@ -110,6 +110,8 @@ class Analyzer:
         return self._cached_key(query) if isinstance(query, str) else query_keys.plain_key(query)
 
     def _key(self, query: str) -> bytes:
+        if listings.is_listing(query):
+            return hashing.key(query).to_bytes(8)
         if words := self.words(query):
             return hashing.key(" ".join([self.singular(w.text) for w in words])).to_bytes(8)
         return query_keys.plain_key(query)
@@ -122,7 +124,7 @@ class _Format1(Analyzer):
         return " ".join(text.words(query)) if isinstance(query, str) else query
 
     def key(self, query: Query) -> bytes:
-        return query_keys.plain_key(query)
+        return super().key(query) if listings.is_listing(query) else query_keys.plain_key(query)
 
 
 def _applier(rules: Rules) -> Callable[[str], str]:

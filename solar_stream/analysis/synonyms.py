@@ -15,6 +15,7 @@ from solar_stream import limits
 from solar_stream.analysis import text
 from solar_stream.errors import InputError, numbered, shown
 
+_CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ud800-\udfff]")
 _PIECE = re.compile(r"\\(.)|(=>|,)|(.)", re.DOTALL)
 _ESCAPED = re.compile(r"[\\,]|=(?=>)|^#")
 _LONGEST = 8_192
@@ -29,8 +30,10 @@ class Rule(NamedTuple):
     @classmethod
     def parse(cls, line: object) -> Self:
         """Read and check one rule. Its phrases are put in lower case and in order."""
-        if not isinstance(line, str) or not "".join(line.split()).isprintable():
+        if not isinstance(line, str):
             raise InputError(f'a rule must be text such as "sofa, couch", not {shown(line)}.')
+        if control := _CONTROL.search(line):
+            raise InputError(f"a rule must be text, with no character such as {control[0]!r}.")
         limits.at_most("the rule", len(line), _LONGEST, "characters")
         sides = [[""]]
         for escaped, separator, char in _PIECE.findall(line):

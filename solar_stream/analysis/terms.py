@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 
 import mmh3
 
-from solar_stream.analysis import text
+from solar_stream.analysis import codes, text
 from solar_stream.analysis.analyzer import Analyzer, Word
 
 TITLE, TEXT = 0, 1
@@ -84,6 +84,19 @@ def short_grams(word: str) -> list[str]:
     return [gram for gram in text.grams(word) if len(gram) < 3]
 
 
+def _grams_of(words: Sequence[Word]) -> list[str]:
+    return [gram for word in words for gram in short_grams(word.text)]
+
+
+def of_token(analyzer: Analyzer, token: str) -> tuple[int, ...]:
+    """Return the text terms by which one token can be found, as words or as a code."""
+    if (bare := token.strip(_AROUND)).isalpha() and bare.isascii() and not bare.isupper():
+        return (text_word(analyzer.undouble(bare.lower())),)
+    words = analyzer.words_of(token)
+    forms = _forms(words) if token.isascii() else _forms(words) + _grams_of(words)
+    return *map(text_word, forms), code(codes.squashed(token))
+
+
 def clear_caches() -> None:
     """Empty the caches. Entries that outlived a batch would keep its memory from being freed."""
     _gram.cache_clear()
@@ -111,6 +124,4 @@ class Terms:
         forms, spelt = _forms(words), {word.text: word.spelling for word in words}
         for form in forms:
             self.words[spelt.get(form, form)] = form
-        if not token.isascii():
-            forms += [gram for word in words for gram in short_grams(word.text)]
-        return packed([*map(text_word, forms)])
+        return packed([*map(text_word, forms if token.isascii() else forms + _grams_of(words))])

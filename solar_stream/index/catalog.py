@@ -1,6 +1,7 @@
 """The view of the products topic: each product, its doc id, and every index over them."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -11,7 +12,16 @@ import numpy as np
 
 from solar_stream.config import Config
 from solar_stream.errors import InputError
-from solar_stream.index import aliases, columns, lexicon, revisions, synonyms, vectors, versions
+from solar_stream.index import (
+    aliases,
+    columns,
+    lexicon,
+    revisions,
+    rules,
+    synonyms,
+    vectors,
+    versions,
+)
 from solar_stream.index.buckets import BucketIndex
 from solar_stream.index.pages import PagedTable
 from solar_stream.index.products import Stored, Unpacked
@@ -47,7 +57,7 @@ class Catalog(View):
 
     def __init__(self, folder: Path, config: Config) -> None:
         tables = ["numbers", RECORDS, "keys", "added", "first seen", "rejected", columns.TABLE]
-        tables += [*lexicon.TABLES, revisions.TABLE, aliases.TABLE, synonyms.TABLE]
+        tables += [*lexicon.TABLES, revisions.TABLE, aliases.TABLE, synonyms.TABLE, rules.TABLE]
         tables += [*versions.TABLES, *vectors.TABLES]
         super().__init__(Database.open(folder, tables, _FORMAT))
         self._doc_ids, self._records = self.db.tables["numbers"], self.db.tables[RECORDS]
@@ -61,6 +71,7 @@ class Catalog(View):
         self.columns = columns.Columns(self.db)
         self.aliases = aliases.Aliases(self.db)
         self.synonyms = synonyms.Synonyms(self.db)
+        self.rules = rules.Rules(self.db)
         self.vectors = vectors.Vectors(self.db)
         self._schema = (0, Schema({}, {}))
         try:
@@ -217,6 +228,9 @@ class Catalog(View):
                 if synonym := codec.decode_synonym(entry):
                     self.synonyms.change(txn, *synonym)
                     continue
+                if rule := codec.decode_rule(entry):
+                    self.rules.change(txn, *rule)
+                    continue
                 id_, product, patch = codec.decode_product(entry)
             except InputError as error:
                 rejections.append(Rejection(entry, str(error)))
@@ -347,7 +361,8 @@ class Catalog(View):
     ) -> None:
         """Update the lexicon, the columns and the vectors. A new price touches one page of one
         column, and nothing else."""
-        old_text, new_text, values = {}, {}, {}
+        old_text, new_text, titled = {}, {}, set()
+        values: dict[str, dict[int, object]] = defaultdict(dict)
         for doc_id, (old, new) in changed.items():
             was, old_values = old.indexed(before) if old else (None, {})
             now, new_values = new.indexed(after) if new else (None, {})
@@ -355,12 +370,15 @@ class Catalog(View):
                 old_text[doc_id] = was
             if now and was != now:
                 new_text[doc_id] = now
-            for name in old_values.keys() | new_values.keys():
+            if not (old and new) or old.title != new.title:
+                titled.add(doc_id // columns.PAGE)
+            for name in old_values.keys() | new_values.keys() if old else new_values:
                 # Compared as text, because to Python 1 equals True.
                 if not old or repr(new_values.get(name)) != repr(old_values.get(name)):
-                    values[name, doc_id] = new_values.get(name)
+                    values[name][doc_id] = new_values.get(name)
         self.lexicon.change(txn, old_text, new_text, self.doc_id_count(txn))
         self.columns.change(txn, values)
+        self.columns.touch(txn, columns.TITLES, titled)
         if reached := self.vectors.state(txn).reached:
             passed = {n: new for n, (_, new) in changed.items() if n < reached}
             self.vectors.change(txn, {n: p.summary(after) if p else "" for n, p in passed.items()})

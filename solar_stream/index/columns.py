@@ -2,23 +2,26 @@
 
 import struct
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from array import array
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import mmh3
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.schema import EXACT, as_number, scalars
+from solar_stream.schema import EXACT, as_number, as_text, scalars
 from solar_stream.util.database import Database, Transaction
 
 TABLE = "columns"
+GROUPS, TITLES = "", "title"
+"""Two columns that no field can be called. The first has a cell for every product: the exact name
+of its `group`, or 0. The second has no cells, but its versions say which titles have changed."""
 
 CELL = np.dtype([("doc_id", "<u4"), ("bits", "<u8")])
 
-_PAGE = 1_024
-_CELL = struct.Struct("<IQ")
+PAGE = 1_024
+_CELL, _NUMBER_CELL = struct.Struct("<IQ"), struct.Struct("<Id")
 _NAN = 0x7FF8 << 48
 
 
@@ -52,22 +55,42 @@ def cells(doc_id: int, value: Any) -> bytes:
     """Pack one (doc id, bits) cell for each item in a product's value that is not blank."""
     if type(value) is str:
         return _CELL.pack(doc_id, _text_bits(value)) if value and not value.isspace() else b""
+    if type(value) is float or (type(value) is int and abs(value) <= EXACT):
+        return _NUMBER_CELL.pack(doc_id, value + 0.0)
     if isinstance(value, list | dict) or value is None:
         return b"".join([cells(doc_id, item) for item in scalars(value)])
     return _CELL.pack(doc_id, bits(value))
+
+
+def group_name(value: Any) -> str:
+    """Return what a product shares with its variants, or "". It is an id, so it is exact."""
+    names = [name for each in scalars(value) if (name := as_text(each).strip())]
+    return f"group {names}" if names else ""
+
+
+def group_value(fields: Mapping[str, Any]) -> str | float:
+    """Return a product's value in `GROUPS`. It is in hex, as a column ignores letter case."""
+    return group_name(fields["group"]).encode().hex(" ") or 0 if "group" in fields else 0
 
 
 class Columns:
     """Maps (field, page of doc ids) to cells. A product with a list has a cell for each item."""
 
     def __init__(self, db: Database) -> None:
-        self._table = db.tables[TABLE]
+        self._db, self._table = db, db.tables[TABLE]
 
     def read(self, txn: Transaction, name: str, count: int) -> NDArray[Any]:
         """Return a field's cells, from the pages that cover the first `count` doc ids."""
-        keys = [_key(name, page) for page in range(-(-count // _PAGE))]
+        keys = [_key(name, page) for page in range(-(-count // PAGE))]
         pages = [page for _, page in txn.cursor(self._table).getmulti(keys)]
         return np.frombuffer(b"".join(pages), CELL)
+
+    def page(self, txn: Transaction, name: str, page: int) -> NDArray[Any]:
+        return np.frombuffer(txn.get(_key(name, page), b"", self._table), CELL)
+
+    def versions(self, txn: Transaction, name: str) -> bytes:
+        """Return how often each of a field's pages has changed, as uint32s."""
+        return bytes(self._db.get(txn, f"column {name}", b""))
 
     def has(self, txn: Transaction, name: str) -> bool:
         """Return whether a field or a path has ever had a value."""
@@ -81,18 +104,27 @@ class Columns:
             yield (name := cursor.key()[:-5].decode())
             key = _key(name, 2**32 - 1)
 
-    def change(self, txn: Transaction, values: Mapping[tuple[str, int], Any]) -> None:
-        """Set the value of each (field, doc id). None clears it."""
-        pages: dict[tuple[str, int], dict[int, Any]] = defaultdict(dict)
-        for (name, doc_id), value in values.items():
-            pages[name, doc_id // _PAGE][doc_id] = value
-        for (name, page), changed in pages.items():
-            key = _key(name, page)
-            stored = np.frombuffer(txn.get(key, b"", self._table), CELL)
-            touched = np.zeros(_PAGE, np.bool_)
-            touched[np.array(list(changed)) % _PAGE] = True
-            kept = stored[~touched[stored["doc_id"] % _PAGE]].tobytes()
-            txn.put(key, kept + b"".join(map(cells, changed, changed.values())), db=self._table)
+    def change(self, txn: Transaction, values: Mapping[str, Mapping[int, Any]]) -> None:
+        """Set each field's value for some doc ids. None clears it."""
+        for name, by_doc_id in values.items():
+            doc_ids = np.sort(np.fromiter(by_doc_id, np.int64, len(by_doc_id)))
+            pages, starts = np.unique(doc_ids // PAGE, return_index=True)
+            for page, changed in zip(pages.tolist(), np.split(doc_ids, starts[1:]), strict=True):
+                stored, touched = self.page(txn, name, page), np.zeros(PAGE, np.bool_)
+                touched[changed % PAGE], listed = True, changed.tolist()
+                kept = stored[~touched[stored["doc_id"] % PAGE]].tobytes()
+                added = b"".join(map(cells, listed, map(by_doc_id.__getitem__, listed)))
+                txn.put(_key(name, page), kept + added, db=self._table)
+            self.touch(txn, name, pages.tolist())
+
+    def touch(self, txn: Transaction, name: str, pages: Collection[int]) -> None:
+        """Note that these pages of a field have changed."""
+        if pages:
+            versions = array("I", self.versions(txn, name))
+            versions.extend([0] * (max(pages) + 1 - len(versions)))
+            for page in pages:
+                versions[page] += 1
+            self._db.put(txn, f"column {name}", versions.tobytes())
 
 
 def _key(name: str, page: int) -> bytes:

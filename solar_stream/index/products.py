@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgpack
 
 from solar_stream.analysis import codes, markup
+from solar_stream.index import columns
 from solar_stream.index.lexicon import Document
 from solar_stream.records import Product
 from solar_stream.schema import Schema, convert
@@ -46,7 +47,8 @@ class Unpacked(NamedTuple):
 
     def indexed(self, schema: Schema) -> tuple[Document, dict[str, Any]]:
         """Return what the lexicon holds for this product, and its value for each column."""
-        texts, own_codes, values = dict[int, str](), list[str](), {}
+        texts, own_codes = dict[int, str](), list[str]()
+        values: dict[str, Any] = {columns.GROUPS: columns.group_value(self.fields)}
         for field, value in schema.flattened(self.fields) if self.fields else ():
             if field.filtered:
                 values[field.name] = convert(field.type, value)

@@ -2,18 +2,20 @@
 
 import itertools
 import json
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from solar_stream import limits
-from solar_stream.analysis.synonyms import Rule
+from solar_stream.analysis.synonyms import Rule as Synonyms
 from solar_stream.errors import InputError, NotFoundError, shown
 from solar_stream.index import resync, revisions
 from solar_stream.index.catalog import Catalog
 from solar_stream.ingest import bulk
 from solar_stream.log import codec
 from solar_stream.log.interface import Message
+from solar_stream.log.rules import Rule
 from solar_stream.node import Node
 from solar_stream.records import Product
 from solar_stream.schema import Field, Schema, check_override, fits
@@ -162,11 +164,12 @@ class CatalogWriter:
         return schema.overridden(name, override).fields[name]
 
     def change_synonyms(
-        self, added: Collection[Rule] = (), removed: Collection[Rule] | None = ()
+        self, added: Collection[Synonyms] = (), removed: Collection[Synonyms] | None = ()
     ) -> int:
         """Add and remove rules, and return how many of those given made a difference. If `removed`
         is None, all others go."""
         self._node.check_declared()
+        _check_replacement(added, removed)
         with self._turn():
             with self._catalog.db.read() as txn:
                 present = set(self._catalog.synonyms.rules(txn))
@@ -184,6 +187,32 @@ class CatalogWriter:
                 codec.encode_synonym(rule, removed=rule in gone) for rule in sorted(new | gone)
             ]
             self._append(messages)
+        return len(new) + len(set(removed or ()))
+
+    def change_rules(
+        self, added: Collection[Rule] = (), removed: Collection[str] | None = ()
+    ) -> int:
+        """Add or replace some rules, remove others by their ids, and return how many were given. If
+        `removed` is None, all others go."""
+        self._node.check_declared()
+        _check_replacement(added, removed)
+        new = {rule.id: rule for rule in added}
+        if len(new) < len(added):
+            (twice, _), *_ = Counter(rule.id for rule in added).most_common(1)
+            raise InputError(f"two rules have the id {shown(twice)}.")
+        with self._turn():
+            with self._catalog.db.read() as txn:
+                present = {rule.id for rule in self._catalog.rules.all(txn)}
+                for rule in added:
+                    rule.check_fields(self._catalog.schema(txn))
+            if missing := sorted(set(removed or ()) - present):
+                raise NotFoundError(
+                    f"there is no rule {shown(missing[0])}. See `solar-stream rules`."
+                )
+            gone = present - new.keys() if removed is None else set(removed)
+            count = len(new.keys() | present - gone)
+            limits.at_most("the store", count, limits.RULES, "rules with these")
+            self._append([codec.encode_rule(id_, new.get(id_)) for id_ in [*sorted(gone), *new]])
         return len(new) + len(set(removed or ()))
 
     def close(self) -> None:
@@ -216,10 +245,16 @@ class Checker:
         return Message(product.id.encode(), codec.pack(record))
 
 
+def _check_replacement(added: Collection[object], removed: object) -> None:
+    if removed is None and not added:  # As a failed export would.
+        raise InputError("the files hold no rule, so replacing would remove them all.")
+
+
 def settings_of(catalog: Catalog, txn: Transaction) -> list[Message]:
-    """Return the messages that set a catalog's overrides and synonyms."""
+    """Return the messages that set a catalog's overrides, synonyms and rules."""
     overrides = itertools.starmap(codec.encode_override, catalog.schema(txn).overrides.items())
-    return [*overrides, *map(codec.encode_synonym, catalog.synonyms.rules(txn))]
+    rules = (codec.encode_rule(rule.id, rule) for rule in catalog.rules.all(txn))
+    return [*overrides, *map(codec.encode_synonym, catalog.synonyms.rules(txn)), *rules]
 
 
 def _current(node: Node, txn: Transaction, id_: str) -> dict[str, Any] | None:

@@ -52,7 +52,11 @@ class ProductLookup:
         ids = self.ids(event.products, skus=skus)
         page = event.shown and self.ids(event.shown, skus=skus)
         same = (ids, page) == (event.products, event.shown)
-        return event if same else replace(event, products=ids, shown=page)
+        return (
+            event
+            if same
+            else replace(event, products=ids, shown=page, pinned=self.ids(event.pinned))
+        )
 
     def knows(self, event: Event) -> bool:
         """Return whether the event names at least one product in the catalog."""
@@ -67,12 +71,17 @@ def appender(node: Node) -> Callable[[Sequence[Message]], object]:
     return partial(node.log.append, "events")
 
 
-def add(node: Node, events: Iterable[object]) -> int:
-    """Check all the events, then append them to the log, and return how many there were."""
+def add(
+    node: Node, events: Iterable[object], on_choice: Callable[[str], object] | None = None
+) -> int:
+    """Check all the events, then append them to the log, and return how many there were.
+    `on_choice` is given each search id."""
     lookup = ProductLookup(node)
 
     def encode(given: object) -> Message:
         event = pseudonymised(Event.of(given), node.cluster.secret)
+        if on_choice and event.search_id:
+            on_choice(event.search_id)
         return codec.encode_event(lookup.resolved(event))
 
     messages = numbered("event", events, encode)

@@ -13,8 +13,10 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 
 from solar_stream import limits
+from solar_stream.analysis.listings import is_listing
 from solar_stream.errors import SolarStreamError
 from solar_stream.ingest import event_writer, search_ids
+from solar_stream.ingest.keystrokes import Keystrokes
 from solar_stream.log import codec
 from solar_stream.log.interface import Message
 from solar_stream.node import Node
@@ -50,6 +52,7 @@ class Tracker:
         self._node, self._node_guard = node, node_guard
         self._changed = threading.Condition()  # Guards all that follows.
         self._queue: deque[Message] = deque()  # A page stays in it until the log has it.
+        self._keystrokes = Keystrokes()
         self._bytes = self._written = self._dropped = self._failures = 0
         self._hurry = self._closed = False
         self._thread: threading.Thread | None = None
@@ -67,21 +70,44 @@ class Tracker:
         user = request.user and pseudonyms.of(request.user, secret)
         page = codec.encode_event(
             Event(
-                query, shown=shown, user=user, variant=request.variant, search_id=result.search_id
+                query,
+                shown=shown,
+                user=user,
+                variant=result.variant,
+                search_id=result.search_id,
+                matches=result.total,
+                pinned=tuple([hit.id for hit in result.hits if hit.match == "rule"]),
+                later_page=bool(request.offset or request.page_token),
             )
         )
-        size = _size([page])
         with self._changed:
-            if self._bytes + size > _QUEUE_BYTES:
-                self._drop(1, "too many are waiting for the log")
-                return
-            self._queue.append(page)
-            self._bytes += size
+            idle = not self._queue and self._keystrokes.patience() is None
+            if (typist := request.user or request.typist) and isinstance(query, str):
+                self._put(self._keystrokes.overtake(typist, "" if is_listing(query) else query))
+            if typist and isinstance(query, str) and request.prefix:
+                self._keystrokes.hold(typist, query, result.search_id, page)
+            else:
+                self._put([page])
             if self._thread is None:
                 self._thread = threading.Thread(target=self._run, name="tracking", daemon=True)
                 self._thread.start()
                 atexit.register(self.close)  # For a script that never closes its store.
-            elif len(self._queue) == 1:
+            elif idle:
+                self._changed.notify_all()
+
+    def chosen(self, search_id: str) -> None:
+        """Note that a shopper has chosen on this page, which was therefore no mere keystroke."""
+        with self._changed:
+            self._put(self._keystrokes.take(search_id))
+
+    def _put(self, pages: Sequence[Message]) -> None:
+        for page in pages:
+            if self._bytes + (size := _size([page])) > _QUEUE_BYTES:
+                self._drop(1, "too many are waiting for the log")
+                continue
+            self._queue.append(page)
+            self._bytes += size
+            if len(self._queue) == 1:
                 self._changed.notify_all()
 
     def age(self, search_id: str) -> float | None:
@@ -107,6 +133,8 @@ class Tracker:
     def close(self) -> None:
         """Flush the queue, and drop whatever the log did not take."""
         atexit.unregister(self.close)
+        with self._changed:
+            self._put(self._keystrokes.settled(everything=True))
         self.flush()
         with self._changed:
             left, self._closed = len(self._queue), True
@@ -133,7 +161,10 @@ class Tracker:
     def _next_batch(self, pause: float) -> list[Message]:
         """Wait for pages, and return the oldest. It returns none once the tracker is closed."""
         with self._changed:
-            self._changed.wait_for(lambda: self._queue or self._closed)
+            self._put(self._keystrokes.settled())
+            while not (self._queue or self._closed):
+                self._changed.wait(self._keystrokes.patience())
+                self._put(self._keystrokes.settled())
             if pause or len(self._queue) < _BATCH:
                 wait = pause or _LINGER_SECONDS
                 self._changed.wait_for(lambda: self._hurry or self._closed, wait)

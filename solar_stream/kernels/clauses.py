@@ -70,6 +70,11 @@ def count(packed: bytes) -> int:
     return sum([term & _FIRST for term in memoryview(packed).cast("Q")]) // _FIRST
 
 
+def matching_terms(packed: NDArray[np.uint64]) -> frozenset[int]:
+    """Return the hashes of the terms by which a product can match."""
+    return frozenset(term & _HASH for term in packed.tolist() if term >> _KIND & 7 != HINT)
+
+
 class Plan(NamedTuple):
     """A query, decoded. The first arrays have a row for each term."""
 

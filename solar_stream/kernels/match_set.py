@@ -16,9 +16,10 @@ from solar_stream.kernels.bm25 import LexiconView, Walk, Weighed
 from solar_stream.kernels.clauses import MOST_REQUIRED
 from solar_stream.kernels.jit import kernel
 
-Found: TypeAlias = tuple[Weighed, DocIds, Floats, bool, float, int]
+Found: TypeAlias = tuple[Weighed, DocIds, Floats, bool, float, int, DocIds]
 """The result of `search`: the query, the doc ids with their scores from the walk, whether a longer
-walk would find no others, the least share that makes a match, and the number of matches."""
+walk would find no others, the least share that makes a match, the number of matches that are
+allowed, and all matches."""
 
 _ALL, _NOTHING = 0.99999, 2.0  # The share of a product with every word, and one that none has.
 _ENOUGH, _PRODUCTS_EACH = 10, 1_000  # So many with every word are no accident, or one in so many.
@@ -63,13 +64,16 @@ def search(
     required = _idf(table, np.int64(walked.bits.sum())) + np.float32(1e-9)
     least = _least_share(lexicon, keys, walked, table, required)
     total, needed = 0, np.float32(least * required)
+    every, count = np.empty(len(masks) + 1, np.uint32), 0
     for i in range(len(masks) if least < _NOTHING else 0):
         matches = _idf(table, np.int64(masks[i])) >= needed
+        every[count], count = doc_ids[i], count + int(matches)
         if strict:
             doc_ids[total], scores[total] = doc_ids[i], scores[i]
         total += int(matches & (allowed[doc_ids[i]] if len(allowed) else True))
     kept = total if strict else len(doc_ids)
-    return walked.query, doc_ids[:kept], scores[:kept], walked.whole or strict, least, total
+    whole = walked.whole or strict
+    return walked.query, doc_ids[:kept], scores[:kept], whole, least, total, every[:count]
 
 
 @kernel

@@ -8,9 +8,10 @@ import msgpack
 
 from solar_stream import limits
 from solar_stream.analysis.query_keys import plain_key
-from solar_stream.analysis.synonyms import Rule
+from solar_stream.analysis.synonyms import Rule as Synonyms
 from solar_stream.errors import InputError, shown
 from solar_stream.log.interface import Entry, Message
+from solar_stream.log.rules import Rule
 from solar_stream.records import Event, Product, parse_id
 from solar_stream.schema import check_override
 from solar_stream.util import hashing, pseudonyms
@@ -19,6 +20,7 @@ _MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 # Marks a field's settings in the products topic. No id can start with it, as it is not UTF-8.
 _OVERRIDE = b"\xff"
 _SYNONYM = b"\xfe"  # The same, for a rule of synonyms.
+_RULE = b"\xfd"  # And for a merchandising rule.
 _PATCH = ""  # No field can have this name.
 _FORMAT_1_KEYS = ("query", "products", "weight", "time", "source", "seq")
 
@@ -75,7 +77,7 @@ def decode_override(entry: Entry) -> tuple[str, dict[str, Any]] | None:
     return record["field"], check_override(record["field"], record.get("settings"))
 
 
-def encode_synonym(rule: Rule, *, removed: bool = False) -> Message:
+def encode_synonym(rule: Synonyms, *, removed: bool = False) -> Message:
     """Encode a rule of synonyms or its removal, as a message for the products topic.
 
     A removal is no tombstone, which would expire, and leave the rule on a host that was away.
@@ -84,14 +86,30 @@ def encode_synonym(rule: Rule, *, removed: bool = False) -> Message:
     return Message(key, pack({"synonyms": None if removed else str(rule)}))
 
 
-def decode_synonym(entry: Entry) -> tuple[bytes, Rule | None] | None:
+def decode_synonym(entry: Entry) -> tuple[bytes, Synonyms | None] | None:
     """Return a rule's key and the rule, unless it was removed. Return None for any other entry."""
     if not entry.key or not entry.key.startswith(_SYNONYM):
         return None
     record = unpack(entry.value)
     if not isinstance(record, dict) or "synonyms" not in record or len(entry.key) != 9:
         raise InputError("the key is not UTF-8.")
-    return entry.key, None if record["synonyms"] is None else Rule.parse(record["synonyms"])
+    return entry.key, None if record["synonyms"] is None else Synonyms.parse(record["synonyms"])
+
+
+def encode_rule(id_: str, rule: Rule | None) -> Message:
+    """Encode a merchandising rule or, as for synonyms, its removal."""
+    return Message(_RULE + id_.encode(), pack({"id": id_, "rule": rule and rule.to_record()}))
+
+
+def decode_rule(entry: Entry) -> tuple[str, Rule | None] | None:
+    """Return a rule's id and the rule, unless it was removed. Return None for any other entry."""
+    if not entry.key or not entry.key.startswith(_RULE):
+        return None
+    record = unpack(entry.value)
+    if not isinstance(record, dict) or "rule" not in record:
+        raise InputError("the key is not UTF-8.")
+    rule = None if record["rule"] is None else Rule.of(record["rule"])
+    return rule.id if rule else parse_id(record.get("id")), rule
 
 
 def encode_event(given: object, *, leave_room: bool = False) -> Message:

@@ -1,6 +1,7 @@
 """One consistent view of everything that a query is answered from."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -22,10 +23,12 @@ from solar_stream.models.published import Models
 from solar_stream.node import Node
 from solar_stream.records import Query
 from solar_stream.schema import Schema
-from solar_stream.search import filters
 from solar_stream.search.reading.reader import Reader, Reading
 from solar_stream.search.reading.synonyms import Thesaurus
 from solar_stream.search.request import Request
+from solar_stream.search.rules import Rulebook
+from solar_stream.search.values.mirror import Mirror, Values
+from solar_stream.search.values.passing import Mask, passing
 from solar_stream.util.database import Transaction
 
 _EVERYTHING: NDArray[np.bool_] = np.empty(0, np.bool_)
@@ -60,6 +63,8 @@ class CatalogView(NamedTuple):
     encoded_by: tuple[str, str]
     """The identity of the encoder that made the vectors, if there are any."""
     vectors: VectorsView
+    rules: Rulebook | None
+    """None if there are no rules."""
 
 
 class ClickView(NamedTuple):
@@ -99,6 +104,8 @@ class Context:
     """Which doc ids pass the filters. Empty if there is no filter."""
     passing: int
     """How many products pass the filters."""
+    masks: Sequence[Mask] = ()
+    """Which pass each of the request's conditions, and then anything else that `allowed` needs."""
     held_out: bool = False
     """Whether the models are known not to have learnt this query, as when fitting the ranker."""
     # In Python 3.11, a `cached_property` would let only one thread at a time read its query.
@@ -109,7 +116,9 @@ class Context:
         """The query as the catalog understands it."""
         if self._reading is None:
             query, products = self.query if isinstance(self.query, str) else "", self.products
-            self._reading = products.reader.read(query, self.txn, products.lexicon, products.keys)
+            self._reading = products.reader.read(
+                query, self.txn, products.lexicon, products.keys, self.request.prefix
+            )
         return self._reading
 
     @property
@@ -132,6 +141,27 @@ class Context:
             return False
         features, values = np.frombuffer(of_word(word), "<u4"), np.frombuffer(b"", "<f4")
         return len(nets.activate(self.models.nets, features, values)[nets.ANSWERING]) > 0
+
+    @property
+    def values(self) -> Values:
+        products = self.products
+        return Values(self.opener.mirror, self.catalog, self.txn, products.schema, products.count)
+
+    def narrowed(self, mask: Mask) -> "Context":
+        """Return a context that allows only products which are also in this mask."""
+        allowed = mask & (self.allowed if len(self.allowed) else self.values.present())
+        count = int(np.count_nonzero(allowed))
+        return replace(self, allowed=allowed, passing=count, masks=[*self.masks, mask])
+
+    def unfiltered(self) -> "Context":
+        return replace(self, allowed=_EVERYTHING, passing=self.products.size, masks=())
+
+    def asking(self, **options: object) -> "Context":
+        """Return a context whose request has other values for these options."""
+        request = copy.copy(self.request)
+        for name, value in options.items():
+            setattr(request, name, value)
+        return replace(self, request=request)
 
     def for_query(self, query: Query) -> "Context":
         """Return a context for another query that shares this one's transactions and filters."""
@@ -157,6 +187,8 @@ class Contexts:
         self.secret = node.config.store_id.encode()
         """The key that hides group names in page tokens. Every node of the store has it, and no
         client does."""
+        self.mirror = Mirror()
+        self._rules: tuple[object, Rulebook | None] | None = None
         self._products: CatalogView | None = None
         self._click_view: ClickView | None = None
         self._thesaurus: tuple[object, Thesaurus] | None = None
@@ -172,16 +204,16 @@ class Contexts:
                 self._products = products = self._read_products(txn, models.id)
             if click_view is None or click_view.version != clicks_txn.id():
                 self._click_view = click_view = self._read_clicks(clicks_txn)
-            allowed, passing = _EVERYTHING, products.size
-            if request.filters:
-                allowed = filters.passing(self._catalog, txn, request.filters)
-                passing = int(np.count_nonzero(allowed))
+            views = self._catalog, txn, products, self._clicks, clicks_txn, click_view
+            unfiltered = *views, _EVERYTHING, products.size
+            context = Context(self, query, key, request, self._settings, models, *unfiltered)
+            for condition in request.conditions:
+                context = context.narrowed(passing(context.values, condition))
         except BaseException:
             txn.abort()
             clicks_txn.abort()
             raise
-        views = self._catalog, txn, products, self._clicks, clicks_txn, click_view
-        return Context(self, query, key, request, self._settings, models, *views, allowed, passing)
+        return context
 
     def _read_products(self, txn: Transaction, model: str) -> CatalogView:
         catalog, tree = self._catalog, self._catalog_file.tree
@@ -197,7 +229,16 @@ class Contexts:
         indexes = *arrays, records, buckets, terms, reader
         meaning = tree(txn, vectors.VECTORS), tree(txn, vectors.SIGNS), catalog.vectors.mean(txn)
         encoder = catalog.vectors.state(txn)[:2]
-        return CatalogView(txn.id(), model, count, size, schema, *indexes, encoder, meaning)
+        others = encoder, meaning, self._rules_for(txn)
+        return CatalogView(txn.id(), model, count, size, schema, *indexes, *others)
+
+    def _rules_for(self, txn: Transaction) -> Rulebook | None:
+        stored, kept = self._catalog.rules, self._rules
+        version = analyzer, _ = self._catalog.lexicon.analyzer(txn), stored.version(txn)
+        if kept is None or kept[0] != version:
+            rules = stored.all(txn)
+            self._rules = kept = version, Rulebook(rules, analyzer) if rules else None
+        return kept[1]
 
     def _reader_for(self, txn: Transaction) -> Reader:
         """Keep the reader, and all that it remembers, through writes that change no word."""

@@ -30,6 +30,7 @@ POPULARITY, EVENTS, QUERIES, NEW, REACH, ECHO, ALL_VOTES, _WIDTH = range(8)
 - how far a model's liking for it may be just an echo of this query's own votes, from 0 to 1;
 - its decayed votes, with this query's."""
 
+_AT_ONCE = 256
 _ENOUGH_REACH = 0.6  # With this much, other queries alone would explain why a model likes it.
 
 
@@ -42,6 +43,26 @@ def history_of(context: Context, doc_ids: DocIds, clicks: Floats) -> Floats:
     if context.held_out:
         rows[:, ECHO], rows[:, ALL_VOTES] = 0, rows[:, POPULARITY]
     return rows
+
+
+def popularity(context: Context) -> Floats:
+    """Return the decayed votes of every doc id."""
+    view = context.click_view
+    return _votes(context.products.keys, view.popularity, view.spans, view.calendar.half_life)
+
+
+@kernel
+def _votes(
+    keys: NDArray[np.uint64], popularity: BTree, spans: NDArray[np.float64], half_life: float
+) -> Floats:
+    found = np.zeros(len(keys), np.float32)
+    for start in range(0, len(keys), _AT_ONCE):
+        addresses, sizes = find(popularity, keys[start : start + _AT_ONCE])
+        for i, at in enumerate(addresses):
+            if sizes[i]:
+                age = _active_since(f64(at + TIME_AT), spans) / half_life
+                found[start + i] = f64(at + COUNT_AT) * np.exp2(-age)
+    return found
 
 
 @kernel

@@ -14,9 +14,12 @@ from solar_stream.search import ranker
 from solar_stream.search.context import Context
 from solar_stream.search.features.group import Candidates
 from solar_stream.search.history import ALL_VOTES, history_of
-from solar_stream.search.matchers import ALWAYS_ON, MATCHERS
+from solar_stream.search.matchers import ALWAYS_ON, MATCHERS, SEMANTIC
 from solar_stream.search.matchers.built import BuiltMatch
+from solar_stream.search.matchers.lexical import LexicalMatch
 from solar_stream.search.matchers.match import DEPTH, Match
+
+_UNTAUGHT = ("lexical", SEMANTIC)
 
 
 class Scored(NamedTuple):
@@ -40,6 +43,9 @@ class Matching:
     def __init__(self, context: Context) -> None:
         self._context = context
         names = context.request.matchers or (*ALWAYS_ON, *context.models.optional)
+        if not context.request.learning:
+            names = [name for name in names if name in _UNTAUGHT]
+        self._alone = len(set(names)) == 1 and context.request.learning
         self.matches: dict[str, Match] = {
             name: BuiltMatch(context, name) if matcher.built else matcher.implementation(context)
             for name, matcher in MATCHERS.items()
@@ -49,11 +55,16 @@ class Matching:
     def candidates(self, depth: int) -> tuple[DocIds, list[DocIds]]:
         """Return the union of the matchers' best products, and the separate list of each matcher
         that may have more."""
-        if len(self.matches) > 1:
+        if not self._alone:
             depth = max(depth, DEPTH)
         found = [match.candidates(depth) for match in self.matches.values()]
         union = found[0] if len(found) == 1 else distinct(np.concatenate(found))
         return union, [doc_ids for doc_ids in found if len(doc_ids) >= depth]
+
+    def has_more_matches(self, depth: int) -> bool:
+        """Whether words match more products than a proposal of this depth must hold."""
+        lexical = self.matches.get("lexical")
+        return isinstance(lexical, LexicalMatch) and lexical.total > depth
 
     def named_product(self) -> int | None:
         """Return the doc id of a product that the query names outright, if a matcher finds one."""
@@ -70,11 +81,13 @@ class Matching:
                 width = MATCHERS[name].implementation.width
                 signals[name] = np.zeros((len(doc_ids), width), np.float32)
         history = history_of(self._context, doc_ids, signals["clicks"])
+        if not self._context.request.learning:
+            history.fill(0)
         return Candidates(self._context, doc_ids, signals, history)
 
     def score(self, doc_ids: DocIds) -> Scored:
         """Score with the ranker or, if there is only one matcher, with that matcher alone."""
-        if len(self.matches) == 1:
+        if self._alone:
             ((name, match),) = self.matches.items()
             signals = match.signals(doc_ids)
             return Scored(signals[:, SCORE].copy(), {name: signals}, None)

@@ -7,18 +7,20 @@ import threading
 from collections.abc import Sequence
 
 from solar_stream import limits
+from solar_stream.analysis import listings
 from solar_stream.errors import NotFoundError, shown
-from solar_stream.kernels import records
+from solar_stream.kernels import columns, records
 from solar_stream.kernels.arrays import NO_DOCS
 from solar_stream.models.published import placeholder
 from solar_stream.node import Node
 from solar_stream.records import Query
-from solar_stream.search.collectors import matches
-from solar_stream.search.collectors.page import Page
+from solar_stream.search import suggestions
+from solar_stream.search.collectors import listing, matches
 from solar_stream.search.context import Contexts
 from solar_stream.search.loader import ModelLoader
 from solar_stream.search.matching import Matching
-from solar_stream.search.request import Request, SearchResult
+from solar_stream.search.request import Request, SearchResult, Suggestion
+from solar_stream.search.results import Results
 
 _logger = logging.getLogger(__name__)
 
@@ -34,6 +36,7 @@ class Searcher:
         self._node = node
         self._contexts = Contexts(node)
         self._loader = ModelLoader(node)
+        self._popularity = listing.Popularity()
         self.refresh()
         self._closing = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="checkpoints", daemon=True)
@@ -41,8 +44,18 @@ class Searcher:
 
     def search(self, query: Query, request: Request) -> SearchResult:
         with self._contexts.open(self._loader.current, query, request) as context:
-            page = Page(context)
-            return page.fill(page.propose())
+            return Results(context).collect()
+
+    def browse(self, request: Request) -> SearchResult:
+        """List the products that pass the request's filters."""
+        name = listings.name_of(request.conditions)
+        with self._contexts.open(self._loader.current, name, request) as context:
+            return Results(context, popularity=self._popularity).collect()
+
+    def suggest(self, typed: str, k: int) -> list[Suggestion]:
+        request = Request(k, strict=True, prefix=True, fields=())
+        with self._contexts.open(self._loader.current, typed, request) as context:
+            return suggestions.suggest(context)
 
     def search_all(self, queries: Sequence[Query], request: Request) -> list[SearchResult]:
         """Answer many queries with the same request, in order.
@@ -54,9 +67,10 @@ class Searcher:
         results: list[SearchResult] = []
         for start in range(0, len(queries), _TOGETHER):
             with self._contexts.open(self._loader.current, "", request) as context:
-                pages = [Page(context.for_query(q)) for q in queries[start : start + _TOGETHER]]
-                proposed = [page.propose() for page in pages]
-                results += map(Page.fill, pages, proposed)
+                pages = [Results(context.for_query(q)) for q in queries[start : start + _TOGETHER]]
+                for page in pages:
+                    page.prepare()
+                results += map(Results.collect, pages)
         return results
 
     def related(self, id_: str, request: Request) -> SearchResult:
@@ -67,8 +81,7 @@ class Searcher:
                 raise NotFoundError(f"there is no product {shown(id_)}.")
             query = product.title[: limits.QUERY_CHARACTERS] or clicks.last_query(clicks_txn, id_)
         with self._contexts.open(self._loader.current, query, request) as context:
-            page = Page(context, besides=product)
-            return page.fill(page.propose())
+            return Results(context, besides=product).collect()
 
     def warm_up(self) -> None:
         """Run the kernels once, even in an empty store, so that no search waits to compile them."""
@@ -81,6 +94,8 @@ class Searcher:
             matches.of_candidates(context, matching, NO_DOCS, scored, None)
             records.best(context.products.records, NO_DOCS, scored.scores, 0.0, 1)
             context.products.reader.warm_up(context.products.lexicon, context.products.keys)
+            columns.warm_up()
+            listing.warm_up(context)
 
     def refresh(self) -> None:
         """Load any new checkpoints now, without waiting for the background thread."""

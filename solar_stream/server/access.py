@@ -42,6 +42,9 @@ class Access:
         if self.keys and not self.certificate and not _is_loopback(listen):
             _logger.warning("Keys will reach %s in plain text, as there is no --tls-cert", listen)
 
+    def url(self, listen: str) -> str:
+        return f"http{'s' if self.certificate else ''}://{listen}/"
+
     def tls(self) -> ssl.SSLContext | None:
         """Return a TLS context from the files as they are now, or None if there is no
         certificate."""

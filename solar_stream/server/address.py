@@ -16,6 +16,14 @@ def split(address: str) -> tuple[str, int]:
     return match[1], int(match[2])
 
 
+def origin(given: str) -> str:
+    """Check a web page's origin, and return it as a browser sends it."""
+    found = re.fullmatch(r"(https?://(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d{1,5})?)/?", given.lower())
+    if given != "*" and not found:
+        raise InputError(f"an origin must be like https://shop.example, not {shown(given)}.")
+    return re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", found[1]) if found else given
+
+
 def unusable(address: str) -> SolarStreamError:
     """Return the error to raise for an address that cannot be listened on."""
     return SolarStreamError(

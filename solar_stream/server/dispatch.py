@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from operator import methodcaller
 from typing import Any, NoReturn
 
 import grpc
@@ -27,6 +28,7 @@ from solar_stream.server.v1 import solar_stream_pb2 as pb
 _logger = logging.getLogger(__name__)
 
 _THREADS = 16
+_SERIALISE = methodcaller("SerializeToString")
 _CODES = {
     DeniedError: grpc.StatusCode.PERMISSION_DENIED,
     NotFoundError: grpc.StatusCode.NOT_FOUND,
@@ -40,18 +42,33 @@ _CODES = {
 _CALLS = {  # Each call's thread pool, and the rights that allow it. Any one of them is enough.
     "Search": ("search", {"search", "browser"}),
     "BatchSearch": ("search", {"search", "browser"}),
+    "InstantSearch": ("search", {"search", "browser"}),
+    "Browse": ("search", {"search", "browser"}),
+    "Suggest": ("search", {"search", "browser"}),
     "GetProduct": ("search", {"search", "catalog", "browser"}),
     "RecordEvents": ("events", {"events", "browser"}),
     "Rollback": ("undo", {"undo"}),
     "ListSynonyms": ("catalog", {"catalog"}),
     "AddSynonyms": ("catalog", {"catalog"}),
     "RemoveSynonyms": ("catalog", {"catalog"}),
+    "ListRules": ("catalog", {"catalog"}),
+    "UpsertRules": ("catalog", {"catalog"}),
+    "RemoveRules": ("catalog", {"catalog"}),
+    "GetInsights": ("insights", {"insights"}),
     "ForgetUsers": ("undo", {"undo"}),
     "UpsertProducts": ("catalog", {"catalog"}),
     "UpdateProducts": ("catalog", {"catalog"}),
     "RemoveProducts": ("catalog", {"catalog"}),
     "GetStatus": ("status", set(PRIVATE_RIGHTS)),
 }
+
+
+def rights_for(name: str) -> set[str]:
+    return _CALLS[name][1]
+
+
+def is_for_browsers(name: str) -> bool:
+    return "browser" in rights_for(name)
 
 
 class _Pool(ThreadPoolExecutor):
@@ -90,7 +107,7 @@ class RefusedError(Exception):
 class Dispatcher(grpc.GenericRpcHandler):
     """Admits calls and runs them, by the same rules for both transports.
 
-    gRPC calls `service`. HTTP calls `admit` and then `answer`.
+    gRPC calls `service`. HTTP calls `admit` and then `submit`.
     """
 
     def __init__(
@@ -132,35 +149,35 @@ class Dispatcher(grpc.GenericRpcHandler):
             raise self._refusal(name, grpc.StatusCode.RESOURCE_EXHAUSTED, cause)
         return key
 
-    def is_for_browsers(self, name: str) -> bool:
-        """Whether a browser key could make this call. A server without keys has no such call."""
-        return self._keys is not None and name in _CALLS and "browser" in _CALLS[name][1]
-
-    def answer(self, name: str, parse: Callable[[], Any], caller: Caller) -> Any:
-        """Run an admitted call on its thread pool, and wait for the reply."""
+    def submit(
+        self, name: str, work: Callable[[], Any], write: Callable[[Any], bytes]
+    ) -> Future[bytes]:
+        """Run an admitted call on its thread pool, and write its reply there."""
         try:
-            running = self._pool_of[name].submit(
-                self._run, name, parse, caller, time.perf_counter()
-            )
+            return self._pool_of[name].submit(self._run, name, work, write, time.perf_counter())
         except RuntimeError:
             raise RefusedError(grpc.StatusCode.UNAVAILABLE, "the server is stopping.") from None
-        return running.result()
 
     def _run_for_grpc(
         self, call: Any, key: Key, arrived: float, request: bytes, context: grpc.ServicerContext
     ) -> bytes:
         """Run a call from its request's bytes to its reply's. It parses the request itself, as gRPC
         would report bad bytes as an internal error."""
-        parse = partial(getattr(pb, call.input_type.name).FromString, request)
+
+        def work() -> Any:
+            parsed = getattr(pb, call.input_type.name).FromString(request)
+            return getattr(self._service, call.name)(parsed, Caller(key, context.is_active))
+
         try:
-            reply = self._run(call.name, parse, Caller(key, context.is_active), arrived)
+            return self._run(call.name, work, _SERIALISE, arrived)
         except RefusedError as refusal:
             _abort(refusal, None, context)
-        return bytes(reply.SerializeToString())
 
-    def _run(self, name: str, parse: Callable[[], Any], caller: Caller, arrived: float) -> Any:
+    def _run(
+        self, name: str, work: Callable[[], Any], write: Callable[[Any], bytes], arrived: float
+    ) -> bytes:
         try:
-            reply = getattr(self._service, name)(parse(), caller)
+            written = write(reply := work())
         except Exception as error:
             for kind, code in _CODES.items():
                 if isinstance(error, kind):
@@ -170,7 +187,7 @@ class Dispatcher(grpc.GenericRpcHandler):
             raise self._refusal(name, grpc.StatusCode.INTERNAL, cause) from None
         if self._metrics:
             self._metrics.answered(name, reply, time.perf_counter() - arrived)
-        return reply
+        return written
 
     def _refusal(self, name: str, code: grpc.StatusCode, details: str) -> RefusedError:
         if self._metrics:

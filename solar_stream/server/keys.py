@@ -15,7 +15,7 @@ from solar_stream.util import files
 
 _logger = logging.getLogger(__name__)
 
-PRIVATE_RIGHTS = ("search", "events", "catalog", "undo")
+PRIVATE_RIGHTS = ("search", "events", "catalog", "undo", "insights")
 RIGHTS = (*PRIVATE_RIGHTS, "browser")
 _NAME = r"[\w.-]{1,64}"
 _RIGHT = f"(?:{'|'.join(RIGHTS)})"

@@ -12,16 +12,34 @@ import msgpack
 from google.protobuf.struct_pb2 import ListValue, Struct, Value
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from solar_stream.analysis.filters import Condition, Range, values_of
 from solar_stream.errors import InputError, shown
+from solar_stream.evaluation.insights import Difference, Figures, Insights
 from solar_stream.index.clicks.caps import Flood
+from solar_stream.log.rules import Rule
 from solar_stream.operations.rollback import Scope
 from solar_stream.operations.status import BuildStatus, ChunkStatus, RankerCheck, Status
-from solar_stream.records import Action, DenseVector, Event, Product, Query, SparseVector
+from solar_stream.records import (
+    Action,
+    DenseVector,
+    Event,
+    Product,
+    Query,
+    SparseVector,
+    parse_time,
+)
 from solar_stream.schema import EXACT
-from solar_stream.search.filters import Condition, Range, values_of
-from solar_stream.search.request import Hit, MatchKind, Request, SearchOptions, SearchResult
+from solar_stream.search.request import (
+    FacetValue,
+    Hit,
+    MatchKind,
+    Request,
+    SearchOptions,
+    SearchResult,
+)
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 
+_KINDS = {str: "string_value", bool: "bool_value", int: "number_value", float: "number_value"}
 _LARGEST_KEPT = 2_048  # A hit's encoded fields are cached only up to this many bytes.
 
 
@@ -59,6 +77,9 @@ def read_event(message: pb.Event) -> Event:
         user=message.user,
         variant=message.variant,
         search_id=message.search_id,
+        matches=message.matches if message.HasField("matches") else None,
+        pinned=tuple(message.pinned),
+        later_page=message.later_page,
     )
 
 
@@ -76,6 +97,9 @@ def write_event(event: Event) -> pb.Event:
         user=event.user or "",
         variant=event.variant or "",
         search_id=event.search_id or "",
+        matches=event.matches,
+        pinned=event.pinned,
+        later_page=event.later_page,
     )
     if event.time is not None:
         message.time.FromMicroseconds(round(event.time * 1e6))
@@ -134,7 +158,18 @@ def read_options(message: pb.SearchRequest) -> SearchOptions:
         track=message.track,
         user=message.user or None,
         variant=message.variant or None,
+        where=message.where,
+        facets=list(message.facets),
+        facet_query=message.facet_query,
+        sort=list(message.sort),
+        offset=message.offset,
+        prefix=message.prefix,
+        highlight=list(message.highlight),
+        snippets=dict(message.snippets),
+        learning=not message.no_learning,
     )
+    if message.facet_values:
+        options["facet_values"] = message.facet_values
     if message.HasField("group_by"):
         options["group_by"] = message.group_by
     return options
@@ -143,8 +178,9 @@ def read_options(message: pb.SearchRequest) -> SearchOptions:
 def write_search(
     request: Request, query: Query | None = None, related_to: str | None = None
 ) -> pb.SearchRequest:
+    named: dict[str, Any] = {"related_to": related_to}
     return pb.SearchRequest(
-        **({"related_to": related_to} if query is None else _query_field(query)),
+        **(named if query is None else _query_field(query)),
         k=request.k,
         filters={name: _write_filter(each) for name, each in request.filters.items()},
         page_token=request.page_token,
@@ -161,6 +197,16 @@ def write_search(
         track=request.track,
         user=request.user or "",
         variant=request.variant or "",
+        where=request.where,
+        facets=request.facets,
+        facet_values=request.facet_values if request.facets else 0,
+        facet_query=request.facet_query,
+        sort=request.sort,
+        offset=request.offset,
+        prefix=request.prefix,
+        highlight=request.highlight,
+        snippets=request.snippets,
+        no_learning=not request.learning,
     )
 
 
@@ -171,8 +217,12 @@ def _read_filter(name: str, message: pb.Filter) -> Any:
         case "one_of":
             return [_read_value(value) for value in message.one_of.values]
         case "range":
-            return Range(**{bound.name: value for bound, value in message.range.ListFields()})
+            return _read_range(message.range)
     raise InputError(f"the filter on {shown(name)} has no condition.")
+
+
+def _read_range(message: pb.Range) -> Range:
+    return Range(**{bound.name: value for bound, value in message.ListFields()})
 
 
 def _write_filter(condition: Condition) -> pb.Filter:
@@ -191,12 +241,22 @@ def read_result(message: pb.SearchResponse) -> SearchResult:
         message.search_id,
         message.total,
         dict(sorted(message.corrections.items())),
+        {
+            name: [FacetValue(_read_value(each.value), each.count) for each in facet.values]
+            for name, facet in sorted(message.facets.items())
+        },
+        {name: _read_range(each) for name, each in sorted(message.ranges.items())},
+        list(message.rules) or (),
+        message.redirect,
+        message.variant,
+        message.notice,
     )
 
 
 def _read_hit(hit: pb.Hit) -> Hit:
     explanation, match = dict(sorted(hit.explanation.items())), cast(MatchKind, hit.match or "none")
-    return Hit(hit.id, hit.score, hit.title, _read_struct(hit.fields), explanation, match)
+    marked = (dict(sorted(each.items())) for each in (hit.highlights, hit.snippets))
+    return Hit(hit.id, hit.score, hit.title, _read_struct(hit.fields), explanation, match, *marked)
 
 
 def write_result(result: SearchResult) -> pb.SearchResponse:
@@ -206,7 +266,17 @@ def write_result(result: SearchResult) -> pb.SearchResponse:
         search_id=result.search_id,
         total=result.total,
         corrections=result.corrections,
+        rules=result.rules,
+        redirect=result.redirect,
+        variant=result.variant,
+        notice=result.notice,
     )
+    for name, values in result.facets.items():
+        (facet := message.facets[name]).SetInParent()
+        for each in values:
+            facet.values.add(value={_KINDS[type(each.value)]: each.value}, count=each.count)
+    for name, bounds in result.ranges.items():
+        message.ranges[name].CopyFrom(pb.Range(gte=bounds.gte, lte=bounds.lte))
     for hit in result.hits:
         added = message.hits.add(id=hit.id, score=hit.score, title=hit.title, match=hit.match)
         if hit.fields:
@@ -215,6 +285,9 @@ def write_result(result: SearchResult) -> pb.SearchResponse:
             added.fields.MergeFromString(encode(packed))
         if hit.explanation:
             added.explanation.update(hit.explanation)
+        if hit.highlights or hit.snippets:
+            added.highlights.update(hit.highlights)
+            added.snippets.update(hit.snippets)
     return message
 
 
@@ -225,6 +298,38 @@ def _struct_bytes(packed: bytes) -> bytes:
     struct = Struct()
     struct.update(_exact(msgpack.unpackb(packed)))
     return struct.SerializeToString()
+
+
+def read_rule(record: Struct) -> Rule:
+    return Rule.of(_read_struct(record))
+
+
+def write_rule(rule: Rule) -> Struct:
+    (record := Struct()).update(rule.to_record())
+    return record
+
+
+def read_period(message: pb.GetInsightsRequest) -> dict[str, Any]:
+    """Return the arguments of `Store.insights`."""
+    given = {field.name: value for field, value in message.ListFields()}
+    return {name: value if name == "top" else _seconds(value) for name, value in given.items()}
+
+
+def write_period(since: object, until: object, top: int) -> pb.GetInsightsRequest:
+    message = pb.GetInsightsRequest(top=top)
+    for stamp, given in ((message.since, since), (message.until, until)):
+        if (time := parse_time(given)) is not None:
+            stamp.FromMicroseconds(round(time * 1e6))
+    return message
+
+
+def read_insights(message: pb.GetInsightsResponse) -> Insights:
+    found = _same_names(Insights, message)
+    for name in found.keys() - {"since", "until", "overall"}:
+        kind = Difference if name == "differences" else Figures
+        found[name] = [kind(**_same_names(kind, each)) for each in found[name]]
+    found["overall"] = Figures(**_same_names(Figures, message.overall))
+    return Insights(**found)
 
 
 def read_status(message: pb.GetStatusResponse) -> Status:

@@ -37,6 +37,10 @@ class CallMetrics:
                 self._searches.inc()
                 if not each.hits:
                     self._empty.inc()
+        for each in reply.get("results", [reply]) if isinstance(reply, dict) else ():
+            if each.get("hitsPerPage"):  # InstantSearch's other queries only count facets.
+                self._searches.inc()
+                self._empty.inc(not each["hits"])
 
     def failed(self, call: str, code: str) -> None:
         self._failures.labels(call, code).inc()

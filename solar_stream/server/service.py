@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import NamedTuple, TypeVar
 
 from solar_stream import limits
-from solar_stream.errors import NotFoundError, numbered, shown
+from solar_stream.errors import InputError, NotFoundError, numbered, shown
 from solar_stream.server import messages, untrusted
 from solar_stream.server.keys import Key
 from solar_stream.server.v1 import solar_stream_pb2 as pb
@@ -22,10 +22,12 @@ class GoneError(Exception):
 
 
 class Caller(NamedTuple):
-    """Who made a call: their key, and a function that says whether they still await the reply."""
+    """Who made a call: their key, a function that says whether they still await the reply, and
+    their network address if it is known."""
 
     key: Key
     is_waiting: Callable[[], bool]
+    address: str = ""
 
 
 def _each(noun: str, items: Sequence[_In], convert: Callable[[_In], _Out]) -> Iterator[_Out]:
@@ -45,6 +47,17 @@ class Service:
         if request.HasField("related_to"):
             return messages.write_result(self._store.related(request.related_to, k, **options))
         return messages.write_result(self._store.search(messages.read_query(request), k, **options))
+
+    def Browse(self, request: pb.SearchRequest, caller: Caller) -> pb.SearchResponse:
+        untrusted.check_search(request, caller.key)
+        if given := request.WhichOneof("input"):
+            raise InputError(f"browse does not take {given}.")
+        options = messages.read_options(request)
+        return messages.write_result(self._store.browse(request.k or 10, **options))
+
+    def Suggest(self, request: pb.SuggestRequest, caller: Caller) -> pb.SuggestResponse:
+        found = self._store.suggest(request.prefix, request.k or 10)
+        return pb.SuggestResponse(suggestions=[pb.Suggestion(**asdict(each)) for each in found])
 
     def BatchSearch(self, request: pb.BatchSearchRequest, caller: Caller) -> pb.BatchSearchResponse:
         def search(each: pb.SearchRequest) -> pb.SearchResponse:
@@ -98,6 +111,22 @@ class Service:
     ) -> pb.RemoveSynonymsResponse:
         rules = list(_each("rule", request.rules, str))
         return pb.RemoveSynonymsResponse(removed=self._store.remove_synonyms(rules))
+
+    def ListRules(self, request: pb.ListRulesRequest, caller: Caller) -> pb.ListRulesResponse:
+        return pb.ListRulesResponse(rules=map(messages.write_rule, self._store.rules()))
+
+    def UpsertRules(self, request: pb.UpsertRulesRequest, caller: Caller) -> pb.UpsertRulesResponse:
+        rules = list(_each("rule", request.rules, messages.read_rule))
+        return pb.UpsertRulesResponse(upserted=self._store.add_rules(rules))
+
+    def RemoveRules(self, request: pb.RemoveRulesRequest, caller: Caller) -> pb.RemoveRulesResponse:
+        ids = list(_each("id", request.ids, str))
+        return pb.RemoveRulesResponse(removed=self._store.remove_rules(ids))
+
+    def GetInsights(self, request: pb.GetInsightsRequest, caller: Caller) -> pb.GetInsightsResponse:
+        return pb.GetInsightsResponse(
+            **asdict(self._store.insights(**messages.read_period(request)))
+        )
 
     def RecordEvents(
         self, request: pb.RecordEventsRequest, caller: Caller

@@ -14,10 +14,11 @@ from solar_stream.errors import InputError, numbered, shown
 from solar_stream.server.keys import Key
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 
-# What a shop's own search page needs. These choose among the query's hits, but cannot reorder them.
+# What a shop's own search page needs. With these, a caller cannot make up a page.
 _PAGE = frozenset(
     {"query", "sparse", "dense", "related_to", "k", "filters", "page_token", "group_by", "fields"}
-    | {"strict", "track", "user", "variant"}
+    | {"strict", "track", "user", "variant", "where", "facets", "facet_values", "facet_query"}
+    | {"sort", "offset", "prefix", "highlight", "snippets"}
 )
 _EVENT = frozenset({"search_id", "user", "products", "action", "variant"})
 

@@ -4,6 +4,7 @@ click index, which has corrected them for position and capped them."""
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from solar_stream.analysis.listings import is_listing
 from solar_stream.errors import UnavailableError
 from solar_stream.index.clicks.tally import ALONE, VOTES, Tally
 from solar_stream.log.cursor import Accepted
@@ -71,7 +72,7 @@ class Teacher:
             event = accepted.event
             if not event.weight or not (query := self._clicks.query_of(txn, event)):
                 continue
-            if query in found:
+            if query in found or is_listing(query):
                 continue
             read = query, analyzer.normalised(query), analyzer.key(query)
             if tally := self._clicks.tally(txn, query):

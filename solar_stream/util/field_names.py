@@ -15,6 +15,9 @@ _LABEL = re.compile(
     r"(^|_)(brands?|mar(ca|ka|ke|que)|manufacturer|hersteller|vendor|authors?|artists?|[ck]at[eé]gor\w*"
     r"|type|tags?|keywords?|name|subtitle)($|_)"
 )
+_CATEGORY = re.compile(
+    r"(^|_)([ck]at[eé]gor\w*|breadcrumbs?|taxonomy|departments?|collections?|product_type)($|_)"
+)
 _WORDLIKE = re.compile(r"(^|_)(year|jahr|jahrgang|ann[eé]e|vintage|size|sizes)$")
 
 
@@ -26,6 +29,11 @@ def _words(name: str) -> str:
 def holds_codes(name: str) -> bool:
     """Whether a field holds codes of the product itself, as `EAN13` and `variants.sku` do."""
     return bool(_CODE.search(_words(name)))
+
+
+def holds_categories(name: str) -> bool:
+    """Whether a field places a product in the shop's aisles, as `sub_category` does."""
+    return bool(_CATEGORY.search(_words(name)))
 
 
 def holds_labels(name: str) -> bool:

@@ -13,6 +13,7 @@ from tests.support import shop
 from tests.support.processes import COMMAND
 
 
+@pytest.mark.slow
 def test_from_files_to_results(cli, tmp_path):
     assert "Memory" in cli.run("init", *shop.SMALL_FLAGS).stdout
     products = shop.write_lines(tmp_path / "products.jsonl", shop.PRODUCTS)

@@ -52,7 +52,7 @@ def test_a_tracked_search_and_its_purchase(trained, path, cli, run):
     page, bought = pages.logged(path)
     assert page.user == bought.user is not None
     assert [replace(event, user=None) for event in (page, bought)] == [
-        Event("red shoes", shown=shown, variant="B", search_id=search_id),
+        Event("red shoes", shown=shown, variant="B", search_id=search_id, matches=found["total"]),
         Event(products=shown[:1], action="purchase", search_id=search_id),
     ]
     assert pages.files_with(path, "ann-0417") == []

@@ -32,7 +32,7 @@ def test_each_command_has_an_example_that_it_accepts(name, capsys):
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
-        ("import-", "import-products import-events import-synonyms"),
+        ("import-", "import-products import-events import-synonyms import-rules"),
         ("worker br", "bridge"),
         ("evaluate f --sp", "--split-time"),
     ],

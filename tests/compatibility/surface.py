@@ -21,7 +21,7 @@ import typer
 from prometheus_client.parser import text_string_to_metric_families
 
 import solar_stream
-from solar_stream.client import Client
+from solar_stream.client import AsyncClient, Client
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream_cli import app
 from tests.support import shop
@@ -33,6 +33,7 @@ _PROTOCOLS = ("__init__", "__enter__", "__exit__")
 def python():
     public = {f"solar_stream.{name}": getattr(solar_stream, name) for name in solar_stream.__all__}
     public["solar_stream.client.Client"] = Client
+    public["solar_stream.client.AsyncClient"] = AsyncClient
     for path, kind in public.items():
         yield f"class {path}"
         for base in kind.__mro__[1:-1]:

@@ -52,8 +52,10 @@ def test_the_page_is_logged_as_it_was_returned(trained, path):
     with shop.opened(path) as node:
         secret = node.cluster.secret
     expected = [
-        Event(query, shown=shop.top(result), user=USER, variant="2", search_id=result.search_id)
-        for query, result in zip([*queries[:1], *queries[2:], "blue tent"], results, strict=True)
+        Event(
+            query, shown=shop.top(r), user=USER, variant="2", search_id=r.search_id, matches=r.total
+        )
+        for query, r in zip([*queries[:1], *queries[2:], "blue tent"], results, strict=True)
     ]
     wait_for(lambda: len(pages.logged(path)) == 4, "the pages, with nothing to hurry them")
     assert pages.logged(path) == [pseudonymised(event, secret) for event in expected]

@@ -60,7 +60,7 @@ def publish(path):
         assert sync.checkpoint_clicks(node, now=True)
 
 
-EVERYWHERE = {"searches", "parts", "users", "leads", "floods", "checkpoint", "log"}
+EVERYWHERE = {"searches", "parts", "users", "leads", "floods", "days", "checkpoint", "log"}
 
 
 def test_a_user_is_erased_and_the_others_are_kept(store, path, tmp_path):

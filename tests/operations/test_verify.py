@@ -34,7 +34,7 @@ def test_a_product_that_differs_from_the_log(trained, node):
 def test_a_stray_term_and_a_wrong_price(trained, node):
     with node.catalog.db.write() as txn:
         node.catalog.lexicon.change(txn, {}, {0: Document("stray", (), ())}, 1)
-        node.catalog.columns.change(txn, {("price", 3): 99})
+        node.catalog.columns.change(txn, {"price": {3: 99}})
     found = " ".join(trained.verify())
     assert all(what in found for what in ("term postings", "term totals", "values of 'price'"))
 

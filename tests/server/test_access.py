@@ -23,12 +23,13 @@ from tests.support.certificates import certify
 from tests.support.processes import COMMAND, wait_for
 
 ALLOWED = {
-    "search": {"Search", "BatchSearch", "GetProduct", "GetStatus"},
+    "search": {"Browse", "Suggest", "Search", "BatchSearch", "GetProduct", "GetStatus"},
     "events": {"RecordEvents", "GetStatus"},
     "catalog": {"UpsertProducts", "UpdateProducts", "RemoveProducts", "GetProduct", "GetStatus"}
-    | {"ListSynonyms", "AddSynonyms", "RemoveSynonyms"},
+    | {"ListSynonyms", "AddSynonyms", "RemoveSynonyms", "ListRules", "UpsertRules", "RemoveRules"},
     "undo": {"Rollback", "ForgetUsers", "GetStatus"},
-    "browser": {"Search", "BatchSearch", "GetProduct", "RecordEvents"},
+    "insights": {"GetInsights", "GetStatus"},
+    "browser": {"Browse", "Suggest", "Search", "BatchSearch", "GetProduct", "RecordEvents"},
 }
 NEEDED = {"GetProduct": {"id": "sh1"}, "Rollback": {"query": "red shoes", "dry_run": True}}
 
@@ -42,7 +43,9 @@ def test_each_right_opens_only_its_calls(trained, tmp_path):
     ):
 
         def call(name, header):
-            request = getattr(pb, f"{name}Request")(**NEEDED.get(name, {}))
+            request = getattr(pb, SERVICE.methods_by_name[name].input_type.name)(
+                **NEEDED.get(name, {})
+            )
             metadata = [("authorization", header)] if header else []
             return getattr(SolarStreamStub(channel), name).future(request, metadata=metadata)
 

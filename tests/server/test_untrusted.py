@@ -137,10 +137,11 @@ def test_an_id_is_good_on_any_host_of_its_store_only(trained, trained_template, 
         connect(another, "browser").add_events([event])
 
 
+SITE, ASKING = "https://shop.example", {"Access-Control-Request-Method": "POST"}
+
+
 def fetch(place, method, route, key=None, body=None, **headers):
-    headers |= {"Origin": "https://shop.example"} | (
-        {"Authorization": f"Bearer {key}"} if key else {}
-    )
+    headers = {"Origin": SITE} | headers | ({"Authorization": f"Bearer {key}"} if key else {})
     with closing(http.client.HTTPConnection(place)) as connection:
         connection.request(method, route, body and json.dumps(body), headers)
         reply = connection.getresponse()
@@ -154,10 +155,10 @@ def serve(cli, *flags):
 
 def test_over_http_from_another_site(cli, trained, path, tmp_path):
     key, private = (keys.add(tmp_path / "keys", name, [name]) for name in ("browser", "search"))
-    server, web, metrics = serve(cli, "--keys", tmp_path / "keys")
-    assert fetch(web, "OPTIONS", "/v1/RecordEvents")[:2] == (200, "*")
-    assert fetch(web, "OPTIONS", "/v1/RemoveProducts")[:2] == (403, None)
-    assert fetch(web, "POST", "/v1/GetStatus", key)[:2] == (403, None)
+    server, web, metrics = serve(cli, "--keys", tmp_path / "keys", f"--allow-origin={SITE}/")
+    assert fetch(web, "OPTIONS", "/v1/RecordEvents", **ASKING)[:2] == (200, SITE)
+    assert fetch(web, "POST", "/v1/GetStatus", private)[0] == 403
+    assert fetch(web, "POST", "/v1/Search", key, Origin="https://other.example")[:2] == (403, None)
     assert fetch(metrics, "GET", "/metrics", key)[0] == 403
     assert "solar_dropped_pages_total 0.0" in fetch(metrics, "GET", "/metrics", private)[2]
     too_long = fetch(web, "POST", "/v1/Search", key, **{"Content-Length": "2000000"})
@@ -165,7 +166,7 @@ def test_over_http_from_another_site(cli, trained, path, tmp_path):
 
     def search():
         status, origin, reply = fetch(web, "POST", "/v1/Search", key, {"query": "red shoes"} | ANN)
-        assert (status, origin) == (200, "*")
+        assert (status, origin) == (200, SITE)
         return json.loads(reply)["search_id"]
 
     def send(**event):
@@ -174,9 +175,9 @@ def test_over_http_from_another_site(cli, trained, path, tmp_path):
 
     with pages.log_blocked(path):
         served = [search() for _ in range(3)]
-    assert send(search_id=served[0], action="purchase")[:2] == (200, "*")
+    assert send(search_id=served[0], action="purchase")[:2] == (200, SITE)
     status, origin, said = send()
-    assert (status, origin, "needs a search_id" in said) == (403, "*", True)
+    assert (status, origin, "needs a search_id" in said) == (403, SITE, True)
     last = search()
     server.terminate()
     assert server.wait() == 0
@@ -187,8 +188,9 @@ def test_over_http_from_another_site(cli, trained, path, tmp_path):
 def test_a_server_without_keys_lets_no_other_site_in(cli, store):
     """A browser would otherwise let any page call it, with any Authorization header."""
     _, web, _ = serve(cli)
-    assert fetch(web, "OPTIONS", "/v1/Search")[:2] == (403, None)
-    assert fetch(web, "POST", "/v1/Search", "anything")[1] is None
+    assert fetch(web, "OPTIONS", "/v1/Search", **ASKING)[:2] == (404, None)
+    assert fetch(web, "POST", "/v1/Search", "anything")[:2] == (403, None)
+    assert "needs --keys" in cli.run("serve", "--console", "--allow-origin=*", code=2).stderr
 
 
 @pytest.mark.slow
@@ -212,8 +214,8 @@ def test_a_server_counts_dropped_pages_and_stops_while_the_log_hangs(cli, traine
 @pytest.mark.slow
 def test_the_manuals_script_in_a_real_browser(cli, trained, path, tmp_path, page):
     key = keys.add(tmp_path / "keys", "web", ["browser"])
-    _, web, metrics = serve(cli, "--keys", tmp_path / "keys")
-    page.goto(f"http://{metrics}/")  # Any page of another origin will do.
+    _, web, metrics = serve(cli, "--keys", tmp_path / "keys", "--allow-origin=*")
+    page.goto(f"http://{metrics}/metrics")  # Any page of another origin will do.
     (script,) = blocks("docs/api.md", "js")
     script = script.replace("https://search.example", f"http://{web}").replace("solar_...", key)
     page.evaluate(f"async () => {{ {script} }}")

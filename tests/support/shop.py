@@ -99,6 +99,12 @@ def visit(user, query, product, action="click"):
     return [page, Event(search_id=search_id, products=[product], action=action)]
 
 
+def count_clicks(path):
+    with Node(path) as node:
+        node.refresh(now=True)
+        sync.count_clicks(node)
+
+
 def counted(path, queries):
     """Each product's votes and worth under each query, once this host has read the whole log."""
     with Node(path) as node:

@@ -1,4 +1,4 @@
-"""`serve`: answers gRPC calls until told to stop."""
+"""`serve`: answers calls over gRPC and HTTP until told to stop."""
 
 import gc
 import os
@@ -8,11 +8,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from solar_stream import Store, limits
+from solar_stream import InputError, Store, limits
 from solar_stream.server import address
 from solar_stream.store import tracker_of
 from solar_stream_workers import lifecycle
@@ -40,6 +39,8 @@ class Serving:
     metrics: str | None = None
     max_calls: int = limits.WAITING_CALLS
     console: str | None = None
+    http: str | None = None
+    allow_origin: tuple[str, ...] = ()
     share_port: bool = False
 
     def arguments(self) -> list[str]:
@@ -47,7 +48,10 @@ class Serving:
         given = {name.replace("_", "-"): value for name, value in vars(self).items() if value}
         if "console" in given:
             given |= {"console": True, "console-listen": self.console}
-        return ["serve", *(f"--{n}" if v is True else f"--{n}={v}" for n, v in given.items())]
+        pairs = [("allow-origin", each) for each in given.pop("allow-origin", ())] + [
+            *given.items()
+        ]
+        return ["serve", *(f"--{n}" if v is True else f"--{n}={v}" for n, v in pairs)]
 
     def access(self) -> "Access":
         from solar_stream.server.access import Access
@@ -59,8 +63,12 @@ class Serving:
         anything."""
         from solar_stream.server.keys import Keys
 
-        for listen in filter(None, (self.listen, self.metrics, self.console)):
+        for listen in filter(None, (self.listen, self.metrics, self.console, self.http)):
             self.access().check(listen)
+        if self.allow_origin and not (self.http or self.console):
+            raise InputError("--allow-origin needs --http.")
+        if "*" in self.allow_origin and not self.keys:
+            raise InputError("--allow-origin '*' needs --keys, or any web page could call.")
         if self.keys:
             Keys(self.keys)
 
@@ -81,7 +89,8 @@ def run(store: Store, serving: Serving, stop: threading.Event) -> None:
         options = serving.max_calls, calls, serving.share_port
         server = Server(store, serving.listen, serving.access(), *options)
         opened.callback(server.close)
-        also = "" if serving.share_port else _serve_http(store, serving, registry, calls, opened)
+        own = replace(serving, console=None, metrics=None) if serving.share_port else serving
+        also = _said(_serve_http(store, own, registry, calls, opened))
         gc.freeze()  # Or else a full collection would go over all of numba, and stall a search.
         lifecycle.announce(f"Listening{also} on {server.address}")
         stop.wait()
@@ -90,7 +99,7 @@ def run(store: Store, serving: Serving, stop: threading.Event) -> None:
 def run_several(store: Store, path: Path, serving: Serving, stop: threading.Event) -> None:
     """Supervise several server processes until `stop` is set.
 
-    They share one port, and the operating system gives each new connection to one of them. This
+    They share their ports, and the operating system gives each new connection to one of them. This
     process serves the console and the metrics.
     """
     serving.check()
@@ -104,9 +113,12 @@ def run_several(store: Store, path: Path, serving: Serving, stop: threading.Even
         registry, calls = CollectorRegistry(), None
         if serving.metrics:
             multiprocess.MultiProcessCollector(registry, folder)  # type: ignore[no-untyped-call]
-            calls = _call_metrics(store, None)  # Of the calls over HTTP, which it answers itself.
-        also = _serve_http(store, serving, registry, calls, opened)
-        arguments = replace(serving, listen=reserved, processes=1, share_port=True).arguments()
+            calls = _call_metrics(store, None)  # Of the console's calls, which it answers itself.
+        http = serving.http and opened.enter_context(_reserved(serving.http))
+        own = _serve_http(store, replace(serving, http=None), registry, calls, opened)
+        also = _said([f"HTTP at {serving.access().url(http)}", *own] if http else own)
+        shared = replace(serving, listen=reserved, http=http, processes=1, share_port=True)
+        arguments = shared.arguments()
         servers = {f"server {number + 1}": arguments for number in range(serving.processes)}
         supervisor = opened.enter_context(closing(Supervisor(path, servers)))
         supervisor.wait_until_ready(stop)
@@ -129,30 +141,39 @@ def _serve_http(
     registry: "CollectorRegistry",
     calls: "CallMetrics | None",
     opened: ExitStack,
-) -> str:
-    """Start the console and the metrics, and return what the announcement should say of them."""
+) -> list[str]:
+    """Start the HTTP API, the console and the metrics, and return what to announce of each."""
+    if not (serving.http or serving.console or serving.metrics):
+        return []
     from solar_stream.server.dispatch import Dispatcher
-    from solar_stream.server.http.gateway import GatewayHandler
-    from solar_stream.server.http.prometheus import MetricsHandler
+    from solar_stream.server.http.app import api
+    from solar_stream.server.http.gateway import Gateway
+    from solar_stream.server.http.prometheus import metrics_app
     from solar_stream.server.http.server import WebServer
     from solar_stream.server.keys import Keys
     from solar_stream.server.metrics import StatusMetrics
     from solar_stream.server.service import Service
 
     keys, access, said = Keys(serving.keys) if serving.keys else None, serving.access(), []
-    if serving.console:
-        access.warn(serving.console)
-        store.warm_up()
-        dispatcher = Dispatcher(Service(store), keys, serving.max_calls, calls)
-        opened.callback(dispatcher.close)
-        local_only = not (keys or serving.allow_anonymous)
-        server = WebServer(partial(GatewayHandler, dispatcher, local_only), serving.console, access)
-        said.append(f"console at {opened.enter_context(closing(server)).url}")
+    dispatcher = Dispatcher(Service(store), keys, serving.max_calls, calls)
+    opened.callback(dispatcher.close)
+    gateway = Gateway(dispatcher, not (keys or serving.allow_anonymous), serving.allow_origin)
+    for name, listen in (("HTTP", serving.http), ("console", serving.console)):
+        if listen:
+            access.warn(listen)
+            store.warm_up()
+            app = api(store, gateway, serving.allow_origin, console=name == "console")
+            server = WebServer(app, listen, access, serving.share_port)
+            said.append(f"{name} at {opened.enter_context(closing(server)).url}")
     if serving.metrics:
         registry.register(StatusMetrics(store.status))
-        server = WebServer(partial(MetricsHandler, registry, keys), serving.metrics, access)
+        server = WebServer(metrics_app(registry, keys), serving.metrics, access)
         said.append(f"metrics at {opened.enter_context(closing(server)).url}metrics")
-    return f" ({', '.join(said)})" if said else ""
+    return said
+
+
+def _said(others: list[str]) -> str:
+    return f" ({', '.join(others)})" if others else ""
 
 
 @contextmanager

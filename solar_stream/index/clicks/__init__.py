@@ -11,6 +11,7 @@ from pathlib import Path
 import msgpack
 
 from solar_stream.config import Config
+from solar_stream.index.clicks import figures, popular
 from solar_stream.index.clicks.calendar import Calendar
 from solar_stream.index.clicks.caps import Flood, Floods
 from solar_stream.index.clicks.counting import key_of
@@ -49,13 +50,15 @@ class Clicks(View):
     | users | a user's pseudonym | a `Budget` |
     | tombstones | a forgotten user, or one of their searches | where their erased events end |
 
-    Names are keyed by `hashing.key`.
+    Names are keyed by `hashing.key`. `figures` and `popular` have two more tables each.
     """
 
     topic = "events"
 
     def __init__(self, folder: Path, config: Config, secret: bytes) -> None:
-        super().__init__(Database.open(folder, (*_TABLES, TOMBSTONES), _FORMAT))
+        super().__init__(
+            Database.open(folder, (*_TABLES, TOMBSTONES, *figures.TABLES, *popular.TABLES), _FORMAT)
+        )
         self._queries, self._settings = self.db.tables["queries"], config.clicks
         self._secret = secret
         self.keys = QueryKeys(self._queries, config)

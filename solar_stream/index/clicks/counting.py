@@ -9,11 +9,14 @@ from itertools import starmap
 import msgpack
 
 from solar_stream import limits
+from solar_stream.analysis.listings import is_listing
 from solar_stream.config import ClickSettings
 from solar_stream.index.clicks import positions
 from solar_stream.index.clicks.calendar import Calendar
 from solar_stream.index.clicks.caps import Budget, Cap, Floods
+from solar_stream.index.clicks.figures import Figures, figure_of
 from solar_stream.index.clicks.keys import QueryKeys
+from solar_stream.index.clicks.popular import Popular
 from solar_stream.index.clicks.products import History, filter_of
 from solar_stream.index.clicks.searches import Part, Search
 from solar_stream.index.clicks.tables import ExpiringRows, Rows
@@ -59,6 +62,8 @@ class Counting:
         self._searches = ExpiringRows(db, txn, "searches", Search.unpack, Search.pack, now)
         self._parts = ExpiringRows(db, txn, "parts", Part.unpack, Part.pack, now)
         self._users = ExpiringRows(db, txn, "users", _unpack_budget, _pack_budget, now)
+        self._figures, self._popular = Figures(db, txn), Popular(db, txn, now)
+        self._now = now
         self._leads: dict[bytes, bytes] = {}
         self._positions = positions.Positions(db.get(txn, "positions"))
         self._floods = Floods(db.get(txn, "floods"))
@@ -85,10 +90,14 @@ class Counting:
             search = fresh  # The id was used again, for another search.
         counted = search.looks is not None
         before = self._withdraw(search) if counted else {}
+        name = event.search_id or f"{entry.partition} {entry.offset}"
+        if counted:
+            self._report(search, name, -1)
         search.take(event)
         if not search.query:
             return
         tally = self._tallies.get(key := self._query_key(search.query), Tally)
+        self._report(search, name, 1)
         passed, size = search.time - tally.time, len(tally.counts)
         if passed > 0:
             tally.shrink(self._calendar.decay(tally.time, search.time))
@@ -108,12 +117,19 @@ class Counting:
             before = part.votes() | before
             votes, after = self._change_part(tally, part, votes, 1, search.time), part.votes()
         gains = {id_: gain for id_, n in after.items() if (gain := n - before.get(id_, 0)) > 0}
-        self._credit(entry, search, tally, gains)
+        if not (listing := is_listing(search.query)):  # Models learn nothing from a listing.
+            self._credit(entry, search, tally, gains)
         tally.make_room(votes.counts, size)
-        if not counted and isinstance(search.query, str):
+        if not (counted or listing) and isinstance(search.query, str):
             self._floods.query(_start_of(search), entry.time)
-        if search.user and part and part.searches > _REPEATS:
+            if search.user and not repeat and search.matches != 0 and search.shown != ():
+                self._popular.add_user(key, search.query)
+        if search.user and part and part.searches > _REPEATS and not listing:
             self._floods.excess("user", search.user, entry.time)
+
+    def _report(self, search: Search, name: str, sign: int) -> None:
+        key = self._query_key(search.query)
+        self._figures.add(figure_of(search, name), key, _start_of(search), sign)
 
     def _place(self, search: Search, tally: Tally, *, teach: bool) -> None:
         """Work out the looks of a search's page, and let the model of positions learn from it."""
@@ -126,7 +142,7 @@ class Counting:
             page_appeal = sum(votes) / (sum(looks) + 1)
             for id_, place, *own in zip(shown, places, votes, looks, strict=True) if teach else ():
                 say, predicted = model.lesson(own[0], own[1], page_appeal)
-                if say:
+                if say and id_ not in search.pinned:
                     model.learn(place, made := say * (id_ in chosen), predicted)
                     search.lessons.append((place, made, predicted))
 
@@ -221,6 +237,8 @@ class Counting:
         self._searches.expire(settings.searches, SEARCH_SECONDS)
         self._parts.expire(settings.searches, USER_SECONDS)
         self._users.expire(settings.searches, USER_SECONDS)
+        self._figures.save(settings.queries, self._now)
+        self._popular.save(settings.queries, USER_SECONDS)
         db.put(txn, "calendar", calendar.spans)
         db.put(txn, "positions", self._positions.to_record())
         db.put(txn, "floods", self._floods.to_record())

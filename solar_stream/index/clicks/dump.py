@@ -22,6 +22,8 @@ _VALUES = {
     "searches hand": b"",
     "parts hand": b"",
     "users hand": b"",
+    "askers hand": b"",
+    "popular hand": b"",
     "calendar": None,
     "positions": None,
     "floods": None,

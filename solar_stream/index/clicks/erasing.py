@@ -79,7 +79,8 @@ class Erasing(Counting):
             self._users.take(own := key_of(user))
             self._floods.forget(user)
             for key, part in self._parts.take(own).items():
-                if not self._erase_part(query := key.removeprefix(own), part):
+                self._popular.remove_user(query := key.removeprefix(own))
+                if not self._erase_part(query, part):
                     unshared.add(query)
         self._erase_floods(unshared)
         self._erase_rejected(users)
@@ -198,6 +199,7 @@ class Erasing(Counting):
 
     def _erase_floods(self, queries: Collection[bytes]) -> None:
         """Erase the text of queries that nobody else has searched for."""
+        self._figures.erase(queries)
         self._floods.forget_queries(lambda start: self._is_among(start, queries))
 
     def _is_among(self, start: str, queries: Collection[bytes]) -> bool:

@@ -34,12 +34,22 @@ class Search:
     """What it taught the model of positions, place by place, so that that can be taken back."""
     turnover: float = 0.0
     """The query's turnover when it was counted."""
+    variant: str | None = None
+    matches: int | None = None
+    pinned: Sequence[str] = ()
+    later_page: bool = False
 
     def take(self, event: Event) -> None:
         """Merge an event in. The first query, page and user stand, and repeats do not add up."""
         self.query, self.user = self.query or event.query, self.user or event.user
         if self.shown is None and event.shown is not None:
             self.shown, self.weight = event.shown, event.weight
+            self.matches, self.pinned, self.later_page = (
+                event.matches,
+                event.pinned,
+                event.later_page,
+            )
+        self.variant = self.variant or event.variant
         worth = event.weight * ACTIONS[event.action]
         into, amounts = self.chosen if event.query else self.unchecked, (event.weight, worth)
         for id_ in event.products:
@@ -58,8 +68,13 @@ class Search:
             return {id_: (min(1, n), worth / max(1, n)) for id_, (n, worth) in found.items()}
         return found
 
+    def deepest_action(self) -> int:
+        """Return 1 for a click, 2 for a cart, 3 for a purchase, and 0 if nothing was chosen."""
+        worth = max((worth / n for n, worth in self.choices().values() if n), default=0)
+        return sum(worth > each - 0.5 for each in ACTIONS.values())
+
     def votes(self) -> Votes:
-        """Return what the search adds to its query's counts."""
+        """Return what the search adds to its query's counts. A pinned product adds nothing."""
         seen, choices = min(1, self.weight) if self.user else self.weight, self.choices()
         counts = {id_: [n, worth, 0.0, n, 0.0] for id_, (n, worth) in choices.items()}
         if self.shown is None:
@@ -68,6 +83,8 @@ class Search:
         for rank, (id_, look) in enumerate(zip(self.shown, self.looks or (), strict=True)):
             n, worth = choices.get(id_, (0.0, 0.0))
             counts[id_] = [n, worth, max(seen, n) * look, 0.0, n * (rank >= GUARDED)]
+        for id_ in self.pinned:
+            counts.pop(id_, None)
         return Votes(seen, 0.0, counts)
 
     def pack(self) -> bytes:

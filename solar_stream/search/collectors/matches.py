@@ -46,6 +46,12 @@ def of_candidates(
     return kinds, total if context.request.ids is None else int(np.count_nonzero(kinds != NONE))
 
 
+def not_by_words(kinds: NDArray[np.int8], scored: Scored) -> NDArray[np.bool_]:
+    """Return which candidates match, though the lexical matcher does not count them."""
+    found: NDArray[np.bool_] = (kinds != NONE) & (scored.signals["lexical"][:, bm25.KIND] == NONE)
+    return found
+
+
 @kernel
 def _mark_learnt(kinds: NDArray[np.int8], clicks: Floats, solar: Floats, history: Floats) -> int:
     """Mark the other products that have firm evidence, and return how many there are.

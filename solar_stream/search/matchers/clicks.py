@@ -18,7 +18,8 @@ class ClickMatch(Match):
     explained = (("votes", evidence.VOTES), ("looks", evidence.CHANCES))
 
     def __init__(self, context: Context) -> None:
-        self.context, self._doc_ids = context, NO_DOCS
+        self.context, self.counted = context, NO_DOCS
+        """The products that the query has counts for."""
         if row := context.clicks.row(context.clicks_txn, context.key):
             counts = np.frombuffer(row.counts, np.float32).reshape(-1, tally.WIDTH)
             calendar = context.click_view.calendar
@@ -29,18 +30,18 @@ class ClickMatch(Match):
             )
             places = {id_: place for _, id_, place in ranked[:_MOST]}
             present = context.catalog.present(context.txn, list(places))
-            self._doc_ids = np.array(list(present.values()), np.uint32)
+            self.counted = np.array(list(present.values()), np.uint32)
             self._rows = rows[[*map(places.__getitem__, present), -1]]
 
     def candidates(self, depth: int) -> DocIds:
-        if not len(self._doc_ids):
+        if not len(self.counted):
             return NO_DOCS
-        doc_ids, allowed = self._doc_ids[self._rows[:-1, SCORE] > 0], self.context.allowed
+        doc_ids, allowed = self.counted[self._rows[:-1, SCORE] > 0], self.context.allowed
         # All that may be matches, so that they can be counted.
         depth = max(depth, int(np.count_nonzero(self._rows[:, evidence.VOTES] >= tally.ALONE)))
         return (doc_ids[allowed[doc_ids]] if len(allowed) else doc_ids)[:depth]
 
     def signals(self, doc_ids: DocIds) -> Floats:
-        if not len(self._doc_ids):
+        if not len(self.counted):
             return np.zeros((len(doc_ids), self.width), np.float32)
-        return evidence.gathered(self._doc_ids, self._rows, doc_ids)
+        return evidence.gathered(self.counted, self._rows, doc_ids)

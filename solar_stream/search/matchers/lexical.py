@@ -24,6 +24,8 @@ class LexicalMatch(Match):
     explained = (("title_bm25", bm25.TITLE_SCORE), ("text_bm25", bm25.TEXT_SCORE))
     total: int
     """How many of the allowed products match by their words."""
+    matched: DocIds
+    """Every product that does, allowed or not."""
 
     def __init__(self, context: Context) -> None:
         self.context, self._budget = context, 0
@@ -42,7 +44,8 @@ class LexicalMatch(Match):
             found = match_set.search(
                 products.lexicon, products.keys, title, words, budget, context.allowed, strict
             )
-            self._query, self._doc_ids, self._scores, whole, self._least, self.total = found
+            self._query, self._doc_ids, self._scores, whole, self._least = found[:5]
+            self.total, self.matched = found[5:]
             self._budget = _ALL if whole else budget
 
     def candidates(self, depth: int) -> DocIds:

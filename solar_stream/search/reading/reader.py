@@ -12,15 +12,16 @@ from solar_stream.analysis import quantities, terms, text
 from solar_stream.analysis.analyzer import Analyzer, Word
 from solar_stream.index import vocabulary
 from solar_stream.index.lexicon import Lexicon
-from solar_stream.kernels import clauses, match_set
+from solar_stream.kernels import clauses, match_set, postings
 from solar_stream.kernels.bm25 import LexiconView
-from solar_stream.search.reading import alternatives, spelling
+from solar_stream.search.reading import alternatives, completion, spelling
 from solar_stream.search.reading.alternatives import Alternatives
 from solar_stream.search.reading.synonyms import Thesaurus
 from solar_stream.util import remembering
 from solar_stream.util.database import Transaction
 
 _REMEMBERED = 1 << 15
+_UNFINISHED = 0.7  # The weight of a word that the last one is the start of.
 _FEW_WORDS = 8  # A longer query has words to spare, so it is not worth correcting or joining.
 
 _ByToken: TypeAlias = Sequence[tuple[Word, ...]]
@@ -40,35 +41,50 @@ class Reader:
     has looked up. It is safe to share between threads."""
 
     def __init__(self, lexicon: Lexicon, analyzer: Analyzer, thesaurus: Thesaurus) -> None:
-        self._lexicon, self._analyzer, self._thesaurus = lexicon, analyzer, thesaurus
+        self._lexicon, self.analyzer, self._thesaurus = lexicon, analyzer, thesaurus
         self._words: dict[Word, tuple[bytes, bool]] = {}
         self._joined: dict[Sequence[Word], bytes] = {}
         self._hedges = analyzer.asides | analyzer.fittings
-        self._read: dict[str, Reading] = {}
+        self._read: dict[tuple[str, bool], Reading] = {}
+        self._completed: dict[str, bytes] = {}
         self._title_terms = lru_cache(_REMEMBERED)(terms.of_title)
 
     def read(
-        self, query: str, txn: Transaction, lexicon: LexiconView, keys: NDArray[np.uint64]
+        self,
+        query: str,
+        txn: Transaction,
+        lexicon: LexiconView,
+        keys: NDArray[np.uint64],
+        prefix: bool = False,
     ) -> Reading:
-        if (found := self._read.get(query)) is None:
+        """With `prefix`, the last word may be unfinished, unless a space follows it."""
+        prefix = prefix and query[-1:].isalpha()
+        if (found := self._read.get((query, prefix))) is None:
             if len(self._read) >= remembering.QUERIES:
                 self._read = {}
-            found = self._read_anew(query, txn, lexicon, keys)
+            found = self._read_anew(query, txn, lexicon, keys, prefix)
             if len(query) <= remembering.LONGEST:
-                self._read[query] = found
+                self._read[query, prefix] = found
         return found
 
     def _read_anew(
-        self, query: str, txn: Transaction, lexicon: LexiconView, keys: NDArray[np.uint64]
+        self,
+        query: str,
+        txn: Transaction,
+        lexicon: LexiconView,
+        keys: NDArray[np.uint64],
+        prefix: bool,
     ) -> Reading:
-        if len(self._words) + len(self._joined) > _REMEMBERED:
-            self._words, self._joined = {}, {}
-        lookup = Alternatives(self._lexicon, txn, self._analyzer, len(keys))
-        tokens, by_token, words = self._analyzer.split(query)
+        if len(self._words) + len(self._joined) + len(self._completed) > _REMEMBERED:
+            self._words, self._joined, self._completed = {}, {}, {}
+        lookup = Alternatives(self._lexicon, txn, self.analyzer, len(keys))
+        tokens, by_token, words = self.analyzer.split(query)
         found, unknown = self._clauses(lookup, tokens, by_token, words)
+        completed = self._complete(words[-1].text, txn, lexicon) if prefix and words else b""
+        unknown = [at for at in unknown if not (completed and at == len(words) - 1)]
         corrections, guesses = dict[Word, Word](), dict[int, Word]()
         for at in unknown if len(words) <= _FEW_WORDS else ():
-            speller = spelling.Speller(self._lexicon, txn, self._analyzer, lexicon, keys)
+            speller = spelling.Speller(self._lexicon, txn, self.analyzer, lexicon, keys)
             meant = (
                 None if words[at] in corrections.values() else speller.correct(words[at], found, at)
             )
@@ -84,13 +100,25 @@ class Reader:
                 found[at] += terms.packed(lookup.guess(guesses[at]))
             elif words[at] in corrections.values():
                 found[at] = clauses.corrected(found[at])
+        found.append(completed)
         title = np.frombuffer(b"".join(map(self._title_terms, by_token)), terms.TERM)
         return Reading(title, np.frombuffer(b"".join(found), terms.TERM), corrections)
 
     def warm_up(self, lexicon: LexiconView, keys: NDArray[np.uint64]) -> None:
-        """Load the dictionary, and compile the kernel that only a typo needs."""
-        self._analyzer.stemming.is_word("warm")
+        """Load the dictionary, and compile the kernels that only a typo or a prefix needs."""
+        self.analyzer.stemming.is_word("warm")
         match_set.support(lexicon, keys, np.frombuffer(clauses.head(0), terms.TERM), 0, 0)
+        postings.heads(lexicon[0], np.empty(0, np.uint64), 0)
+
+    def _complete(self, start: str, txn: Transaction, lexicon: LexiconView) -> bytes:
+        """Return more alternatives for the last clause: the commonest words that start so."""
+        if (found := self._completed.get(start)) is None:
+            words = completion.commonest(self._lexicon, txn, lexicon, start)
+            found = terms.packed(
+                [clauses.alternative([terms.text_word(w)], _UNFINISHED)[0] for w in words]
+            )
+            self._completed[start] = found
+        return found
 
     def _clauses(
         self, lookup: Alternatives, tokens: Sequence[str], by_token: _ByToken, words: list[Word]
@@ -110,9 +138,9 @@ class Reader:
 
     def _relax(self, lookup: Alternatives, words: list[Word], found: list[bytes], at: int) -> None:
         """Let "cheap tent" match tents, and "boots size 42" boots if no product has 42."""
-        word, asides = words[at], self._analyzer.asides
+        word, asides = words[at], self.analyzer.asides
         amount = at > 0 and words[at - 1].text in asides and word.text[0].isdigit()
-        fitting = amount or word.text in self._analyzer.fittings
+        fitting = amount or word.text in self.analyzer.fittings
         if word.text in asides or (fitting and not lookup.forms(word)):
             found[at] = clauses.optional(found[at])
 
@@ -121,7 +149,7 @@ class Reader:
         own, others, known = word.text, lookup.numeral(word), True
         if text.is_unspaced(own):
             return _gram_clauses(own), True
-        stop = own in self._analyzer.stop_words
+        stop = own in self.analyzer.stop_words
         if word.parts:
             others += lookup.parts(word)
         elif not stop and vocabulary.is_listed(own):
@@ -130,7 +158,7 @@ class Reader:
             forms.pop(own, None)
             others += lookup.phrase((), forms, 1) if forms else ()
             others += lookup.splits(word, alternatives.SPLIT if known else alternatives.PLURAL)
-            if self._analyzer.language.links or not known:
+            if self.analyzer.language.links or not known:
                 others += lookup.compounds(word)
         packed = clauses.head(terms.text_word(own), optional=stop) + terms.packed(others)
         self._words[word] = packed, known

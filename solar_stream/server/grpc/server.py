@@ -12,12 +12,12 @@ from grpc_reflection.v1alpha import reflection
 
 from solar_stream import limits
 from solar_stream.errors import InputError
-from solar_stream.operations.status import Status
 from solar_stream.server import address
 from solar_stream.server.access import Access
 from solar_stream.server.dispatch import Dispatcher
 from solar_stream.server.keys import Keys
 from solar_stream.server.metrics import CallMetrics
+from solar_stream.server.readiness import Readiness
 from solar_stream.server.service import SERVICE, Service
 from solar_stream.store import Store
 
@@ -25,7 +25,6 @@ _logger = logging.getLogger(__name__)
 
 SERVICE_NAME = SERVICE.full_name
 
-_READY_LAG = 1_000
 _OPEN = Access()
 
 
@@ -81,15 +80,10 @@ class Server:
             self._health.set(service, status)
 
     def _await_readiness(self, store: Store) -> None:
-        """Wait until the index has caught up with the catalog, and then report the server as
-        healthy.
-
-        It never becomes unready again: stale results are better than none, and a flood of changes
-        or an outage would take every host out at once.
-        """
-        if not _is_ready(store.status()):
+        """Wait until the server is ready, and then report it as healthy."""
+        if not (readiness := Readiness(store)).check():
             _logger.warning("Not ready until `worker indexer` has caught up with the catalog")
-            while not _is_ready(store.status()):
+            while not readiness.check():
                 if self._closing.wait(0.5):
                     return
         self._report(health_pb2.HealthCheckResponse.SERVING)
@@ -102,14 +96,6 @@ class Server:
         self._dispatcher.close()
         self._pool.shutdown()
         self._waiter.join()
-
-
-def _is_ready(status: Status) -> bool:
-    """Whether the index is close enough to the log to serve. If the log is unavailable or has a
-    gap, any catalog that is not empty will do."""
-    if status.log_available and not status.gap:
-        return status.products_lag <= (_READY_LAG if status.products else 0)
-    return status.products > 0
 
 
 def _credentials(access: Access) -> grpc.ServerCredentials:

@@ -1,4 +1,4 @@
-"""The HTTP transport: the calls as JSON, the console's files and the metrics.
+"""The HTTP API: the gRPC calls as JSON, InstantSearch's routes, the console and the metrics.
 
-Read `server` first. `gateway` and `prometheus` are the request handlers that run on it.
+`app` lists the routes, `gateway` admits a call, and `server` runs an app on uvicorn.
 """

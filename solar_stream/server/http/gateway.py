@@ -1,41 +1,27 @@
-"""The gRPC calls as HTTP and JSON, and the console's page."""
+"""Takes a call over HTTP: checks where it comes from and its key, reads it, and has it answered."""
 
+import asyncio
 import json
 import re
-from functools import partial
+from collections.abc import Callable, Collection
 from http import HTTPStatus
-from importlib.resources import files
 from typing import Any
 
-from google.protobuf import json_format
+import orjson
 from grpc import StatusCode
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 
 from solar_stream import limits
 from solar_stream.errors import InputError, shown
-from solar_stream.search.matchers import MATCHERS
-from solar_stream.server.dispatch import Dispatcher, RefusedError
-from solar_stream.server.http.server import Handler
-from solar_stream.server.service import SERVICE, Caller
-from solar_stream.server.v1 import solar_stream_pb2 as pb
+from solar_stream.server.dispatch import Dispatcher, RefusedError, is_for_browsers
+from solar_stream.server.http.server import SILENCE_SECONDS
+from solar_stream.server.service import Caller
 
-_PAGES = {
-    "/": ("index.html", "text/html"),
-    "/console.css": ("console.css", "text/css"),
-    **{f"/{n}.js": (f"{n}.js", "text/javascript") for n in ("console", "charts", "dom")},
-}
-_LISTED = {name: [each.title, each.finds, each.optional] for name, each in MATCHERS.items()}
-_MATCHERS = f"export default {json.dumps(_LISTED)};"  # The registry, for the console's script.
-_HEADERS = {
+HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
-}
-# A key is not a cookie: a page must hold one to send it. So any site's page may call with a key.
-_ANY_ORIGIN = {"Access-Control-Allow-Origin": "*"}
-_PREFLIGHT = _ANY_ORIGIN | {
-    "Access-Control-Allow-Methods": "POST",
-    "Access-Control-Allow-Headers": "Authorization, Content-Type",
-    "Access-Control-Max-Age": "86400",
 }
 _STATUSES = {
     StatusCode.INVALID_ARGUMENT: HTTPStatus.BAD_REQUEST,
@@ -48,112 +34,101 @@ _STATUSES = {
     StatusCode.UNAVAILABLE: HTTPStatus.SERVICE_UNAVAILABLE,
 }
 _LOCAL = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
+_ALGOLIA_KEY = "x-algolia-api-key"
 
 
-class GatewayHandler(Handler):
-    """Serves the console's files on GET, and each call as JSON on POST /v1/CALL.
+class Gateway:
+    """With `local_only`, it refuses calls whose Host header is not a loopback name. That is for a
+    server that has nothing but loopback to keep strangers out. Pages from `origins` may make the
+    calls that a browser key can."""
 
-    With `local_only`, it refuses calls whose Host header is not a loopback name. That is for a
-    server that has nothing but loopback to keep strangers out.
-    """
+    def __init__(self, dispatcher: Dispatcher, local_only: bool, origins: Collection[str]) -> None:
+        self._dispatcher, self._local_only, self._origins = dispatcher, local_only, origins
 
-    def __init__(self, dispatcher: Dispatcher, local_only: bool, *connection: Any) -> None:
-        self._dispatcher, self._local_only = dispatcher, local_only
-        super().__init__(*connection)
-
-    def do_GET(self) -> None:
-        if (path := self.path.partition("?")[0]) == "/matchers.js":
-            self.reply(HTTPStatus.OK, "text/javascript", _MATCHERS.encode(), _HEADERS)
-        elif path in _PAGES:
-            file, kind = _PAGES[path]
-            content = files("solar_stream.server").joinpath("console", file).read_bytes()
-            self.reply(HTTPStatus.OK, f"{kind}; charset=utf-8", content, _HEADERS)
-        else:
-            self._refuse(_no_such_route())
-
-    def do_OPTIONS(self) -> None:
-        """Answer a browser that asks whether another site's page may make this call (CORS)."""
-        if self._is_for_browsers():
-            self.reply(HTTPStatus.OK, "text/plain", b"", _PREFLIGHT)
-        else:
-            cause = "other sites' pages need a server with --keys, and a browser key's calls."
-            self._refuse(RefusedError(StatusCode.PERMISSION_DENIED, cause))
-
-    def do_POST(self) -> None:
+    async def answer(
+        self,
+        name: str,
+        request: Request,
+        work: Callable[[bytes, Caller], Any],
+        written: Callable[[Any], object] = lambda reply: reply,
+    ) -> Response:
+        """Run `work` on the request's body, with the rights and the threads of the call `name`."""
         try:
-            folder, _, name = self.path.rpartition("/")
-            if folder != "/v1" or name not in SERVICE.methods_by_name:
-                raise _no_such_route()
-            self._check_origin()
-            key = self._dispatcher.admit(name, self.headers.get("Authorization", ""))
-            body = self._body(limits.BROWSER_BYTES if key.is_public else limits.REQUEST_BYTES)
-            parse = partial(_parse, SERVICE.methods_by_name[name].input_type.name, body)
-            reply = self._dispatcher.answer(name, parse, Caller(key, lambda: True))
-        except RefusedError as refusal:
-            self._refuse(refusal)
-        else:
-            values = json_format.MessageToDict(
-                reply, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
+            self._check_origin(name, request)
+            key = self._dispatcher.admit(name, _authorization(request))
+            body = await _body(
+                request, limits.BROWSER_BYTES if key.is_public else limits.REQUEST_BYTES
             )
-            self._send(HTTPStatus.OK, values)
+            caller = Caller(key, lambda: True, request.client.host if request.client else "")
+            running = self._dispatcher.submit(name, lambda: work(body, caller), _dumper(written))
+            return Response(await asyncio.wrap_future(running), 200, HEADERS, "application/json")
+        except RefusedError as refusal:
+            return refused(refusal)
 
-    def _is_for_browsers(self) -> bool:
-        return self._dispatcher.is_for_browsers(self.path.removeprefix("/v1/"))
-
-    def _check_origin(self) -> None:
+    def _check_origin(self, name: str, request: Request) -> None:
         """Refuse calls that another site's page makes through the operator's browser.
 
         Any page can send a request to loopback, under its own origin or under a name that it has
         pointed there (DNS rebinding).
         """
-        host, origin = self.headers.get("Host", ""), self.headers.get("Origin")
+        host, origin = request.headers.get("Host", ""), request.headers.get("Origin")
         if self._local_only and not _LOCAL.fullmatch(host):
             cause = f"without --keys it answers only as localhost, not as {shown(host)}."
             raise RefusedError(StatusCode.PERMISSION_DENIED, cause)
-        foreign = origin is not None and origin.partition("://")[2] != host
-        if foreign and "Authorization" not in self.headers:
-            cause = f"a page from {shown(origin)} may not call this server."
+        if origin is None or origin.partition("://")[2] == host:
+            return
+        if origin not in self._origins and "*" not in self._origins:
+            cause = f"a page from {shown(origin)} may not call this server. See --allow-origin."
+            raise RefusedError(StatusCode.PERMISSION_DENIED, cause)
+        if not is_for_browsers(name):
+            cause = f"a page from another site may not call {name}."
             raise RefusedError(StatusCode.PERMISSION_DENIED, cause)
 
-    def _body(self, limit: int) -> bytes:
-        length = self.headers.get("Content-Length", "0")
-        if "Transfer-Encoding" in self.headers or not re.fullmatch(r"[0-9]{1,18}", length):
-            raise RefusedError(StatusCode.INVALID_ARGUMENT, "send a Content-Length.")
-        if int(length) > limit:
-            cause = f"the request has {int(length):,} bytes; the limit is {limit:,}."
-            raise RefusedError(StatusCode.INVALID_ARGUMENT, cause)
-        if len(body := self.rfile.read(int(length))) < int(length):
-            raise RefusedError(StatusCode.INVALID_ARGUMENT, "the request was cut short.")
-        return body
 
-    def _refuse(self, refusal: RefusedError) -> None:
-        status = _STATUSES.get(refusal.code, HTTPStatus.INTERNAL_SERVER_ERROR)
-        self._send(status, {"code": refusal.code.name, "message": str(refusal)})
-
-    def _send(self, status: HTTPStatus, values: object) -> None:
-        headers = _HEADERS | _ANY_ORIGIN if self._is_for_browsers() else _HEADERS
-        self.reply(status, "application/json", f"{json.dumps(values)}\n".encode(), headers)
+def _dumper(written: Callable[[Any], object]) -> Callable[[Any], bytes]:
+    return lambda reply: orjson.dumps(written(reply), option=orjson.OPT_APPEND_NEWLINE)
 
 
-def _no_such_route() -> RefusedError:
-    calls = ", ".join(SERVICE.methods_by_name)
-    return RefusedError(
-        StatusCode.NOT_FOUND, f"POST JSON to /v1/CALL, where CALL is one of {calls}."
-    )
+def _authorization(request: Request) -> str:
+    """Algolia's clients send the key under a name of their own, in a header or in the URL."""
+    if given := request.headers.get("Authorization"):
+        return given
+    in_url = (value for name, value in request.query_params.items() if name.lower() == _ALGOLIA_KEY)
+    return f"Bearer {request.headers.get(_ALGOLIA_KEY) or next(in_url, '')}"
 
 
-def _parse(kind: str, body: bytes) -> Any:
+async def _body(request: Request, limit: int) -> bytes:
+    body, size = bytearray(), int(request.headers.get("Content-Length", 0))
+    chunks = request.stream()
     try:
-        if not isinstance(values := json.loads(body.strip() or b"{}"), dict):
-            raise ValueError("it must be a JSON object")
-        message = json_format.ParseDict(values, getattr(pb, kind)())
-    except (json_format.Error, ValueError, TypeError, OverflowError, RecursionError) as error:
-        cause = " ".join(str(error).split())[:400].encode(errors="replace").decode()
-        raise InputError(f"the request is no {kind}: {cause}") from None
-    if isinstance(message, pb.RecordEventsRequest):
-        # JSON can tell an empty list from none. Some encoders write every empty list, though, so
-        # beside products it says nothing about the page.
-        for given, event in zip(values.get("events") or (), message.events, strict=True):
-            if isinstance(given, dict) and given.get("shown") == [] and not event.products:
-                event.empty_page = True
-    return message
+        while (size := max(size, len(body))) <= limit:
+            async with asyncio.timeout(SILENCE_SECONDS):
+                if (chunk := await anext(chunks, None)) is None:
+                    return bytes(body)
+            body += chunk
+    except (ClientDisconnect, TimeoutError):
+        raise RefusedError(StatusCode.INVALID_ARGUMENT, "the request was cut short.") from None
+    cause = f"the request has {size:,} bytes; the limit is {limit:,}."
+    raise RefusedError(StatusCode.INVALID_ARGUMENT, cause)
+
+
+def refused(refusal: RefusedError) -> Response:
+    """The rest of the request may be unread, so the connection is closed."""
+    status = _STATUSES.get(refusal.code, HTTPStatus.INTERNAL_SERVER_ERROR)
+    said = json.dumps({"code": refusal.code.name, "message": str(refusal), "status": status})
+    return Response(f"{said}\n", status, HEADERS | {"Connection": "close"}, "application/json")
+
+
+def json_object(body: bytes, what: str) -> dict[str, Any]:
+    """Parse a request's body. `what` names what it should be."""
+    try:
+        if isinstance(values := json.loads(body.strip() or b"{}"), dict):
+            return values
+        raise ValueError("it must be a JSON object")
+    except (ValueError, RecursionError) as error:
+        raise not_a(what, error) from None
+
+
+def not_a(what: str, error: Exception) -> InputError:
+    cause = " ".join(str(error).split())[:400].encode(errors="replace").decode()
+    return InputError(f"the request is no {what}: {cause}")

@@ -1,105 +1,118 @@
-"""An HTTP server, under the same certificate and rules of access as gRPC."""
+"""Runs an ASGI app on uvicorn, under the same certificate and rules of access as gRPC."""
 
+import asyncio
+import logging
 import socket
+import ssl
 import threading
-import time
-from collections.abc import Callable, Mapping
 from contextlib import suppress
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
-from socketserver import ThreadingTCPServer
 from typing import Any
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from solar_stream import limits
 from solar_stream.errors import InputError
 from solar_stream.server import address
 from solar_stream.server.access import Access
 
-_SILENCE_SECONDS = 5
-_CONNECTIONS = 512
+SILENCE_SECONDS = 15
+_CONNECTIONS, _BACKLOG, _HEAD_BYTES = 4_096, 1_024, 2**16
 
 
-class Handler(BaseHTTPRequestHandler):
-    """The base of the request handlers. It tells its server which requests are under way, so that
-    closing can wait for them."""
+class _Protocol(HttpToolsProtocol):
+    """Bounds the time and the size of a request's head, which uvicorn leaves to a proxy."""
 
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    server: "WebServer"
+    _deadline: asyncio.TimerHandle | None = None
+    _head = 0
 
-    def parse_request(self) -> bool:
-        self.server.answering.add(self)
-        return super().parse_request()
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._await_head()
 
-    def handle_one_request(self) -> None:
-        try:
-            super().handle_one_request()
-        finally:
-            self.server.answering.discard(self)
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._await_head()
 
-    def reply(self, status: HTTPStatus, kind: str, body: bytes, headers: Mapping[str, str]) -> None:
-        """Send a whole response of content type `kind`. Any status but OK closes the connection."""
-        self.send_response(status)
-        always = {"Content-Type": kind, "Content-Length": str(len(body))}
-        # After a refusal, the rest of the request may be unread.
-        closing = {} if status == HTTPStatus.OK else {"Connection": "close"}
-        for name, value in {**always, **closing, **headers}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
+    def _await_head(self) -> None:
+        self._deadline = self._deadline or self.loop.call_later(
+            SILENCE_SECONDS, self.transport.close
+        )
 
-    def version_string(self) -> str:
-        return "solar-stream"
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        self._head += len(data) if self._deadline else 0
+        if self._head > _HEAD_BYTES:
+            self.transport.close()
 
-    def log_message(self, format: str, *args: Any) -> None:
-        """Log nothing. Requests are counted in the metrics, and their text belongs to users."""
+    def on_headers_complete(self) -> None:
+        self._stop_waiting()
+        super().on_headers_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_waiting()
+        super().connection_lost(exc)
+
+    def _stop_waiting(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline, self._head = None, 0
 
 
-class WebServer(ThreadingTCPServer):
-    """An HTTP or HTTPS server with a thread for each connection. It listens from when it is made
-    until it is closed."""
+class WebServer:
+    """An HTTP or HTTPS server on a thread of its own. It listens from when it is made until it is
+    closed. With `share_port`, other processes may listen on the same port."""
 
-    allow_reuse_address = daemon_threads = True
-    request_queue_size = 128
-
-    def __init__(self, handler: Callable[..., Handler], listen: str, access: Access) -> None:
+    def __init__(self, app: ASGIApp, listen: str, access: Access, share_port: bool = False) -> None:
         access.check(listen)
-        self._access, self._tls = access, access.tls()
-        self._room = threading.Semaphore(_CONNECTIONS)
-        self.answering: set[Handler] = set()
         host, port = address.split(listen)
-        self.address_family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
+        family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
         try:
-            super().__init__((host.strip("[]"), port), handler)
+            place = host.strip("[]"), port
+            bound = socket.create_server(
+                place, family=family, backlog=_BACKLOG, reuse_port=share_port
+            )
         except OSError:
             raise address.unusable(listen) from None
-        self.url = f"http{'s' if self._tls else ''}://{host}:{self.server_address[1]}/"
-        threading.Thread(target=self.serve_forever, args=[0.2], name="http", daemon=True).start()
-
-    def verify_request(self, request: Any, client_address: Any) -> bool:
-        """Drop the connection if too many are open already."""
-        return self._room.acquire(blocking=False)
-
-    def finish_request(self, request: Any, client_address: Any) -> None:
-        """Serve one connection, with the certificate as its files are now."""
-        try:
-            request.settimeout(_SILENCE_SECONDS)
-            with suppress(InputError):  # A certificate that is half renewed.
-                self._tls = self._access.tls()
-            with (
-                suppress(OSError),
-                self._tls.wrap_socket(request, server_side=True)
-                if self._tls
-                else request as opened,
-            ):
-                super().finish_request(opened, client_address)
-        finally:
-            self._room.release()
+        self.url = access.url(f"{host}:{bound.getsockname()[1]}")
+        # A stranger's bad request is no reason to warn. Calls are counted in the metrics.
+        logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
+        config = uvicorn.Config(
+            app,
+            http=_Protocol,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            backlog=_BACKLOG,
+            limit_concurrency=_CONNECTIONS,
+            timeout_keep_alive=SILENCE_SECONDS,
+            timeout_graceful_shutdown=limits.DRAIN_SECONDS,
+            ssl_context_factory=(lambda *_: _renewing(access)) if access.certificate else None,
+        )
+        config.load()
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(None, self._server.run, "http", [[bound]], daemon=True)
+        self._thread.start()
 
     def close(self) -> None:
         """Refuse new connections, and let the requests under way finish."""
-        self.shutdown()
-        self.server_close()
-        deadline = time.monotonic() + limits.DRAIN_SECONDS
-        while self.answering and time.monotonic() < deadline:
-            time.sleep(0.02)
+        self._server.should_exit = True
+        self._thread.join()
+
+
+def _renewing(access: Access) -> ssl.SSLContext:
+    """Return a TLS context that gives each connection the certificate as its files are then."""
+    current = first = access.tls()
+    assert first
+
+    def renew(connection: Any, *_: object) -> None:
+        nonlocal current
+        with suppress(InputError):  # A certificate that is half renewed.
+            current = access.tls()
+        connection.context = current
+
+    first.sni_callback = renew
+    return first

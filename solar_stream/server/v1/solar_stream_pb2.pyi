@@ -144,6 +144,9 @@ class Event(_message.Message):
     VARIANT_FIELD_NUMBER: _builtins.int
     SEARCH_ID_FIELD_NUMBER: _builtins.int
     EMPTY_PAGE_FIELD_NUMBER: _builtins.int
+    MATCHES_FIELD_NUMBER: _builtins.int
+    PINNED_FIELD_NUMBER: _builtins.int
+    LATER_PAGE_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     weight: _builtins.float
     """How much the event counts beside others. The default is 1."""
@@ -162,6 +165,10 @@ class Event(_message.Message):
     """From a tracked search. It stands in for the query and the page."""
     empty_page: _builtins.bool
     """Says that the page had no hits, as an empty `shown` cannot be told from none."""
+    matches: _builtins.int
+    """With a page: how many products matched. By default, only an empty page had none."""
+    later_page: _builtins.bool
+    """Whether the page is not its search's first."""
     @_builtins.property
     def sparse(self) -> Global___SparseVector: ...
     @_builtins.property
@@ -180,6 +187,10 @@ class Event(_message.Message):
     def shown(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The products on the page, in order."""
 
+    @_builtins.property
+    def pinned(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those on the page that a rule put there. Nothing is learnt about them from it."""
+
     def __init__(
         self,
         *,
@@ -197,17 +208,24 @@ class Event(_message.Message):
         variant: _builtins.str = ...,
         search_id: _builtins.str = ...,
         empty_page: _builtins.bool = ...,
+        matches: _builtins.int | None = ...,
+        pinned: _abc.Iterable[_builtins.str] | None = ...,
+        later_page: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_seq", b"_seq", "_weight", b"_weight", "dense", b"dense", "input", b"input", "query", b"query", "seq", b"seq", "sparse", b"sparse", "time", b"time", "weight", b"weight"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_matches", b"_matches", "_seq", b"_seq", "_weight", b"_weight", "dense", b"dense", "input", b"input", "matches", b"matches", "query", b"query", "seq", b"seq", "sparse", b"sparse", "time", b"time", "weight", b"weight"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seq", b"_seq", "_weight", b"_weight", "action", b"action", "dense", b"dense", "empty_page", b"empty_page", "input", b"input", "products", b"products", "query", b"query", "search_id", b"search_id", "seq", b"seq", "shown", b"shown", "source", b"source", "sparse", b"sparse", "time", b"time", "user", b"user", "variant", b"variant", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_matches", b"_matches", "_seq", b"_seq", "_weight", b"_weight", "action", b"action", "dense", b"dense", "empty_page", b"empty_page", "input", b"input", "later_page", b"later_page", "matches", b"matches", "pinned", b"pinned", "products", b"products", "query", b"query", "search_id", b"search_id", "seq", b"seq", "shown", b"shown", "source", b"source", "sparse", b"sparse", "time", b"time", "user", b"user", "variant", b"variant", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__matches: _TypeAlias = _typing.Literal["matches"]  # noqa: Y015
+    _WhichOneofArgType__matches: _TypeAlias = _typing.Literal["_matches", b"_matches"]  # noqa: Y015
     _WhichOneofReturnType__seq: _TypeAlias = _typing.Literal["seq"]  # noqa: Y015
     _WhichOneofArgType__seq: _TypeAlias = _typing.Literal["_seq", b"_seq"]  # noqa: Y015
     _WhichOneofReturnType__weight: _TypeAlias = _typing.Literal["weight"]  # noqa: Y015
     _WhichOneofArgType__weight: _TypeAlias = _typing.Literal["_weight", b"_weight"]  # noqa: Y015
     _WhichOneofReturnType_input: _TypeAlias = _typing.Literal["query", "sparse", "dense"]  # noqa: Y015
     _WhichOneofArgType_input: _TypeAlias = _typing.Literal["input", b"input"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__matches) -> _WhichOneofReturnType__matches | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__seq) -> _WhichOneofReturnType__seq | None: ...
     @_typing.overload
@@ -242,6 +260,26 @@ class SearchRequest(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class SnippetsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     QUERY_FIELD_NUMBER: _builtins.int
     SPARSE_FIELD_NUMBER: _builtins.int
     DENSE_FIELD_NUMBER: _builtins.int
@@ -262,6 +300,16 @@ class SearchRequest(_message.Message):
     USER_FIELD_NUMBER: _builtins.int
     VARIANT_FIELD_NUMBER: _builtins.int
     STRICT_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    FACETS_FIELD_NUMBER: _builtins.int
+    FACET_VALUES_FIELD_NUMBER: _builtins.int
+    FACET_QUERY_FIELD_NUMBER: _builtins.int
+    SORT_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    PREFIX_FIELD_NUMBER: _builtins.int
+    HIGHLIGHT_FIELD_NUMBER: _builtins.int
+    SNIPPETS_FIELD_NUMBER: _builtins.int
+    NO_LEARNING_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     related_to: _builtins.str
     """A product's id, to find others related to it. An unknown one gets NOT_FOUND."""
@@ -292,14 +340,26 @@ class SearchRequest(_message.Message):
     """With track: the arm of an experiment."""
     strict: _builtins.bool
     """Return only products that match, which may be none. Otherwise near misses fill the page."""
+    where: _builtins.str
+    """A filter as text, such as "brand:Acme AND (price < 60 OR NOT stock:0)". It must hold too."""
+    facet_values: _builtins.int
+    """How many values to give for each facet, up to 1,000. 0 means 20."""
+    facet_query: _builtins.str
+    """Give only those values of the facets that have words which start like these."""
+    offset: _builtins.int
+    """How many hits to skip, up to 10,000. Keep k the same from page to page."""
+    prefix: _builtins.bool
+    """The shopper is still typing, so the last word may be unfinished."""
+    no_learning: _builtins.bool
+    """Rank as if there were no events."""
     @_builtins.property
     def sparse(self) -> Global___SparseVector: ...
     @_builtins.property
     def dense(self) -> Global___DenseVector: ...
     @_builtins.property
     def matchers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Any of solar, lexical, clicks, tree and elias. The default is all that are switched on. One
-        alone gives its own scores.
+        """Any of solar, lexical, clicks, tree, elias and semantic. The default is all that are switched
+        on. One alone gives its own scores.
         """
 
     @_builtins.property
@@ -313,6 +373,22 @@ class SearchRequest(_message.Message):
     @_builtins.property
     def ids(self) -> Global___Names:
         """If set, rank these products, whether they match or not, and no others."""
+
+    @_builtins.property
+    def facets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The fields whose values to count over all matches."""
+
+    @_builtins.property
+    def sort(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Order the matches by fields, as in "price:asc", and leave out near misses."""
+
+    @_builtins.property
+    def highlight(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The fields, or "title", to return as HTML with the matches in <em>."""
+
+    @_builtins.property
+    def snippets(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """The same for excerpts: each field, with the most words to return."""
 
     def __init__(
         self,
@@ -337,10 +413,20 @@ class SearchRequest(_message.Message):
         user: _builtins.str = ...,
         variant: _builtins.str = ...,
         strict: _builtins.bool = ...,
+        where: _builtins.str = ...,
+        facets: _abc.Iterable[_builtins.str] | None = ...,
+        facet_values: _builtins.int = ...,
+        facet_query: _builtins.str = ...,
+        sort: _abc.Iterable[_builtins.str] | None = ...,
+        offset: _builtins.int = ...,
+        prefix: _builtins.bool = ...,
+        highlight: _abc.Iterable[_builtins.str] | None = ...,
+        snippets: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        no_learning: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_group_by", b"_group_by", "dense", b"dense", "fields", b"fields", "group_by", b"group_by", "ids", b"ids", "input", b"input", "query", b"query", "related_to", b"related_to", "sparse", b"sparse"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group_by", b"_group_by", "beam", b"beam", "dense", b"dense", "exhaustive", b"exhaustive", "explain", b"explain", "fields", b"fields", "filters", b"filters", "group_by", b"group_by", "ids", b"ids", "input", b"input", "k", b"k", "m", b"m", "matchers", b"matchers", "page_token", b"page_token", "query", b"query", "related_to", b"related_to", "scoring", b"scoring", "sparse", b"sparse", "strict", b"strict", "track", b"track", "user", b"user", "variant", b"variant"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group_by", b"_group_by", "beam", b"beam", "dense", b"dense", "exhaustive", b"exhaustive", "explain", b"explain", "facet_query", b"facet_query", "facet_values", b"facet_values", "facets", b"facets", "fields", b"fields", "filters", b"filters", "group_by", b"group_by", "highlight", b"highlight", "ids", b"ids", "input", b"input", "k", b"k", "m", b"m", "matchers", b"matchers", "no_learning", b"no_learning", "offset", b"offset", "page_token", b"page_token", "prefix", b"prefix", "query", b"query", "related_to", b"related_to", "scoring", b"scoring", "snippets", b"snippets", "sort", b"sort", "sparse", b"sparse", "strict", b"strict", "track", b"track", "user", b"user", "variant", b"variant", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__group_by: _TypeAlias = _typing.Literal["group_by"]  # noqa: Y015
     _WhichOneofArgType__group_by: _TypeAlias = _typing.Literal["_group_by", b"_group_by"]  # noqa: Y015
@@ -478,19 +564,62 @@ class Hit(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class HighlightsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class SnippetsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     FIELDS_FIELD_NUMBER: _builtins.int
     EXPLANATION_FIELD_NUMBER: _builtins.int
     MATCH_FIELD_NUMBER: _builtins.int
+    HIGHLIGHTS_FIELD_NUMBER: _builtins.int
+    SNIPPETS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     score: _builtins.float
     """Higher is better. Comparable only within one query."""
     title: _builtins.str
     match: _builtins.str
     """How it matches: by the query's "words", as a "code", by way of a "synonym" or a corrected
-    "typo", or by what was "learnt". A hit with "none" only fills the page.
+    "typo", by what was "learnt", by a "rule" that pins it, or in a listing by its "filter". A hit
+    with "none" only fills the page.
     """
     @_builtins.property
     def fields(self) -> _struct_pb2.Struct: ...
@@ -498,6 +627,12 @@ class Hit(_message.Message):
     def explanation(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """Each matcher's score under its name, and what else the ranker saw."""
 
+    @_builtins.property
+    def highlights(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Each field as HTML. The items of a list have commas between them."""
+
+    @_builtins.property
+    def snippets(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     def __init__(
         self,
         *,
@@ -507,14 +642,62 @@ class Hit(_message.Message):
         fields: _struct_pb2.Struct | None = ...,
         explanation: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         match: _builtins.str = ...,
+        highlights: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        snippets: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["fields", b"fields"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["explanation", b"explanation", "fields", b"fields", "id", b"id", "match", b"match", "score", b"score", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["explanation", b"explanation", "fields", b"fields", "highlights", b"highlights", "id", b"id", "match", b"match", "score", b"score", "snippets", b"snippets", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Hit: _TypeAlias = Hit  # noqa: Y015
+
+@_typing.final
+class Facet(_message.Message):
+    """A facet's commonest values, and then in order of value."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def values(self) -> _containers.RepeatedCompositeFieldContainer[Global___FacetValue]: ...
+    def __init__(
+        self,
+        *,
+        values: _abc.Iterable[Global___FacetValue] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Facet: _TypeAlias = Facet  # noqa: Y015
+
+@_typing.final
+class FacetValue(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUE_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    count: _builtins.int
+    """How many matches have it. With group_by, those are groups."""
+    @_builtins.property
+    def value(self) -> _struct_pb2.Value: ...
+    def __init__(
+        self,
+        *,
+        value: _struct_pb2.Value | None = ...,
+        count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FacetValue: _TypeAlias = FacetValue  # noqa: Y015
 
 @_typing.final
 class SearchResponse(_message.Message):
@@ -540,12 +723,60 @@ class SearchResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class FacetsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Facet: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Facet | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class RangesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Range: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Range | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     HITS_FIELD_NUMBER: _builtins.int
     CHUNKS_ANSWERED_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     SEARCH_ID_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
     CORRECTIONS_FIELD_NUMBER: _builtins.int
+    FACETS_FIELD_NUMBER: _builtins.int
+    RANGES_FIELD_NUMBER: _builtins.int
+    RULES_FIELD_NUMBER: _builtins.int
+    REDIRECT_FIELD_NUMBER: _builtins.int
+    VARIANT_FIELD_NUMBER: _builtins.int
+    NOTICE_FIELD_NUMBER: _builtins.int
     chunks_answered: _builtins.int
     """How many of the K chunks took part. One is left out if it has no checkpoint, is far behind
     the others, or knows nothing in the query.
@@ -557,7 +788,13 @@ class SearchResponse(_message.Message):
     blank.
     """
     total: _builtins.int
-    """How many products match and pass the filters, on all pages. Each variant counts."""
+    """How many products match and pass the filters, on all pages. A group counts once."""
+    redirect: _builtins.str
+    """Where a rule says to send the shopper."""
+    variant: _builtins.str
+    """The arm of an experiment that a tracked search belongs to."""
+    notice: _builtins.str
+    """Advice for the developer, such as why there are no hits."""
     @_builtins.property
     def hits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]:
         """Best first. Equal scores are in order of id, or in the order of the request's ids."""
@@ -565,6 +802,16 @@ class SearchResponse(_message.Message):
     @_builtins.property
     def corrections(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Each word that was taken for a typo, with the word that was searched for."""
+
+    @_builtins.property
+    def facets(self) -> _containers.MessageMap[_builtins.str, Global___Facet]: ...
+    @_builtins.property
+    def ranges(self) -> _containers.MessageMap[_builtins.str, Global___Range]:
+        """For each facet of numbers, the least as gte and the greatest as lte."""
+
+    @_builtins.property
+    def rules(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of the rules that applied."""
 
     def __init__(
         self,
@@ -575,14 +822,374 @@ class SearchResponse(_message.Message):
         search_id: _builtins.str = ...,
         total: _builtins.int = ...,
         corrections: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        facets: _abc.Mapping[_builtins.str, Global___Facet] | None = ...,
+        ranges: _abc.Mapping[_builtins.str, Global___Range] | None = ...,
+        rules: _abc.Iterable[_builtins.str] | None = ...,
+        redirect: _builtins.str = ...,
+        variant: _builtins.str = ...,
+        notice: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunks_answered", b"chunks_answered", "corrections", b"corrections", "hits", b"hits", "next_page_token", b"next_page_token", "search_id", b"search_id", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunks_answered", b"chunks_answered", "corrections", b"corrections", "facets", b"facets", "hits", b"hits", "next_page_token", b"next_page_token", "notice", b"notice", "ranges", b"ranges", "redirect", b"redirect", "rules", b"rules", "search_id", b"search_id", "total", b"total", "variant", b"variant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SearchResponse: _TypeAlias = SearchResponse  # noqa: Y015
+
+@_typing.final
+class SuggestRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PREFIX_FIELD_NUMBER: _builtins.int
+    K_FIELD_NUMBER: _builtins.int
+    prefix: _builtins.str
+    k: _builtins.int
+    """Up to 50. 0 means 10."""
+    def __init__(
+        self,
+        *,
+        prefix: _builtins.str = ...,
+        k: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["k", b"k", "prefix", b"prefix"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SuggestRequest: _TypeAlias = SuggestRequest  # noqa: Y015
+
+@_typing.final
+class SuggestResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUGGESTIONS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def suggestions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Suggestion]: ...
+    def __init__(
+        self,
+        *,
+        suggestions: _abc.Iterable[Global___Suggestion] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["suggestions", b"suggestions"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SuggestResponse: _TypeAlias = SuggestResponse  # noqa: Y015
+
+@_typing.final
+class Suggestion(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUERY_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    query: _builtins.str
+    source: _builtins.str
+    """"shoppers" or "catalog"."""
+    def __init__(
+        self,
+        *,
+        query: _builtins.str = ...,
+        source: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["query", b"query", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Suggestion: _TypeAlias = Suggestion  # noqa: Y015
+
+@_typing.final
+class ListRulesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListRulesRequest: _TypeAlias = ListRulesRequest  # noqa: Y015
+
+@_typing.final
+class ListRulesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RULES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def rules(self) -> _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]:
+        """Each is a rule's record, as docs/rules.md describes it."""
+
+    def __init__(
+        self,
+        *,
+        rules: _abc.Iterable[_struct_pb2.Struct] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rules", b"rules"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListRulesResponse: _TypeAlias = ListRulesResponse  # noqa: Y015
+
+@_typing.final
+class UpsertRulesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RULES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def rules(self) -> _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]: ...
+    def __init__(
+        self,
+        *,
+        rules: _abc.Iterable[_struct_pb2.Struct] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rules", b"rules"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpsertRulesRequest: _TypeAlias = UpsertRulesRequest  # noqa: Y015
+
+@_typing.final
+class UpsertRulesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    UPSERTED_FIELD_NUMBER: _builtins.int
+    upserted: _builtins.int
+    def __init__(
+        self,
+        *,
+        upserted: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["upserted", b"upserted"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpsertRulesResponse: _TypeAlias = UpsertRulesResponse  # noqa: Y015
+
+@_typing.final
+class RemoveRulesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoveRulesRequest: _TypeAlias = RemoveRulesRequest  # noqa: Y015
+
+@_typing.final
+class RemoveRulesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REMOVED_FIELD_NUMBER: _builtins.int
+    removed: _builtins.int
+    def __init__(
+        self,
+        *,
+        removed: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["removed", b"removed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoveRulesResponse: _TypeAlias = RemoveRulesResponse  # noqa: Y015
+
+@_typing.final
+class GetInsightsRequest(_message.Message):
+    """The period is of whole days in UTC. The default is the last 30."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    TOP_FIELD_NUMBER: _builtins.int
+    top: _builtins.int
+    """How many queries each list has. 0 means 10."""
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        since: _timestamp_pb2.Timestamp | None = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+        top: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "until", b"until"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "top", b"top", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetInsightsRequest: _TypeAlias = GetInsightsRequest  # noqa: Y015
+
+@_typing.final
+class GetInsightsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    OVERALL_FIELD_NUMBER: _builtins.int
+    DAYS_FIELD_NUMBER: _builtins.int
+    TOP_QUERIES_FIELD_NUMBER: _builtins.int
+    NO_MATCH_FIELD_NUMBER: _builtins.int
+    NO_CLICK_FIELD_NUMBER: _builtins.int
+    LISTINGS_FIELD_NUMBER: _builtins.int
+    VARIANTS_FIELD_NUMBER: _builtins.int
+    DIFFERENCES_FIELD_NUMBER: _builtins.int
+    since: _builtins.str
+    """The first day and the last, such as "2026-01-31"."""
+    until: _builtins.str
+    @_builtins.property
+    def overall(self) -> Global___Figures:
+        """With pages of Browse, as are days and variants."""
+
+    @_builtins.property
+    def days(self) -> _containers.RepeatedCompositeFieldContainer[Global___Figures]: ...
+    @_builtins.property
+    def top_queries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Figures]: ...
+    @_builtins.property
+    def no_match(self) -> _containers.RepeatedCompositeFieldContainer[Global___Figures]:
+        """Those that most often had no match."""
+
+    @_builtins.property
+    def no_click(self) -> _containers.RepeatedCompositeFieldContainer[Global___Figures]:
+        """The commonest of those that had matches, and never a click."""
+
+    @_builtins.property
+    def listings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Figures]: ...
+    @_builtins.property
+    def variants(self) -> _containers.RepeatedCompositeFieldContainer[Global___Figures]: ...
+    @_builtins.property
+    def differences(self) -> _containers.RepeatedCompositeFieldContainer[Global___Difference]:
+        """Each variant beside "control" or, without that, beside the first by name."""
+
+    def __init__(
+        self,
+        *,
+        since: _builtins.str = ...,
+        until: _builtins.str = ...,
+        overall: Global___Figures | None = ...,
+        days: _abc.Iterable[Global___Figures] | None = ...,
+        top_queries: _abc.Iterable[Global___Figures] | None = ...,
+        no_match: _abc.Iterable[Global___Figures] | None = ...,
+        no_click: _abc.Iterable[Global___Figures] | None = ...,
+        listings: _abc.Iterable[Global___Figures] | None = ...,
+        variants: _abc.Iterable[Global___Figures] | None = ...,
+        differences: _abc.Iterable[Global___Difference] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["overall", b"overall"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["days", b"days", "differences", b"differences", "listings", b"listings", "no_click", b"no_click", "no_match", b"no_match", "overall", b"overall", "since", b"since", "top_queries", b"top_queries", "until", b"until", "variants", b"variants"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetInsightsResponse: _TypeAlias = GetInsightsResponse  # noqa: Y015
+
+@_typing.final
+class Figures(_message.Message):
+    """The searches of one query, one day, one variant or all. A rate is a share of the pages. A purchase
+    counts as a cart too, and a cart as a click.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    SEARCHES_FIELD_NUMBER: _builtins.int
+    PAGES_FIELD_NUMBER: _builtins.int
+    NO_MATCH_RATE_FIELD_NUMBER: _builtins.int
+    CLICK_RATE_FIELD_NUMBER: _builtins.int
+    CART_RATE_FIELD_NUMBER: _builtins.int
+    PURCHASE_RATE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    searches: _builtins.float
+    pages: _builtins.float
+    """The searches whose page is known, as they were tracked or their events gave it."""
+    no_match_rate: _builtins.float
+    click_rate: _builtins.float
+    cart_rate: _builtins.float
+    purchase_rate: _builtins.float
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        searches: _builtins.float = ...,
+        pages: _builtins.float = ...,
+        no_match_rate: _builtins.float = ...,
+        click_rate: _builtins.float = ...,
+        cart_rate: _builtins.float = ...,
+        purchase_rate: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cart_rate", b"cart_rate", "click_rate", b"click_rate", "name", b"name", "no_match_rate", b"no_match_rate", "pages", b"pages", "purchase_rate", b"purchase_rate", "searches", b"searches"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Figures: _TypeAlias = Figures  # noqa: Y015
+
+@_typing.final
+class Difference(_message.Message):
+    """A variant's rate less its baseline's, with a 95% confidence interval."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VARIANT_FIELD_NUMBER: _builtins.int
+    BASELINE_FIELD_NUMBER: _builtins.int
+    RATE_FIELD_NUMBER: _builtins.int
+    DIFFERENCE_FIELD_NUMBER: _builtins.int
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    variant: _builtins.str
+    baseline: _builtins.str
+    rate: _builtins.str
+    """"click", "cart" or "purchase"."""
+    difference: _builtins.float
+    low: _builtins.float
+    """With too few users to tell, the interval is from -1 to 1."""
+    high: _builtins.float
+    def __init__(
+        self,
+        *,
+        variant: _builtins.str = ...,
+        baseline: _builtins.str = ...,
+        rate: _builtins.str = ...,
+        difference: _builtins.float = ...,
+        low: _builtins.float = ...,
+        high: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "difference", b"difference", "high", b"high", "low", b"low", "rate", b"rate", "variant", b"variant"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Difference: _TypeAlias = Difference  # noqa: Y015
 
 @_typing.final
 class BatchSearchRequest(_message.Message):

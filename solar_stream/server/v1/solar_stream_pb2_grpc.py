@@ -33,9 +33,9 @@ class SolarStreamStub:
     answers RESOURCE_EXHAUSTED.
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
-    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents), catalog (the calls on products and synonyms) and undo
-    (Rollback and ForgetUsers). Each of those may GetStatus.
+    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch,
+    Browse, Suggest and GetProduct), events (RecordEvents), catalog (the calls on products, synonyms
+    and rules), insights (GetInsights) and undo (Rollback and ForgetUsers). Each may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -55,6 +55,16 @@ class SolarStreamStub:
                 '/solar_stream.v1.SolarStream/BatchSearch',
                 request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.BatchSearchRequest.SerializeToString,
                 response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.BatchSearchResponse.FromString,
+                _registered_method=True)
+        self.Browse = channel.unary_unary(
+                '/solar_stream.v1.SolarStream/Browse',
+                request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.SearchRequest.SerializeToString,
+                response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.SearchResponse.FromString,
+                _registered_method=True)
+        self.Suggest = channel.unary_unary(
+                '/solar_stream.v1.SolarStream/Suggest',
+                request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.SuggestRequest.SerializeToString,
+                response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.SuggestResponse.FromString,
                 _registered_method=True)
         self.UpsertProducts = channel.unary_unary(
                 '/solar_stream.v1.SolarStream/UpsertProducts',
@@ -91,6 +101,26 @@ class SolarStreamStub:
                 request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveSynonymsRequest.SerializeToString,
                 response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveSynonymsResponse.FromString,
                 _registered_method=True)
+        self.ListRules = channel.unary_unary(
+                '/solar_stream.v1.SolarStream/ListRules',
+                request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ListRulesRequest.SerializeToString,
+                response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ListRulesResponse.FromString,
+                _registered_method=True)
+        self.UpsertRules = channel.unary_unary(
+                '/solar_stream.v1.SolarStream/UpsertRules',
+                request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpsertRulesRequest.SerializeToString,
+                response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpsertRulesResponse.FromString,
+                _registered_method=True)
+        self.RemoveRules = channel.unary_unary(
+                '/solar_stream.v1.SolarStream/RemoveRules',
+                request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveRulesRequest.SerializeToString,
+                response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveRulesResponse.FromString,
+                _registered_method=True)
+        self.GetInsights = channel.unary_unary(
+                '/solar_stream.v1.SolarStream/GetInsights',
+                request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.GetInsightsRequest.SerializeToString,
+                response_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.GetInsightsResponse.FromString,
+                _registered_method=True)
         self.RecordEvents = channel.unary_unary(
                 '/solar_stream.v1.SolarStream/RecordEvents',
                 request_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RecordEventsRequest.SerializeToString,
@@ -121,9 +151,9 @@ class SolarStreamServicer:
     answers RESOURCE_EXHAUSTED.
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
-    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents), catalog (the calls on products and synonyms) and undo
-    (Rollback and ForgetUsers). Each of those may GetStatus.
+    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch,
+    Browse, Suggest and GetProduct), events (RecordEvents), catalog (the calls on products, synonyms
+    and rules), insights (GetInsights) and undo (Rollback and ForgetUsers). Each may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -138,6 +168,21 @@ class SolarStreamServicer:
     def BatchSearch(self, request, context):
         """Several searches in one call, answered in order. If one fails, the pages of tracked searches
         before it may still be logged.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Browse(self, request, context):
+        """The products that pass the filters, in order of what shoppers choose there. The request has no
+        query.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Suggest(self, request, context):
+        """Queries that complete what a shopper has typed, and that have matches.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -193,6 +238,34 @@ class SolarStreamServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListRules(self, request, context):
+        """The merchandising rules, in order of id.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpsertRules(self, request, context):
+        """Adds rules, or replaces those with their ids. On return this host's searches have them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveRules(self, request, context):
+        """Removes rules. If any is unknown it answers NOT_FOUND and changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetInsights(self, request, context):
+        """What shoppers searched for in a period, what came of it, and how variants compare.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def RecordEvents(self, request, context):
         """Appends events. On return they are in the log, for the workers to learn.
         """
@@ -236,6 +309,16 @@ def add_SolarStreamServicer_to_server(servicer, server):
                     request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.BatchSearchRequest.FromString,
                     response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.BatchSearchResponse.SerializeToString,
             ),
+            'Browse': grpc.unary_unary_rpc_method_handler(
+                    servicer.Browse,
+                    request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.SearchRequest.FromString,
+                    response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.SearchResponse.SerializeToString,
+            ),
+            'Suggest': grpc.unary_unary_rpc_method_handler(
+                    servicer.Suggest,
+                    request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.SuggestRequest.FromString,
+                    response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.SuggestResponse.SerializeToString,
+            ),
             'UpsertProducts': grpc.unary_unary_rpc_method_handler(
                     servicer.UpsertProducts,
                     request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpsertProductsRequest.FromString,
@@ -270,6 +353,26 @@ def add_SolarStreamServicer_to_server(servicer, server):
                     servicer.RemoveSynonyms,
                     request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveSynonymsRequest.FromString,
                     response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveSynonymsResponse.SerializeToString,
+            ),
+            'ListRules': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListRules,
+                    request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ListRulesRequest.FromString,
+                    response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ListRulesResponse.SerializeToString,
+            ),
+            'UpsertRules': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpsertRules,
+                    request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpsertRulesRequest.FromString,
+                    response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpsertRulesResponse.SerializeToString,
+            ),
+            'RemoveRules': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveRules,
+                    request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveRulesRequest.FromString,
+                    response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveRulesResponse.SerializeToString,
+            ),
+            'GetInsights': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetInsights,
+                    request_deserializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.GetInsightsRequest.FromString,
+                    response_serializer=solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.GetInsightsResponse.SerializeToString,
             ),
             'RecordEvents': grpc.unary_unary_rpc_method_handler(
                     servicer.RecordEvents,
@@ -307,9 +410,9 @@ class SolarStream:
     answers RESOURCE_EXHAUSTED.
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
-    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents), catalog (the calls on products and synonyms) and undo
-    (Rollback and ForgetUsers). Each of those may GetStatus.
+    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch,
+    Browse, Suggest and GetProduct), events (RecordEvents), catalog (the calls on products, synonyms
+    and rules), insights (GetInsights) and undo (Rollback and ForgetUsers). Each may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -358,6 +461,60 @@ class SolarStream:
             '/solar_stream.v1.SolarStream/BatchSearch',
             solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.BatchSearchRequest.SerializeToString,
             solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.BatchSearchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Browse(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/solar_stream.v1.SolarStream/Browse',
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.SearchRequest.SerializeToString,
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.SearchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Suggest(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/solar_stream.v1.SolarStream/Suggest',
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.SuggestRequest.SerializeToString,
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.SuggestResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -547,6 +704,114 @@ class SolarStream:
             '/solar_stream.v1.SolarStream/RemoveSynonyms',
             solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveSynonymsRequest.SerializeToString,
             solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveSynonymsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListRules(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/solar_stream.v1.SolarStream/ListRules',
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ListRulesRequest.SerializeToString,
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.ListRulesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpsertRules(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/solar_stream.v1.SolarStream/UpsertRules',
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpsertRulesRequest.SerializeToString,
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.UpsertRulesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveRules(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/solar_stream.v1.SolarStream/RemoveRules',
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveRulesRequest.SerializeToString,
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.RemoveRulesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetInsights(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/solar_stream.v1.SolarStream/GetInsights',
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.GetInsightsRequest.SerializeToString,
+            solar__stream_dot_server_dot_v1_dot_solar__stream__pb2.GetInsightsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -34,9 +34,9 @@ class SolarStreamStub:
     answers RESOURCE_EXHAUSTED.
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
-    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents), catalog (the calls on products and synonyms) and undo
-    (Rollback and ForgetUsers). Each of those may GetStatus.
+    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch,
+    Browse, Suggest and GetProduct), events (RecordEvents), catalog (the calls on products, synonyms
+    and rules), insights (GetInsights) and undo (Rollback and ForgetUsers). Each may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -51,6 +51,12 @@ class SolarStreamStub:
     """Several searches in one call, answered in order. If one fails, the pages of tracked searches
     before it may still be logged.
     """
+    Browse: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.SearchRequest, _solar_stream_pb2.SearchResponse]
+    """The products that pass the filters, in order of what shoppers choose there. The request has no
+    query.
+    """
+    Suggest: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.SuggestRequest, _solar_stream_pb2.SuggestResponse]
+    """Queries that complete what a shopper has typed, and that have matches."""
     UpsertProducts: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.UpsertProductsRequest, _solar_stream_pb2.UpsertProductsResponse]
     """Adds products or replaces them whole. On return they are in the log and in this host's index."""
     UpdateProducts: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.UpdateProductsRequest, _solar_stream_pb2.UpdateProductsResponse]
@@ -67,6 +73,14 @@ class SolarStreamStub:
     """Adds rules. On return they are in the log, and this host's searches have them."""
     RemoveSynonyms: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.RemoveSynonymsRequest, _solar_stream_pb2.RemoveSynonymsResponse]
     """Removes whole rules. If any is unknown it answers NOT_FOUND and changes nothing."""
+    ListRules: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.ListRulesRequest, _solar_stream_pb2.ListRulesResponse]
+    """The merchandising rules, in order of id."""
+    UpsertRules: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.UpsertRulesRequest, _solar_stream_pb2.UpsertRulesResponse]
+    """Adds rules, or replaces those with their ids. On return this host's searches have them."""
+    RemoveRules: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.RemoveRulesRequest, _solar_stream_pb2.RemoveRulesResponse]
+    """Removes rules. If any is unknown it answers NOT_FOUND and changes nothing."""
+    GetInsights: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.GetInsightsRequest, _solar_stream_pb2.GetInsightsResponse]
+    """What shoppers searched for in a period, what came of it, and how variants compare."""
     RecordEvents: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.RecordEventsRequest, _solar_stream_pb2.RecordEventsResponse]
     """Appends events. On return they are in the log, for the workers to learn."""
     Rollback: _grpc.UnaryUnaryMultiCallable[_solar_stream_pb2.RollbackRequest, _solar_stream_pb2.RollbackResponse]
@@ -89,9 +103,9 @@ class SolarStreamAsyncStub(SolarStreamStub):
     answers RESOURCE_EXHAUSTED.
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
-    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents), catalog (the calls on products and synonyms) and undo
-    (Rollback and ForgetUsers). Each of those may GetStatus.
+    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch,
+    Browse, Suggest and GetProduct), events (RecordEvents), catalog (the calls on products, synonyms
+    and rules), insights (GetInsights) and undo (Rollback and ForgetUsers). Each may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -103,6 +117,12 @@ class SolarStreamAsyncStub(SolarStreamStub):
     """Several searches in one call, answered in order. If one fails, the pages of tracked searches
     before it may still be logged.
     """
+    Browse: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.SearchRequest, _solar_stream_pb2.SearchResponse]  # type: ignore[assignment]
+    """The products that pass the filters, in order of what shoppers choose there. The request has no
+    query.
+    """
+    Suggest: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.SuggestRequest, _solar_stream_pb2.SuggestResponse]  # type: ignore[assignment]
+    """Queries that complete what a shopper has typed, and that have matches."""
     UpsertProducts: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.UpsertProductsRequest, _solar_stream_pb2.UpsertProductsResponse]  # type: ignore[assignment]
     """Adds products or replaces them whole. On return they are in the log and in this host's index."""
     UpdateProducts: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.UpdateProductsRequest, _solar_stream_pb2.UpdateProductsResponse]  # type: ignore[assignment]
@@ -119,6 +139,14 @@ class SolarStreamAsyncStub(SolarStreamStub):
     """Adds rules. On return they are in the log, and this host's searches have them."""
     RemoveSynonyms: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.RemoveSynonymsRequest, _solar_stream_pb2.RemoveSynonymsResponse]  # type: ignore[assignment]
     """Removes whole rules. If any is unknown it answers NOT_FOUND and changes nothing."""
+    ListRules: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.ListRulesRequest, _solar_stream_pb2.ListRulesResponse]  # type: ignore[assignment]
+    """The merchandising rules, in order of id."""
+    UpsertRules: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.UpsertRulesRequest, _solar_stream_pb2.UpsertRulesResponse]  # type: ignore[assignment]
+    """Adds rules, or replaces those with their ids. On return this host's searches have them."""
+    RemoveRules: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.RemoveRulesRequest, _solar_stream_pb2.RemoveRulesResponse]  # type: ignore[assignment]
+    """Removes rules. If any is unknown it answers NOT_FOUND and changes nothing."""
+    GetInsights: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.GetInsightsRequest, _solar_stream_pb2.GetInsightsResponse]  # type: ignore[assignment]
+    """What shoppers searched for in a period, what came of it, and how variants compare."""
     RecordEvents: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.RecordEventsRequest, _solar_stream_pb2.RecordEventsResponse]  # type: ignore[assignment]
     """Appends events. On return they are in the log, for the workers to learn."""
     Rollback: _aio.UnaryUnaryMultiCallable[_solar_stream_pb2.RollbackRequest, _solar_stream_pb2.RollbackResponse]  # type: ignore[assignment]
@@ -140,9 +168,9 @@ class SolarStreamServicer(metaclass=_abc_1.ABCMeta):
     answers RESOURCE_EXHAUSTED.
 
     A server with keys needs the header "authorization: Bearer KEY", or answers UNAUTHENTICATED. A key
-    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch and
-    GetProduct), events (RecordEvents), catalog (the calls on products and synonyms) and undo
-    (Rollback and ForgetUsers). Each of those may GetStatus.
+    without the call's right gets PERMISSION_DENIED. The rights are search (Search, BatchSearch,
+    Browse, Suggest and GetProduct), events (RecordEvents), catalog (the calls on products, synonyms
+    and rules), insights (GetInsights) and undo (Rollback and ForgetUsers). Each may GetStatus.
     The right browser is safe to publish: it allows plain searches, and events that give only the
     search_id of a page that this store served, a user, products, an action and a variant.
     """
@@ -164,6 +192,24 @@ class SolarStreamServicer(metaclass=_abc_1.ABCMeta):
         """Several searches in one call, answered in order. If one fails, the pages of tracked searches
         before it may still be logged.
         """
+
+    @_abc_1.abstractmethod
+    def Browse(
+        self,
+        request: _solar_stream_pb2.SearchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_solar_stream_pb2.SearchResponse, _abc.Awaitable[_solar_stream_pb2.SearchResponse]]:
+        """The products that pass the filters, in order of what shoppers choose there. The request has no
+        query.
+        """
+
+    @_abc_1.abstractmethod
+    def Suggest(
+        self,
+        request: _solar_stream_pb2.SuggestRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_solar_stream_pb2.SuggestResponse, _abc.Awaitable[_solar_stream_pb2.SuggestResponse]]:
+        """Queries that complete what a shopper has typed, and that have matches."""
 
     @_abc_1.abstractmethod
     def UpsertProducts(
@@ -222,6 +268,38 @@ class SolarStreamServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_solar_stream_pb2.RemoveSynonymsResponse, _abc.Awaitable[_solar_stream_pb2.RemoveSynonymsResponse]]:
         """Removes whole rules. If any is unknown it answers NOT_FOUND and changes nothing."""
+
+    @_abc_1.abstractmethod
+    def ListRules(
+        self,
+        request: _solar_stream_pb2.ListRulesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_solar_stream_pb2.ListRulesResponse, _abc.Awaitable[_solar_stream_pb2.ListRulesResponse]]:
+        """The merchandising rules, in order of id."""
+
+    @_abc_1.abstractmethod
+    def UpsertRules(
+        self,
+        request: _solar_stream_pb2.UpsertRulesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_solar_stream_pb2.UpsertRulesResponse, _abc.Awaitable[_solar_stream_pb2.UpsertRulesResponse]]:
+        """Adds rules, or replaces those with their ids. On return this host's searches have them."""
+
+    @_abc_1.abstractmethod
+    def RemoveRules(
+        self,
+        request: _solar_stream_pb2.RemoveRulesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_solar_stream_pb2.RemoveRulesResponse, _abc.Awaitable[_solar_stream_pb2.RemoveRulesResponse]]:
+        """Removes rules. If any is unknown it answers NOT_FOUND and changes nothing."""
+
+    @_abc_1.abstractmethod
+    def GetInsights(
+        self,
+        request: _solar_stream_pb2.GetInsightsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_solar_stream_pb2.GetInsightsResponse, _abc.Awaitable[_solar_stream_pb2.GetInsightsResponse]]:
+        """What shoppers searched for in a period, what came of it, and how variants compare."""
 
     @_abc_1.abstractmethod
     def RecordEvents(

@@ -43,6 +43,7 @@ def test_every_table_is_bounded(make_index):
     )
     sizes = {name: len(index.rows(name)) for name in index.db.tables.keys() - {"sample"}}
     expected = {"queries": 30, PRODUCTS: 20, "leads": 20, "rejected": 0, "tombstones": 0}
+    expected |= {"days": 30, "variants": 30, "askers": 30, "popular": 0}
     assert sizes == expected | dict.fromkeys(["searches", "parts", "users"], 10)
 
 

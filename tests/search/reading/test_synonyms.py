@@ -106,3 +106,9 @@ def test_the_commands(cli, shop, tmp_path):
     (file := tmp_path / "out.txt").write_text(cli.run("synonyms").stdout)
     cli.run("remove-synonyms", "settee=>sofa")
     assert "The store has 1" in cli.run("import-synonyms", file).stdout
+
+
+def test_a_rule_may_have_a_joiner_as_persian_words_do(stocked):
+    store = stocked("کتاب\u200cخانه", language="fa")
+    store.add_synonyms("قفسه => کتاب\u200cخانه")
+    assert store.search("قفسه").total == 1

@@ -1,7 +1,8 @@
+import asyncio
 import subprocess
 import sys
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import grpc
 import pytest
@@ -10,14 +11,24 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-from solar_stream import Event, Product, Range, SolarStreamError, SparseVector, StoreError
-from solar_stream.client import Client
+from solar_stream import (
+    Event,
+    InputError,
+    Product,
+    Range,
+    Rule,
+    SolarStreamError,
+    SparseVector,
+    StoreError,
+)
+from solar_stream.client import AsyncClient, Client
 from solar_stream.server import messages
 from solar_stream.server.grpc.server import SERVICE_NAME, Server
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
 from tests.support import pages
 from tests.support.processes import ROOT
+from tests.support.shop import count_clicks
 
 
 @pytest.fixture
@@ -47,13 +58,20 @@ def stub(channel):
         {"filters": {"price": [1, "2"]}, "ids": ["sh2", "sh3"]},
         {"filters": {"price": []}},
         {"ids": []},
+        {"where": "price < 30", "facets": ["price"], "facet_values": 3},
+        {"sort": "price:desc", "prefix": True, "highlight": ["title"], "snippets": {"title": 1}},
+        {"learning": False},
+        {"offset": 2},
     ],
 )
 def test_search_equals_the_python_api(trained, server, options):
     with closing(Client(server.address)) as client:
         assert client.search("red shoes", **options) == trained.search("red shoes", **options)
         assert client.related("sh0", **options) == trained.related("sh0", **options)
-        options = options | {"page_token": trained.search("red shoes", 2).next_page_token}
+        options = options | {
+            "offset": 0,
+            "page_token": trained.search("red shoes", 2).next_page_token,
+        }
         assert client.search("red shoes", **options) == trained.search("red shoes", **options)
         assert client.status() == trained.status()
 
@@ -203,3 +221,31 @@ def test_a_closed_client_says_so(server):
         assert client.status().products == 40
     with pytest.raises(StoreError, match="is closed"):
         client.search("red shoes")
+
+
+def test_a_storefronts_calls_give_what_the_store_does_and_can_be_awaited(server, trained, path):
+    rule = Rule("r", query="item", pin={"te1": 2}, bury="price > 9", redirect="/a", end=4e9)
+    trained.update_products([{"id": "sh0", "tags": ["x"], "new": True}])
+    asked = {"facets": ["price", "tags", "new"], "highlight": ["title", "tags"]}
+
+    async def run():
+        async with AsyncClient(server.address) as client:
+            assert await client.add_rules([rule]) == 1
+            found = await asyncio.gather(client.search("item", **asked), client.browse(**asked))
+            for theirs, ours in zip(
+                found, (trained.search("item", **asked), trained.browse(**asked)), strict=True
+            ):
+                assert asdict(theirs) == asdict(ours)
+            await client.search("item", track=True, variant="B")
+            await client.status()
+            count_clicks(path)
+            assert await client.insights(top=3) == trained.insights(top=3)
+            assert await client.suggest("it") == trained.suggest("it") != []
+            assert (await client.rules(), await client.remove_rules(["r"])) == ([rule], 1)
+            assert await client.get_product("none") is None
+            with pytest.raises(InputError, match="does not take ids"):
+                await client.browse(ids=["sh0"])
+        with pytest.raises(StoreError, match="closed"):
+            await client.status()
+
+    asyncio.run(run())

@@ -1,10 +1,14 @@
 """The calls as HTTP and JSON, through curl."""
 
 import json
+import os
 import re
 import shutil
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -13,7 +17,7 @@ from solar_stream.server import keys
 from solar_stream.util import files
 from tests.support import pages
 from tests.support.certificates import certify
-from tests.support.processes import unavailable, wait_for, waiting_for_lock
+from tests.support.processes import COMMAND, unavailable, wait_for, waiting_for_lock
 
 
 def curl(url, body, *flags):
@@ -108,3 +112,28 @@ def test_overload_is_refused_and_sigterm_drains(cli, trained, path):
             server.terminate()
         assert call.result() == (200, {"removed": 1})
     assert server.wait() == 0
+
+
+def test_health_and_a_head_without_end(cli, trained):
+    server = cli.serve("serve", "--http", "127.0.0.1:0")
+    url = re.search(r"HTTP at (\S+/)", server.announced)[1]
+    assert curl(url + "health/ready", None) == (200, {"status": "ready"})
+    assert (curl(url + "health/live", None)[0], curl(url, None)[0]) == (200, 404)
+    chunked = curl(url + "v1/Search", {"query": "red"}, "-H", "Transfer-Encoding: chunked")
+    assert chunked[1]["hits"]
+    with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as connection:
+        connection.sendall(b"GET /health/live HTTP/1.1\r\n")
+        with pytest.raises(ConnectionError):
+            connection.sendall(b"A: b\r\n" * 10_000_000)
+
+
+@pytest.mark.slow
+def test_schemathesis_finds_no_server_error(cli, trained, tmp_path):
+    server = cli.serve("serve", "--http", "127.0.0.1:0")
+    url = re.search(r"HTTP at (\S+/)", server.announced)[1]
+    checks = "not_a_server_error,response_schema_conformance,content_type_conformance"
+    command = [Path(COMMAND).with_name("schemathesis"), "run", f"{url}openapi.json", "-c", checks]
+    command += ["--max-examples=25", "--seed=1", "--phases=coverage,fuzzing"]
+    environment = os.environ | {"no_proxy": "*"}
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-4_000:]

@@ -1,0 +1,36 @@
+"""Tells which products are variants of one another, for many at once."""
+
+import numpy as np
+
+from solar_stream.index import columns
+from solar_stream.kernels import columns as kernels
+from solar_stream.kernels.arrays import DocIds
+from solar_stream.kernels.columns import Bits
+from solar_stream.search.context import Context
+
+
+def of(context: Context, group_by: str | None, doc_ids: DocIds) -> Bits | None:
+    """Return a hash of each product's group, or None if each product counts alone.
+
+    Any field but `group` is read from its column, so it must be filtered, and case is ignored.
+    """
+    if not group_by or (group_by != "group" and not context.values.field(group_by).filtered):
+        return None
+    column = context.values.column(columns.GROUPS if group_by == "group" else group_by)
+    return kernels.groups(column.cells, doc_ids, context.products.keys)
+
+
+def count(context: Context, group_by: str | None, doc_ids: DocIds) -> int:
+    if (groups := of(context, group_by, doc_ids)) is None or not len(groups):
+        return len(doc_ids)
+    groups.sort()
+    return 1 + int(np.count_nonzero(groups[1:] != groups[:-1]))
+
+
+def together(context: Context, group_by: str | None, doc_ids: DocIds) -> tuple[DocIds, DocIds]:
+    """Return the doc ids with each group's next to each other, and their groups' numbers."""
+    if (groups := of(context, group_by, doc_ids)) is None:
+        return doc_ids, doc_ids
+    order = np.argsort(groups)
+    groups = groups[order]
+    return doc_ids[order], (groups != np.roll(groups, 1)).cumsum(dtype=np.uint32)
