@@ -13,6 +13,7 @@ from solar_stream.util import files
 from solar_stream_cli.shop import Shop
 from solar_stream_cli.storefront import Storefront
 from tests.support.processes import ROOT, unavailable, wait_for
+from tests.support.shop import configure
 
 FOLDER = ROOT / "examples/storefront"
 pytestmark = pytest.mark.slow
@@ -20,11 +21,12 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture
-def url(cli, store, tmp_path):
+def url(cli, store, path, tmp_path):
     if not shutil.which("npm"):
         unavailable("npm is not installed")
     with files.lock(ROOT / ".cache/fetching"):
         subprocess.run(["make", "-s", "examples/storefront/node_modules"], cwd=ROOT, check=True)
+    configure(path, {"search.exploration": 0})  # Or one page in five would differ from the store's.
     store.set_field("category", searched=False)
     store.add_products(Shop(7).shelved)
     with closing(Storefront(FOLDER)) as site:
@@ -84,9 +86,12 @@ def test_every_widget(url, page, store):
     page.locator("#query input").press_sequentially("dom")
     shows(query="dom", sort="price:desc")
     expect(cards.first.locator("mark")).to_have_text(["Dome"])
+
+    page.goto(url)
+    expect(stats).to_contain_text("289 results")
     page.locator("#autocomplete input").first.fill("headl")
     page.locator("#autocomplete").get_by_role("row", name="headlamp", exact=True).click()
-    shows(query="headlamp", sort="price:desc")
+    shows(query="headlamp")
     assert failed == []
 
 
