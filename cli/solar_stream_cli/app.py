@@ -28,7 +28,7 @@ _PANELS = {
         "evaluation": "evaluate",
         "insights": "insights",
     },
-    "Inspect": {"inspection": "status get-product rejected verify"},
+    "Inspect": {"inspection": "status get-product rejected verify", "gpu": "check-gpu"},
     "Operate": {
         "keys": "add-key remove-key",
         "operations": "backup restore declare rebuild rollback forget accept-gap trim",

@@ -1,9 +1,12 @@
 import numpy as np
+import psutil
 import pytest
 import torch
 
 from solar_stream import Event
+from solar_stream_cli.gpu import check_gpu
 from tests.support import shop
+from tests.support.processes import wait_for
 from tests.training.elias.test_elias import gradients, random_step
 from tests.training.solar.test_network import stepped
 
@@ -47,3 +50,16 @@ def test_elias_is_built_on_a_gpu(trained):
     trained.enable(["elias"])
     trained.train(device="cuda")
     assert shop.best(trained, "red shoes", "elias") == ["sh0"]
+
+
+def test_check_gpu_passes(capsys):
+    check_gpu(seconds=0.1)
+    assert torch.cuda.get_device_name() in capsys.readouterr().out
+
+
+def test_up_trains_on_the_gpu(trained, cli):
+    cli.serve("up")
+    trained.add_events([Event("purple umbrella", ["la0"])] * 3)
+    wait_for(lambda: shop.best(trained, "purple umbrella", "solar") == ["la0"], "learning")
+    commands = [" ".join(each.cmdline()) for each in psutil.Process().children(recursive=True)]
+    assert any("trainer" in each and "cuda:0" in each for each in commands)
