@@ -71,6 +71,12 @@ def check_override(name: object, override: object) -> dict[str, Any]:
     return override
 
 
+def check_returned(field: Field) -> None:
+    """Refuse a use that would show the values of a hidden field."""
+    if not field.returned:
+        raise InputError(f"the field {field.name!r} is not returned. See `solar-stream set-field`.")
+
+
 class Schema:
     """The catalog's fields, each resolved from its inferred type and a user's overrides."""
 

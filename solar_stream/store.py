@@ -28,7 +28,7 @@ from solar_stream.operations.rollback import Time
 from solar_stream.operations.status import Status, status_of
 from solar_stream.operations.switch import Switches, switch
 from solar_stream.records import Event, Product, Query, parse_id, parse_query
-from solar_stream.schema import Field, FieldType, Schema
+from solar_stream.schema import Field, FieldType
 from solar_stream.search.request import (
     Request,
     SearchOptions,
@@ -467,26 +467,3 @@ class Store(Closeable):
                 if self._searcher is None:
                     self._searcher = self._opened.enter_context(closing(Searcher(self._node)))
         return self._searcher
-
-
-def tracker_of(store: Store) -> Tracker:
-    """Return a store's tracker, which a server needs and which is no part of the public API."""
-    return store._tracker
-
-
-def result_of(store: Store, query: Query | None, request: Request) -> SearchResult:
-    """Search or browse with a request that a server has made itself."""
-    with store._guard:
-        return store._answer(query, request)
-
-
-def has_values(store: Store, path: str) -> bool:
-    """Return whether a field or a path has ever had a value, for a server likewise."""
-    with store._guard, store._node.catalog.db.read() as txn:
-        return store._node.catalog.columns.has(txn, path)
-
-
-def schema_of(store: Store) -> Schema:
-    """Return a store's schema, for a server likewise."""
-    with store._guard, store._node.catalog.db.read() as txn:
-        return store._node.catalog.schema(txn)

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from solar_stream.analysis.filter_text import BOUNDS
 from solar_stream.analysis.filters import Condition, Range
 from solar_stream.errors import InputError, shown
 from solar_stream.records import parse_time
@@ -50,7 +51,6 @@ Checkpoints = Annotated[
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would happen.")]
 
 _UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
-_BOUNDS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
 
 
 LANGUAGE = "That of the products and queries: a code such as en, de or ja, or none."
@@ -95,10 +95,10 @@ def conditions(given: Sequence[str] | None) -> dict[str, Condition]:
         name, operator, value = match.groups()
         if operator == "=":
             values.setdefault(name, []).append(value)
-        elif (number := as_number(value)) is None or _BOUNDS[operator] in ranges.get(name, ()):
+        elif (number := as_number(value)) is None or BOUNDS[operator] in ranges.get(name, ()):
             raise InputError(f"the bound in {shown(each)} must be a number, given once.")
         else:
-            ranges.setdefault(name, {})[_BOUNDS[operator]] = number
+            ranges.setdefault(name, {})[BOUNDS[operator]] = number
     if both := values.keys() & ranges.keys():
         raise InputError(f"the filter on {shown(min(both))} has both values and a range.")
     return {**values, **{name: Range(**bounds) for name, bounds in ranges.items()}}

@@ -13,7 +13,7 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _SIGNS = frozenset("( ) [ ] , : = < > ! <= >= != \" '".split())  # noqa: SIM905
-_BOUNDS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
+BOUNDS = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
 
 
 def parse(text: object) -> list[Filter]:
@@ -83,7 +83,7 @@ class _Parser:
         return inner
 
     def _predicate(self, field: str) -> Filter:
-        if bound := _BOUNDS.get(self._next):
+        if bound := BOUNDS.get(self._next):
             self._at += 1
             return Predicate(field, "range", Range(**{bound: self._number()}))
         if self._takes(":") or self._takes("="):

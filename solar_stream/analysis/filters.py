@@ -102,6 +102,11 @@ def predicates_in(tree: Filter, *, negated: bool = True) -> list[Predicate]:
     return [predicate for part in parts for predicate in predicates_in(part, negated=negated)]
 
 
+def tidy_path(category: str) -> str:
+    """Return a category's path with one space around each ">"."""
+    return " > ".join(path_of(category))
+
+
 def path_of(category: str) -> list[str]:
     """Return the levels of a category's path, such as "Food > Snacks"."""
     return [level.strip() for level in category.split(">") if level.strip()]

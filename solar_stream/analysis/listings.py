@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from solar_stream.analysis.filters import Filter, Predicate, path_of, predicates_in
+from solar_stream.analysis.filters import Filter, Predicate, predicates_in, tidy_path
 from solar_stream.util import field_names
 
 MARK = "#browse:"
@@ -28,4 +28,4 @@ def name_of(conditions: Sequence[Filter]) -> str:
 
 def _selected(predicate: Predicate) -> str:
     values = predicate.operand if predicate.kind == "one of" else [predicate.operand]
-    return " or ".join(sorted(" > ".join(path_of(str(each))).casefold() for each in values))
+    return " or ".join(sorted(tidy_path(str(each)).casefold() for each in values))

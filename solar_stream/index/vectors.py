@@ -84,8 +84,9 @@ class Vectors:
         """Take some products' new texts, which are empty for those that were removed."""
         reached = self.state(txn).reached
         stale = [n for n, text in texts.items() if n < reached and not self.is_of(txn, n, text)]
-        self.put(txn, dict.fromkeys(stale, ("", None)))
-        txn.cursor(self._outdated).putmulti([(n.to_bytes(8), b"") for n in stale if texts[n]])
+        if stale:
+            self.put(txn, dict.fromkeys(stale, ("", None)))
+            txn.cursor(self._outdated).putmulti([(n.to_bytes(8), b"") for n in stale if texts[n]])
 
     def put(
         self, txn: Transaction, made: Mapping[int, tuple[str, NDArray[np.float32] | None]]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from solar_stream.analysis.analyzer import Analyzer
-from solar_stream.analysis.filters import Filter, path_of, predicates_in
+from solar_stream.analysis.filters import Filter, predicates_in, tidy_path
 from solar_stream.errors import InputError
 from solar_stream.log.rules import CONTROL, Rule
 from solar_stream.search.request import Request
@@ -80,7 +80,7 @@ class Rulebook:
 
 
 def _category(value: object) -> str:
-    return " > ".join(path_of(str(value))).casefold()
+    return tidy_path(str(value)).casefold()
 
 
 def _selected(conditions: Sequence[Filter]) -> Iterator[str]:

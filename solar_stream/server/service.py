@@ -7,9 +7,10 @@ from typing import NamedTuple, TypeVar
 from solar_stream import limits
 from solar_stream.errors import InputError, NotFoundError, numbered, shown
 from solar_stream.server import messages, untrusted
+from solar_stream.server.internals import schema_of, tracker_of
 from solar_stream.server.keys import Key
 from solar_stream.server.v1 import solar_stream_pb2 as pb
-from solar_stream.store import Store, schema_of, tracker_of
+from solar_stream.store import Store
 
 SERVICE = pb.DESCRIPTOR.services_by_name["SolarStream"]
 

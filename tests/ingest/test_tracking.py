@@ -11,7 +11,7 @@ from solar_stream import Event, InputError, SparseVector, Store, UnavailableErro
 from solar_stream.ingest import tracking
 from solar_stream.log.embedded import EmbeddedLog
 from solar_stream.records import pseudonymised
-from solar_stream.store import tracker_of
+from solar_stream.server.internals import tracker_of
 from tests.support import pages, shop
 from tests.support.processes import wait_for
 from tests.test_docs import blocks

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from solar_stream import InputError, Store, limits
 from solar_stream.server import address
-from solar_stream.store import tracker_of
+from solar_stream.server.internals import tracker_of
 from solar_stream_workers import lifecycle
 from solar_stream_workers.supervisor import Supervisor
 

@@ -7,9 +7,8 @@ from typing import Any
 
 from solar_stream.analysis import markup, terms, text
 from solar_stream.analysis.analyzer import Analyzer
-from solar_stream.errors import InputError
 from solar_stream.kernels import clauses
-from solar_stream.schema import as_text, scalars
+from solar_stream.schema import as_text, check_returned, scalars
 from solar_stream.search.context import Context
 from solar_stream.search.request import Hit
 
@@ -37,10 +36,7 @@ class Highlighter:
         """Those of the tokens that were met which have a match, as they are to be written."""
         self._fields = {*context.request.highlight, *context.request.snippets} - {"title"}
         for name in self._fields:
-            if not context.products.schema.field(name).returned:
-                raise InputError(
-                    f"the field {name!r} is not returned. See `solar-stream set-field`."
-                )
+            check_returned(context.products.schema.field(name))
 
     def add_to(self, hit: Hit, doc_id: int) -> None:
         context, fields = self._context, hit.fields

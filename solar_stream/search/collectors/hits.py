@@ -6,7 +6,7 @@ from typing import Any
 from solar_stream.errors import InputError
 from solar_stream.index.columns import group_name
 from solar_stream.index.products import Stored
-from solar_stream.schema import Field, Schema
+from solar_stream.schema import Field, Schema, check_returned
 from solar_stream.search import paging
 from solar_stream.search.context import Context
 from solar_stream.search.request import Hit, MatchKind
@@ -80,6 +80,6 @@ def _returned(schema: Schema, asked: Collection[str] | None) -> Collection[str] 
     for name in asked:
         if name not in ("id", "title", *schema.fields) and schema.field(name):
             raise InputError(f"{name!r} is a path into a field. Ask for the whole field.")
-        if name not in ("id", "title") and not schema.field(name).returned:
-            raise InputError(f"the field {name!r} is not returned. See `solar-stream set-field`.")
+        if name not in ("id", "title"):
+            check_returned(schema.field(name))
     return frozenset(asked)

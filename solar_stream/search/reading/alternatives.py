@@ -8,7 +8,7 @@ from solar_stream.analysis.analyzer import Analyzer, Word
 from solar_stream.analysis.terms import text_word
 from solar_stream.index import vocabulary
 from solar_stream.index.lexicon import Lexicon
-from solar_stream.kernels.clauses import CODE, HINT, MOST_TERMS, SYNONYM, WORD, alternative
+from solar_stream.kernels.clauses import CODE, HINT, MOST_TERMS, SYNONYM, TYPO, WORD, alternative
 from solar_stream.util.database import Transaction
 
 # The weight of each kind of alternative, where the word itself has 1.
@@ -108,6 +108,10 @@ class Alternatives:
     def guess(self, word: Word) -> list[int]:
         """Raise the products that have a word which may have been meant, but match none by it."""
         return self.phrase((), self.forms(word), FORM, HINT)
+
+    def mended(self, meant: str) -> list[int]:
+        """Find the right spelling of a word that the catalog also misspells."""
+        return self.phrase((), self.forms(Word(meant, meant)), FORM, TYPO)
 
     def numeral(self, word: Word) -> list[int]:
         """Find "Mark III" by "mark 3", and back. A lone V or X is mostly a letter."""

@@ -78,13 +78,13 @@ class Reader:
         if len(self._words) + len(self._joined) + len(self._completed) > _REMEMBERED:
             self._words, self._joined, self._completed = {}, {}, {}
         lookup = Alternatives(self._lexicon, txn, self.analyzer, len(keys))
+        speller = spelling.Speller(self._lexicon, txn, self.analyzer, lexicon, keys)
         tokens, by_token, words = self.analyzer.split(query)
-        found, unknown = self._clauses(lookup, tokens, by_token, words)
+        found, unknown = self._clauses(lookup, speller, tokens, by_token, words)
         completed = self._complete(words[-1].text, txn, lexicon) if prefix and words else b""
         unknown = [at for at in unknown if not (completed and at == len(words) - 1)]
         corrections, guesses = dict[Word, Word](), dict[int, Word]()
         for at in unknown if len(words) <= _FEW_WORDS else ():
-            speller = spelling.Speller(self._lexicon, txn, self.analyzer, lexicon, keys)
             meant = (
                 None if words[at] in corrections.values() else speller.correct(words[at], found, at)
             )
@@ -92,7 +92,7 @@ class Reader:
                 corrections[words[at]] = meant.word
                 by_token = [tuple([corrections.get(w, w) for w in own]) for own in by_token]
                 words = list(chain.from_iterable(by_token))
-                found, _ = self._clauses(lookup, tokens, by_token, words)
+                found, _ = self._clauses(lookup, speller, tokens, by_token, words)
             elif meant:
                 guesses[at] = meant.word
         for at in unknown if corrections or guesses else ():
@@ -121,10 +121,15 @@ class Reader:
         return found
 
     def _clauses(
-        self, lookup: Alternatives, tokens: Sequence[str], by_token: _ByToken, words: list[Word]
+        self,
+        lookup: Alternatives,
+        speller: spelling.Speller,
+        tokens: Sequence[str],
+        by_token: _ByToken,
+        words: list[Word],
     ) -> tuple[list[bytes], list[int]]:
         """Return the packed clauses of each word, and the places of those that may be typos."""
-        entries = [self._words.get(word) or self._look_up(lookup, word) for word in words]
+        entries = [self._words.get(word) or self._look_up(lookup, speller, word) for word in words]
         found, unknown = [e[0] for e in entries], [n for n, e in enumerate(entries) if not e[1]]
         for at, word in enumerate(words):
             if not self._hedges.isdisjoint((word.text, words[at - 1].text)):
@@ -144,7 +149,9 @@ class Reader:
         if word.text in asides or (fitting and not lookup.forms(word)):
             found[at] = clauses.optional(found[at])
 
-    def _look_up(self, lookup: Alternatives, word: Word) -> tuple[bytes, bool]:
+    def _look_up(
+        self, lookup: Alternatives, speller: spelling.Speller, word: Word
+    ) -> tuple[bytes, bool]:
         """Return a word's clauses, and False if the catalog has no form of it."""
         own, others, known = word.text, lookup.numeral(word), True
         if text.is_unspaced(own):
@@ -155,6 +162,8 @@ class Reader:
         elif not stop and vocabulary.is_listed(own):
             known = bool(forms := lookup.forms(word)) or len(word.spelling) < spelling.SHORTEST
             known |= own in self._hedges
+            if own in forms and (meant := speller.commoner(word, forms)):
+                others += lookup.mended(meant)
             forms.pop(own, None)
             others += lookup.phrase((), forms, 1) if forms else ()
             others += lookup.splits(word, alternatives.SPLIT if known else alternatives.PLURAL)

@@ -1,6 +1,6 @@
-"""Corrects a word that the catalog does not have."""
+"""Corrects a word that the catalog does not have, or has only by a slip of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from solar_stream.analysis.analyzer import Analyzer, Word
 from solar_stream.index.lexicon import Lexicon
 from solar_stream.kernels import clauses, match_set
 from solar_stream.kernels.bm25 import LexiconView
+from solar_stream.search.reading.completion import doc_freqs
 from solar_stream.util.database import Transaction
 
 SHORTEST, _TWO_EDITS = 4, 8  # The letters that a word needs for one edit, and for two.
@@ -23,6 +24,8 @@ _MOST_READ, _MOST_TRIED, _AT_ONCE = 20_000, 32, 8
 _LETTERS = 25  # A wrong or extra letter is one of about this many, so any one is less likely.
 _OTHER_FORM = 0.1  # The chance that the catalog lacks the very form that was meant.
 _AS_TYPED = 0.1  # The chance that the word is two joined together, or a part of a compound.
+# A catalog's own typo is a long word in a few products, where many times more have the right one.
+_LONG, _FEW, _TIMES_MORE = 7, 5, 30
 
 
 class Correction(NamedTuple):
@@ -65,6 +68,21 @@ class Speller:
             return None
         sure = backed or not self.analyzer.stemming.is_word(word.spelling)
         return Correction(Word(meant, self.lexicon.vocabulary.spelling(self.txn, meant)), sure)
+
+    def commoner(self, word: Word, forms: Container[str]) -> str | None:
+        """If a word that the catalog has looks like a typo there too, return the right one. `forms`
+        are the word's own, such as its plural."""
+        typed, is_word = word.text, self.analyzer.stemming.is_word
+        if len(typed) < _LONG or not 0 < (own := doc_freqs(self.view, [typed])[0]) <= _FEW:
+            return None
+        alike = self.lexicon.vocabulary.starting(self.txn, typed[:SHORTEST], _MOST_READ)
+        found = extract(typed, alike, scorer=OSA.distance, score_cutoff=1, limit=None)
+        if not (near := [each for each, _, _ in found if each not in forms]):
+            return None
+        count, meant = max(zip(doc_freqs(self.view, near).tolist(), near, strict=True))
+        if count < _TIMES_MORE * own or is_word(word.spelling):
+            return None
+        return meant if is_word(self.lexicon.vocabulary.spelling(self.txn, meant)) else None
 
     def _candidates(self, word: Word) -> list[tuple[float, str]]:
         """Return the words that may have been meant, likeliest first, each after its chance."""

@@ -7,12 +7,12 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.analysis.filters import Filter, Predicate, Range, Scalar, path_of
+from solar_stream.analysis.filters import Filter, Predicate, Range, Scalar, tidy_path
 from solar_stream.errors import InputError, shown
 from solar_stream.index import columns
 from solar_stream.kernels import columns as kernels
 from solar_stream.records import parse_id
-from solar_stream.schema import Field, convert, fits
+from solar_stream.schema import Field, check_returned, convert, fits
 from solar_stream.search.values.mirror import Values
 
 Mask = NDArray[np.bool_]
@@ -39,8 +39,7 @@ def usable(values: Values, name: str) -> Field:
 
 def readable(values: Values, name: str) -> Field:
     """The same, for a use that shows the field's values or their order."""
-    if not (field := usable(values, name)).returned:
-        raise InputError(f"the field {name!r} is not returned. See `solar-stream set-field`.")
+    check_returned(field := usable(values, name))
     if values.schema.inferred.get(name) == "object":  # Some of its paths may be hidden.
         raise InputError(f"{shown(name)} holds objects. Name a path into it.")
     return field
@@ -63,7 +62,7 @@ def _by_field(values: Values, predicate: Predicate) -> Mask:
     if predicate.kind == "under":
         if field.type != "text":
             raise InputError(f"UNDER takes a text field of categories, and not {field.name!r}.")
-        cells, wanted = values.paths(field.name).cells, [" > ".join(path_of(predicate.operand))]
+        cells, wanted = values.paths(field.name).cells, [tidy_path(predicate.operand)]
     else:
         cells, wanted = values.column(field.name).cells, predicate.operand
     if isinstance(wanted, Range):

@@ -84,3 +84,22 @@ def test_the_models_get_a_word_that_they_have_learnt_as_it_was_typed(stocked):
     store.train(device="cpu")
     hits = store.search("sneekers", explain=True).hits
     assert max(hits, key=lambda hit: hit.explanation["solar"]).id == "b"
+
+
+@pytest.mark.parametrize(
+    ("rare", "common", "copies", "both"),
+    [
+        ("choclate", "chocolate", 30, True),
+        ("umbrellla", "umbrella", 30, True),
+        ("choclate", "chocolate", 29, False),
+        ("desserts", "deserts", 30, False),  # Each is a word.
+        ("kettel", "kettle", 30, False),  # So short a word may well be a brand.
+    ],
+)
+def test_a_catalogs_own_typo_does_not_hide_the_rest(stocked, rare, common, copies, both):
+    others = ({"id": f"p{n}", "title": f"Dark {common}"} for n in range(copies))
+    store = stocked(f"Dark {rare}", *others)
+    found = store.search(f"dark {rare}", strict=True)
+    assert (found.hits[0].id, found.hits[0].match) == ("a", "words")
+    assert [hit.match for hit in found.hits[1:]] == ["typo"] * 9 * both
+    assert store.search(common, strict=True).total == copies

@@ -7,9 +7,10 @@ from solar_stream import limits
 from solar_stream.errors import InputError, numbered, shown
 from solar_stream.records import parse_id
 from solar_stream.server.http.gateway import json_object
+from solar_stream.server.internals import tracker_of
 from solar_stream.server.service import Caller, Service
 from solar_stream.server.v1 import solar_stream_pb2 as pb
-from solar_stream.store import Store, tracker_of
+from solar_stream.store import Store
 
 _EVENTS, _PRODUCTS = 1_000, 100
 _TEXT = {"type": "string"}

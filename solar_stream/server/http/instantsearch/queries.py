@@ -14,8 +14,9 @@ from solar_stream.schema import Schema
 from solar_stream.search.request import Hit, Request, SearchResult, Style
 from solar_stream.server.http.gateway import json_object
 from solar_stream.server.http.instantsearch import parameters
+from solar_stream.server.internals import has_values, result_of, schema_of
 from solar_stream.server.service import Caller
-from solar_stream.store import Store, has_values, result_of, schema_of
+from solar_stream.store import Store
 
 _Json = dict[str, Any]
 
