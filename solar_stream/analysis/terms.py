@@ -17,25 +17,25 @@ from solar_stream.analysis.analyzer import Analyzer, Word
 TITLE, TEXT = 0, 1
 TERM, BITS = "<u8", 38
 
-_HASH_MASK = (1 << BITS) - 2  # It leaves the lowest bit free.
-_WORD_SEED, _GRAM_SEED, _CODE_SEED = 1, 2, 3
-_AROUND = ".,;:!?()[]\"'"
+HASH_MASK = (1 << BITS) - 2  # It leaves the lowest bit free.
+WORD_SEED, _GRAM_SEED, _CODE_SEED = 1, 2, 3
+AROUND = ".,;:!?()[]\"'"
 _digest = mmh3.mmh3_x64_128_utupledigest
 
 
 def text_word(word: str) -> int:
     """Return the term for a whole word in the text field."""
-    return _digest(word.encode(), _WORD_SEED)[0] & _HASH_MASK | TEXT
+    return _digest(word.encode(), WORD_SEED)[0] & HASH_MASK | TEXT
 
 
 def title_word(word: str) -> int:
     """Return the term for a whole word in the title field."""
-    return _digest(word.encode(), _WORD_SEED)[0] & _HASH_MASK
+    return _digest(word.encode(), WORD_SEED)[0] & HASH_MASK
 
 
 def code(squashed: str) -> int:
     """Return the term for a code, which is the same with and without leading zeros."""
-    return _digest(squashed.lstrip("0").encode(), _CODE_SEED)[0] & _HASH_MASK | TEXT
+    return _digest(squashed.lstrip("0").encode(), _CODE_SEED)[0] & HASH_MASK | TEXT
 
 
 def packed_code(squashed: str) -> bytes:
@@ -44,7 +44,7 @@ def packed_code(squashed: str) -> bytes:
 
 @lru_cache(maxsize=1 << 16)
 def _gram(gram: str) -> int:
-    return _digest(gram.encode(), _GRAM_SEED)[0] & _HASH_MASK
+    return _digest(gram.encode(), _GRAM_SEED)[0] & HASH_MASK
 
 
 def packed(terms: Sequence[int]) -> bytes:
@@ -90,7 +90,7 @@ def _grams_of(words: Sequence[Word]) -> list[str]:
 
 def of_token(analyzer: Analyzer, token: str) -> tuple[int, ...]:
     """Return the text terms by which one token can be found, as words or as a code."""
-    if (bare := token.strip(_AROUND)).isalpha() and bare.isascii() and not bare.isupper():
+    if (bare := token.strip(AROUND)).isalpha() and bare.isascii() and not bare.isupper():
         return (text_word(analyzer.undouble(bare.lower())),)
     words = analyzer.words_of(token)
     forms = _forms(words) if token.isascii() else _forms(words) + _grams_of(words)
@@ -117,9 +117,9 @@ class Terms:
         return of_title(self._words_of(token))
 
     def _of_text(self, token: str) -> bytes:
-        if (bare := token.strip(_AROUND).lower()).isalpha() and bare.isascii():  # Most are.
+        if (bare := token.strip(AROUND).lower()).isalpha() and bare.isascii():  # Most are.
             word = self.words[bare] = self._undouble(bare)
-            return (_digest(word.encode(), _WORD_SEED)[0] & _HASH_MASK | TEXT).to_bytes(8, "little")
+            return (_digest(word.encode(), WORD_SEED)[0] & HASH_MASK | TEXT).to_bytes(8, "little")
         words = () if token.startswith(("http://", "https://")) else self._words_of(token)
         forms, spelt = _forms(words), {word.text: word.spelling for word in words}
         for form in forms:

@@ -31,6 +31,9 @@ WEAKEST_BEST = (0.3, 0.15)
 stray trigram that is the best match in its field would weigh as much as a whole word in the
 other."""
 _WORDS = 2**MOST_REQUIRED - 1  # The bits of a mask that are for words. The rest follow a phrase.
+PER_CANDIDATE = 40
+"""The postings to walk in each field, for each product that is to be chosen."""
+_FEWEST_MATCHES = 50
 _HEAD = 8  # The bytes of a forward row's two lengths.
 
 TITLE_SCORE, TEXT_SCORE, QUERY_IN_TITLE, QUERY_IN_TEXT, TITLE_IN_QUERY, EXACT = range(1, 7)
@@ -77,9 +80,10 @@ def walk(
     title: NDArray[np.uint64],
     text: NDArray[np.uint64],
     budget: int,
+    strict: bool,
 ) -> Walk:
     """Score products from the postings of the required words, and of as many of the other terms as
-    `budget` postings in each field allow."""
+    `budget` postings in each field allow. With `strict`, only matches will be wanted."""
     tree, _, count, size, averages = lexicon
     title_terms = distinct(title)
     plan = clauses.decode(title_terms, text)
@@ -92,6 +96,8 @@ def walk(
         for clause in range(plan.clause[i], plan.clause[i] + plan.span[i]):
             idfs[i] += clause_idfs[clause]
             bits[i] |= plan.bit[clause] if plan.kind[i] != HINT else np.uint32(0)
+    if strict:
+        budget = min(budget, _enough_for_matches(plan, bits, doc_freqs))
     wanted, spent = _affordable(plan, bits, doc_freqs, budget)
     runs = postings.whole(tree, plan.terms, heads, wanted)
     doc_ids, sums, masks = _accumulate(runs, plan, idfs, bits, averages, count, spent)
@@ -125,6 +131,20 @@ def _floors(plan: Plan, idfs: Floats, clause_idfs: Floats) -> Floats:
     for idf in clause_idfs:
         floors[TEXT] += WEAKEST_BEST[TEXT] * idf
     return floors
+
+
+@kernel
+def _enough_for_matches(plan: Plan, bits: NDArray[np.uint32], doc_freqs: NDArray[np.int64]) -> int:
+    """Return a budget for choosing among the matches. Those are found without any, and few products
+    match if one of the words is rare."""
+    postings_of = np.zeros(len(plan.bit), np.int64)
+    for i in range(len(bits)):
+        for clause in range(plan.clause[i], plan.clause[i] + plan.span[i] * (bits[i] != 0)):
+            postings_of[clause] += doc_freqs[i]
+    rarest = 0
+    for count in postings_of:
+        rarest = int(count) if count and not 0 < rarest < count else rarest
+    return PER_CANDIDATE * max(rarest, _FEWEST_MATCHES)
 
 
 @kernel

@@ -58,7 +58,7 @@ def search(
     strict: bool,
 ) -> Found:
     """Walk the postings, and count the matches that are allowed. With `strict`, keep only those."""
-    walked = bm25.walk(lexicon, keys, title, text, budget)
+    walked = bm25.walk(lexicon, keys, title, text, budget, strict)
     doc_ids, scores, masks = walked.doc_ids, walked.scores, walked.masks
     table = _idf_table(walked, 0)
     required = _idf(table, np.int64(walked.bits.sum())) + np.float32(1e-9)
@@ -129,7 +129,7 @@ def support(
     The query starts with two clauses for each correction, for the text and for the title.
     `clause` is the typed word's among the rest.
     """
-    walked = bm25.walk(lexicon, keys, query[:0], query, 0)
+    walked = bm25.walk(lexicon, keys, query[:0], query, 0, strict=False)
     table, found = _idf_table(walked, 2 * tried), np.zeros((2, tried + 1))
     typed = np.int64(walked.bits[2 * tried + clause])
     for i in range(len(walked.masks)):

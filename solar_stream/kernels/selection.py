@@ -1,11 +1,12 @@
 """Top-k selection, sorting and removal of duplicates, for use inside kernels."""
 
+import heapq
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.kernels.arrays import Floats, Indices
+from solar_stream.kernels.arrays import DocIds, Floats, Indices
 from solar_stream.kernels.jit import kernel
 
 _BINS = 256
@@ -27,6 +28,22 @@ def highest(scores: Floats, k: int) -> Indices:
         index = indices[np.uint32(kept)] = indices[i]
         kept += scores[index] >= floor
     return indices[:kept]
+
+
+@kernel
+def leading(doc_ids: DocIds, scores: Floats, keys: NDArray[np.uint64], k: int) -> DocIds:
+    """Return the k doc ids with the highest scores, in any order. Lower keys win ties, so it is
+    quick even if millions tie. Scores and keys are by doc id."""
+    if len(doc_ids) <= k:
+        return doc_ids.copy()
+    heap = [(scores[doc_id], ~keys[doc_id], doc_id) for doc_id in doc_ids[:k]]
+    heapq.heapify(heap)
+    floor, tie_break, _ = heap[0]
+    for doc_id in doc_ids[k:]:
+        if scores[doc_id] > floor or (scores[doc_id] == floor and ~keys[doc_id] > tie_break):
+            heapq.heapreplace(heap, (scores[doc_id], ~keys[doc_id], doc_id))
+            floor, tie_break, _ = heap[0]
+    return np.array([doc_id for _, _, doc_id in heap], np.uint32)
 
 
 @kernel

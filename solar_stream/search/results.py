@@ -1,6 +1,6 @@
 """Puts one search's result together: applies its rules, and runs the collectors that it needs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import reduce
 
 import numpy as np
@@ -9,17 +9,16 @@ from solar_stream.index.products import Stored
 from solar_stream.kernels.arrays import NO_DOCS, DocIds
 from solar_stream.search.collectors import facets, groups, listing, sorting
 from solar_stream.search.collectors.highlights import Highlighter
-from solar_stream.search.collectors.hits import Hits
+from solar_stream.search.collectors.hits import Hits, Taken
 from solar_stream.search.collectors.page import Page
+from solar_stream.search.collectors.pins import Pins
 from solar_stream.search.context import Context
-from solar_stream.search.request import Hit, SearchResult
+from solar_stream.search.request import SearchResult
 from solar_stream.search.rules import Applied
 from solar_stream.search.values.passing import Mask
 
 _NO_RULES, _MOVES = Applied(), ("boost", "bury")
 _EMPTY = "The query is empty. To list products without one, use browse."
-
-_Taken = list[tuple[Hit, bytes, int]]
 
 
 class Results:
@@ -48,6 +47,9 @@ class Results:
         )
         self._context, self._request, self._named = context, context.request, besides is None
         self._hits = Hits(context, besides)
+        self._up: Mapping[str, Mask] = {}
+        self._down: Mapping[str, Mask] = {}
+        """What each rule boosts, and what each buries."""
         self._page = None if popularity else Page(context, self._hits, named=self._named)
 
     def prepare(self) -> None:
@@ -80,46 +82,50 @@ class Results:
         result.notice = _EMPTY if self._blank and request.ids is None else ""
         return result
 
-    def _collect_all(self, result: SearchResult) -> tuple[_Taken, bool]:
+    def _collect_all(self, result: SearchResult) -> tuple[list[Taken], bool]:
         """Return the page and whether more may follow, and fill in the total and the facets."""
         context, request, hits = self._context, self._request, self._hits
-        pins = self._pins() if self._steered else {}
-        matched = self._matched(np.array(list(pins), np.uint32))
+        pins = Pins(context, hits, self._applied.rules if self._steered else ())
+        matched = self._matched(np.array(list(pins.wanted), np.uint32))
         passing = matched[context.allowed[matched]] if len(context.allowed) else matched
         result.total = groups.count(context, hits.group_by, passing)
         if request.facets:
             facets.collect(context, hits.group_by, matched, result)
-        pinned = [] if request.order else list(self._claimed(pins))
-        steering = self._steered and not request.order
-        up, down = (self._applied.masks(context.values, e) if steering else {} for e in _MOVES)
+        if not request.order:  # A shopper who sorts overrules the shop's own order.
+            pins.claim()
+            if self._steered:
+                self._up, self._down = (self._applied.masks(context.values, e) for e in _MOVES)
         end, skipped = request.offset + request.k, 0
         if self._page and not request.order:
-            more = self._take_relevant(self._page, end, up, down)
+            more = self._take_relevant(self._page, end)
         else:
-            skipped = max(0, min(request.offset, result.total) - 2 * len(pinned))
-            more = self._take_in_order(passing, [each[2] for _, each in pinned], skipped, up, down)
-        taken = hits.taken
-        for before, (place, each) in enumerate(pinned):
-            taken.insert(max(before, place - len(hits.earlier) - skipped), each)
-        more = more or skipped + len(taken) > end
-        taken = taken[request.offset - skipped : end - skipped]
-        if request.order and self._page:
+            # Earlier pages need not be read. The margin holds the pins that are on those pages, and
+            # the hits that they have pushed on to this one.
+            skipped = max(0, min(request.offset, result.total) - 2 * len(pins.claimed))
+            more = self._take_in_order(pins.others(passing), skipped, end)
+        pins.insert(hits.taken, len(hits.earlier) + skipped)
+        taken = hits.taken[request.offset - skipped : end - skipped]
+        self._describe(taken, pins)
+        return taken, more or skipped + len(hits.taken) > end
+
+    def _describe(self, taken: list[Taken], pins: Pins) -> None:
+        """Say how sorted hits match, and which rules have moved the others."""
+        if self._request.order and self._page:
             self._page.describe(taken)
             for hit, _, doc_id in taken:
-                hit.match = "rule" if doc_id in pins and hit.match == "learnt" else hit.match
-        for hit, _, doc_id in taken if request.explain else ():
-            for verb, masks in (("boosted", up), ("buried", down)):
+                hit.match = "rule" if doc_id in pins.wanted and hit.match == "learnt" else hit.match
+        for hit, _, doc_id in taken if self._request.explain else ():
+            for verb, masks in (("boosted", self._up), ("buried", self._down)):
                 moved = {f"{verb} by {id_}": 1.0 for id_, mask in masks.items() if mask[doc_id]}
                 hit.explanation = {**hit.explanation, **moved}
-        return taken, more
 
     def _matched(self, pinned: DocIds) -> DocIds:
         """Return the match set. It has at least what the filters or any facet's counts need."""
         context = self._context
         if self._page is None:
-            whole = facets.has_selection(context) or not len(context.allowed)
-            listed = context.values.present() if whole else context.allowed
-            return np.flatnonzero(listed).astype(np.uint32)
+            if facets.has_selection(context) or not len(context.allowed):
+                return context.values.doc_ids()
+            return np.flatnonzero(context.allowed).astype(np.uint32)
         found = self._page.matched()
         if facets.has_selection(context) and self._request.learning:
             # What was learnt is found among the candidates, and those had to pass the selection.
@@ -131,35 +137,11 @@ class Results:
         marked[found] = marked[pinned] = True
         return np.flatnonzero(marked).astype(np.uint32)
 
-    def _pins(self) -> dict[int, tuple[int, str]]:
-        """Return the place from 0 and the rule of each pinned doc id. The first rule wins."""
-        context, found = self._context, dict[int, tuple[int, str]]()
-        for rule in self._applied.rules:
-            assert isinstance(rule.pin, Mapping)
-            for id_, doc_id in context.catalog.present(context.txn, list(rule.pin)).items():
-                found.setdefault(doc_id, (rule.pin[id_] - 1, rule.id))
-        return found
-
-    def _claimed(
-        self, pins: Mapping[int, tuple[int, str]]
-    ) -> Iterator[tuple[int, tuple[Hit, bytes, int]]]:
-        """Yield the pins that pass the filters, in order. Two for one place follow each other."""
-        allowed, free = self._context.allowed, 0
-        for doc_id, (place, rule) in sorted(pins.items(), key=lambda item: item[1]):
-            if len(allowed) and not allowed[doc_id]:
-                continue
-            free = max(place, free) + 1
-            if found := self._hits.claim(doc_id, 0.0, "rule"):
-                found[0].explanation = {f"pinned by {rule}": 1.0} if self._request.explain else {}
-                yield free - 1, found
-
-    def _take_relevant(
-        self, page: Page, count: int, up: Mapping[str, Mask], down: Mapping[str, Mask]
-    ) -> bool:
+    def _take_relevant(self, page: Page, count: int) -> bool:
         """Take boosted matches, then other matches, then buried ones, and last any near misses."""
-        if not (up or down):
+        if (tiers := self._tiers()) is None:
             return page.take(count)
-        context, hits, tiers = self._context, self._hits, self._tiers(up, down)
+        context, hits = self._context, self._hits
         for tier in np.unique(tiers).tolist():
             own = Page(context.narrowed(tiers == tier).asking(strict=True), hits)
             own.take(count - len(hits.taken), explore=False)
@@ -167,41 +149,27 @@ class Results:
                 return True
         return not self._request.strict and page.take(count - len(hits.taken), explore=False)
 
-    def _tiers(self, up: Mapping[str, Mask], down: Mapping[str, Mask]) -> sorting.Key:
+    def _tiers(self) -> sorting.Key | None:
         """Return each doc id's tier: -1 if it is boosted, 1 if it is buried in any case, or 0."""
+        if not (self._up or self._down):
+            return None
         tiers = np.zeros(self._context.products.count, np.int8)
-        for tier, masks in ((-1, up), (1, down)):
+        for tier, masks in ((-1, self._up), (1, self._down)):
             tiers[_any(masks) if masks else NO_DOCS] = tier
         return tiers
 
-    def _take_in_order(
-        self,
-        doc_ids: DocIds,
-        pinned: list[int],
-        skipped: int,
-        up: Mapping[str, Mask],
-        down: Mapping[str, Mask],
-    ) -> bool:
-        context, request, hits = self._context, self._request, self._hits
-        if pinned:
-            own = np.array(pinned, np.uint32)
-            of_all, of_pins = (groups.of(context, hits.group_by, each) for each in (doc_ids, own))
-            same = (doc_ids, own) if of_all is None or of_pins is None else (of_all, of_pins)
-            doc_ids = doc_ids[~np.isin(*same)]
-        keys, scores = (
-            sorting.keys_of(context, doc_ids),
-            np.zeros(context.products.count, np.float32),
-        )
-        if self._popularity and not keys:
-            scores[doc_ids] = own_scores = listing.scores(context, self._popularity, doc_ids)
-            keys = [*([self._tiers(up, down)[doc_ids]] if up or down else []), -own_scores]
-        end = request.offset + request.k
-        ordered = sorting.first(context, hits.group_by, doc_ids, keys, end + len(hits.seen) + 1)
-        for doc_id in ordered[skipped:].tolist():
-            if skipped + len(hits.taken) == end:
+    def _take_in_order(self, doc_ids: DocIds, start: int, end: int) -> bool:
+        """Take the places from `start` to `end` of a sorted search or of a listing."""
+        context, hits, listed = self._context, self._hits, None
+        if self._popularity and not self._request.order:
+            listed = listing.Listing(context, self._popularity, doc_ids, self._tiers())
+        ordered = listed.first if listed else sorting.by_fields(context, doc_ids)
+        found = groups.firsts(context, hits.group_by, ordered, end + len(hits.seen) + 1)
+        for doc_id in found[start:].tolist():
+            if start + len(hits.taken) == end:
                 return True
-            if found := hits.claim(doc_id, float(scores[doc_id]), "filter"):
-                hits.taken.append(found)
+            if claimed := hits.claim(doc_id, listed.scores[doc_id] if listed else 0.0, "filter"):
+                hits.taken.append(claimed)
         return False
 
 

@@ -6,10 +6,12 @@ import sys
 import threading
 from collections.abc import Sequence
 
+import numpy as np
+
 from solar_stream import limits
 from solar_stream.analysis import listings
 from solar_stream.errors import NotFoundError, shown
-from solar_stream.kernels import columns, records
+from solar_stream.kernels import columns, records, tokens
 from solar_stream.kernels.arrays import NO_DOCS
 from solar_stream.models.published import placeholder
 from solar_stream.node import Node
@@ -95,6 +97,7 @@ class Searcher:
             records.best(context.products.records, NO_DOCS, scored.scores, 0.0, 1)
             context.products.reader.warm_up(context.products.lexicon, context.products.keys)
             columns.warm_up()
+            tokens.suspects("", np.empty(0, np.uint64))
             listing.warm_up(context)
 
     def refresh(self) -> None:

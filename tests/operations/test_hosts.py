@@ -6,12 +6,12 @@ from contextlib import closing
 
 import pytest
 
-from solar_stream import Event, Product, Store
+from solar_stream import Event, Product, Rule, Store
 from solar_stream.client import Client
 from solar_stream.ingest.catalog_writer import CatalogWriter
 from solar_stream.log import codec
 from tests.support import s3, shop
-from tests.support.processes import wait_for
+from tests.support.processes import Cli, wait_for
 from tests.support.shop import answers, best, learnt, settled
 
 
@@ -118,6 +118,24 @@ def test_hosts_that_keep_updating_one_product_lose_nothing(pair):
         store.add_products([])
         assert store.get_product("a").fields == {"price": 39, "stock": 39, "old": True}
         assert store.verify() == []
+
+
+def test_rules_and_synonyms_reach_every_host_and_one_that_joins_later(pair, other, tmp_path):
+    one, two = pair
+    one.add_products([Product("b", "Teapot")])
+    one.add_rules([Rule("a", query="kettle", pin=["b"]), Rule("gone", hide=["a"])])
+    one.add_synonyms("samovar => kettle")
+    other.start("worker", "indexer")
+    wait_for(two.synonyms, "the other host's indexer")
+    assert shop.top(two.search("kettle", strict=True)) == ["b"]
+    two.remove_rules(["gone"])
+    Cli(tmp_path / "late", tmp_path).run("join", tmp_path / "shared")
+    with Store(tmp_path / "late") as late:
+        for store in (two, late):
+            assert shop.top(store.search("kettles", strict=True)) == ["b", "a"]
+            assert shop.top(store.search("samovar", strict=True)) == ["a"]
+            assert store.get_product("a").title == "Kettle"  # A rule's id is not a product's.
+            assert store.verify() == []
 
 
 @pytest.mark.slow

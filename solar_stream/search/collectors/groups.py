@@ -1,5 +1,7 @@
 """Tells which products are variants of one another, for many at once."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from solar_stream.index import columns
@@ -25,6 +27,21 @@ def count(context: Context, group_by: str | None, doc_ids: DocIds) -> int:
         return len(doc_ids)
     groups.sort()
     return 1 + int(np.count_nonzero(groups[1:] != groups[:-1]))
+
+
+def firsts(
+    context: Context, group_by: str | None, ordered: Callable[[int], DocIds], count: int
+) -> DocIds:
+    """Return the first product of each of the first groups. `ordered` gives the first so many
+    products of some order."""
+    depth = count
+    while True:
+        found = leading = ordered(depth)
+        if (own := of(context, group_by, leading)) is not None:
+            found = leading[np.sort(np.unique(own, return_index=True)[1])]
+        if len(found) >= count or len(leading) < depth:
+            return found[:count]
+        depth *= 4
 
 
 def together(context: Context, group_by: str | None, doc_ids: DocIds) -> tuple[DocIds, DocIds]:

@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
 from typing import Any
 
+import numpy as np
+
 from solar_stream.analysis import markup, terms, text
 from solar_stream.analysis.analyzer import Analyzer
-from solar_stream.kernels import clauses
+from solar_stream.kernels import clauses, tokens
 from solar_stream.schema import as_text, check_returned, scalars
 from solar_stream.search.context import Context
 from solar_stream.search.request import Hit
@@ -15,6 +17,7 @@ from solar_stream.search.request import Hit
 _PIECE = re.compile(r"((?:[^\W_]|[\u0300-\u036f]|(?<=\w)['\u2019](?=\w))+)")
 _WHOLE = re.compile(r"(\w.*[\w+#]|\w)", re.DOTALL)
 _LONGEST = 500  # A longer run with no space is not looked into.
+_LONG_TEXT = 60  # From this many characters, a kernel is quicker to find the tokens that matter.
 _LEAD = 4  # A snippet's first match comes after one part in this many of it.
 
 
@@ -31,6 +34,8 @@ class Highlighter:
         self._analyzer = context.products.reader.analyzer
         self._terms = _terms_of(self._analyzer)
         self._wanted = clauses.matching_terms(context.reading.text)
+        self._sorted = np.array(sorted(self._wanted), np.uint64)
+        self._written: dict[str, str] = {}
         self._met: set[str] = set()
         self._marked: dict[str, str] = {}
         """Those of the tokens that were met which have a match, as they are to be written."""
@@ -44,46 +49,49 @@ class Highlighter:
         if request.fields is not None and self._fields:
             product = context.catalog.record(context.txn, doc_id)
             fields = schema.visible(product.fields, schema.returned) if product else {}
-
-        def each(name: str, write: Callable[[str], str]) -> Any:
-            value = hit.title if name == "title" else schema.value_of(name, fields)
-            if self._style.shaped:
-                return _shaped(value, write)
-            return write(", ".join(map(as_text, scalars(value))))
-
-        hit.highlights = {name: each(name, self._whole) for name in request.highlight}
+        written = _shaped if self._style.shaped else _joined
+        values = {name: schema.value_of(name, fields) for name in self._fields}
+        values["title"] = hit.title
+        hit.highlights = {name: written(values[name], self._whole) for name in request.highlight}
         hit.snippets = {
-            name: each(name, partial(self._snippet, words))
+            name: written(values[name], partial(self._snippet, words))
             for name, words in request.snippets.items()
         }
 
     def _whole(self, given: str) -> str:
         """Return a text, escaped, with its matches marked."""
-        escaped = self._style.escape(given)
-        if not (self._wanted and self._meet(tokens := given.split(" "))):
-            return escaped
-        return " ".join(map(self._marked.get, tokens, escaped.split(" ")))
+        if (found := self._written.get(given)) is None:  # Brands and categories repeat.
+            found = escaped = self._style.escape(given)
+            if self._wanted and self._meet(self._suspects(given)):
+                own = given.split(" ")
+                plain = own if escaped == given else escaped.split(" ")
+                found = " ".join(map(self._marked.get, own, plain))
+            self._written[given] = found
+        return found
+
+    def _suspects(self, given: str) -> list[str]:
+        if len(given) < _LONG_TEXT or self._analyzer.language.digraphs:
+            return given.split(" ")
+        return tokens.suspects(given, self._sorted)
 
     def _snippet(self, words: int, given: str) -> str:
         """Return the run of this many words that has the most matches. HTML tags are dropped."""
-        tokens, more = markup.without_tags(given).split(), self._style.ellipsis
-        self._meet(tokens)
-        found = [at for at, token in enumerate(tokens) if token in self._marked][:100]
-        starts = (max(0, min(at - words // _LEAD, len(tokens) - words)) for at in found)
+        own, more = markup.without_tags(given).split(), self._style.ellipsis
+        self._meet(self._suspects(" ".join(own)))
+        found = [at for at, token in enumerate(own) if token in self._marked][:100]
+        starts = (max(0, min(at - words // _LEAD, len(own) - words)) for at in found)
         start = max(starts, key=lambda s: sum(s <= at < s + words for at in found), default=0)
-        run = self._whole(" ".join(tokens[start : start + words]))
-        return f"{more * (start > 0)} {run} {more * (start + words < len(tokens))}".strip()
+        run = self._whole(" ".join(own[start : start + words]))
+        return f"{more * (start > 0)} {run} {more * (start + words < len(own))}".strip()
 
-    def _meet(self, tokens: Sequence[str]) -> bool:
+    def _meet(self, found: Sequence[str]) -> bool:
         """Mark the tokens that are new, and return whether any of them all has a match."""
-        new = [each for each in set(tokens) - self._met if len(each) <= _LONGEST]
-        self._met.update(new)
-        for token, misses in zip(
-            new, map(self._wanted.isdisjoint, map(self._terms, new)), strict=True
-        ):
-            if not misses:
-                self._marked[token] = self._style.marked(self._split(token))
-        return not self._marked.keys().isdisjoint(tokens)
+        for token in found:
+            if token not in self._met:
+                self._met.add(token)
+                if len(token) <= _LONGEST and not self._wanted.isdisjoint(self._terms(token)):
+                    self._marked[token] = self._style.marked(self._split(token))
+        return not self._marked.keys().isdisjoint(found)
 
     def _matches(self, token: str) -> bool:
         return not self._wanted.isdisjoint(self._terms(token))
@@ -108,9 +116,15 @@ class Highlighter:
         return [(each, any(pairs[at : at + 2]) or is_word(each)) for at, each in enumerate(piece)]
 
 
+def _joined(value: Any, write: Callable[[str], str]) -> Any:
+    return write(", ".join(map(as_text, scalars(value))))
+
+
 def _shaped(value: Any, write: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        return write(value)
     if isinstance(value, list):
         return [_shaped(each, write) for each in value]
     if isinstance(value, dict):
         return {name: _shaped(each, write) for name, each in value.items()}
-    return write(value if isinstance(value, str) else "" if value is None else as_text(value))
+    return write("" if value is None else as_text(value))

@@ -11,6 +11,9 @@ from solar_stream.search import paging
 from solar_stream.search.context import Context
 from solar_stream.search.request import Hit, MatchKind
 
+Taken = tuple[Hit, bytes, int]
+"""A hit, with its paging mark and its doc id."""
+
 
 class Hits:
     """`besides` is a product to leave out, with its group, as if it had been shown already."""
@@ -31,8 +34,7 @@ class Hits:
         """Those, and the marks of all else that may not be taken."""
         if besides:
             self.seen.add(self.mark(besides.id, besides.fields))
-        self.taken: list[tuple[Hit, bytes, int]] = []
-        """Each hit, with its mark and its doc id."""
+        self.taken: list[Taken] = []
 
     def mark(self, id_: str, fields: Mapping[str, Any]) -> bytes:
         """Return the paging mark of the product's group, or of the product if it has no group."""
@@ -44,7 +46,7 @@ class Hits:
         """Return the fields that a hit has."""
         return self._schema.converted(self._schema.visible(fields, self._returned))
 
-    def claim(self, doc_id: int, score: float, match: MatchKind) -> tuple[Hit, bytes, int] | None:
+    def claim(self, doc_id: int, score: float, match: MatchKind) -> Taken | None:
         """Make a product's hit and mark it as seen, unless it is gone or its group was seen."""
         if (product := self._context.catalog.record(self._context.txn, doc_id)) is None:
             return None

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from solar_stream.kernels import records
 from solar_stream.kernels.arrays import NO_DOCS, DocIds, Floats
 from solar_stream.search.collectors import exploration, matches
-from solar_stream.search.collectors.hits import Hits
+from solar_stream.search.collectors.hits import Hits, Taken
 from solar_stream.search.context import Context
 from solar_stream.search.matchers.lexical import LexicalMatch
 from solar_stream.search.matching import Matching, Scored
@@ -65,7 +65,7 @@ class Page:
             doc_ids, deeper = self._propose(start + size - len(taken))
             scored = self._score(doc_ids)[0]
 
-    def describe(self, taken: list[tuple[Hit, bytes, int]]) -> None:
+    def describe(self, taken: list[Taken]) -> None:
         """Say how some hits that another collector took match, and explain them if asked."""
         (_, kinds, scored), _ = self._score(np.array([n for _, _, n in taken], np.uint32))
         for index, (hit, _, doc_id) in enumerate(taken if scored else ()):

@@ -1,6 +1,6 @@
 """The collector that orders the match set by fields."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 
 from solar_stream.kernels import columns as kernels
 from solar_stream.kernels.arrays import DocIds
-from solar_stream.search.collectors import groups
 from solar_stream.search.context import Context
 from solar_stream.search.values.passing import readable
 
 Key = NDArray[Any]
 
 
-def keys_of(context: Context, doc_ids: DocIds) -> list[Key]:
-    """Return a key for each field of the request's sort, in which less comes first."""
-    return [_key(context, doc_ids, *each) for each in context.request.order]
+def by_fields(context: Context, doc_ids: DocIds) -> Callable[[int], DocIds]:
+    """Return a function that gives the first so many products, in the request's order."""
+    keys = [_key(context, doc_ids, *each) for each in context.request.order]
+    return lambda count: doc_ids[first(context, doc_ids, keys, count)]
 
 
 def _key(context: Context, doc_ids: DocIds, name: str, descending: bool) -> Key:
@@ -28,20 +28,10 @@ def _key(context: Context, doc_ids: DocIds, name: str, descending: bool) -> Key:
     return np.where((texts == b"")[ranks], np.inf, -ranks if descending else ranks)
 
 
-def first(
-    context: Context, group_by: str | None, doc_ids: DocIds, keys: Sequence[Key], count: int
-) -> DocIds:
-    """Return the first products by these keys, with the first of each group. Hashes of their ids
-    break ties, so that every host and every page has the same order."""
-    keys, wanted = [*keys, context.products.keys[doc_ids]], count
-    while True:
-        order = _least(keys, np.arange(len(doc_ids)), wanted)
-        found = doc_ids[order]
-        if (own := groups.of(context, group_by, found)) is not None:
-            found = found[np.sort(np.unique(own, return_index=True)[1])]
-        if len(found) >= count or len(order) == len(doc_ids):
-            return found[:count]
-        wanted *= 4
+def first(context: Context, doc_ids: DocIds, keys: Sequence[Key], count: int) -> NDArray[np.int64]:
+    """Return the indices of the products with the least keys. Hashes of their ids break ties, so
+    that every host and every page has the same order."""
+    return _least([*keys, context.products.keys[doc_ids]], np.arange(len(doc_ids)), count)
 
 
 def _least(keys: Sequence[Key], among: NDArray[np.int64], count: int) -> NDArray[np.int64]:

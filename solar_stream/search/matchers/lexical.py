@@ -11,7 +11,7 @@ from solar_stream.kernels.arrays import SCORE, DocIds, Floats
 from solar_stream.search.context import Context
 from solar_stream.search.matchers.match import DEPTH, Match
 
-_PER_CANDIDATE, _MOST_BUDGET, _ALL = 40, 65_536, 2**60  # Postings in each field.
+_MOST_BUDGET, _ALL = 65_536, 2**60  # Postings in each field.
 _PRODUCTS_A_POSTING = 12
 _RESCORED = 40  # The fewest candidates to propose, as the walk's scores are rough.
 _LONGEST_WORDLIKE = 4  # 3d, ps5 and usb3 are words, though they hold digits.
@@ -35,7 +35,7 @@ class LexicalMatch(Match):
         """Walk again if this depth calls for more postings than were walked."""
         context, products, size = self.context, self.context.products, self.context.products.size
         usual = min(size // _PRODUCTS_A_POSTING, _MOST_BUDGET)
-        budget = max(usual, _PER_CANDIDATE * max(depth, DEPTH))
+        budget = max(usual, bm25.PER_CANDIDATE * max(depth, DEPTH))
         # Under a filter, it takes more postings to meet as many products that pass.
         budget = budget * (size + 1) // (context.passing + 1)
         budget = _ALL if context.request.exhaustive else min(budget, _ALL)

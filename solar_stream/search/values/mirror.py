@@ -17,6 +17,7 @@ from solar_stream.index.catalog import Catalog
 from solar_stream.index.columns import PAGE
 from solar_stream.index.products import Stored
 from solar_stream.kernels import columns as kernels
+from solar_stream.kernels.arrays import DocIds
 from solar_stream.kernels.columns import Bits, Cells, Counted
 from solar_stream.schema import Field, Schema, as_text, scalars
 from solar_stream.util.database import Transaction
@@ -105,6 +106,11 @@ class Values:
     def present(self) -> NDArray[np.bool_]:
         """Return, for each doc id, whether it has a product. Do not change the array."""
         return self.having(columns.GROUPS)
+
+    def doc_ids(self) -> DocIds:
+        """Return the doc id of every product, in order. Do not change the array."""
+        column = self.column(columns.GROUPS)
+        return _once(column, "doc ids", lambda: np.flatnonzero(self.present()).astype(np.uint32))
 
     def having(self, name: str) -> NDArray[np.bool_]:
         column = self.column(name)

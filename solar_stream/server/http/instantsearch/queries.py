@@ -1,6 +1,5 @@
 """Answers InstantSearch's queries: for hits, for a facet's values, and for suggestions."""
 
-import json
 import re
 import time
 from collections.abc import Mapping
@@ -155,4 +154,4 @@ def _starts(value: str, typed: str, style: Style) -> str:
 
 
 def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)
