@@ -22,8 +22,8 @@ $(READY): pyproject.toml
 		store = solar_stream.Store.create(folder.name); store.warm_up(); store.close()'
 	touch $@
 
-$(SHOP)/node_modules: $(SHOP)/package.json
-	cd $(SHOP) && npm install --silent --no-audit --no-fund && touch node_modules
+%/node_modules: %/package.json
+	cd $* && npm install --silent --no-audit --no-fund && touch node_modules
 
 # With npm it ends by serving the shop's page: until Ctrl-C on a terminal, and else for a minute.
 demo: $(READY) $(if $(NPM),$(SHOP)/node_modules)

@@ -132,11 +132,9 @@ def test_a_released_store_is_searched_and_trained_with_them(cli, path, tmp_path,
     assert re.search(r"common +289 products", cli.run("status").stdout)
     assert next(iter(scores("anything", "--matchers=common"))) == "latest"
     url = re.search(r"http://\S+/", cli.serve("serve", "--console-listen=127.0.0.1:0").announced)[0]
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-        f"{url}matchers.js"
-    ) as js:
-        listed = json.loads(js.read().removeprefix(b"export default ").rstrip(b";"))
-    assert list(listed)[-2:] == ["newest", "common"]
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"{url}console/session", b"{}") as reply:
+        assert [name for name, *_ in json.load(reply)["matchers"]][-2:] == ["newest", "common"]
 
     # The next fit has the new features, and the examples from before them too.
     added = {"on sale", "newest score", "common vote"}

@@ -84,7 +84,7 @@ def demo(
                     _heading(f"Shoppers keep coming. Try it at {places} and stop with Ctrl-C")
                     end = time.monotonic() + (math.inf if seconds is None else seconds)
                     while time.monotonic() < end and not stop.wait(1):
-                        client.add_events(shop.clicks(5))
+                        shop.visit(client, 5)
     output.say()
     output.say(
         "Every process has stopped, and the store is deleted. Next: solar-stream init --help"

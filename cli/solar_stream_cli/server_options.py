@@ -48,11 +48,17 @@ def _serving(
             metavar="URL", help="Let this site's pages search and send events. Repeat it."
         ),
     ] = None,
+    image_origin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="Let the console show this site's images. Repeat it."),
+    ] = None,
 ) -> Serving:
     web = console_listen or (address.CONSOLE if console else None)
     access = keys, tls_cert, tls_key, allow_anonymous
     origins = tuple(map(address.origin, allow_origin or ()))
-    return Serving(listen, processes, *access, metrics, max_calls, web, http, origins)
+    images = tuple(map(address.origin, image_origin or ()))
+    places = web, http, origins
+    return Serving(listen, processes, *access, metrics, max_calls, *places, image_origin=images)
 
 
 with_serving = option_group("serving", _serving)

@@ -3,8 +3,13 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from solar_stream import Event, Product
+from solar_stream import Event, Product, Store
+from solar_stream.records import Action
+
+if TYPE_CHECKING:
+    from solar_stream.client import Client
 
 # What the catalog calls each kind of product, its usual price, and what shoppers call it.
 _KINDS = {
@@ -29,6 +34,8 @@ _AISLES = {
 }
 _COLOURS = {"Crimson": "red", "Cobalt": "blue", "Moss": "green", "Onyx": "black", "Amber": "yellow"}
 _BRANDS = ["Aldervale", "Brackwyn", "Corrafell", "Dunmarrow", "Eskerly", "Fenhollow"]
+_SHOPPERS = 2_000
+_ACTIONS: dict[Action | None, float] = {None: 0.35, "click": 0.45, "cart": 0.13, "purchase": 0.07}
 
 
 @dataclass(frozen=True)
@@ -81,6 +88,18 @@ class Shop:
     def judgments(self, count: int) -> list[Event]:
         """Simulate more shoppers' queries, each with every product that would suit it."""
         return [Event(query, suitable) for query, suitable in self._visits(count)]
+
+    def visit(self, engine: "Store | Client", count: int) -> None:
+        """Simulate tracked searches. Most shoppers choose the first hit that suits them."""
+        rng, events = self._random, []
+        for query, suitable in self._visits(count):
+            user = f"shopper {rng.randrange(_SHOPPERS)}"
+            page = engine.search(query, fields=(), track=True, user=user)
+            chosen = [hit.id for hit in page.hits if hit.id in suitable][:1]
+            (action,) = rng.choices([*_ACTIONS], [*_ACTIONS.values()])
+            if chosen and action:
+                events.append(Event("", chosen, search_id=page.search_id, user=user, action=action))
+        engine.add_events(events)
 
     def _visits(self, count: int) -> list[tuple[str, Sequence[str]]]:
         return list(map(self._visit, self._random.choices(self._stock, self._popularity, k=count)))

@@ -285,8 +285,5 @@ def _warnings(node: Node, products: int, chunks: Sequence[ChunkStatus]) -> Itera
     idle = [chunk for chunk in chunks if not chunk.worker]
     if idle and (len(idle) < len(chunks) or any(chunk.lag for chunk in idle)):
         numbers = ", ".join(str(chunk.chunk) for chunk in idle)
-        yield (
-            f"chunk {numbers} has no worker."
-            if len(idle) == 1
-            else f"chunks {numbers} have no worker."
-        )
+        subject = f"chunk {numbers} has" if len(idle) == 1 else f"chunks {numbers} have"
+        yield f"{subject} no worker. `solar-stream up` or `worker trainer` starts one."

@@ -19,6 +19,7 @@ from solar_stream.records import Query
 from solar_stream.search import suggestions
 from solar_stream.search.collectors import listing, matches
 from solar_stream.search.context import Contexts
+from solar_stream.search.drafts import Draft
 from solar_stream.search.loader import ModelLoader
 from solar_stream.search.matching import Matching
 from solar_stream.search.request import Request, SearchResult, Suggestion
@@ -53,6 +54,13 @@ class Searcher:
         name = listings.name_of(request.conditions)
         with self._contexts.open(self._loader.current, name, request) as context:
             return Results(context, popularity=self._popularity).collect()
+
+    def preview(self, query: Query | None, request: Request, draft: Draft) -> SearchResult:
+        """Search or, with None, browse, as if a draft had been saved."""
+        name = listings.name_of(request.conditions) if query is None else query
+        with self._contexts.open(self._loader.current, name, request) as context:
+            popularity = self._popularity if query is None else None
+            return Results(draft.applied_to(context), popularity=popularity).collect()
 
     def suggest(self, typed: str, k: int) -> list[Suggestion]:
         request = Request(k, strict=True, prefix=True, fields=())

@@ -70,7 +70,11 @@ def test_a_split_trains_a_scratch_store_on_the_past_alone(cli, store, log, tmp_p
     (worst,) = found["regressions"][str(theirs)]
     assert (worst["query"], worst["ours"], worst["theirs"]) == ("<i>zzz", 0, 1)
     page = report.read_text()
-    assert ("&lt;i&gt;zzz" in page, "&lt;script&gt;" in page, page.count("<svg")) == (True, True, 2)
+    assert ("&lt;i&gt;zzz" in page, "&lt;script&gt;" in page, "<h3>The 2 " in page) == (
+        True,
+        True,
+        True,
+    )
     assert not any(text in page for text in ("<script", "<i>", "src=", "href=", "url("))
 
 

@@ -50,6 +50,15 @@ def from_conda_forge(package, program):
     return installed if installed.exists() else unavailable(f"needs {program}, or micromamba")
 
 
+def from_npm(folder):
+    """Install what a folder's package.json lists, and return where it went."""
+    if not shutil.which("npm"):
+        unavailable("npm is not installed")
+    with files.lock(ROOT / ".cache/fetching"):
+        subprocess.run(["make", "-s", f"{folder}/node_modules"], cwd=ROOT, check=True)
+    return ROOT / folder / "node_modules"
+
+
 class Cli:
     """Runs `solar-stream` on one store, and ends whatever it started."""
 

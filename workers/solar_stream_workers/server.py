@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 
 from solar_stream import InputError, Store, limits
 from solar_stream.server import address
-from solar_stream.server.internals import tracker_of
 from solar_stream_workers import lifecycle
 from solar_stream_workers.supervisor import Supervisor
 
@@ -42,15 +41,14 @@ class Serving:
     http: str | None = None
     allow_origin: tuple[str, ...] = ()
     share_port: bool = False
+    image_origin: tuple[str, ...] = ()
 
     def arguments(self) -> list[str]:
         """Return the command-line arguments that start a server with these options."""
         given = {name.replace("_", "-"): value for name, value in vars(self).items() if value}
         if "console" in given:
             given |= {"console": True, "console-listen": self.console}
-        pairs = [("allow-origin", each) for each in given.pop("allow-origin", ())] + [
-            *given.items()
-        ]
+        pairs = [(n, each) for n, v in given.items() for each in (v if type(v) is tuple else [v])]
         return ["serve", *(f"--{n}" if v is True else f"--{n}={v}" for n, v in pairs)]
 
     def access(self) -> "Access":
@@ -67,6 +65,10 @@ class Serving:
             self.access().check(listen)
         if self.allow_origin and not (self.http or self.console):
             raise InputError("--allow-origin needs --http.")
+        if self.image_origin and not self.console:
+            raise InputError("--image-origin needs --console.")
+        if "*" in self.image_origin:
+            raise InputError("--image-origin must name each site, such as https://cdn.example.")
         if "*" in self.allow_origin and not self.keys:
             raise InputError("--allow-origin '*' needs --keys, or any web page could call.")
         if self.keys:
@@ -128,6 +130,7 @@ def run_several(store: Store, path: Path, serving: Serving, stop: threading.Even
 
 
 def _call_metrics(store: Store, registry: "CollectorRegistry | None") -> "CallMetrics":
+    from solar_stream.server.internals import tracker_of
     from solar_stream.server.metrics import CallMetrics
 
     calls = CallMetrics(registry)
@@ -145,6 +148,7 @@ def _serve_http(
     """Start the HTTP API, the console and the metrics, and return what to announce of each."""
     if not (serving.http or serving.console or serving.metrics):
         return []
+    from solar_stream.server.console.routes import routes
     from solar_stream.server.dispatch import Dispatcher
     from solar_stream.server.http.app import api
     from solar_stream.server.http.gateway import Gateway
@@ -162,7 +166,8 @@ def _serve_http(
         if listen:
             access.warn(listen)
             store.warm_up()
-            app = api(store, gateway, serving.allow_origin, console=name == "console")
+            pages = routes(store, gateway, serving.image_origin) if name == "console" else ()
+            app = api(store, gateway, serving.allow_origin, pages)
             server = WebServer(app, listen, access, serving.share_port)
             said.append(f"{name} at {opened.enter_context(closing(server)).url}")
     if serving.metrics:

@@ -1,9 +1,8 @@
-"""The routes of the HTTP API, and of the console."""
+"""The routes of the HTTP API."""
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from importlib.resources import files
 
 from grpc import StatusCode
 from starlette.applications import Starlette
@@ -13,7 +12,6 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from solar_stream.search.matchers import MATCHERS
 from solar_stream.server.dispatch import RefusedError
 from solar_stream.server.http import calls, openapi
 from solar_stream.server.http.gateway import HEADERS, Gateway, refused
@@ -22,16 +20,11 @@ from solar_stream.server.readiness import Readiness
 from solar_stream.server.service import SERVICE, Service
 from solar_stream.store import Store
 
-_CONSOLE = {
-    "/": ("index.html", "text/html"),
-    "/console.css": ("console.css", "text/css"),
-    **{f"/{n}.js": (f"{n}.js", "text/javascript") for n in ("console", "charts", "dom")},
-}
-_LISTED = {name: [each.title, each.finds, each.optional] for name, each in MATCHERS.items()}
-_MATCHERS = f"export default {json.dumps(_LISTED)};"  # The registry, for the console's script.
 
-
-def api(store: Store, gateway: Gateway, origins: Collection[str], *, console: bool) -> Starlette:
+def api(
+    store: Store, gateway: Gateway, origins: Collection[str], more: Sequence[Route] = ()
+) -> Starlette:
+    """`more` routes are served too, such as the console's."""
     service, readiness = Service(store), Readiness(store)
 
     async def call(request: Request) -> Response:
@@ -60,12 +53,8 @@ def api(store: Store, gateway: Gateway, origins: Collection[str], *, console: bo
         Route("/health/live", _fixed('{"status": "live"}\n', "application/json")),
         Route("/health/ready", ready),
         Route("/openapi.json", _fixed(json.dumps(openapi.document()), "application/json")),
+        *more,
     ]
-    if console:
-        folder = files("solar_stream.server") / "console"
-        routes.append(Route("/matchers.js", _fixed(_MATCHERS, "text/javascript")))
-        for path, (file, kind) in _CONSOLE.items():
-            routes.append(Route(path, _fixed((folder / file).read_text("utf-8"), kind)))
     cors = Middleware(CORSMiddleware, [*origins], ["POST"], ["*"], max_age=86_400)
     wrong = dict.fromkeys((404, 405), _no_such_route)
     app = Starlette(routes=routes, middleware=[cors] if origins else [], exception_handlers=wrong)

@@ -1,18 +1,15 @@
 """The example shop's page in Chromium, with the npm clients as they are published, against `up`."""
 
 import re
-import shutil
-import subprocess
 from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
 from solar_stream.server import keys
-from solar_stream.util import files
 from solar_stream_cli.shop import Shop
 from solar_stream_cli.storefront import Storefront
-from tests.support.processes import ROOT, unavailable, wait_for
+from tests.support.processes import ROOT, from_npm, wait_for
 from tests.support.shop import configure
 
 FOLDER = ROOT / "examples/storefront"
@@ -22,10 +19,7 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture
 def url(cli, store, path, tmp_path):
-    if not shutil.which("npm"):
-        unavailable("npm is not installed")
-    with files.lock(ROOT / ".cache/fetching"):
-        subprocess.run(["make", "-s", "examples/storefront/node_modules"], cwd=ROOT, check=True)
+    from_npm("examples/storefront")
     configure(path, {"search.exploration": 0})  # Or one page in five would differ from the store's.
     store.set_field("category", searched=False)
     store.add_products(Shop(7).shelved)
