@@ -68,11 +68,12 @@ def _words(hit: Hit) -> Iterator[Reason]:
 
 
 def _places(highlights: Mapping[str, str]) -> str:
-    """Name each matching word once, with the first field that has it."""
+    """Name each matching word once, with the first field that has it or its plural."""
     named, found = set[str](), []
     for field, highlight in highlights.items():
         words = dict.fromkeys(each.lower() for each in parts(highlight)[1::2])
-        if new := [f"“{each}”" for each in words if each not in named][:_MOST_WORDS]:
+        unnamed = (each for each in words if not each.startswith(tuple(named)))
+        if new := [f"“{each}”" for each in unnamed][:_MOST_WORDS]:
             found.append(f"{', '.join(new)} in its {field}")
         named.update(words)
     return " and ".join(found[:_MOST_FIELDS])

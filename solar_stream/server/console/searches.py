@@ -21,7 +21,7 @@ from solar_stream.store import Store
 from solar_stream.util import field_names
 
 PAGE = 12
-_PREVIEWED, _COMPARED, _FACET_VALUES = 8, 96, 30
+_PREVIEWED, _COMPARED, _FACET_VALUES = 8, 96, 200
 
 
 def search(store: Store, given: Arguments) -> dict[str, Any]:

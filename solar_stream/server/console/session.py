@@ -36,6 +36,9 @@ def describe(store: Store, key: Key, image_origins: Collection[str]) -> dict[str
         "price": price and price.name,
         "images": [field.name for field in images],
         "facets": [field.name for field in facets[:_FACETS]],
+        "trees": [
+            f.name for f in facets if f.type == "text" and field_names.holds_categories(f.name)
+        ],
         "image_origins": list(image_origins),
         "matchers": [[n, MATCHERS[n].title, MATCHERS[n].finds] for n in matchers_of(store)],
     }

@@ -85,7 +85,7 @@ def test_the_list_holds_still_while_it_is_taught_and_each_click_can_be_undone(up
     before, box, events = ids(page), teach.bounding_box(), up.store.status().events
     for _ in range(6):
         page.mouse.click(box["x"] + 5, box["y"] + 5)
-    expect(page.locator(".tally").nth(7)).to_have_text("6 clicks")
+    expect(page.locator(".tally").nth(7)).to_have_text("×6")
     wait_for(lambda: top(up.store.search(query, 1)) == [before[7]], "the clicks to count")
     assert (ids(page), teach.bounding_box()) == (before, box)
     assert up.store.status().events == events + 6

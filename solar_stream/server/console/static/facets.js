@@ -5,7 +5,7 @@ import { button, h, text } from "./dom.js";
 import { label, number, value } from "./format.js";
 import { check, input } from "./forms.js";
 
-const FIRST = 8;
+const FIRST = 8, MOST = 40;
 const expanded = new Set();
 
 const priced = () => session.fields.filter((field) => field.name === session.price && field.filtered).map((field) => field.name);
@@ -20,14 +20,32 @@ export function filtersOf(params) {
   };
 }
 
+const above = (path) => path.split(" > ").slice(0, -1).join(" > ");
+
+// Any number of a facet's values can be chosen.
+function flat(key, counted, params) {
+  const missing = params.getAll(key).filter((each) => !counted.some(([own]) => String(own) === each)).map((each) => [each, 0]);
+  return [...missing, ...counted].map(([each, total]) => {
+    const own = String(each), toggle = () => (params.has(key, own) ? params.delete(key, own) : params.append(key, own));
+    return { own, name: value(each), total, checked: params.has(key, own), toggle, depth: 0 };
+  });
+}
+
+// One category is chosen at a time, and those below it are then offered.
+function tree(key, counted, params, parent = "", depth = 0) {
+  return counted.filter(([own]) => above(own) === parent).flatMap(([own, total]) => {
+    const checked = `${params.get(key)} > `.startsWith(`${own} > `), toggle = () => params.set(key, checked ? parent : own);
+    const item = { own, name: own.split(" > ").at(-1), total, checked, toggle, depth };
+    return checked ? [item, ...tree(key, counted, params, own, depth + 1)] : [item];
+  });
+}
+
 function values(name, counted, params, change) {
-  const key = `f.${name}`, chosen = params.getAll(key);
-  const missing = chosen.filter((each) => !counted.some(([own]) => String(own) === each)).map((each) => [each, 0]);
-  const items = [...missing, ...counted].map(([each, total], place) => {
-    const own = String(each), checked = chosen.includes(own);
-    const onchange = () => change(() => (params.has(key, own) ? params.delete(key, own) : params.append(key, own)));
-    const item = check([text(value(each)), h("small", {}, number(total))], { checked, onchange, "data-key": `${key} ${own}` });
-    item.hidden = place >= FIRST && !checked && !expanded.has(name);
+  const key = `f.${name}`, choices = (session.trees.includes(name) ? tree : flat)(key, counted, params);
+  const items = choices.filter(({ checked }, place) => checked || place < MOST).map(({ own, checked, toggle, depth, ...shown }, place) => {
+    const item = check([text(shown.name), h("small", {}, number(shown.total))], { checked, onchange: () => change(toggle), "data-key": `${key} ${own}` });
+    item.style.marginLeft = `${14 * depth}px`;
+    item.hidden = place >= FIRST && !checked && !depth && !expanded.has(name);
     return item;
   });
   const hidden = items.filter((item) => item.hidden);

@@ -49,7 +49,8 @@ export function health() {
   const load = loader(view, async () => {
     const status = await call("GetStatus"), warnings = advice(status);
     const lag = Math.max(0, ...status.chunks.map((chunk) => Number(chunk.lag))), working = status.chunks.filter((chunk) => chunk.worker).length;
-    samples.push({ time: new Date().toLocaleTimeString("en"), lag, index: Number(status.events_lag) });
+    const sample = { time: new Date().toLocaleTimeString("en"), lag, index: Number(status.events_lag) };
+    samples.push(...(samples.length ? [sample] : [sample, sample])); // A line takes two points.
     samples.splice(0, samples.length - KEPT);
     const series = { "To learn": samples.map((each) => each.lag), "To count": samples.map((each) => each.index) };
     return [

@@ -4,7 +4,7 @@ import { go, link } from "./address.js";
 import { call, may } from "./api.js";
 import { bars, interval, lines } from "./charts.js";
 import { badge, empty, h, heading, panel, table, text, tile } from "./dom.js";
-import { capital, compact, count, day, number, percent } from "./format.js";
+import { capital, compact, day, number, percent } from "./format.js";
 import { select } from "./forms.js";
 
 const DAY_MS = 86400000;
@@ -48,7 +48,7 @@ function variants({ variants: arms, differences }) {
   ]);
   return rows.length > 0 && panel("Variants",
     figuresTable("Variants", "Variant", arms, Object.keys(RATES)),
-    table("Differences", ["Comparison", "Rate", "Verdict", ">Points", ">95% interval", "Beside no difference"], rows));
+    table("Differences", ["Comparison", "Rate", "Verdict", ">Points", ">95% interval", "Around zero"], rows));
 }
 
 export async function insights(params) {
@@ -59,7 +59,7 @@ export async function insights(params) {
   if (!overall.searches) {
     return [title, empty("No searches in this period", h("p", {}, "Have your shop's searches tracked, and send their clicks. Or import a log with ", h("code", {}, "solar-stream import-events"), "."))];
   }
-  const note = overall.pages ? `of ${count(overall.pages, "tracked search", "tracked searches")}` : "needs tracked searches";
+  const note = overall.pages ? `of ${number(overall.pages)} tracked` : "needs tracked searches";
   const fixing = h("p", { class: "faint" }, "Try one, and then add a synonym or a rule.");
   return [
     title,

@@ -6,12 +6,12 @@ import { button, confirmed, h, heading, panel, table, text, toast } from "./dom.
 import { label } from "./format.js";
 import { box, complain, form, input, select } from "./forms.js";
 
-const LONG = 80;
+const LONG = 36;
 const HINTS = { number: "A number.", json: 'JSON, such as ["S", "M"].' };
 
 function control(kind, given) {
   if (kind === "boolean") return select([["", "Not set"], ["true", "Yes"], ["false", "No"]], given);
-  if (kind === "json" || given.length > LONG || given.includes("\n")) return h("textarea", { rows: 3, dir: "auto" }, given);
+  if (kind === "json" || given.length > LONG || given.includes("\n")) return h("textarea", { rows: 2, dir: "auto" }, given);
   return input(given, { inputmode: kind === "number" && "decimal" });
 }
 

@@ -27,7 +27,7 @@ function fieldChooser(changed) {
     names.map((name) => check(text(label(name)), { checked: shownFields().includes(name), onchange: toggle(name) })));
 }
 
-export const remedies = (query) => may("catalog") && [
+const remedies = (query) => may("catalog") && [
   h("a", { class: "button", href: link("synonyms", { typed: query }) }, "Add a synonym"),
   h("a", { class: "button", href: link("rule", { query }) }, "Add a rule"),
 ];
@@ -56,7 +56,7 @@ export function search(params) {
     ]);
     await stillness();
     if (isLatest()) redraw(filters, facets(learnt, params, change));
-    const again = button("Show the new order", load, { class: "primary unseen" });
+    const again = button("Show the new order", load, { class: "primary floating", hidden: true });
     const list = (result, name, onTaught) => h("section", { "aria-label": name },
       h("h2", { class: unlearnt ? "" : "for-readers" }, name),
       result.hits.length
@@ -65,7 +65,7 @@ export function search(params) {
     return [
       h("div", { class: "bar" }, summary(learnt, query), query && h("div", { class: "row" }, again, remedies(query))),
       h("div", { class: unlearnt ? "pair" : "" },
-        list(learnt, "With learning", () => again.classList.remove("unseen")), unlearnt && list(unlearnt, "With no learning")),
+        list(learnt, "With learning", () => (again.hidden = false)), unlearnt && list(unlearnt, "With no learning")),
       pages(page, learnt.last_page, async (to) => {
         await change(() => params.set("page", to));
         scrollTo(0, 0);

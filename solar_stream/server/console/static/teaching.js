@@ -2,7 +2,6 @@
 
 import { attempt, call, may } from "./api.js";
 import { button, fill, h, toast } from "./dom.js";
-import { count } from "./format.js";
 
 const DAY_MS = 86400000; // The log's clock is not this one.
 
@@ -17,7 +16,7 @@ export function teaching(query, id, onChange) {
 
   function draw() {
     const clicks = taught(query, id).length;
-    fill(tally, clicks > 0 && count(clicks, "click"));
+    fill(tally, clicks > 0 && `×${clicks}`);
     undo.classList.toggle("unseen", !clicks || !may("undo"));
   }
 
