@@ -63,6 +63,7 @@ def console(up, tab):
             tab.get_by_label("API key").fill(up.keys[key])
             tab.keyboard.press("Enter")
         expect(tab.get_by_role("navigation")).to_contain_text("Health")
+        expect(tab.locator("main[aria-busy]")).to_have_count(0)
         return tab
 
     return open_

@@ -11,7 +11,7 @@ from tests.support.shop import top
 
 pytestmark = pytest.mark.slow
 
-HOSTILE = "<img src=x onerror=alert(1)><b>zap</b>"
+HOSTILE = "<img src=x onerror=alert()><b>zap"
 
 
 def press(within, name):
@@ -39,7 +39,7 @@ def test_a_rule_is_previewed_scheduled_edited_and_removed(up, console, check_loo
     check_looks(page)
 
     press(page, "Save")
-    item = page.get_by_role("listitem").filter(has_text="dome tent")
+    item = page.locator(".rule-item").filter(has_text="dome tent")
     expect(item).to_contain_text("Scheduled")
     check_looks(page)
     start = datetime(2099, 1, 1).astimezone(UTC)
@@ -129,7 +129,9 @@ def test_a_product_is_added_found_edited_and_removed(up, console, check_looks):
 
 def test_an_id_in_use_is_replaced_only_after_showing_what_is_lost(up, console, check_looks):
     old, page = up.store.get_product("SKU-1018"), console("product")
-    page.keyboard.type("SKU-1018\tSomething else\n")
+    page.keyboard.type("SKU-1018")
+    page.keyboard.press("Tab")
+    page.keyboard.type("Something else\n")
     dialog = page.get_by_role("dialog")
     expect(dialog).to_contain_text(f"title{old.title}Something else")
     expect(dialog).to_contain_text(f"price{old.fields['price']}nothing")

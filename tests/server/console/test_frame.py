@@ -118,7 +118,7 @@ def test_the_report_of_evaluate_reads_well(cli, store, tab, tmp_path, check_look
     tab.set_content(report.read_text())
     bars = tab.locator(".bars")
     expect(bars.first).not_to_contain_text("old")
-    expect(bars.nth(1)).to_contain_text(re.compile(r"of those that old\S* has results for"))
+    expect(bars.nth(1)).to_contain_text(re.compile(r"of those that \S*old.csv has results for"))
     expect(bars.nth(1).locator(".row")).to_have_count(2)
     sizes = "all => all.map(each => parseFloat(getComputedStyle(each).fontSize))"
     assert min(tab.locator("span, td, p").evaluate_all(sizes)) >= 14

@@ -26,7 +26,7 @@ def test_each_hit_has_a_reason_that_an_owner_can_read(up, console, check_looks):
     first = page.locator(".card").first
     expect(first.locator("h3")).to_contain_text("Storm Shell, Crimson")
     expect(first.locator(".reasons")).to_contain_text("Has no word of the search")
-    expect(first.locator(".reasons")).to_contain_text(re.compile(r"\d+ shoppers chose it for this"))
+    expect(first.locator(".reasons")).to_contain_text("Similar searches often lead to it")
     expect(first.locator(".reasons")).to_contain_text("Without learning, it would not be")
     expect(first.locator("dl")).to_be_hidden()
     first.get_by_text("Numbers").click()

@@ -32,7 +32,8 @@ async function send(name, request, key) {
     setOnline(false);
     throw new Refusal("OFFLINE", "the server did not answer.");
   }
-  if (answer.code) throw new Refusal(answer.code, answer.message);
+  // The server numbers the items of a list, and ours have only one.
+  if (answer.code) throw new Refusal(answer.code, answer.message.replace(/^\w+ 1: /, ""));
   return answer;
 }
 

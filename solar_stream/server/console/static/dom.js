@@ -47,14 +47,15 @@ export function table(label, headers, rows) {
 }
 
 let pressed = null;
-addEventListener("pointerdown", () => (pressed ??= Promise.withResolvers()), true);
-for (const name of ["pointerup", "pointercancel", "contextmenu", "blur", "change"]) {
-  addEventListener(name, (event) => {
-    if (name === "blur" && event.target !== window) return;
-    setTimeout(pressed?.resolve ?? Boolean, 50); // The click comes after the pointer is up.
-    pressed = null;
-  }, true);
+
+function release() {
+  if (pressed) setTimeout(pressed.resolve, 50); // The click comes after the pointer is up.
+  pressed = null;
 }
+
+// A select's menu keeps the pointer's release to itself.
+addEventListener("pointerdown", ({ target }) => target.closest("select") || (pressed ??= Promise.withResolvers()));
+for (const name of ["pointerup", "pointercancel", "contextmenu", "blur"]) addEventListener(name, release);
 
 // Waits until no button is held down. Redrawing before that would lose the click.
 export const stillness = () => pressed?.promise;
