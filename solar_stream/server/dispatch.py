@@ -59,6 +59,8 @@ _CALLS = {  # Each call's thread pool, and the rights that allow it. Any one of 
     "UpsertProducts": ("catalog", {"catalog"}),
     "UpdateProducts": ("catalog", {"catalog"}),
     "RemoveProducts": ("catalog", {"catalog"}),
+    "ConsoleSearch": ("search", {"search"}),  # Its reasons show click counts.
+    "ConsoleCatalog": ("catalog", {"catalog"}),
     "GetStatus": ("status", set(PRIVATE_RIGHTS)),
 }
 

@@ -4,6 +4,7 @@ A form holds every value as text, which is read here. JavaScript would round a l
 """
 
 import json
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from itertools import islice
@@ -106,11 +107,9 @@ def _read(schema: Schema, name: str, kind: str, text: str) -> dict[str, Any]:
 
 
 def _number(text: str) -> int | float:
-    if not text.removeprefix("-").replace(".", "", 1).isdecimal():
-        raise InputError("this must be a number, such as 59.9.")
-    if (number := as_number(text)) is None and text.lstrip("-").startswith("0"):
-        raise InputError("a number cannot start with 0. Keep a code in a text field.")
-    return _exactly(text, lambda _: number)
+    if not re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?", text):
+        raise InputError("this must be a plain number, such as 59.9 or 0.5.")
+    return _exactly(text, as_number)
 
 
 def _exactly(text: str, parse: Callable[[str], int | float | None]) -> int | float:

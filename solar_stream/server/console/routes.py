@@ -19,12 +19,12 @@ from solar_stream.store import Store
 _KINDS = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 
 _Work = Callable[[Store, Arguments], object]
-_CALLS: dict[str, tuple[str, _Work]] = {  # Each has the rights and the threads of a public call.
-    "search": ("Search", searches.search),
-    "preview": ("ListRules", searches.preview),
-    "find": ("ListRules", catalog.find),
-    "form": ("ListRules", catalog.form),
-    "save": ("UpsertProducts", catalog.save),
+_CALLS: dict[str, tuple[str, _Work]] = {  # The name gives each its rights and its threads.
+    "search": ("ConsoleSearch", searches.search),
+    "preview": ("ConsoleCatalog", searches.preview),
+    "find": ("ConsoleCatalog", catalog.find),
+    "form": ("ConsoleCatalog", catalog.form),
+    "save": ("ConsoleCatalog", catalog.save),
 }
 
 

@@ -113,6 +113,8 @@ def _exact(value: Any) -> Any:
     """JavaScript would round a long whole number."""
     if isinstance(value, list):
         return list(map(_exact, value))
+    if isinstance(value, dict):
+        return {name: _exact(each) for name, each in value.items()}
     return str(value) if isinstance(value, int) and abs(value) > 2**53 else value
 
 

@@ -1,5 +1,10 @@
 """The console's own calls, with no browser."""
 
+import json
+import re
+from contextlib import closing
+from http.client import HTTPConnection
+
 import pytest
 
 from solar_stream import Event, InputError, Product, Rule
@@ -64,6 +69,26 @@ def test_a_preview_changes_nothing_and_the_catalog_lists_what_a_rule_hides(shop)
     assert [hit["id"] for hit in catalog.find(shop, Arguments({"query": "teap"}))["hits"]] == ["b"]
 
 
+def test_a_key_that_strangers_hold_reads_nothing_through_it(shop, cli, tmp_path):
+    made = {n: keys.add(tmp_path / "keys", n, [n]) for n in ("browser", "search", "catalog")}
+    server = cli.serve("serve", "--console-listen=127.0.0.1:0", "--keys", tmp_path / "keys")
+    address = re.search(r"http://([\d.:]+)/", server.announced)[1]
+
+    def allowed(call, right):
+        with closing(HTTPConnection(address)) as connection:
+            connection.request(
+                "POST", f"/console/{call}", "{}", {"Authorization": f"Bearer {made[right]}"}
+            )
+            return json.load(connection.getresponse()).get("code") != "PERMISSION_DENIED"
+
+    calls = ["session", "search", "preview", "find", "form", "save"]
+    assert {right: [call for call in calls if allowed(call, right)] for right in made} == {
+        "browser": [],
+        "search": ["session", "search"],
+        "catalog": ["session", "preview", "find", "form", "save"],
+    }
+
+
 def test_only_a_catalog_key_hears_of_a_hidden_field(shop):
     for rights, told in ((["search"], False), (["catalog"], True)):
         described = session.describe(shop, keys.Key("k", frozenset(rights)), ())
@@ -75,9 +100,10 @@ def test_only_a_catalog_key_hears_of_a_hidden_field(shop):
     [
         (("price", "number", "12345678901234567890"), "too many digits"),
         (("price", "number", "0.12345678901234567890"), "too many digits"),
-        (("price", "number", "59,90"), "must be a number"),
-        (("price", "number", "NaN"), "must be a number"),
-        (("price", "number", "007"), "cannot start with 0"),
+        (("price", "number", "59,90"), "plain number"),
+        (("price", "number", "NaN"), "plain number"),
+        (("price", "number", "007"), "plain number"),
+        (("price", "number", ".5"), "plain number"),
         (("", "json", '{"n": 12345678901234567890}'), "too many digits"),
         (("", "json", '{"n": 1e999}'), "too many digits"),
         (("", "json", '{"n": NaN}'), "number"),
