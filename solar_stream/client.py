@@ -1,9 +1,10 @@
 """Typed clients of the gRPC service: one that waits for each reply, and one for asyncio."""
 
 import inspect
+import json
 import os
 import re
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
@@ -31,6 +32,35 @@ _AS_RAISED = {
 }
 
 
+def _retried(methods: Sequence[str], *codes: str) -> dict[str, object]:
+    """Have gRPC try some calls five times, with jitter, over about three seconds."""
+    policy = {
+        "maxAttempts": 5,
+        "initialBackoff": "0.2s",
+        "maxBackoff": "2s",
+        "backoffMultiplier": 2,
+    }
+    return {
+        "name": [{"service": "solar_stream.v1.SolarStream", "method": each} for each in methods],
+        "retryPolicy": policy | {"retryableStatusCodes": codes},
+    }
+
+
+_READS = "Search BatchSearch Browse Suggest GetProduct ListSynonyms ListRules GetInsights GetStatus"
+# An overloaded server has not begun the call. One that went away may have, so no write is repeated.
+_RETRIES = [
+    _retried(_READS.split(), "RESOURCE_EXHAUSTED", "UNAVAILABLE"),
+    _retried([""], "RESOURCE_EXHAUSTED"),  # Every other method.
+]
+_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.service_config", json.dumps({"methodConfig": _RETRIES})),
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 2_000),  # By default it grows to two minutes.
+]
+
+
 class _Connection:
     _grpc: Any = grpc
 
@@ -53,12 +83,11 @@ class _Connection:
         if key and not re.fullmatch(r"[!-~]+", key := key.strip()):
             raise InputError("the API key holds characters that no key has.")
         self._server, self._metadata = server, [("authorization", f"Bearer {key}")] if key else []
-        options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
         if tls or ca:
             credentials = grpc.ssl_channel_credentials(Path(ca).read_bytes() if ca else None)
-            self._channel = self._grpc.secure_channel(server, credentials, options)
+            self._channel = self._grpc.secure_channel(server, credentials, _OPTIONS)
         else:
-            self._channel = self._grpc.insecure_channel(server, options)
+            self._channel = self._grpc.insecure_channel(server, _OPTIONS)
         self._stub = SolarStreamStub(self._channel)
         self._guard = Guard(f"the client of {server}", self._release)
 

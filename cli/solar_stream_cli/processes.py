@@ -194,7 +194,7 @@ def start_all(store: Path, serving: Serving, trainers: int | None, device: str) 
         "ranker": ["worker", "ranker", "--standby"],
         "builder": ["worker", "builder", f"--device={device}"],
     }
-    gpus = placement.gpus() if device == "auto" else 0
+    gpus = placement.gpus() if device == "auto" else []
     return Supervisor(store, arguments | placement.trainers(trainers, device, gpus, chunks))
 
 

@@ -1,18 +1,24 @@
 """Creating the topics, and checking those that someone else made."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
 
 from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource, ConfigResourceType
-from kafka.errors import TopicAlreadyExistsError
+from kafka.errors import (
+    InvalidConfigurationError,
+    InvalidReplicationFactorError,
+    PolicyViolationError,
+    TopicAlreadyExistsError,
+)
 
 from solar_stream.config import KafkaSettings
 from solar_stream.errors import InputError
 from solar_stream.log.kafka_clients import Clients
 
-_FOREVER = str(2**62)  # The broker adds this to a timestamp, so it must leave room in 64 bits.
-_PRODUCTS = {"cleanup.policy": "compact", "delete.retention.ms": _FOREVER}
+_TOMBSTONE_MS = 60_566_400_000  # Nearly two years, which is the most that Confluent Cloud allows.
+_PRODUCTS = {"cleanup.policy": "compact", "delete.retention.ms": str(_TOMBSTONE_MS)}
 _EVENTS = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 _EVENTS["message.timestamp.type"] = "LogAppendTime"
 
@@ -35,11 +41,33 @@ def prepare_topics(settings: KafkaSettings) -> list[str]:
             if name not in existing:
                 topic = {"num_partitions": partitions[name], "replication_factor": copies}
                 with suppress(TopicAlreadyExistsError):
-                    created = {name: {**topic, "configs": configs | durable}}
-                    admin.create_topics(created, wait_for_metadata=True)
+                    _create(admin, name, topic, configs | durable)
                     continue
             warnings += _inspect(admin, name, products=name == settings.products_topic)
     return warnings
+
+
+def _create(
+    admin: KafkaAdminClient, name: str, shape: dict[str, int], configs: dict[str, str]
+) -> None:
+    try:
+        admin.create_topics({name: {**shape, "configs": configs}}, wait_for_metadata=True)
+    except (
+        PolicyViolationError,
+        InvalidConfigurationError,
+        InvalidReplicationFactorError,
+    ) as error:
+        asked = ", ".join(f"{key}={value}" for key, value in (shape | configs).items())
+        raise InputError(
+            f"Kafka refuses to create the topic {name} with {asked}: {_reason(error)} Create it "
+            "yourself with the nearest settings that are allowed, and run this again."
+        ) from None
+
+
+def _reason(error: Exception) -> str:
+    """Return the broker's own words, which kafka-python buries in a dump of the response."""
+    said = re.search(r"error_message=(['\"])(.*?)\1[,)]", str(error))
+    return f"{(said[2] if said else type(error).__name__).rstrip('.')}."
 
 
 def _inspect(admin: KafkaAdminClient, name: str, *, products: bool) -> Iterator[str]:
@@ -59,10 +87,10 @@ def _inspect(admin: KafkaAdminClient, name: str, *, products: bool) -> Iterator[
         )
     if "compact" in policy and not products:
         yield f"the topic {name} is compacted, which drops events. Set cleanup.policy=delete."
-    if "compact" in policy and products and int(config["delete.retention.ms"]) < 10**12:
+    if "compact" in policy and products and int(config["delete.retention.ms"]) < _TOMBSTONE_MS:
         yield (
             f"tombstones in the topic {name} expire, so an index that was stopped for longer "
-            f"has to read the whole topic again. Set its delete.retention.ms to {_FOREVER}."
+            f"has to read the whole topic again. Set its delete.retention.ms to {_TOMBSTONE_MS}."
         )
 
 

@@ -1,24 +1,53 @@
 """Choosing where torch runs."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
 from solar_stream import limits
 from solar_stream.errors import InputError
 
+_logger = logging.getLogger(__name__)
+
 
 def choose(name: str) -> torch.device:
     """Return the torch device for "auto", "cpu", "cuda" or "cuda:N"."""
     if limits.device(name) == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = next((f"cuda:{index}" for index in usable_gpus()), "cpu")
     if name == "cpu":
         return torch.device("cpu")
     index, count = int(name.partition(":")[2] or 0), torch.cuda.device_count()
     if index >= count:
         raise InputError(f"there is no device {name}: torch finds {count} GPUs. Use --device cpu.")
+    if fault := _fault(index):
+        raise InputError(f"this torch cannot use {name}: {fault} Use --device cpu.")
     return torch.device("cuda", index)
+
+
+@cache
+def _fault(index: int) -> str:
+    """Return why a GPU fails at a small sum, if it does. torch also lists those that it has no code
+    for, and those whose driver is too old."""
+    try:
+        torch.ones(2, device=torch.device("cuda", index)).sum().item()
+    except (RuntimeError, AssertionError) as error:
+        first, _, _ = str(error).strip().partition("\n")
+        return f"{first.rstrip('.')}."
+    return ""
+
+
+def usable_gpus() -> Iterator[int]:
+    """Yield the number of each GPU that works, and warn of the others."""
+    for index in range(torch.cuda.device_count()):
+        if fault := _fault(index):
+            _logger.warning(
+                "Not training on cuda:%d, as this torch cannot use it: %s", index, fault
+            )
+        else:
+            yield index
 
 
 @contextmanager

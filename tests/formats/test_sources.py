@@ -1,4 +1,5 @@
 import gzip
+import tracemalloc
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -101,3 +102,24 @@ def test_any_bytes_give_records_or_an_input_error(store, tmp_path, pieces):
             assert read(tmp_path / "f", dry_run=True, skip_invalid=True).records <= len(pieces)
         except InputError as error:
             assert str(tmp_path / "f") in str(error)  # noqa: PT017
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[" * 60_000,
+        '{"a":\n' + "[" * 60_000,
+        '{"a":' * 60_000,
+        '{"' + "k" * 30_000 + '": [\n' + "1," * 60_000,
+    ],
+    ids=["lists", "lists in an object", "objects", "a long name"],
+)
+def test_long_paths_in_json_are_refused_in_little_memory(store, tmp_path, text):
+    (file := tmp_path / "deep.json").write_text(text)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=r"deep.json, line \d: a value is nested too deeply"):
+            store.import_products(file)
+        assert tracemalloc.get_traced_memory()[1] < 50e6
+    finally:
+        tracemalloc.stop()

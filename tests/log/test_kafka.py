@@ -10,7 +10,7 @@ from kafka.admin import ConfigResource
 from solar_stream import Event, InputError, Product, Store, StoreError, UnavailableError
 from tests.support.kafka import free_ports
 from tests.support.processes import wait_for
-from tests.support.shop import SMALL, opened
+from tests.support.shop import SMALL, flags, opened
 
 
 def test_init_creates_topics_that_keep_everything(path, on_kafka, admin, caplog):
@@ -18,6 +18,7 @@ def test_init_creates_topics_that_keep_everything(path, on_kafka, admin, caplog)
     products, events = on_kafka["kafka.products_topic"], on_kafka["kafka.events_topic"]
     configs = admin.describe_configs([ConfigResource("TOPIC", t) for t in (products, events)])
     assert configs["topic"][products]["cleanup.policy"]["value"] == "compact"
+    assert configs["topic"][products]["delete.retention.ms"]["value"] == "60566400000"
     assert configs["topic"][events]["retention.ms"]["value"] == "-1"
     assert len(admin.describe_topics([events])[0]["partitions"]) == 3
     Store.create(path.with_name("second"), settings=on_kafka).close()
@@ -154,3 +155,9 @@ def test_a_producers_far_future_timestamp_fades_no_count(path, on_kafka, admin):
         node.clicks.catch_up(node.log, node.log.end("events"))
         with node.clicks.db.read() as txn:
             assert node.clicks.counts(txn, "tea") == {"a": pytest.approx(1, abs=0.01)}
+
+
+def test_a_refused_setting_is_named_with_the_way_on(cli, on_kafka):
+    said = cli.run("init", *flags(on_kafka | {"kafka.replication": 3}), code=2).stderr
+    assert "replication_factor=3" in said
+    assert "only 1 broker(s) are registered. Create it yourself" in said

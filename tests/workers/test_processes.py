@@ -133,7 +133,7 @@ def test_several_servers_share_a_port_that_no_stranger_can_join(cli, trained):
     ],
 )
 def test_up_spreads_three_chunks_over_the_gpus(count, device, gpus, expected):
-    commands = placement.trainers(count, device, gpus, chunks=3).values()
+    commands = placement.trainers(count, device, [*range(gpus)], chunks=3).values()
     assert [f"{command[3]} {command[5]}" for command in commands] == expected
 
 

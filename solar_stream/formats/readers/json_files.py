@@ -13,6 +13,7 @@ from solar_stream.log.codec import parse_json
 
 _PIECE = 2**16
 _SEARCHED = 10_000  # How many parser events to search for an object's list of records.
+_LONGEST_PATH, _ITEM = 2_000, len(".item")
 
 
 def table(file: Input, wanted: Wanted) -> Table:
@@ -90,6 +91,8 @@ def _parsed(file: Input, prefix: str | None) -> Iterator[tuple[int, Any]]:
 
     found, number = ijson.sendable_list(), 1
     options = {"use_float": True, "multiple_values": True}
+    events, paths = ijson.sendable_list(), [0]
+    guard = ijson.basic_parse_coro(events, **options)
     parser = (
         ijson.parse_coro(found, **options)
         if prefix is None
@@ -98,7 +101,13 @@ def _parsed(file: Input, prefix: str | None) -> Iterator[tuple[int, Any]]:
     try:
         for number, piece in file.pieces(_PIECE):
             if piece:
-                parser.send(piece.encode())
+                guard.send(encoded := piece.encode())
+                if not _paths_are_short(events, paths):
+                    raise InputError(
+                        f"{file.name}, line {number}: a value is nested too deeply, or under names "
+                        f"of over {_LONGEST_PATH:,} characters."
+                    )
+                parser.send(encoded)
             yield from ((number, item) for item in found)
             found.clear()
         parser.close()
@@ -106,5 +115,24 @@ def _parsed(file: Input, prefix: str | None) -> Iterator[tuple[int, Any]]:
         cause = "it is not UTF-8" if isinstance(error, UnicodeError) else str(error).split("\n")[0]
         raise InputError(f"{file.name}, line {number}: not valid JSON: {cause}") from None
     finally:
-        with suppress(ijson.JSONError):
-            parser.close()
+        for each in (guard, parser):
+            with suppress(ijson.JSONError):
+                each.close()
+
+
+def _paths_are_short(events: list[tuple[str, Any]], paths: list[int]) -> bool:
+    """Use up some events. `paths` keeps the length of the path into each open list or object.
+
+    ijson writes out every value's path, so long ones would take memory by the square.
+    """
+    for event, value in events:
+        if event == "map_key":
+            paths[-1] = paths[-2] + 1 + len(value)
+        elif event in ("start_map", "start_array"):
+            paths.append(paths[-1] + _ITEM)
+        elif event in ("end_map", "end_array"):
+            paths.pop()
+        if paths[-1] > _LONGEST_PATH:
+            return False
+    events.clear()
+    return True

@@ -3,12 +3,14 @@
 import json
 import shutil
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
 
+import grpc
 import pytest
 
 from solar_stream import InputError, NotFoundError, Product, Range, UnavailableError
 from solar_stream.client import Client
+from solar_stream.server.dispatch import Dispatcher, RefusedError
 from solar_stream.server.grpc.server import Server
 from solar_stream.util import files
 from tests.support import kafka
@@ -43,6 +45,30 @@ def test_the_python_client_does_what_the_store_does(trained, path, address):
         pytest.raises(UnavailableError),
     ):
         hasty.remove_products(["sh0"])
+
+
+@pytest.mark.parametrize(
+    ("call", "code", "attempts"),
+    [
+        ("search", "RESOURCE_EXHAUSTED", 3),
+        ("search", "UNAVAILABLE", 3),
+        ("remove_products", "RESOURCE_EXHAUSTED", 3),
+        ("remove_products", "UNAVAILABLE", 1),  # It may have been carried out.
+    ],
+)
+def test_the_client_tries_again_where_that_is_safe(address, monkeypatch, call, code, attempts):
+    admit, tried = Dispatcher.admit, []
+
+    def busy_at_first(dispatcher, *arguments):
+        tried.append(arguments)
+        if len(tried) < 3:
+            raise RefusedError(grpc.StatusCode[code], "not now")
+        return admit(dispatcher, *arguments)
+
+    monkeypatch.setattr(Dispatcher, "admit", busy_at_first)
+    with Client(address) as client, suppress(UnavailableError):
+        assert getattr(client, call)("red shoes" if call == "search" else ["sh0"])
+    assert len(tried) == attempts
 
 
 def run(*command, cwd=None):

@@ -91,3 +91,12 @@ def test_a_step_keeps_every_tensor_on_the_device():
 def test_bad_devices(name):
     with pytest.raises(InputError, match=name):
         devices.choose(name)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="it needs a GPU that does not work")
+def test_a_gpu_that_torch_lists_but_cannot_use_is_passed_over(monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    assert devices.choose("auto") == torch.device("cpu")
+    assert "Not training on cuda:0" in caplog.text
+    with pytest.raises(InputError, match="this torch cannot use cuda:0"):
+        devices.choose("cuda:0")
