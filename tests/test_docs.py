@@ -62,7 +62,7 @@ def test_the_readme(tmp_path):
     assert float(found[2].pop(2)) == pytest.approx(float(shown[2].pop(2)), abs=0.3)
     assert found[2] == shown[2]
     assert re.search(r"all +BM25 .* \+0\.\d+ to \+", printed["solar-stream evaluate"])
-    assert "<svg" in (tmp_path / "report.html").read_text()
+    assert 'class="bars"' in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.slow
