@@ -42,17 +42,16 @@ def search(store: Store, given: Arguments) -> dict[str, Any]:
         learning=given.get("learning", True),
     )
     result = result_of(store, query, request)
-    why = [reasons.of(hit) for hit in result.hits]
+    reply = written(result)
+    for hit, own in zip(result.hits, reply["hits"], strict=True):
+        own.update(reasons=list(map(tuple, reasons.of(hit))), numbers=hit.explanation)
     if query and request.learning and not sort and offset + PAGE <= _COMPARED:
-        # Pages of one size are settled in the same steps, so these are the places that they give.
+        # One long page has more candidates than short ones, so its places can differ a little.
         by_words = [hit.id for hit in _unlearnt(store, query, where)]
-        for place, (hit, own) in enumerate(zip(result.hits, why, strict=True), offset + 1):
-            own.extend(filter(None, [reasons.of_place(place, by_words, hit.id, _COMPARED)]))
-    return written(result) | {
-        "hits": [
-            card(hit) | {"reasons": list(map(tuple, own)), "numbers": hit.explanation}
-            for hit, own in zip(result.hits, why, strict=True)
-        ],
+        for place, own in enumerate(reply["hits"], offset + 1):
+            if moved := reasons.of_place(place, by_words, own["id"], _COMPARED):
+                own["reasons"].append(tuple(moved))
+    return reply | {
         "facets": {n: [(e.value, e.count) for e in values] for n, values in result.facets.items()},
         "ranges": {name: (each.gte, each.lte) for name, each in result.ranges.items()},
     }
@@ -92,7 +91,7 @@ def offset_of(given: Arguments) -> int:
 
 def written(result: SearchResult) -> dict[str, Any]:
     return {
-        "hits": list(map(card, result.hits)),
+        "hits": list(map(_card, result.hits)),
         "total": result.total,
         "page_size": PAGE,
         "last_page": min(-(-result.total // PAGE), limits.OFFSET // PAGE),
@@ -102,7 +101,7 @@ def written(result: SearchResult) -> dict[str, Any]:
     }
 
 
-def card(hit: Hit) -> dict[str, Any]:
+def _card(hit: Hit) -> dict[str, Any]:
     """The title comes in parts, of which every second one is a match."""
     title = reasons.parts(hit.highlights["title"]) if hit.highlights else [hit.title]
     fields = {name: _exact(value) for name, value in hit.fields.items()}
