@@ -148,7 +148,9 @@ class KafkaSettings:
     replication: int = _number(0, 0, 100)
     timeout_seconds: float = _number(10.0, 1.0, 600.0)
     security: str = _choice("PLAINTEXT", "SSL", "SASL_SSL", "SASL_PLAINTEXT")
-    sasl_mechanism: str = _choice("SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN")
+    sasl_mechanism: str = _choice(
+        "SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN", "OAUTHBEARER", "AWS_MSK_IAM"
+    )
 
 
 @dataclass(frozen=True)

@@ -111,7 +111,7 @@ def builder(
 
 @with_layout(files=False)
 def bridge(
-    topics: Annotated[list[str], typer.Argument(metavar="TOPIC", help="Of JSON or msgpack.")],
+    topics: Annotated[list[str], typer.Argument(metavar="TOPIC", help="JSON, Avro or msgpack.")],
     layout: Layout,
     kafka: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Their brokers. Default: the store's.")
@@ -126,6 +126,9 @@ def bridge(
     accept_gap: Annotated[
         bool, typer.Option("--accept-gap", help="Go on without records that they have lost.")
     ] = False,
+    schema_registry: Annotated[
+        str | None, typer.Option(metavar="URL", help="Where their Avro schemas are.")
+    ] = None,
     store: StorePath = DEFAULT_STORE,
 ) -> None:
     """Copy the clicks in topics that someone else owns to this store's log.
@@ -138,7 +141,8 @@ def bridge(
     stop = _become("bridge")
     with Node(store) as node:
         settings = node.config.foreign_kafka(options.settings(others, kafka=kafka), topics)
-        bridge_worker.run(node, Upstream(settings, topics, from_end, accept_gap), layout, stop)
+        upstream = Upstream(settings, topics, from_end, accept_gap, schema_registry)
+        bridge_worker.run(node, upstream, layout, stop)
 
 
 @with_serving

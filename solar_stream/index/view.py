@@ -73,12 +73,13 @@ class View(Closeable):
     def catch_up(self, log: ContinuousLog, until: Position, progress: Progress = silent) -> None:
         """Open a reader, and apply the log until the view has reached a position."""
         with closing(log.reader(self.topic)) as reader:
-            self.read_until(reader, until, progress)
+            self.read_until(reader, until, log.stall_detector(self.topic), progress)
 
-    def read_until(self, reader: Reader, until: Position, progress: Progress = silent) -> None:
+    def read_until(
+        self, reader: Reader, until: Position, stall: StallDetector, progress: Progress = silent
+    ) -> None:
         """Apply batches until the view has reached a position. Raises if the log stalls."""
         total = left = lag(self.position(), until)
-        stall = StallDetector(f"the {self.topic} log")
         while left:
             self.advance(reader, wait=0.2)
             left = stall.watch(lag(self.position(), until))

@@ -15,7 +15,7 @@ from solar_stream.formats.columns import RowFilter
 from solar_stream.formats.layout import Layout
 from solar_stream.formats.logged import LoggedQuery
 from solar_stream.formats.reading import FILTERED, LeftOut, tally
-from solar_stream.ingest import bridge_state, event_writer
+from solar_stream.ingest import bridge_state, event_writer, schema_registry
 from solar_stream.log import codec
 from solar_stream.log.interface import (
     Batch,
@@ -51,6 +51,8 @@ class Upstream:
     """Whether a bridge that has never run begins at the topics' end, and not at their start."""
     accept_gap: bool = False
     """Whether to go on although a topic has lost unread records or was made again."""
+    schema_registry: str | None = None
+    """The URL of the Schema Registry that has the topics' Avro schemas."""
 
 
 class _Topic:
@@ -78,6 +80,9 @@ class Bridge:
     def __init__(self, node: Node, upstream: Upstream, layout: Layout) -> None:
         self._node, self._upstream, self._window = node, upstream, layout.window_seconds
         self._parser, self._filter = ClickRows(layout, node.cluster.secret), RowFilter(layout.where)
+        self._decoder = schema_registry.Decoder(
+            upstream.schema_registry, upstream.kafka.timeout_seconds
+        )
         name = f"bridge-{hashing.key(' '.join(sorted(set(upstream.topics)))):016x}"
         self._group = f"{name}.{node.config.store_id[:8]}"
         self._chores_due, self._reported = 0.0, Counter[str]()
@@ -90,9 +95,8 @@ class Bridge:
                 try:
                     topic.log.partitions("events")
                 except GapError:
-                    raise InputError(
-                        f"{upstream.kafka.servers} has no topic {topic.name} that may be read."
-                    ) from None
+                    servers = upstream.kafka.servers
+                    raise InputError(f"{servers} has no topic {topic.name}.") from None
             if (claim := node.claim(Series(node.storage, node.cluster, "", name))) is None:
                 raise ConflictError("these topics already have a bridge.")
             opened.enter_context(claim)
@@ -155,6 +159,7 @@ class Bridge:
         """
         state, lookup = self._state, event_writer.ProductLookup(self._node)
         counts, messages, bad = Counter(state.get("counts", {})), list[Message](), ""
+        schemaless = 0
         with state.changing():
             for entry in batch.entries:
                 try:
@@ -165,6 +170,10 @@ class Bridge:
                 except InputError as error:
                     counts["bad records"] += 1
                     bad = f"{topic.name} {entry.partition}:{entry.offset}: {error}"
+                    schemaless += isinstance(error, schema_registry.NoSchemaError)
+            # That is a wrong flag and no stray record, and going on would lose the whole topic.
+            if 0 < schemaless == len(batch.entries) and not counts["events written"]:
+                raise InputError(bad)
             state.post(messages)
             state.put("counts", +counts)
             state.put(f"{topic.name} position", batch.position)
@@ -173,7 +182,7 @@ class Bridge:
             _logger.warning("Passed over bad records. The last, at %s", bad)
 
     def _events(self, entry: Entry, lookup: event_writer.ProductLookup) -> Iterator[Event]:
-        if not isinstance(row := codec.unpack(entry.value), dict):
+        if not isinstance(row := self._decoder.decode(entry.value), dict):
             raise InputError("the record is not an object.")
         row, joiner = {key: row[key] for key in row if isinstance(key, str)}, self._state.joiner
         wanted = self._filter.passes(row)

@@ -4,17 +4,18 @@ import itertools
 import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from solar_stream import limits
 from solar_stream.analysis.synonyms import Rule as Synonyms
-from solar_stream.errors import InputError, NotFoundError, shown
+from solar_stream.errors import InputError, NotFoundError, UnavailableError, shown
 from solar_stream.index import resync, revisions
 from solar_stream.index.catalog import Catalog
 from solar_stream.ingest import bulk
 from solar_stream.log import codec
-from solar_stream.log.interface import Message
+from solar_stream.log.embedded import EmbeddedLog
+from solar_stream.log.interface import Message, lag
 from solar_stream.log.rules import Rule
 from solar_stream.node import Node
 from solar_stream.records import Product
@@ -38,11 +39,13 @@ class CatalogWriter:
 
     @contextmanager
     def _turn(self, progress: Progress = silent) -> Iterator[None]:
-        # Asked before queueing, so that in an outage the writers time out together. Those ahead
+        # Begun before queueing, so that in an outage the writers time out together. Those ahead
         # of us leave their own changes in the index.
-        end = self._node.log.checked_end("products", self._catalog.position())
+        log, position = self._node.log, self._catalog.position()
+        end, stall = log.checked_end("products", position), log.stall_detector("products")
+        stall.watch(lag(position, end))
         with files.lock(self._node.path / "locks/catalog"):
-            self._catalog.read_until(self._reader, end, progress)
+            self._catalog.read_until(self._reader, end, stall, progress)
             yield
 
     def catch_up(self, progress: Progress = silent) -> None:
@@ -52,7 +55,13 @@ class CatalogWriter:
 
     def _append(self, messages: list[Message]) -> None:
         if messages:
-            self._catalog.read_until(self._reader, self._node.log.append("products", messages))
+            end = (log := self._node.log).append("products", messages)
+            self._catalog.read_until(self._reader, end, log.stall_detector("products"))
+            if isinstance(log.raw, EmbeddedLog):
+                with self._catalog.db.read() as txn:
+                    ids = self._catalog.doc_id_count(txn)
+                with suppress(UnavailableError):  # On a full disk, the write itself has succeeded.
+                    log.raw.compact(ids, len(messages))
 
     def checker(self, *, merge: bool, must_exist: bool = False) -> "Checker":
         """Return a `Checker` with its own copy of the up-to-date schema."""

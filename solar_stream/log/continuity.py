@@ -140,11 +140,15 @@ class ContinuousLog:
         """
         return _Reader(self, topic, lenient)
 
+    def stall_detector(self, topic: Topic) -> StallDetector:
+        """Return what ends a wait for the topic's records, and says what held them up."""
+        return StallDetector(f"the {topic} log", cause=lambda: self.raw.held_back(topic))
+
     def scan(
         self, topic: Topic, position: Position, end: Position, progress: Progress = silent
     ) -> Iterator[Batch]:
         """Yield the records that remain between two positions, and perhaps a few more."""
-        stall, total = StallDetector(f"the {topic} log"), lag(position, end)
+        stall, total = self.stall_detector(topic), lag(position, end)
         with closing(self.reader(topic, lenient=True)) as reader:
             while stall.watch(lag(position, end)):
                 batch = reader.read(position, 4_096, wait=0.5)

@@ -9,20 +9,22 @@ from pathlib import Path
 
 import msgpack
 
+from solar_stream.log import compaction
 from solar_stream.log.interface import Batch, Entry, Message, OutOfRangeError, Position, Topic
 from solar_stream.util.database import Database, Transaction
 
-_FORMAT = 1
+_FORMAT = 2
 _BATCH_BYTES = 32 * 2**20
 _POLL_SECONDS = 0.05
 _CHANGED_AT_ONCE = 20_000
+_SLACK = 1_000
 
 
 class EmbeddedLog:
     """The `Log` in LMDB. Each topic is a table that maps offset to [append time, key, value]."""
 
     def __init__(self, folder: Path) -> None:
-        self._db = Database.open(folder, ("products", "events"), _FORMAT)
+        self._db = Database.open(folder, ("products", "events", compaction.TABLE), _FORMAT)
         try:
             with self._db.write() as txn:
                 if self._db.get(txn, "identity") is None:
@@ -56,19 +58,34 @@ class EmbeddedLog:
 
     def position_at(self, topic: Topic, time: float) -> Position:
         with self._db.read() as txn:
+            cursor = txn.cursor(self._db.tables[topic])
 
             def time_of(offset: int) -> float:
-                row = txn.get(offset.to_bytes(8), db=self._db.tables[topic])
-                return float(msgpack.unpackb(row)[0])
+                cursor.set_range(offset.to_bytes(8))  # Compaction leaves holes.
+                return float(msgpack.unpackb(cursor.value())[0])
 
             offsets = range(_end(self._db, txn, topic))
             return {0: bisect_left(offsets, time, _start(self._db, txn, topic), key=time_of)}
+
+    def held_back(self, topic: Topic) -> str:
+        return ""
 
     def identity(self, topic: Topic) -> str:
         return self._identity
 
     def tombstone_seconds(self) -> None:
-        """Return None, because this log is never compacted."""
+        """Return None, because its tombstones never expire."""
+
+    def compact(self, ids: int, appended: int) -> None:
+        """Keep the products topic within about three records for each of this many ids.
+
+        Call it after each append. It does work in proportion, and none during a first import.
+        """
+        with self._db.read() as txn:
+            if txn.stat(self._db.tables["products"])["entries"] <= 3 * ids + _SLACK:
+                return
+        with self._db.write() as txn:
+            compaction.step(self._db, txn, 4 * appended + _SLACK)
 
     def trim(self, before: int) -> int:
         """Delete the events before an offset, and return how many.

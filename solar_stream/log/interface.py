@@ -83,6 +83,9 @@ class Log(Protocol):
     def position_at(self, topic: Topic, time: float) -> Position:
         """Return the position of the first records that were appended at that time or later."""
 
+    def held_back(self, topic: Topic) -> str:
+        """Say why some records before the end cannot be read yet, or return ""."""
+
     def identity(self, topic: Topic) -> str:
         """Return an id that changes if the topic is deleted and made again."""
 

@@ -10,15 +10,25 @@ from kafka.admin import OffsetSpec
 from kafka.errors import (
     CoordinatorLoadInProgressError,
     CoordinatorNotAvailableError,
+    GroupAuthorizationFailedError,
     NoError,
     NotCoordinatorError,
     OffsetOutOfRangeError,
+    TopicAuthorizationFailedError,
 )
 
 from solar_stream.config import KafkaSettings
 from solar_stream.errors import GapError, UnavailableError
 from solar_stream.log import kafka_topics
-from solar_stream.log.interface import Batch, Entry, Message, OutOfRangeError, Position, Topic
+from solar_stream.log.interface import (
+    Batch,
+    Entry,
+    Message,
+    OutOfRangeError,
+    Position,
+    Topic,
+    lag,
+)
 from solar_stream.log.kafka_clients import METADATA_SECONDS, VARIABLES, Clients
 
 _logger = logging.getLogger(__name__)
@@ -46,19 +56,21 @@ class KafkaLog:
         self._checked: set[Topic] = set()
 
     def _describe(self, topic: Topic) -> dict[str, Any]:
-        """Fetch a topic's metadata with the admin client, as the others create a missing topic."""
         name = self._names[topic]
         with self.clients.errors("reach"):
-            admin = self.clients.admin()
-            found: dict[str, Any] = admin.describe_topics([name])[0]
-            if not found["partitions"] and name not in admin.list_topics():
-                raise GapError(
-                    f"the topic {name} does not exist on {self.settings.servers}, or may not be "
-                    "read. If it was deleted, `solar-stream accept-gap` makes it again."
-                )
+            found = kafka_topics.describe(self.clients.admin(), name)
+        if found is None:
+            raise GapError(
+                f"the topic {name} does not exist on {self.settings.servers}. If it was deleted, "
+                "`solar-stream accept-gap` makes it again."
+            )
         if not found["partitions"]:
             raise UnavailableError(f"the topic {name} has no partitions ready yet.")
         return found
+
+    def right(self, operation: str, topic: Topic) -> str:
+        """Name an ACL on a topic."""
+        return f"{operation} on the topic {self._names[topic]}"
 
     def partitions(self, topic: Topic) -> list[TopicPartition]:
         """Return the topic's partitions. Raises GapError if the topic does not exist."""
@@ -80,7 +92,10 @@ class KafkaLog:
             self.partitions(topic)
             self._checked.add(topic)
         position: dict[int, int] = {}
-        with self.clients.errors("write to"), self.clients.producer() as producer:
+        with (
+            self.clients.errors("write to", self.right("Write", topic)),
+            self.clients.producer() as producer,
+        ):
             for start in range(0, len(messages), _IN_FLIGHT):
                 sent = [
                     producer.send(self._names[topic], key=key, value=value)
@@ -94,7 +109,10 @@ class KafkaLog:
 
     def broadcast(self, topic: Topic, message: Message) -> Position:
         partitions = self.partitions(topic)
-        with self.clients.errors("write to"), self.clients.producer() as producer:
+        with (
+            self.clients.errors("write to", self.right("Write", topic)),
+            self.clients.producer() as producer,
+        ):
             sent = [
                 producer.send(name, key=message.key, value=message.value, partition=partition)
                 for name, partition in partitions
@@ -112,10 +130,23 @@ class KafkaLog:
         end, found = self.end(topic), self._offsets(topic, max(0, int(time * 1000)))
         return {p: found[p] if found.get(p, -1) >= 0 else offset for p, offset in end.items()}
 
-    def _offsets(self, topic: Topic, spec: object) -> Position:
+    def held_back(self, topic: Topic) -> str:
+        end, stable = self.end(topic), self._offsets(topic, OffsetSpec.LATEST, "read_committed")
+        if not (waiting := lag(stable, end)):
+            return ""
+        partition = min(p for p in end if stable.get(p, 0) < end[p])
+        return (
+            f"another producer's open transaction holds back {waiting:,} records of the topic "
+            f"{self._names[topic]}, from offset {stable[partition]:,} of partition {partition}. "
+            "They are read once it ends. If it hangs, `kafka-transactions.sh` finds and aborts it."
+        )
+
+    def _offsets(self, topic: Topic, spec: object, isolation: str = "read_uncommitted") -> Position:
+        """By default they cover the records behind an open transaction, which readers must await:
+        our own acknowledged writes may be among them."""
         wanted = dict.fromkeys(self.partitions(topic), spec)
         with self.clients.errors("reach"):
-            offsets = self.clients.admin().list_partition_offsets(wanted, "read_committed")
+            offsets = self.clients.admin().list_partition_offsets(wanted, isolation)
         return {partition.partition: found.offset for partition, found in offsets.items()}
 
     def reader(self, topic: Topic) -> "_Reader":
@@ -131,10 +162,14 @@ class KafkaLog:
             TopicPartition(self._names["events"], partition): OffsetAndMetadata(offset, "", -1)
             for partition, offset in position.items()
         }
+        causes = {
+            GroupAuthorizationFailedError: f"this user lacks Read on the group {group}",
+            TopicAuthorizationFailedError: f"this user lacks {self.right('Read', 'events')}",
+        }
         try:
-            with self.clients.errors("reach"):
+            with self.clients.errors("reach", f"Read on the group {group}"):
                 results = self.clients.admin().alter_group_offsets(group, offsets)
-            refusals = {error.__name__ for error in results.values() if error is not NoError}
+            refusals = {causes.get(e, e.__name__) for e in results.values() if e is not NoError}
         except UnavailableError as error:
             refusals = {str(error)}
         if refusals:
@@ -149,7 +184,7 @@ class KafkaLog:
         """Return the position that `announce` last committed. Only a bridge reads it back."""
         group, wanted = f"{self.settings.group_prefix}.{group}", self.partitions("events")
         deadline = time.monotonic() + self.settings.timeout_seconds
-        with self.clients.errors("reach"):
+        with self.clients.errors("reach", f"Read on the group {group}"):
             while True:
                 try:
                     found = self.clients.admin().list_group_offsets({group: wanted})[group]
@@ -176,7 +211,7 @@ class _Reader:
         self._look_again = 0.0
 
     def read(self, position: Position, limit: int, wait: float) -> Batch:
-        with self._log.clients.errors("read from"):
+        with self._log.clients.errors("read from", self._log.right("Read", self._topic)):
             self._assign()
             self._seek(position)
             try:

@@ -1,8 +1,6 @@
 """Connections to Kafka: their options, their credentials and their errors."""
 
 import logging
-import os
-import ssl
 import threading
 import time
 from collections.abc import Iterator
@@ -10,10 +8,16 @@ from contextlib import contextmanager
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaProducer
-from kafka.errors import KafkaError, KafkaTimeoutError, RequestTimedOutError
+from kafka.errors import (
+    AuthorizationError,
+    KafkaError,
+    KafkaTimeoutError,
+    RequestTimedOutError,
+)
 
 from solar_stream.config import KafkaSettings
-from solar_stream.errors import InputError, UnavailableError
+from solar_stream.errors import UnavailableError
+from solar_stream.log.kafka_credentials import security_options
 
 METADATA_SECONDS = 5
 VARIABLES = "SOLAR_STREAM_KAFKA_"
@@ -37,32 +41,9 @@ _REFUSALS = _Refusals()
 logging.getLogger("kafka.net.manager").addFilter(_REFUSALS)
 
 
-def _credentials(settings: KafkaSettings, prefix: str) -> dict[str, Any]:
-    """Return the security options.
-
-    Credentials come only from the environment, so that none can reach a config or a backup.
-    """
-
-    def given(name: str) -> str | None:
-        return os.environ.get(prefix + name) or None
-
-    options: dict[str, Any] = {"security_protocol": settings.security}
-    if settings.security.endswith("SSL"):
-        try:
-            options["ssl_context"] = context = ssl.create_default_context(cafile=given("CA"))
-            if certificate := given("CERT"):
-                context.load_cert_chain(certificate, given("KEY"), given("KEY_PASSWORD") or "")
-        except OSError as error:
-            raise InputError(
-                f"cannot load the files in {prefix}CA, _CERT and _KEY: {error.strerror}."
-            ) from None
-    if settings.security.startswith("SASL"):
-        if not (given("USERNAME") and given("PASSWORD")):
-            raise InputError(f"{settings.security} needs {prefix}USERNAME and _PASSWORD set.")
-        options["sasl_mechanism"] = settings.sasl_mechanism
-        options["sasl_plain_username"] = given("USERNAME")
-        options["sasl_plain_password"] = given("PASSWORD")
-    return options
+def denied(right: str) -> UnavailableError:
+    """Name an ACL that is missing. It is no lasting error, so that workers wait for it."""
+    return UnavailableError(f"Kafka denies this user {right}. Add that ACL.")
 
 
 class Clients:
@@ -80,7 +61,7 @@ class Clients:
     def options(self) -> dict[str, Any]:
         """Return the connection options that every kind of client takes, with the credentials."""
         timeout = int(self.settings.timeout_seconds * 1000)
-        return _credentials(self.settings, self._variables) | {
+        return security_options(self.settings, self._variables) | {
             "bootstrap_servers": self.settings.servers.split(","),
             "client_id": "solar-stream",
             "bootstrap_timeout_ms": timeout,
@@ -90,8 +71,8 @@ class Clients:
         }
 
     @contextmanager
-    def errors(self, doing: str) -> Iterator[None]:
-        """Turn Kafka's errors in the block into UnavailableError.
+    def errors(self, doing: str, needs: str = "") -> Iterator[None]:
+        """Turn Kafka's errors in the block into UnavailableError. `needs` is the block's ACL.
 
         For a moment after a timeout it raises at once, so that calls that were queued behind it do
         not time out one by one.
@@ -102,6 +83,11 @@ class Clients:
         try:
             yield
         except (KafkaError, OSError) as error:
+            # A producer that may write nowhere is refused its id, in an error of no special kind.
+            if needs and "ClusterAuthorizationFailed" in repr(error):
+                raise denied(f"{needs}, or before Kafka 2.8 IdempotentWrite") from error
+            if needs and isinstance(error, AuthorizationError):
+                raise denied(needs) from error
             when, refusal = _REFUSALS.last
             cause = " ".join((refusal if when > started else str(error)).split())
             if when > started and "disconnected" in cause:  # Over TLS, its reason is lost.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from typing import Any
 
 from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource, ConfigResourceType
@@ -11,11 +12,12 @@ from kafka.errors import (
     InvalidReplicationFactorError,
     PolicyViolationError,
     TopicAlreadyExistsError,
+    TopicAuthorizationFailedError,
 )
 
 from solar_stream.config import KafkaSettings
-from solar_stream.errors import InputError
-from solar_stream.log.kafka_clients import Clients
+from solar_stream.errors import InputError, UnavailableError
+from solar_stream.log.kafka_clients import Clients, denied
 
 _TOMBSTONE_MS = 60_566_400_000  # Nearly two years, which is the most that Confluent Cloud allows.
 _PRODUCTS = {"cleanup.policy": "compact", "delete.retention.ms": str(_TOMBSTONE_MS)}
@@ -33,12 +35,11 @@ def prepare_topics(settings: KafkaSettings) -> list[str]:
     warnings: list[str] = []
     with closing(Clients(settings)) as clients, clients.errors("reach"):
         admin = clients.admin()
-        existing = set(admin.list_topics())
         copies = settings.replication or min(3, len(admin.describe_cluster()["brokers"]))
         # With three copies, a write is acknowledged only once two brokers have it.
         durable = {"min.insync.replicas": "2"} if copies >= 3 else {}
         for name, configs in wanted.items():
-            if name not in existing:
+            if describe(admin, name) is None:
                 topic = {"num_partitions": partitions[name], "replication_factor": copies}
                 with suppress(TopicAlreadyExistsError):
                     _create(admin, name, topic, configs | durable)
@@ -50,14 +51,19 @@ def prepare_topics(settings: KafkaSettings) -> list[str]:
 def _create(
     admin: KafkaAdminClient, name: str, shape: dict[str, int], configs: dict[str, str]
 ) -> None:
+    asked = ", ".join(f"{key}={value}" for key, value in (shape | configs).items())
     try:
         admin.create_topics({name: {**shape, "configs": configs}}, wait_for_metadata=True)
+    except TopicAuthorizationFailedError:
+        raise InputError(
+            f"Kafka denies this user Create on the topic {name}. Add that ACL, or create the topic "
+            f"yourself with {asked}."
+        ) from None
     except (
         PolicyViolationError,
         InvalidConfigurationError,
         InvalidReplicationFactorError,
     ) as error:
-        asked = ", ".join(f"{key}={value}" for key, value in (shape | configs).items())
         raise InputError(
             f"Kafka refuses to create the topic {name} with {asked}: {_reason(error)} Create it "
             "yourself with the nearest settings that are allowed, and run this again."
@@ -77,7 +83,11 @@ def _inspect(admin: KafkaAdminClient, name: str, *, products: bool) -> Iterator[
             f"the products topic {name} has {partitions} partitions, and needs exactly 1 so that "
             "changes have one order. Name another with --set kafka.products_topic=NAME."
         )
-    config = configuration(admin, name)
+    try:
+        config = configuration(admin, name)
+    except UnavailableError as error:
+        yield f"the topic's settings were not checked: {error}"
+        return
     policy = config["cleanup.policy"]
     limited = (config["retention.ms"], config["retention.bytes"]) != ("-1", "-1")
     if "delete" in policy and limited:
@@ -94,8 +104,18 @@ def _inspect(admin: KafkaAdminClient, name: str, *, products: bool) -> Iterator[
         )
 
 
+def describe(admin: KafkaAdminClient, name: str) -> dict[str, Any] | None:
+    """Return a topic's metadata, or None if it does not exist. Other clients would create it."""
+    found: dict[str, Any] = admin.describe_topics([name])[0]
+    if found["error_code"] == TopicAuthorizationFailedError.errno:
+        raise denied(f"Describe on the topic {name}, which comes with Read or Write")
+    return found if found["partitions"] or name in admin.list_topics() else None
+
+
 def configuration(admin: KafkaAdminClient, name: str) -> dict[str, str]:
     """Return all the broker's settings for a topic, defaults included."""
     resource = ConfigResource(ConfigResourceType.TOPIC, name)
     described = admin.describe_configs([resource], config_filter="all")["topic"][name]
+    if not described:  # kafka-python drops the error's code.
+        raise denied(f"DescribeConfigs on the topic {name}")
     return {key: entry["value"] for key, entry in described.items()}

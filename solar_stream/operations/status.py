@@ -152,6 +152,8 @@ def status_of(node: Node) -> Status:
             start, ends[topic] = node.log.start(topic), node.log.end(topic)
             for position in positions:
                 node.log.past_gaps(topic, position, start, ends[topic])
+            if lag(furthest(positions), ends[topic]) and (cause := node.log.raw.held_back(topic)):
+                warnings.append(cause)
         except (GapError, UnavailableError) as error:
             warnings.append(str(error))
             if isinstance(error, UnavailableError):

@@ -59,7 +59,7 @@ class Teacher:
                 if not lag(cursor.position, until) and not cursor.counted_any_of(undone):
                     return self._read(txn, events)
             sync.follow_clicks(self._node)
-            self._clicks.read_until(self._reader, until)
+            self._clicks.read_until(self._reader, until, self._node.log.stall_detector("events"))
         raise UnavailableError("the click index keeps going back, so nothing can be learnt yet.")
 
     def _read(self, txn: Transaction, events: Sequence[Accepted]) -> list[Lesson]:

@@ -56,7 +56,7 @@ def train(node: Node, goal: Goal, device: str, progress: Progress) -> None:
             if len(trainer.learners) == len(model.chunks) and (claim := node.claim(model.ranker)):
                 with claim:
                     _fit_ranker(node, trainer, goal, device, progress)
-            _run(trainer, goal, "Training", progress)
+            _run(node, trainer, goal, "Training", progress)
             trained = {learner.series for learner in trainer.learners}
         left = {c: _left(model.chunks[c], goal) for c in pending if model.chunks[c] not in trained}
         pending = [chunk for chunk in left if left[chunk]]
@@ -82,7 +82,7 @@ def _fit_ranker(node: Node, trainer: Trainer, goal: Goal, device: str, progress:
         queries = min(lag(start, goal.events), node.clicks.queries(txn))
     resumed = trainer.teacher.lessons(learners[0].withheld, start)
     trainer.holdout = Holdout(start, queries, size, resumed)
-    _run(trainer, goal, "Training, with a sample held out", progress)
+    _run(node, trainer, goal, "Training, with a sample held out", progress)
     trainer.holdout = None
     unseen = set.intersection(*({entry for entry, _ in each.withheld} for each in learners))
     if not unseen:
@@ -107,9 +107,9 @@ def _fit_ranker(node: Node, trainer: Trainer, goal: Goal, device: str, progress:
             ranker.publish()
 
 
-def _run(trainer: Trainer, goal: Goal, stage: str, progress: Progress) -> None:
+def _run(node: Node, trainer: Trainer, goal: Goal, stage: str, progress: Progress) -> None:
     total = left = trainer.work_left(goal)
-    stall, saved = StallDetector("the log"), time.monotonic()
+    stall, saved = node.log.stall_detector("events"), time.monotonic()
     while left:
         trainer.step(wait=0.5, goal=goal)
         left = stall.watch(trainer.work_left(goal))

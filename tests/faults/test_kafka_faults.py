@@ -5,13 +5,12 @@ from contextlib import closing, suppress
 
 import pytest
 import trustme
-from cryptography.hazmat.primitives import serialization
 from kafka import KafkaAdminClient
 from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 
 from solar_stream import Event, Product, UnavailableError
 from solar_stream.client import Client
-from tests.support import shop
+from tests.support import kafka, shop
 from tests.support.processes import meanwhile, wait_for
 from tests.support.shop import best, learnt, settled
 
@@ -91,21 +90,14 @@ def test_a_leader_is_killed_in_a_cluster_of_three(cli, make_cluster):
 
 
 def test_tls_and_sasl(cli, other, make_cluster, tmp_path, monkeypatch):
-    authority, password = trustme.CA(), "pass-that-must-not-leak"
-    authority.cert_pem.write_to_path(ca := tmp_path / "ca.pem")
-    trustme.CA().cert_pem.write_to_path(stranger := tmp_path / "stranger.pem")
-    issued = authority.issue_cert("127.0.0.1")
-    # Java reads only PKCS #8 keys.
-    key = serialization.load_pem_private_key(issued.private_key_pem.bytes(), None).private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    password, ca, identity = (
+        "pass-that-must-not-leak",
+        tmp_path / "ca.pem",
+        tmp_path / "identity.pem",
     )
-    (identity := tmp_path / "identity.pem").write_bytes(key + issued.cert_chain_pems[0].bytes())
+    trustme.CA().cert_pem.write_to_path(stranger := tmp_path / "stranger.pem")
     login = "org.apache.kafka.common.security.{} required {};".format
-    settings = {
-        "ssl.keystore.type": "PEM",
-        "ssl.keystore.location": identity,
-        "ssl.truststore.type": "PEM",
-        "ssl.truststore.location": ca,
+    settings = kafka.tls_settings(tmp_path) | {
         "listener.name.ssl.ssl.client.auth": "required",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
         "listener.name.sasl_ssl.plain.sasl.jaas.config": login(

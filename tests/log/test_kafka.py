@@ -1,13 +1,15 @@
 """What is particular to Kafka."""
 
 import json
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource
 
 from solar_stream import Event, InputError, Product, Store, StoreError, UnavailableError
+from solar_stream.log import codec
+from solar_stream.util import waiting
 from tests.support.kafka import free_ports
 from tests.support.processes import wait_for
 from tests.support.shop import SMALL, flags, opened
@@ -161,3 +163,45 @@ def test_a_refused_setting_is_named_with_the_way_on(cli, on_kafka):
     said = cli.run("init", *flags(on_kafka | {"kafka.replication": 3}), code=2).stderr
     assert "replication_factor=3" in said
     assert "only 1 broker(s) are registered. Create it yourself" in said
+
+
+@contextmanager
+def open_transaction(on_kafka, topic):
+    """Another producer's, on every partition. It is aborted after the block."""
+    servers, name = on_kafka["kafka.servers"], on_kafka[f"kafka.{topic}_topic"]
+    with closing(KafkaProducer(bootstrap_servers=servers, transactional_id=name)) as producer:
+        producer.init_transactions()
+        producer.begin_transaction()
+        for partition in producer.partitions_for(name):
+            producer.send(name, b"{}", b"theirs", partition=partition).get(30)
+        yield
+        producer.abort_transaction()
+
+
+def test_events_behind_an_open_transaction_are_lag_and_are_waited_for(path, on_kafka, monkeypatch):
+    with Store.create(path, settings=SMALL | on_kafka) as store:
+        with open_transaction(on_kafka, "events"), monkeypatch.context() as patched:
+            patched.setattr(waiting, "_SECONDS", 1)
+            store.add_events([Event("tea", ["a"]), Event("bad", ["a"])])
+            status = store.status()
+            assert (status.events_lag, status.gap) == (5, False)
+            assert "open transaction holds back 5 records" in status.warnings[0]
+            with pytest.raises(UnavailableError, match="open transaction holds back 5 records"):
+                store.train(device="cpu")
+        store.train(device="cpu")
+        status = store.status()
+        assert (status.events, status.chunks[0].events_learnt, status.warnings) == (2, 2, [])
+
+
+def test_no_change_is_decided_on_a_catalog_that_is_held_back(path, on_kafka, monkeypatch):
+    with Store.create(path, settings=SMALL | on_kafka) as store, opened(path) as node:
+        store.add_products([Product("a", "Kettle", {"price": 5})])
+        with open_transaction(on_kafka, "products"), monkeypatch.context() as patched:
+            patched.setattr(waiting, "_SECONDS", 1)
+            node.log.append("products", [codec.encode_product({"id": "a", "price": 6})])
+            # The index still has 5, so this would seem to change nothing, and be dropped.
+            with pytest.raises(UnavailableError, match="open transaction holds back 2 records"):
+                store.update_products([{"id": "a", "price": 5}])
+            assert store.status().products_lag == 2
+        store.update_products([{"id": "a", "price": 5}])
+        assert (store.get_product("a").fields, store.verify()) == ({"price": 5}, [])

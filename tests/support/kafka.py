@@ -9,6 +9,8 @@ import uuid
 from contextlib import closing, suppress
 from pathlib import Path
 
+import trustme
+from cryptography.hazmat.primitives import serialization
 from kafka import KafkaAdminClient
 from kafka.errors import KafkaError
 
@@ -35,6 +37,25 @@ def jars():
     return folder
 
 
+def tls_settings(folder):
+    """A broker's settings for a new certificate, whose authority is in ca.pem. The certificate and
+    its key, in identity.pem, also serve a client."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    issued = authority.issue_cert("127.0.0.1")
+    # Java reads only PKCS #8 keys.
+    key = serialization.load_pem_private_key(issued.private_key_pem.bytes(), None).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    (folder / "identity.pem").write_bytes(key + issued.cert_chain_pems[0].bytes())
+    return {
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": folder / "identity.pem",
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": folder / "ca.pem",
+    }
+
+
 def free_ports(count):
     sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
     ports = [each.getsockname()[1] for each in sockets]
@@ -43,8 +64,13 @@ def free_ports(count):
     return ports
 
 
-def cluster(folder, count, settings=None, secured=None):
-    """KRaft nodes, each a broker and a controller. `secured` names the protocols of more ports."""
+def cluster(folder, count, settings=None, secured=None, plugin=None):
+    """KRaft nodes, each a broker and a controller. `secured` names the protocols of more ports, and
+    `plugin` is a Java file for them to load."""
+    if plugin:
+        subprocess.run(
+            ["javac", "-cp", f"{jars()}/*", "-d", folder / "classes", plugin], check=True
+        )
     secured = secured or []
     ports = iter(free_ports(count * (2 + len(secured))))
     listeners = [
@@ -87,8 +113,9 @@ class Broker:
             "log.dirs": folder / "data",
         }
         folder.mkdir()
+        classes = f"{jars()}/*:{folder.parent / 'classes'}"
         self._config.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-        self._java = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-cp", f"{jars()}/*"]
+        self._java = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-cp", classes]
         arguments = ["format", f"--cluster-id={cluster}", "-c", self._config]
         command = [*self._java, "kafka.tools.StorageTool", *arguments]
         done = subprocess.run(command, capture_output=True, text=True)
