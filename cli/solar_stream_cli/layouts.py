@@ -31,7 +31,7 @@ def _layout(
     ] = None,
     window: Annotated[str, _option("How far apart a click and its query may be.", "AGE")] = "1d",
     time_format: Annotated[str | None, _option("As in '%d/%m/%Y %H:%M'.", "FORM")] = None,
-    encoding: Annotated[str | None, _option("If it is not UTF or Windows-1252.", "NAME")] = None,
+    encoding: Annotated[str | None, _option("As in cp1250. Default: detected.", "NAME")] = None,
     decimal: Annotated[Literal[".", ","] | None, _option("The decimal sign.", ".|,")] = None,
     sheet: Annotated[str | None, _option("Of a workbook that has several.", "NAME")] = None,
 ) -> Layout:

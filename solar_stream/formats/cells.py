@@ -13,8 +13,9 @@ from solar_stream.schema import as_number
 NOTHING = {"n/a", "#n/a", "na", "nan", "null", "none", "-", "\u2013", "\u2014", "\\n"}
 """Text that means a missing value in a column of numbers. Elsewhere it is ordinary text."""
 
-NO_VALUE = ("NULL", "\\N", "(not set)")
-"""A missing value in a click log, as databases and Google Analytics write it."""
+NO_VALUE = ("NULL", "\\N", "(not set)", "(other)", "(not provided)", "(data deleted)")
+"""A missing value in a click log, as databases and Google Analytics write it. Its (other) is the
+sum of all the rows that did not fit in a report."""
 
 _CURRENCY = r"(?:[A-Z]{3}|[A-Z]{0,2}[$\u20ac\xa3\xa5\u20b9]|kr\.?|z\u0142)"
 _MONEY = re.compile(rf"([-+]?)({_CURRENCY})?\s*([-+]?[\d.,'\u2019\s]*\d)\s*({_CURRENCY})?")

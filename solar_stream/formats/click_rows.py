@@ -8,6 +8,7 @@ from solar_stream.errors import InputError, shown
 from solar_stream.formats import cells, click_columns, columns, page_cells, shoppers
 from solar_stream.formats.actions import Actions, Done
 from solar_stream.formats.click_columns import QUERY, SEVERAL, Mapped
+from solar_stream.formats.dialects import ubi
 from solar_stream.formats.layout import Layout
 from solar_stream.formats.logged import TRACKED, Logged, LoggedQuery, Orphan
 from solar_stream.formats.reading import LeftOut
@@ -36,6 +37,8 @@ class ClickRows:
     def __init__(self, layout: Layout, secret: bytes | None = None) -> None:
         self._layout, self._secret = layout, secret
         self.named = click_columns.checked(layout.columns)
+        chosen = any(columns.bare(ubi.KIND) in columns.bare(each) for each in layout.where)
+        self._checks_kind = not chosen and "product" not in self.named
         self.actions = Actions(layout.weights)
         self.actions.decimal = layout.decimal or "."
         self.mapped: Callable[[tuple[str, ...]], Mapped]
@@ -141,8 +144,9 @@ class ClickRows:
         if not has_more and query is None:
             raise LeftOut(done.reason)
         products = self._chosen(row, mapped, page.ids) if done.actions else []
-        reason = done.reason or "rows with no product, such as searches"
-        is_log = "action" in roles or "query_id" in roles
+        unwanted = self._unwanted(row, mapped.roles) if done.actions and not products else ""
+        reason = done.reason or unwanted or "rows with no product, such as searches"
+        is_log = "action" in roles or "query_id" in roles or bool(unwanted)
         if not (products or page.ids is not None or (query is not None and "query_id" in roles)):
             raise LeftOut(reason) if is_log else InputError(_missing("product", roles))
         search = self._search(row, mapped, query, page, done)
@@ -255,10 +259,21 @@ class ClickRows:
     def products(self, row: dict[str, Any], roles: dict[str, str]) -> list[str]:
         """Return the product ids that a row names."""
         value = columns.value_at(row, roles["product"]) if "product" in roles else None
+        if value is not None and self._unwanted(row, roles):
+            return []
         if isinstance(value, str) and columns.bare(roles["product"]) in _SEVERAL:
             value = cells.split(value)
         items = value if isinstance(value, list) else [] if value in (None, "") else [value]
         return page_cells.ids(items)
+
+    def _unwanted(self, row: dict[str, Any], roles: dict[str, str]) -> str:
+        """Say what such rows are, if what this one names in a product's place is none."""
+        value = row.get(path := roles.get("product", ""))
+        if isinstance(value, str) and value.startswith("(") and value in cells.NO_VALUE:
+            return f"rows whose product is {value}"
+        if path == ubi.PRODUCT and self._checks_kind and (kind := ubi.other_kind(row)):
+            return f"events whose object_id_type is {shown(kind)}"
+        return ""
 
     def _time(self, row: dict[str, Any], mapped: Mapped) -> float | None:
         if (value := mapped.get(row, "time")) in _BLANK:

@@ -1,7 +1,8 @@
 """Reads product records from catalog files of any format."""
 
-from collections import ChainMap
+import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -10,12 +11,15 @@ from solar_stream.errors import InputError, shown
 from solar_stream.formats import cells, columns
 from solar_stream.formats.columns import snake
 from solar_stream.formats.dialects import CATALOGS, merchant, variants
-from solar_stream.formats.dialects.variants import Dialect, Values
+from solar_stream.formats.dialects.export import Export, Values
+from solar_stream.formats.dialects.variants import Dialect, Family
 from solar_stream.formats.inference import Types
 from solar_stream.formats.reading import LeftOut, Reading
 from solar_stream.formats.rows import Table, Wanted
 from solar_stream.schema import Field, FieldType
+from solar_stream.util import field_names
 
+_logger = logging.getLogger(__name__)
 _T = TypeVar("_T")
 
 _IDS = ("id", "product_id", "item_id", "sku", "product_sku", "object_id", "handle", "url_handle")
@@ -53,7 +57,7 @@ class ProductReader:
                         f"{table.name} has no column {shown(path)} for the {role}, only "
                         f"{shown(names, 200)}."
                     )
-            if dialect := self._dialect(table, names):
+            if dialect := _dialect(names, headed=bool(table.header)):
                 yield from self._folded(table, names, dialect, convert)
             elif names and not self._score(names):
                 raise InputError(f"{table.name} has the keys {shown(names, 200)}, but {hint}")
@@ -68,14 +72,8 @@ class ProductReader:
 
     def _score(self, names: Sequence[str]) -> int:
         found = [role for role, path in self._roles(names).items() if columns.start(names, path)]
-        return len(found) + (len(names) > 1) if "id" in found else 0
-
-    def _dialect(self, table: Table, names: Sequence[str]) -> Dialect | None:
-        present = set(map(snake, names))
-        for dialect in CATALOGS:
-            if table.header and any(map(present.issuperset, dialect.marks)):
-                return dialect
-        return None
+        own = len(found) + (len(names) > 1) if "id" in found else 0
+        return own + bool(_dialect(names, headed=True))
 
     def _types(
         self, table: Table, rows: Iterator[Values], known: Callable[[str], FieldType | None]
@@ -89,33 +87,58 @@ class ProductReader:
         roles = {role: columns.find(names, usual) for role, usual in dialect.roles.items()}
         used = {role: name for role, name in roles.items() if name}
         reading.note(table, dialect.name, used | dict(self._given))
-        key_of = dialect.keys(map(_in_snake_case, _readable(table)))
-
-        def keyed() -> Iterator[tuple[str, int | str, Values]]:
-            for place, values in reading.rows(table, filtered=False):
-                try:
-                    yield key_of(row := _in_snake_case(values)), place, row
-                except InputError as error:
-                    reading.refuse(table, place, error)
-
-        for key, place, rows in variants.families(keyed()):
+        export = Export(names, types, reading.leave_out)
+        for family in variants.families(self._keyed(table, dialect, export)):
+            family, ids = family._replace(rows=[*map(export.watched, family.rows)]), [family.key]
             try:
-                # The product's own row comes first, and its variants fill in the blanks.
-                whole = dict(ChainMap(*sorted(rows, key=lambda row: "parent" in row)))
-                if not reading.filter.passes(whole):
-                    raise LeftOut("products that fail --where")
-                named = {role: columns.value_at(whole, path) for role, path in self._given.items()}
-                key = cells.identifier(named.pop("id", None) or key)
-                record = dialect.fold(rows, lambda row, name: types.number(name, row.get(name)))
-                converted = convert({"id": key, **record, **{n: v for n, v in named.items() if v}})
+                records = self._records(family, dialect, export)
+                ids = [record["id"] for record in records]
+                converted = list(map(convert, records))
             except LeftOut as reason:
                 reading.leave_out(str(reason))
                 continue
             except InputError as error:
-                reading.refuse(table, place, error)
+                reading.refuse(table, family.place, error)
+                if "group" in dialect.roles:  # Its variants are records, which --replace must keep.
+                    ids += [str(row["sku"]) for row in family.rows if "sku" in row]
             else:
-                yield converted
-            self._met(key)
+                yield from converted
+            for id_ in ids:
+                self._met(id_)
+        named = {columns.start(names, path) for path in self._given.values()}
+        reading.note_columns([name for name in export.left_out() if name not in named])
+
+    def _keyed(
+        self, table: Table, dialect: Dialect, export: Export
+    ) -> Iterator[tuple[str, int | str, Values]]:
+        reading, keys = self._reading, dialect.keys(map(export.watched, _readable(table)))
+        unreadable = reading.unreadable
+        for place, values in reading.rows(table, filtered=False):
+            if unreadable != (unreadable := reading.unreadable):
+                with suppress(InputError):  # Or its variants would join the product before it.
+                    keys({})
+            try:
+                row = export.watched(values)
+                yield from [(key, place, dict(row)) for key in keys(row)]
+            except LeftOut as reason:
+                reading.leave_out(str(reason))
+            except InputError as error:
+                reading.refuse(table, place, error)
+
+    def _records(self, family: Family, dialect: Dialect, export: Export) -> list[Values]:
+        # The product's own row comes first, and its variants fill in the blanks.
+        ordered = sorted(family.rows, key=partial(dialect.is_variant, family.key))
+        whole = {name: value for row in reversed(ordered) for name, value in row.items()}
+        if not self._reading.filter.passes(whole):
+            raise LeftOut("products that fail --where")
+        records = dialect.fold(family, export)
+        # Where each row is a record, a column that the user names is taken from that row.
+        sources = family.rows if 1 < len(records) == len(family.rows) else [whole] * len(records)
+        for record, source in zip(records, sources, strict=True):
+            named = {role: columns.value_at(whole | source, p) for role, p in self._given.items()}
+            record |= {role: value for role, value in named.items() if value}
+            record["id"] = cells.identifier(record.get("id", family.key))
+        return records
 
     def _plain(
         self, table: Table, names: Sequence[str], convert: Callable[[Values], _T]
@@ -146,6 +169,15 @@ class ProductReader:
         types = self._types(table, self._reading.glance(table), known) if table.untyped else None
         paths = {role: path for role, path in roles.items() if path not in names}
 
+        export = types and Export(names, types, self._reading.leave_out)
+        for name in filter(field_names.holds_costs, () if is_feed else map(field_of, names)):
+            if name not in self._fields:
+                _logger.warning(
+                    "Searchers will see the field %s. If they should not, `solar-stream set-field "
+                    "--no-returned --no-searched --no-filtered` hides it",
+                    shown(name),
+                )
+
         def record_of(row: Values) -> _T:
             if moved or types:
                 extracted = {role: columns.value_at(row, path) for role, path in paths.items()}
@@ -157,18 +189,26 @@ class ProductReader:
             self._met(id_)
             if types:
                 row = _typed(row, {field_of(n): partial(types.convert, n) for n in source})
-                row = merchant.tidied(row, source) if is_feed else row
+            if is_feed and export:
+                kept = {role: row[role] for role in self._given if role in row}
+                others = (pair for pair in row.items() if pair[0] not in kept)
+                row = merchant.tidied(dict(export.public(others)) | kept, source, export)
             return convert(row)
 
-        return self._reading.each(table, record_of)
+        yield from self._reading.each(table, record_of)
+        self._reading.note_columns(export.left_out() if export else [])
 
 
 def _readable(table: Table) -> Iterator[Values]:
     return (values for _, values in table.rows() if not isinstance(values, InputError))
 
 
-def _in_snake_case(row: Values) -> Values:
-    return {snake(name): value for name, value in row.items()}
+def _dialect(names: Sequence[str], *, headed: bool) -> Dialect | None:
+    present = set(map(snake, names))
+    for dialect in CATALOGS:
+        if (headed or not dialect.needs_header) and any(map(present.issuperset, dialect.marks)):
+            return dialect
+    return None
 
 
 def _typed(row: Values, converters: Mapping[str, Callable[[Any], Any]]) -> Values:

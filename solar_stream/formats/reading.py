@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from solar_stream.errors import InputError, shown
@@ -123,6 +123,11 @@ class Reading(Closeable):
         kind = f"{dialect} as {table.kind}" if dialect else table.kind
         used = ", ".join(f"{role}={name}" for role, name in roles.items())
         self.mappings.append(f"{table.name}: {kind}; {used or 'no rows'}")
+
+    def note_columns(self, left_out: Sequence[str]) -> None:
+        """Add the columns that were left out to the last file's mapping."""
+        if left_out:
+            self.mappings[-1] += f"; left out: {', '.join(left_out)}"
 
     def close(self) -> None:
         self._inputs.close()

@@ -26,9 +26,9 @@ _logger = logging.getLogger(__name__)
 LONGEST = 8 * limits.RECORD_BYTES  # JSON's escapes can make a line longer than its record.
 _ALWAYS_ALLOWED = 32 * 2**20
 _SUFFIXES = {"", ".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xml"}
-_DECLARED = re.compile(rb"\s*<\?xml[^>]*encoding=.([\w-]+)")
-_MANY_ACCENTS = re.compile("[\udc80-\udcff]{5}")
-_UTF8 = re.compile("[^\0-\x7f\udc80-\udcff]")
+_MARKS = codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE
+_BEYOND_ASCII = re.compile(r"[^\0-\x7f]")
+_SAMPLE = 200_000  # The bytes that chardet reads.
 
 
 def check_expansion(name: str, size: int, compressed: int) -> None:
@@ -96,50 +96,32 @@ class Input:
 
     @cached_property
     def encoding(self) -> str:
-        """The text encoding: from a byte-order mark, or else the user's, or else detected."""
-        head = self.head
-        if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-            return "utf-32"
-        if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return "utf-16"
-        if head.startswith(codecs.BOM_UTF8):
-            return "utf-8"
-        if self._given:
+        """The encoding that the user named, unless the file has a byte-order mark, or else the one
+        that chardet finds. In a file that is mostly UTF-8, a stray byte spoils only its line."""
+        if self._given and not self.head.startswith(_MARKS):
             return self._given
-        if unmarked := re.match(rb"([^\0]\0){2}|(\0[^\0]){2}", head):
-            return "utf-16-le" if unmarked[1] else "utf-16-be"
-        return self._eight_bit_encoding()
-
-    def _eight_bit_encoding(self) -> str:
-        """Choose between UTF-8, an XML declaration's encoding and Windows-1252.
-
-        A file that is partly valid UTF-8 is read as UTF-8, so that a stray byte spoils only its
-        line, and not every accent.
-        """
-        decode = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-        accents, valid, foreign = 0, 0, False
-        with self._bytes() as stream:
-            for block in iter(partial(stream.read, 2**18), b""):
-                if not (text := decode.decode(block)).isascii():
-                    accents += (strays := len(text) - len(text.encode(errors="ignore").decode()))
-                    valid += len(_UTF8.findall(text))
-                    foreign |= bool(strays and _MANY_ACCENTS.search(text))
-                    if valid > 100 + accents:
-                        break
-        # Two bytes of another encoding can be valid UTF-8 by chance, but not often.
-        if not accents or (10 * valid >= accents and not foreign):
+        sample = self.head if b"\0" in self.head else self._sample()
+        text = sample.decode(errors="replace")
+        if b"\0" not in sample and 2 * text.count("\ufffd") <= len(_BEYOND_ASCII.findall(text)):
             return "utf-8"
-        if (declared := _DECLARED.match(self.head)) and b"utf" not in declared[1].lower():
-            try:
-                return codecs.lookup(declared[1].decode()).name
-            except LookupError:
-                foreign = True
-        if foreign:
-            raise InputError(
-                f"{self.name} is neither UTF-8 nor, it seems, Windows-1252. Name its encoding, "
-                "as in --encoding cp1251."
-            )
-        return "Windows-1252"
+        import chardet
+
+        era = chardet.EncodingEra.MODERN_WEB
+        found = chardet.detect(sample, encoding_era=era, prefer_superset=True)["encoding"]
+        _logger.warning(
+            "%s is not UTF-8, and was read as %s. If that is wrong, --encoding changes it",
+            *(self.name, found := found or "utf-8"),
+        )
+        return found
+
+    def _sample(self) -> bytes:
+        """Return the first lines that tell of the encoding. They may come late in the file."""
+        sample = b""
+        with self._bytes() as stream:
+            while len(sample) < _SAMPLE and (block := stream.read(2**16) + stream.readline(2**16)):
+                if _tells(block):
+                    sample += b"".join(filter(_tells, block.splitlines(keepends=True)))
+        return sample
 
     def pieces(self, most: int) -> Iterator[tuple[int, str]]:
         """Yield the text line by line, with line numbers, in pieces of at most `most` characters.
@@ -172,6 +154,10 @@ class Input:
             if number != last:
                 yield number, piece
             last = number
+
+
+def _tells(text: bytes) -> bool:
+    return not text.isascii() or text.startswith(b"<?xml")
 
 
 def _copied(stream: IO[bytes], opened: ExitStack) -> IO[bytes]:

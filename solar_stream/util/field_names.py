@@ -18,6 +18,11 @@ _LABEL = re.compile(
 _CATEGORY = re.compile(
     r"(^|_)([ck]at[eé]gor\w*|breadcrumbs?|taxonomy|departments?|collections?|product_type)($|_)"
 )
+_COST = re.compile(
+    r"(^|_)((?<!shipping_)(?<!delivery_)costs?|cogs?|wholesale|margin|markup|profit|suppliers?"
+    r"|internal|private|(purchase|purchasing|buy|buying|pricing_min|floor)_price"
+    r"|einkaufs?preis|ek_preis|prix_d_achat|(?<!shipping_)(?<!delivery_)cost[eo]|inkoopprijs)($|_)"
+)
 _WORDLIKE = re.compile(r"(^|_)(year|jahr|jahrgang|ann[eé]e|vintage|size|sizes)$")
 
 
@@ -34,6 +39,12 @@ def holds_codes(name: str) -> bool:
 def holds_categories(name: str) -> bool:
     """Whether a field places a product in the shop's aisles, as `sub_category` does."""
     return bool(_CATEGORY.search(_words(name)))
+
+
+@lru_cache(maxsize=8_192)
+def holds_costs(name: str) -> bool:
+    """Whether a field says what the shop pays, or to whom, as `wholesale_price` does."""
+    return bool(_COST.search(_words(name)))
 
 
 def holds_labels(name: str) -> bool:

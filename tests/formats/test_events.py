@@ -192,3 +192,25 @@ def test_an_interrupted_import_is_finished_by_the_next(store, path, tmp_path, mo
         batches = node.log.scan("events", {}, node.log.end("events"))
         logged = [decode_event(entry) for batch in batches for entry in batch.entries]
     assert [replace(event, source=None, seq=None) for event in logged] == shop.EVENTS
+
+
+def test_google_analytics_other_is_neither_a_query_nor_a_product(read):
+    rows = "(other),(other),9140\n(other),b,2210\nlamp,a,41\ncushion,(other),27\nrug,(not set),3\n"
+    events, left_out = read(f"Search term,Item ID,Event count\n{rows}")
+    assert (events, sum(left_out.values())) == ([Event("lamp", ["a"], weight=41)], 4)
+
+
+def test_a_ubi_click_on_something_else_is_no_click_on_a_product(read):
+    def click(id_, **kind):
+        attributes = {"object": {"object_id": id_, **kind}}
+        return json.dumps(
+            {"action_name": "click", "user_query": "tea", "event_attributes": attributes}
+        )
+
+    kinds = {"a": "product", "b": "banner", "c": "SKU", "d": "book"}
+    log = "\n".join([click("e"), *(click(id_, object_id_type=kind) for id_, kind in kinds.items())])
+    events, left_out = read(log)
+    assert [event.products for event in events] == [("e",), ("a",), ("c",)]
+    assert left_out["events whose object_id_type is 'banner'"] == 1
+    events, _ = read(log, where=["event_attributes.object.object_id_type=book"])
+    assert [event.products for event in events] == [("d",)]

@@ -4,10 +4,23 @@ The first one that recognises a file's columns reads it. Read `variants` first f
 `ubi` for click logs.
 """
 
-from solar_stream.formats.dialects import metarank, shopify, ubi, woocommerce
+from solar_stream.formats.dialects import (
+    bigcommerce,
+    magento,
+    metarank,
+    prestashop,
+    shopify,
+    ubi,
+    vendure,
+    woocommerce,
+)
+from solar_stream.formats.dialects.variants import Dialect
 
-CATALOGS = (shopify.DIALECT, woocommerce.DIALECT)
-"""Exports in which one product has several rows. Each is a `variants.Dialect`."""
+CATALOGS: tuple[Dialect, ...] = tuple(
+    each.DIALECT
+    for each in (shopify, woocommerce, magento, bigcommerce, prestashop, vendure, metarank)
+)
+"""The exports of shop systems. Each is a `variants.Dialect`."""
 
 CLICK_LOGS = {"UBI": ubi.roles_of, "Metarank": metarank.roles_of}
 """The click log dialects, by name.

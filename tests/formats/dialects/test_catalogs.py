@@ -104,6 +104,77 @@ def test_google_merchant(store, file, kind):
     ]
 
 
+@pytest.mark.parametrize(
+    ("columns", "rows", "expected"),
+    [
+        ("Tracker,Qty,Policy", [",0,deny"], {"in_stock": True}),
+        ("Tracker,Qty,Policy", ["shopify,0,continue"], {"stock": 0, "in_stock": True}),
+        ("Tracker,Qty,Policy", ["shopify,0,deny"], {"stock": 0, "in_stock": False}),
+        ("Tracker,Qty,Policy", ["shopify,2,deny", ",-9,deny"], {"stock": 2, "in_stock": True}),
+        ("Tracker,Policy", ["shopify,deny"], {}),
+    ],
+)
+def test_whether_a_shopify_product_can_be_bought(store, file, columns, rows, expected):
+    header = ",".join(f"Variant Inventory {name}" for name in columns.split(","))
+    lines = [f"Handle,Title,Variant Price,{header}", *(f"tee,Tee,5,{row}" for row in rows)]
+    store.import_products(file("\n".join(lines)))
+    assert store.get_product("tee").fields == {"price": 5, **expected}
+
+
+def test_shopifys_metafields(store, file):
+    columns = {
+        "Material (product.metafields.custom.material)": "Merino",
+        "Color (product.metafields.shopify.color-pattern)": "green; navy",
+        "Metafield: specs.watts [number_integer]": "40",
+        "Care (product.metafields.custom.care)": '{"children": [{"value": "Hand wash"}]}',
+        "Landed (product.metafields.custom.unit_cost)": "31.00",
+        "Maker (product.metafields.custom.maker)": "gid://shopify/Metaobject/1",
+        "With (product.metafields.shopify--discovery--product_recommendation.related)": "cap",
+    }
+    rows = [["Handle", "Title", "Variant Price", *columns], ["top", "Top", "9", *columns.values()]]
+    (said,) = store.import_products(file("\n".join("\t".join(row) for row in rows))).mappings
+    fields = {"material": "Merino", "color": ["green", "navy"], "watts": 40, "care": "Hand wash"}
+    assert store.get_product("top").fields == {"price": 9, **fields}
+    assert [name in said for name in columns] == [False] * 4 + [True] * 3
+    assert best(store, "merino") == ["top"]
+
+
+def test_woocommerces_backorders_and_gtins(store, file):
+    header = 'ID,Type,Name,Published,"GTIN, UPC, EAN, or ISBN",In stock?,Regular price,Meta: _cost'
+    rows = "1,simple,Hat,1,04006381333931,backorder,5,2\n2,simple,Cap,1,,0,5,2"
+    assert "left out: Meta: _cost" in store.import_products(file(f"{header}\n{rows}")).mappings[0]
+    assert [product.fields for product in store.products()] == [
+        {"gtin": ["04006381333931"], "price": 5, "in_stock": True},
+        {"price": 5, "in_stock": False},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("period", "price"),
+    [
+        ("", 15),
+        ("2020-01-01T13:00-0800/2099-01-01T00:00Z", 15),
+        ("2020-01-01T13:00-0800/2020-02-01T00:00Z", 20),
+        ("2099-01-01/2099-02-01", 20),
+    ],
+)
+def test_googles_price_is_what_a_shopper_pays(store, file, period, price):
+    header = (
+        "id,link,availability,price,sale price,sale price effective date,auto pricing min price"
+    )
+    imported = store.import_products(file(f"{header}\na,u,in_stock,20 USD,15 USD,{period},9 USD"))
+    fields = store.get_product("a").fields
+    assert (fields["price"], fields.get("compare_at_price")) == (price, 20 if price < 20 else None)
+    assert "auto_pricing_min_price" not in fields
+    assert imported.mappings[0].endswith("left out: auto_pricing_min_price")
+
+
+def test_a_cost_in_a_file_of_no_known_kind_is_warned_of(store, file, caplog):
+    store.import_products(file("id,wholesale price,shipping cost\na,3,1"))
+    (warning,) = caplog.messages
+    assert "Searchers will see the field 'wholesale_price'" in warning
+
+
 def test_flags_apply_to_whole_products(store, file):
     layout = Layout(columns={"cost": "Cost per item"}, where=["Type=shirts"])
     store.import_products(file(OLD + SHOPIFY), layout=layout)

@@ -109,7 +109,6 @@ def test_every_form_gives_the_same_products(read, name):
         ("Liste\nArtikel;Titel\n1;x, y, z\n", "has the columns .*'Artikel'.*--column id=NAME"),
         ('{"ref": 1}\n{"ref": 2}', "has the keys .*'ref'.*--column id=NAME"),
         ("id,Price,price\na,1,2\n", "two columns called 'Price'"),
-        ("id,title\na,Электрочайник\n".encode("cp1251"), "--encoding cp1251"),
         ('[\n{"id": 1},\n{"id": 2\n', "line 3: not valid JSON"),
         ('[\n{"id": 1},\n7]', "line 3 .*record 2.*must be an object"),
         (workbook(SHEET, SHEET), "Choose with --sheet"),
@@ -139,6 +138,25 @@ def test_flags_settle_what_is_ambiguous(read):
     assert read("id;price\na;1.234\n", decimal=".")[0].fields == {"price": 1.234}
     assert read("id,title\na,Чайник\n".encode("cp1251"), encoding="cp1251")[0].title == "Чайник"
     assert read(workbook([["id"], ["x"]], SHEET), sheet="Sheet 2")[1:] == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("encoding", "title"),
+    [
+        ("Windows-1250", "Łóżko dębowe, ręcznik kąpielowy i krzesło składane"),
+        ("Windows-1251", "Электрочайник"),
+        ("Windows-1252", "Crème brûlée à l’érable, 5 €"),
+        ("cp932", "ステンレス製の電気ケトルと急須"),
+        ("UTF-16", "Kettle"),
+    ],
+)
+@pytest.mark.parametrize("plain_rows", [0, 40_000])
+def test_another_encoding_is_detected_and_named(read, caplog, encoding, title, plain_rows):
+    content = ("id;title\n" + "a;Mug\n" * plain_rows + f"b;{title}\n").encode(encoding)
+    assert read(content)[-1].title == title
+    assert f"read as {encoding}. If that is wrong, --encoding".lower() in caplog.text.lower()
+    caplog.clear()
+    assert (read(content, encoding=encoding)[-1].title, caplog.text.count("Windows")) == (title, 0)
 
 
 def test_columns_and_rows_are_chosen(read):
