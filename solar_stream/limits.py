@@ -9,7 +9,7 @@ TITLE_CHARACTERS = 4_096
 QUERY_CHARACTERS = 4_096
 VECTOR_VALUES = 16_384
 FIELDS = 1_000
-SCHEMA_FIELDS = 5_000
+SCHEMA_FIELDS = 50_000
 FIELD_NAME_BYTES = 200
 FIELD_WEIGHT = 15
 SYNONYMS = 50_000
@@ -37,12 +37,16 @@ RULE_PRODUCTS = 200  # In each of a rule's lists.
 BATCH = 10_000
 BATCH_HITS = 200_000
 BROWSER_BATCH = 20  # Searches or events in one call with a browser key.
+BROWSER_HITS = 2_000  # To find in all the searches of such a call.
 BROWSER_PRODUCTS = 100  # In all the events of such a call.
-BROWSER_BYTES = 2**20  # Of such a call over HTTP, as JSON is slow to parse.
+BROWSER_BYTES = 2**20  # Of such a call.
 SEARCH_ID_DAYS = 7  # The views remember a page for this long.
 WAITING_CALLS = 256
 DRAIN_SECONDS = 4  # For calls to finish at shutdown. honcho kills a process after five seconds.
 REQUEST_BYTES = 32 * 2**20
+REQUEST_NODES = 1_000_000  # The objects and lists in a request of JSON.
+WAITING_BYTES = 128 * 2**20  # Of the requests of one kind of call.
+REPLY_BYTES = 128 * 2**20  # Of a batch of searches.
 EXPANSION = 500  # The highest compression ratio. Real data is below 50; one repeated byte, 1,000.
 
 

@@ -5,8 +5,9 @@ A value inside an object has a dotted path, such as `attributes.colour`, and its
 unless a user sets others.
 """
 
+import copy
 import dataclasses
-import difflib
+import functools
 import re
 from collections.abc import Container, Iterator, Mapping
 from typing import Any, Literal, TypeAlias, get_args
@@ -71,6 +72,11 @@ def check_override(name: object, override: object) -> dict[str, Any]:
     return override
 
 
+def holds_paths(field: Field) -> bool:
+    """Whether a field's values are paths of categories, such as "Home > Lamps"."""
+    return field.type == "text" and field_names.holds_categories(field.name)
+
+
 def check_returned(field: Field) -> None:
     """Refuse a use that would show the values of a hidden field."""
     if not field.returned:
@@ -80,10 +86,18 @@ def check_returned(field: Field) -> None:
 class Schema:
     """The catalog's fields, each resolved from its inferred type and a user's overrides."""
 
-    def __init__(self, inferred: Mapping[str, FieldType], overrides: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        inferred: Mapping[str, FieldType],
+        overrides: Mapping[str, Any],
+        earlier: "Schema | None" = None,
+    ) -> None:
+        """An `earlier` schema of the same catalog saves resolving the fields that it shares."""
         self.inferred = dict(inferred)
         self.overrides = dict(overrides)
-        self.fields = {name: self._resolve(name) for name in self.inferred | self.overrides}
+        known = earlier._plain_fields(self) if earlier else {}
+        names = self.inferred | self.overrides
+        self.fields: dict[str, Field] = {n: known.get(n) or self._resolve(n) for n in names}
         self._paths: dict[str, Field] = {}
         returned = frozenset(name for name, field in self.fields.items() if field.returned)
         self.returned = None if len(returned) == len(self.fields) else returned
@@ -91,6 +105,21 @@ class Schema:
         self._typed = {name for name, field in self.fields.items() if field.type in _AS_THEY_ARE}
         hidden = self.fields.keys() - returned
         self._hidden_paths = {name for name in hidden if self._object_around(name)}
+
+    @functools.cached_property
+    def highlighted(self) -> list[str]:
+        """The fields that hits show and queries match, heaviest first."""
+        found = [field for field in self.fields.values() if field.searched and field.returned]
+        return [field.name for field in sorted(found, key=lambda field: -field.weight)]
+
+    def _plain_fields(self, later: "Schema") -> dict[str, Field]:
+        """Return the fields that have the same type in both, and a user's settings in neither."""
+        kept = dict(self.fields)
+        for name, _ in self.inferred.items() - later.inferred.items():
+            del kept[name]
+        for name in self.overrides | later.overrides:
+            kept.pop(name, None)
+        return kept
 
     def _resolve(self, name: str) -> Field:
         override, around = self.overrides.get(name, {}), self._object_around(name)
@@ -125,18 +154,25 @@ class Schema:
         return field
 
     def copy(self) -> "Schema":
-        return Schema(self.inferred, self.overrides)
+        """Return a schema that `observe` may change. It is quick, as every write makes one."""
+        other = copy.copy(self)
+        other.inferred, other.fields = dict(self.inferred), dict(self.fields)
+        other._paths, other._typed = {}, set(self._typed)
+        return other
 
     def overridden(self, name: str, override: Mapping[str, Any]) -> "Schema":
         """Return a copy in which this override replaces any that the field had."""
-        return Schema(self.inferred, self.overrides | {name: override})
+        return Schema(self.inferred, self.overrides | {name: override}, self)
 
     def field(self, name: str) -> Field:
         """Return a field or a path into one, or raise an error that suggests a similar name."""
         if self._object_around(name):
             return self._at(name)
         if name not in self.fields:
-            close = difflib.get_close_matches(str(name), self.fields, 1)
+            from rapidfuzz import fuzz, process
+
+            typed = str(name)[: limits.FIELD_NAME_BYTES]
+            close = process.extractOne(typed, list(self.fields), scorer=fuzz.ratio, score_cutoff=60)
             hint = f"Did you mean {shown(close[0])}?" if close else "See `solar-stream fields`."
             raise InputError(f"no product has had a field {shown(name)}. {hint}")
         return self.fields[name]

@@ -1,18 +1,23 @@
 """The gRPC calls, each a thin layer over the Python API."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from typing import NamedTuple, TypeVar
 
 from solar_stream import limits
 from solar_stream.errors import InputError, NotFoundError, numbered, shown
-from solar_stream.server import messages, untrusted
+from solar_stream.server import messages, untrusted, wire
 from solar_stream.server.internals import schema_of, tracker_of
 from solar_stream.server.keys import Key
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.store import Store
 
 SERVICE = pb.DESCRIPTOR.services_by_name["SolarStream"]
+
+_LARGE_BATCH = 20_000
+"""Batches with more hits run one at a time. They would only share a core, and slow all else."""
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
@@ -40,7 +45,7 @@ class Service:
     """Implements each call in the .proto file, as a method of the same name."""
 
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._store, self._large_batch = store, threading.Lock()
 
     def Search(self, request: pb.SearchRequest, caller: Caller) -> pb.SearchResponse:
         untrusted.check_search(request, caller.key)
@@ -60,7 +65,7 @@ class Service:
         found = self._store.suggest(request.prefix, request.k or 10)
         return pb.SuggestResponse(suggestions=[pb.Suggestion(**asdict(each)) for each in found])
 
-    def BatchSearch(self, request: pb.BatchSearchRequest, caller: Caller) -> pb.BatchSearchResponse:
+    def BatchSearch(self, request: pb.BatchSearchRequest, caller: Caller) -> wire.BatchReply:
         def search(each: pb.SearchRequest) -> pb.SearchResponse:
             if not caller.is_waiting():
                 raise GoneError
@@ -69,8 +74,9 @@ class Service:
         responses = _each("request", request.requests, search)
         hits = sum(min(each.k, limits.HITS) if each.k > 0 else 10 for each in request.requests)
         limits.at_most("the request", hits, limits.BATCH_HITS, "hits to find")
-        untrusted.check_batch(request, caller.key)
-        return pb.BatchSearchResponse(responses=list(responses))
+        untrusted.check_batch(request, hits, caller.key)
+        with self._large_batch if hits > _LARGE_BATCH else nullcontext():
+            return wire.BatchReply(responses)
 
     def UpsertProducts(
         self, request: pb.UpsertProductsRequest, caller: Caller

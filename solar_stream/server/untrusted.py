@@ -38,10 +38,11 @@ def check_search(request: pb.SearchRequest, key: Key) -> None:
             raise _denied(key, "events", "a tracked search needs a user")
 
 
-def check_batch(request: pb.BatchSearchRequest, key: Key) -> None:
+def check_batch(request: pb.BatchSearchRequest, hits: int, key: Key) -> None:
     """Check every search before any is run, so that a refused batch logs no page."""
     if "search" not in key.rights:
         limits.at_most("a browser's call", len(request.requests), limits.BROWSER_BATCH, "searches")
+        limits.at_most("a browser's call", hits, limits.BROWSER_HITS, "hits to find")
     list(numbered("request", request.requests, partial(check_search, key=key)))
 
 

@@ -1,13 +1,15 @@
 """The schema, and partial updates."""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from solar_stream import Field, InputError, NotFoundError, Product, Range, Store
+from solar_stream import Field, InputError, NotFoundError, Product, Range, Store, limits
 from solar_stream.index.postings import Postings
 from solar_stream.log import codec
+from solar_stream.schema import Schema
 from tests.support.shop import SMALL, opened, top
 
 SHOE = {
@@ -153,3 +155,23 @@ def test_rival_updates_to_one_product_all_survive(shop):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: shop.update_products([{"id": "a", f"f{n}": n}]), range(24)))
     assert len(shop.get_product("a").fields) == 4 + 24
+
+
+@pytest.mark.slow
+def test_fifty_thousand_fields_cost_a_search_and_a_write_nothing(store, monkeypatch):
+    names = [f"attribute {n}" for n in range(limits.SCHEMA_FIELDS)]
+    store.add_products(
+        Product(str(n), "Cable", dict.fromkeys(names[n : n + 10], "copper"))
+        for n in range(0, len(names), 10)
+    )
+    with pytest.raises(InputError, match="one too many; a store's limit is 50,000"):
+        store.add_products([Product("more", fields={"last": 1})])
+
+    def work():
+        store.update_products([{"id": "49990", names[-1]: str(time.time_ns())}])
+        return store.search("cable", fields=names[-2:], filters={names[-2]: "copper"}).hits
+
+    assert [hit.id for hit in work()] == ["49990"]
+    resolved = []
+    monkeypatch.setattr(Schema, "_resolve", lambda _, name: resolved.append(name))
+    assert (len(work()), resolved) == (1, [])

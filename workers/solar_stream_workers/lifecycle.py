@@ -24,19 +24,24 @@ def stop_signal() -> threading.Event:
     """Return an event that is set by SIGTERM, SIGINT, SIGHUP or the supervisor's death."""
     stop = threading.Event()
 
-    def on_signal(*_: object) -> None:
-        # Setting it here could deadlock: the interrupted code may hold the event's lock.
-        threading.Thread(target=stop.set).start()
+    heard, told = os.pipe()
+
+    def on_signal() -> None:
+        # Python runs a handler only in the main thread, which may have just begun an endless wait.
+        os.read(heard, 1)
+        stop.set()
 
     def on_orphaned() -> None:
         while os.read(0, 1):
             pass
         stop.set()
 
-    signal.signal(signal.SIGTERM, on_signal)
-    signal.signal(signal.SIGINT, on_signal)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Respect nohup.
-        signal.signal(signal.SIGHUP, on_signal)
+    os.set_blocking(told, False)
+    signal.set_wakeup_fd(told, warn_on_full_buffer=False)
+    threading.Thread(target=on_signal, daemon=True).start()
+    nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    for number in (signal.SIGTERM, signal.SIGINT, *([] if nohup else [signal.SIGHUP])):
+        signal.signal(number, lambda *_: None)
     if os.environ.get(SUPERVISED):
         threading.Thread(target=on_orphaned, daemon=True).start()
     return stop

@@ -156,10 +156,9 @@ def _serve_http(
     from solar_stream.server.http.server import WebServer
     from solar_stream.server.keys import Keys
     from solar_stream.server.metrics import StatusMetrics
-    from solar_stream.server.service import Service
 
     keys, access, said = Keys(serving.keys) if serving.keys else None, serving.access(), []
-    dispatcher = Dispatcher(Service(store), keys, serving.max_calls, calls)
+    dispatcher = Dispatcher(keys, serving.max_calls, calls)
     opened.callback(dispatcher.close)
     gateway = Gateway(dispatcher, not (keys or serving.allow_anonymous), serving.allow_origin)
     for name, listen in (("HTTP", serving.http), ("console", serving.console)):

@@ -12,13 +12,12 @@ from solar_stream.index import columns
 from solar_stream.kernels import columns as kernels
 from solar_stream.kernels.arrays import DocIds
 from solar_stream.kernels.columns import Bits
-from solar_stream.schema import Field
+from solar_stream.schema import Field, holds_paths
 from solar_stream.search.collectors import groups
 from solar_stream.search.context import Context
 from solar_stream.search.request import FacetValue, SearchResult
 from solar_stream.search.values.mirror import LEVEL, Column
 from solar_stream.search.values.passing import readable
-from solar_stream.util import field_names
 
 _TIES = 1_000  # Past this many values with the last count, their hashes choose among them.
 _BOOLEANS = {columns.bits(each): each for each in (True, False)}
@@ -67,7 +66,7 @@ def collect(context: Context, group_by: str | None, matched: DocIds, into: Searc
 
 def _column(context: Context, field: Field) -> Column:
     """A product counts under its category, and under each one above that."""
-    paths = field.type == "text" and field_names.holds_categories(field.name)
+    paths = holds_paths(field)
     if paths and not (context.request.literal_facets or LEVEL.fullmatch(field.name)):
         return context.values.paths(field.name)
     return context.values.column(field.name)

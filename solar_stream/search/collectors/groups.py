@@ -6,9 +6,10 @@ import numpy as np
 
 from solar_stream.index import columns
 from solar_stream.kernels import columns as kernels
-from solar_stream.kernels.arrays import DocIds
+from solar_stream.kernels.arrays import DocIds, Floats
 from solar_stream.kernels.columns import Bits
 from solar_stream.search.context import Context
+from solar_stream.search.values.passing import Mask
 
 
 def of(context: Context, group_by: str | None, doc_ids: DocIds) -> Bits | None:
@@ -27,6 +28,26 @@ def count(context: Context, group_by: str | None, doc_ids: DocIds) -> int:
         return len(doc_ids)
     groups.sort()
     return 1 + int(np.count_nonzero(groups[1:] != groups[:-1]))
+
+
+def others(context: Context, group_by: str | None, doc_ids: DocIds) -> Mask | None:
+    """Return which allowed products share no group with these, or None if groups are not known."""
+    if (taken := of(context, group_by, doc_ids)) is None:
+        return None
+    mask = (context.allowed if len(context.allowed) else context.values.present()).copy()
+    allowed = np.flatnonzero(mask).astype(np.uint32)
+    mask[allowed] = np.isin(of(context, group_by, allowed), np.unique(taken), invert=True)  # type: ignore[arg-type]
+    return mask
+
+
+def leaders(context: Context, group_by: str | None, doc_ids: DocIds, scores: Floats) -> Mask:
+    """Return which of these products have the best score of their group."""
+    if (groups := of(context, group_by, doc_ids)) is None:
+        return np.ones(len(doc_ids), np.bool_)
+    distinct, own = np.unique(groups, return_inverse=True)
+    np.maximum.at(best := np.full(len(distinct), -np.inf, np.float32), own, scores)
+    found: Mask = scores >= best[own]
+    return found
 
 
 def firsts(

@@ -80,8 +80,9 @@ def _returned(schema: Schema, asked: Collection[str] | None) -> Collection[str] 
     if asked is None:
         return schema.returned
     for name in asked:
-        if name not in ("id", "title", *schema.fields) and schema.field(name):
-            raise InputError(f"{name!r} is a path into a field. Ask for the whole field.")
         if name not in ("id", "title"):
-            check_returned(schema.field(name))
+            field = schema.field(name)
+            if name not in schema.fields:
+                raise InputError(f"{name!r} is a path into a field. Ask for the whole field.")
+            check_returned(field)
     return frozenset(asked)

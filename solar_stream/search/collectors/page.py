@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from solar_stream.kernels import records
 from solar_stream.kernels.arrays import NO_DOCS, DocIds, Floats
-from solar_stream.search.collectors import exploration, matches
+from solar_stream.search.collectors import exploration, groups, matches
 from solar_stream.search.collectors.hits import Hits, Taken
 from solar_stream.search.context import Context
 from solar_stream.search.matchers.lexical import LexicalMatch
@@ -17,6 +17,7 @@ from solar_stream.search.request import Hit
 
 _DEEPEST = 100_000  # Ends the hunt for more groups in a catalog that is nearly all one group.
 _GROWTH = 4
+_CROWDED = 16  # So many candidates for each hit are more than a product has variants.
 _NO_KINDS: NDArray[np.int8] = np.empty(0, np.int8)
 
 
@@ -79,24 +80,46 @@ class Page:
         if self._request.ids is not None:
             given = context.catalog.present(context.txn, self._request.ids)
             return np.array(list(given.values()), np.uint32), False
-        depth = k + len(self._hits.seen)
-        doc_ids, cut_off = self.matching.candidates(depth)
+        matching, depth = self.matching, k + len(self._hits.seen)
+        doc_ids, cut_off = matching.candidates(depth)
         # Each matcher must be able to fill the page alone. If variants crowd its list, another
         # matcher's weakest guesses would otherwise take the places of its next best groups.
         while self._hits.group_by and depth < _DEEPEST:
             if all(self._fills_page(each, k) for each in cut_off):
                 break
-            depth = 4 * max(map(len, cut_off))
-            doc_ids, cut_off = self.matching.candidates(depth)
-        if self._named is not None and self._named not in doc_ids:
-            doc_ids = np.append(doc_ids, np.uint32(self._named))
+            if depth >= _CROWDED * k and (others := self._other_groups(context, doc_ids)):
+                if not others.passing:
+                    return self._with_named(doc_ids), False
+                context, matching, depth = others, Matching(others), 2 * depth
+                more, cut_off = matching.candidates(depth)
+                doc_ids = np.union1d(doc_ids, more)
+            else:
+                depth = _GROWTH * max(map(len, cut_off))
+                doc_ids, cut_off = matching.candidates(depth)
         if self._request.strict:  # The others propose near misses without end.
-            return doc_ids, self.matching.has_more_matches(depth)
-        return doc_ids, bool(cut_off)
+            return self._with_named(doc_ids), matching.has_more_matches(depth)
+        return self._with_named(doc_ids), bool(cut_off)
+
+    def _with_named(self, doc_ids: DocIds) -> DocIds:
+        missing = self._named is not None and self._named not in doc_ids
+        return np.append(doc_ids, np.uint32(self._named or 0)) if missing else doc_ids
+
+    def _other_groups(self, context: Context, doc_ids: DocIds) -> Context | None:
+        """Return a context without the groups of these products, if the groups have a column. With
+        a few huge groups, looking deeper would find only more of the same."""
+        if len(context.allowed):
+            doc_ids = doc_ids[context.allowed[doc_ids]]
+        if self._request.strict:  # A near miss will not be shown, so it stands for no group.
+            (doc_ids, kinds, _), _ = self._score(doc_ids)
+            doc_ids = doc_ids[kinds != matches.NONE]
+        mask = groups.others(context, self._hits.group_by, doc_ids)
+        return None if mask is None else context.narrowed(mask)
 
     def _fills_page(self, doc_ids: DocIds, k: int) -> bool:
         """Whether these products include k different groups that were not shown yet."""
         marks, hits = set(), self._hits
+        if groups.count(self._context, hits.group_by, doc_ids) < k:
+            return False
         for doc_id in doc_ids.tolist():
             product = self._context.catalog.record(self._context.txn, doc_id)
             if product and (mark := hits.mark(product.id, product.fields)) not in hits.seen:
@@ -131,6 +154,10 @@ class Page:
             doc_ids, kinds, scored = doc_ids[kept], kinds[kept], scored.only(kept)
         if scored is None or not len(doc_ids):
             return False
+        if self._hits.group_by and len(doc_ids) > _CROWDED * self._request.k:
+            kept = groups.leaders(self._context, self._hits.group_by, doc_ids, scored.scores)
+            kept |= doc_ids == self._named
+            doc_ids, kinds, scored = doc_ids[kept], kinds[kept], scored.only(kept)
         how, numbers, scores = kinds.tolist(), doc_ids.tolist(), scored.scores
         if self._named is not None:
             scores = np.where(doc_ids == self._named, scores.max() + 1, scores)

@@ -20,6 +20,7 @@ from solar_stream.server.console.arguments import Arguments
 from solar_stream.server.internals import result_of, schema_of
 from solar_stream.store import Store
 
+_MOST_BOXES = 200  # With more fields than this, a form has only its product's own.
 _SAMPLE = 100
 _OTHERS = ""  # The name of the form's box for fields that the schema has yet to meet.
 
@@ -71,8 +72,10 @@ def save(store: Store, given: Arguments) -> dict[str, Any]:
 
 def _form(store: Store, product: Product) -> dict[str, Any]:
     sample = list(islice(store.products(), _SAMPLE))
-    boxes = []
-    for field in store.fields():
+    boxes, fields = [], store.fields()
+    if len(fields) > _MOST_BOXES:
+        fields = [field for field in fields if field.name in product.fields]
+    for field in fields:
         # Without a value of its own, a box takes the kind that other products' values have.
         holder = next((each for each in (product, *sample) if field.name in each.fields), None)
         if holder or "." not in field.name:

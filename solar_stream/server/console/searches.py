@@ -11,7 +11,7 @@ from solar_stream.analysis.synonyms import parse_rules
 from solar_stream.errors import InputError, shown
 from solar_stream.log.rules import Rule
 from solar_stream.records import parse_query
-from solar_stream.schema import Schema, as_number
+from solar_stream.schema import Schema, as_number, holds_paths
 from solar_stream.search.drafts import Draft
 from solar_stream.search.request import Hit, Request, SearchResult
 from solar_stream.server.console import reasons
@@ -28,8 +28,6 @@ def search(store: Store, given: Arguments) -> dict[str, Any]:
     """Search or, with a blank query, browse. It is not tracked, so it teaches nothing."""
     query, schema, offset = query_of(given), schema_of(store), offset_of(given)
     where, sort = " AND ".join(_filters(schema, given)), given.get("sort", "")
-    searched = [f.name for f in schema.fields.values() if f.searched and f.returned]
-    searched.sort(key=lambda name: -schema.fields[name].weight)
     request = Request(
         PAGE,
         where=where,
@@ -37,7 +35,7 @@ def search(store: Store, given: Arguments) -> dict[str, Any]:
         offset=offset,
         facets=given.get("facets", []),
         facet_values=_FACET_VALUES,
-        highlight=["title", *searched][: limits.FACETS] if query else (),
+        highlight=["title", *schema.highlighted[: limits.FACETS - 1]] if query else (),
         explain=True,
         learning=given.get("learning", True),
     )
@@ -135,14 +133,15 @@ def _filters(schema: Schema, given: Arguments) -> Iterator[str]:
 
 
 def _has(schema: Schema, name: str, value: str) -> str:
-    is_path = field_names.holds_categories(name) and schema.field(name).type == "text"
+    is_path = holds_paths(schema.field(name)) if name in schema.fields else False
     return f"{quoted(name)} {'UNDER' if is_path else '='} {quoted(value)}"
 
 
 def _selecting(store: Store, schema: Schema, category: str) -> str:
     """Return the filter of the page that a rule's category stands for, in whichever field."""
     names = [f.name for f in schema.fields.values() if f.type == "text" and f.filtered]
-    for name in sorted(names, key=lambda each: not field_names.holds_labels(each)):
+    names.sort(key=lambda each: not field_names.holds_labels(each))
+    for name in names[: limits.FACETS]:
         if store.browse(1, where=(where := _has(schema, name, category)), fields=()).total:
             return where
     raise InputError(f"no product is in the category {shown(category)}.")

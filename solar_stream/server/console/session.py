@@ -6,8 +6,9 @@ from dataclasses import asdict
 from itertools import islice
 from typing import Any
 
+from solar_stream import limits
 from solar_stream.records import Product
-from solar_stream.schema import Field, scalars
+from solar_stream.schema import Field, holds_paths, scalars
 from solar_stream.search.matchers import MATCHERS
 from solar_stream.server.internals import matchers_of
 from solar_stream.server.keys import ANYONE, Key
@@ -26,7 +27,9 @@ def describe(store: Store, key: Key, image_origins: Collection[str]) -> dict[str
     prices = [f for f in returned if f.type == "number" and _PRICE.search(f.name)]
     price = min(prices, key=lambda field: len(field.name), default=None)
     images = (f for f in returned if _IMAGE.search(f.name) and f.type in ("text", "object"))
-    facets = [f for f in returned if f.filtered and _is_facet(f, sample)]
+    held = {name for product in sample for name in product.fields}
+    common = [f for f in returned if f.name in held or len(returned) <= limits.FIELDS]
+    facets = [f for f in common if f.filtered and _is_facet(f, sample)]
     facets.sort(key=lambda field: not field_names.holds_labels(field.name))
     return {
         "key": None if key is ANYONE else key.name,
@@ -36,9 +39,7 @@ def describe(store: Store, key: Key, image_origins: Collection[str]) -> dict[str
         "price": price and price.name,
         "images": [field.name for field in images],
         "facets": [field.name for field in facets[:_FACETS]],
-        "trees": [
-            f.name for f in facets if f.type == "text" and field_names.holds_categories(f.name)
-        ],
+        "trees": [field.name for field in facets if holds_paths(field)],
         "image_origins": list(image_origins),
         "matchers": [[n, MATCHERS[n].title, MATCHERS[n].finds] for n in matchers_of(store)],
     }

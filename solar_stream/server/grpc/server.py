@@ -7,14 +7,15 @@ from contextlib import suppress
 from typing import Any
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
+from grpc_health.v1 import health, health_pb2
 
 from solar_stream import limits
 from solar_stream.errors import InputError
 from solar_stream.server import address
 from solar_stream.server.access import Access
 from solar_stream.server.dispatch import Dispatcher
+from solar_stream.server.grpc.arrivals import Arrivals
+from solar_stream.server.grpc.handlers import Handlers
 from solar_stream.server.keys import Keys
 from solar_stream.server.metrics import CallMetrics
 from solar_stream.server.readiness import Readiness
@@ -44,7 +45,7 @@ class Server:
         host, _ = address.split(listen)
         access.check(listen)
         self._dispatcher = Dispatcher(
-            Service(store), Keys(access.keys) if access.keys else None, max_calls, metrics
+            Keys(access.keys) if access.keys else None, max_calls, metrics
         )
         options = [
             # By default a second server on the port would silently take half of the calls.
@@ -52,20 +53,19 @@ class Server:
             ("grpc.max_receive_message_length", limits.REQUEST_BYTES),
         ]
         store.warm_up()  # First, so that no connection is accepted and left waiting.
-        self._pool = ThreadPoolExecutor(16, "grpc")  # For health and reflection.
-        # The dispatcher bounds our own calls. This also bounds the refusals that wait to be sent.
+        # Each call has a thread. The lanes and the arrivals keep their number far below this.
         most = 4 * max_calls + 2_000
-        self._server = grpc.server(self._pool, [self._dispatcher], None, options, most)
+        self._pool, self._arrivals = ThreadPoolExecutor(most, "grpc"), Arrivals()
         self._health = health.HealthServicer()
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
-        services = [SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME]
-        reflection.enable_server_reflection(services, self._server)
+        handlers = Handlers(Service(store), self._dispatcher, self._health, self._arrivals)
+        self._server = grpc.server(self._pool, [handlers], None, options, most)
         try:
             if access.certificate:
                 port = self._server.add_secure_port(listen, _credentials(access))
             else:
                 port = self._server.add_insecure_port(listen)
         except RuntimeError:
+            self._arrivals.close()
             raise address.unusable(listen) from None
         self.address = f"{host}:{port}"
         self._report(health_pb2.HealthCheckResponse.NOT_SERVING)
@@ -95,6 +95,7 @@ class Server:
         self._server.stop(limits.DRAIN_SECONDS).wait()
         self._dispatcher.close()
         self._pool.shutdown()
+        self._arrivals.close()
         self._waiter.join()
 
 

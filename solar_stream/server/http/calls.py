@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import orjson
 from google.protobuf import json_format
 
+from solar_stream import limits
 from solar_stream.server.http.gateway import json_object, not_a
 from solar_stream.server.service import SERVICE, Caller, Service
 from solar_stream.server.v1 import solar_stream_pb2 as pb
+from solar_stream.server.wire import BatchReply
 
 
 def run(service: Service, name: str, body: bytes, caller: Caller) -> Any:
@@ -16,6 +19,9 @@ def run(service: Service, name: str, body: bytes, caller: Caller) -> Any:
 
 
 def written(reply: Any) -> object:
+    if isinstance(reply, BatchReply):  # As objects, all its hits would take ten times the memory.
+        parsed = (pb.BatchSearchResponse.FromString(part).responses[0] for part in reply.parts)
+        return {"responses": [orjson.Fragment(orjson.dumps(written(each))) for each in parsed]}
     return json_format.MessageToDict(
         reply, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
     )
@@ -23,6 +29,8 @@ def written(reply: Any) -> object:
 
 def _parse(kind: str, body: bytes) -> Any:
     values = json_object(body, kind)
+    for items in (each for each in values.values() if isinstance(each, list)):
+        limits.at_most("the request", len(items), limits.BATCH, "items")
     try:
         message = json_format.ParseDict(values, getattr(pb, kind)())
     except (json_format.Error, ValueError, TypeError, OverflowError, RecursionError) as error:

@@ -9,13 +9,13 @@ from typing import Any
 
 import orjson
 from grpc import StatusCode
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 
 from solar_stream import limits
 from solar_stream.errors import InputError, shown
 from solar_stream.server.dispatch import Dispatcher, RefusedError, is_for_browsers
-from solar_stream.server.http.server import SILENCE_SECONDS
+from solar_stream.server.http.bodies import Bodies
 from solar_stream.server.service import Caller
 
 HEADERS = {
@@ -44,6 +44,7 @@ class Gateway:
 
     def __init__(self, dispatcher: Dispatcher, local_only: bool, origins: Collection[str]) -> None:
         self._dispatcher, self._local_only, self._origins = dispatcher, local_only, origins
+        self._bodies = Bodies()
 
     async def answer(
         self,
@@ -56,11 +57,12 @@ class Gateway:
         try:
             self._check_origin(name, request)
             key = self._dispatcher.admit(name, _authorization(request))
-            body = await _body(
-                request, limits.BROWSER_BYTES if key.is_public else limits.REQUEST_BYTES
-            )
+            limit = limits.BROWSER_BYTES if key.is_public else limits.REQUEST_BYTES
+            body = await self._bodies.read(request, limit)
             caller = Caller(key, lambda: True, request.client.host if request.client else "")
-            running = self._dispatcher.submit(name, lambda: work(body, caller), _dumper(written))
+            running = self._dispatcher.submit(
+                name, len(body), lambda: work(body, caller), _dumper(written)
+            )
             return Response(await asyncio.wrap_future(running), 200, HEADERS, "application/json")
         except RefusedError as refusal:
             return refused(refusal)
@@ -97,21 +99,6 @@ def _authorization(request: Request) -> str:
     return f"Bearer {request.headers.get(_ALGOLIA_KEY) or next(in_url, '')}"
 
 
-async def _body(request: Request, limit: int) -> bytes:
-    body, size = bytearray(), int(request.headers.get("Content-Length", 0))
-    chunks = request.stream()
-    try:
-        while (size := max(size, len(body))) <= limit:
-            async with asyncio.timeout(SILENCE_SECONDS):
-                if (chunk := await anext(chunks, None)) is None:
-                    return bytes(body)
-            body += chunk
-    except (ClientDisconnect, TimeoutError):
-        raise RefusedError(StatusCode.INVALID_ARGUMENT, "the request was cut short.") from None
-    cause = f"the request has {size:,} bytes; the limit is {limit:,}."
-    raise RefusedError(StatusCode.INVALID_ARGUMENT, cause)
-
-
 def refused(refusal: RefusedError) -> Response:
     """The rest of the request may be unread, so the connection is closed."""
     status = _STATUSES.get(refusal.code, HTTPStatus.INTERNAL_SERVER_ERROR)
@@ -121,6 +108,8 @@ def refused(refusal: RefusedError) -> Response:
 
 def json_object(body: bytes, what: str) -> dict[str, Any]:
     """Parse a request's body. `what` names what it should be."""
+    nodes = body.count(b"[") + body.count(b"{")
+    limits.at_most("the request", nodes, limits.REQUEST_NODES, "objects and lists")
     try:
         if isinstance(values := json.loads(body.strip() or b"{}"), dict):
             return values

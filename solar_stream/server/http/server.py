@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
+import resource
 import socket
 import ssl
 import threading
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -19,17 +20,38 @@ from solar_stream.server.access import Access
 
 SILENCE_SECONDS = 15
 _CONNECTIONS, _BACKLOG, _HEAD_BYTES = 4_096, 1_024, 2**16
+_FILES = 4 * _CONNECTIONS
 
 
 class _Protocol(HttpToolsProtocol):
-    """Bounds the time and the size of a request's head, which uvicorn leaves to a proxy."""
+    """Bounds the time and the size of a request's head, which uvicorn leaves to a proxy.
+
+    When there are too many connections, a new one takes the place of the one that has gone longest
+    without a whole request. So slow callers cannot keep others out.
+    """
+
+    most: ClassVar[int]
+    _by_age: ClassVar[dict["_Protocol", None]]
 
     _deadline: asyncio.TimerHandle | None = None
     _head = 0
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
+        self._by_age[self] = None
+        if len(self._by_age) > self.most:
+            oldest = next(each for each in self._by_age if not each._is_working())
+            del self._by_age[oldest]
+            oldest.transport.abort()
         self._await_head()
+
+    def _is_working(self) -> bool:
+        return bool(self.cycle and not (self.cycle.more_body or self.cycle.response_complete))
+
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        if self in self._by_age:
+            self._by_age[self] = self._by_age.pop(self)
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
@@ -52,6 +74,7 @@ class _Protocol(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_waiting()
+        self._by_age.pop(self, None)
         super().connection_lost(exc)
 
     def _stop_waiting(self) -> None:
@@ -80,14 +103,13 @@ class WebServer:
         logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
         config = uvicorn.Config(
             app,
-            http=_Protocol,
+            http=type("_Own", (_Protocol,), {"_by_age": {}, "most": _most_connections()}),
             ws="none",
             lifespan="off",
             log_config=None,
             access_log=False,
             server_header=False,
             backlog=_BACKLOG,
-            limit_concurrency=_CONNECTIONS,
             timeout_keep_alive=SILENCE_SECONDS,
             timeout_graceful_shutdown=limits.DRAIN_SECONDS,
             ssl_context_factory=(lambda *_: _renewing(access)) if access.certificate else None,
@@ -101,6 +123,17 @@ class WebServer:
         """Refuse new connections, and let the requests under way finish."""
         self._server.should_exit = True
         self._thread.join()
+
+
+def _most_connections() -> int:
+    """Raise the limit on open files as far as is needed and allowed, and take up to half of it."""
+    soft, hard = (_FILES if n < 0 else n for n in resource.getrlimit(resource.RLIMIT_NOFILE))
+    if soft < (wanted := min(hard, _FILES)):
+        _, unchanged = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, unchanged))
+            soft = wanted
+    return min(_CONNECTIONS, soft // 2)
 
 
 def _renewing(access: Access) -> ssl.SSLContext:

@@ -186,12 +186,13 @@ def _display(given: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
         found = [name for name in tops if name in schema.fields or name == "title"]
         return [*usual, *found] if "*" in names else found
 
-    returned = [field for field in schema.fields.values() if field.returned]
-    retrieved = given.get("attributesToRetrieve", ["*"])
-    fields = None if retrieved == ["*"] else named(retrieved, [field.name for field in returned])
-    if fields:
-        fields = [name for name in fields if f"-{name}" not in retrieved]
-    searched = [f.name for f in returned if f.searched and (fields is None or f.name in fields)]
+    retrieved, fields = given.get("attributesToRetrieve", ["*"]), None
+    searched = schema.highlighted[: limits.FACETS]
+    if retrieved != ["*"]:
+        every = [n for n, f in schema.fields.items() if f.returned] if "*" in retrieved else []
+        dropped = set(retrieved)
+        fields = [name for name in named(retrieved, every) if f"-{name}" not in dropped]
+        searched = [n for n in fields if (f := schema.fields.get(n)) and f.searched and f.returned]
     usual = ["title", *searched][: limits.FACETS]
     snippets: dict[str, object] = {}
     for each in given.get("attributesToSnippet", ()):

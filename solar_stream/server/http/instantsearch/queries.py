@@ -22,6 +22,7 @@ _Json = dict[str, Any]
 _INDEX = re.compile(r"products(?:(?:_|:|/sort/)(.+)[_:](asc|desc))?")
 _SUGGESTIONS = ("products_query_suggestions", "products_suggestions")
 _QUERIES = 100
+_HITS_EACH = limits.BROWSER_HITS // limits.BROWSER_BATCH  # On average, in a full batch.
 
 
 def answer(store: Store, path: Mapping[str, str], body: bytes, caller: Caller) -> _Json:
@@ -29,18 +30,21 @@ def answer(store: Store, path: Mapping[str, str], body: bytes, caller: Caller) -
     values = json_object(body, "search")
     if path:
         facet = {"type": "facet", "facet": path["facet"]} if "facet" in path else {}
-        return _one(store, values | {"indexName": path["index"], **facet}, caller)
+        return _one(store, parameters.read(values | {"indexName": path["index"], **facet}), caller)
     if values.get("strategy", "none") != "none":
         raise InputError("the parameter 'strategy' is not supported.")
     if not isinstance(requests := values.get("requests"), list):
         raise InputError('the request needs a list of "requests".')
     most = _QUERIES if "search" in caller.key.rights else limits.BROWSER_BATCH
     limits.at_most("the request", len(requests), most, "searches")
-    return {"results": list(numbered("request", requests, lambda each: _one(store, each, caller)))}
+    batch = list(numbered("request", requests, parameters.read))
+    hits = sum(numbered("request", batch, parameters.size_of))
+    limits.at_most("the request", hits, most * _HITS_EACH, "hits to find")
+    return {"results": list(numbered("request", batch, lambda each: _one(store, each, caller)))}
 
 
-def _one(store: Store, sent: object, caller: Caller) -> _Json:
-    started, given = time.perf_counter(), parameters.read(sent)
+def _one(store: Store, given: _Json, caller: Caller) -> _Json:
+    started = time.perf_counter()
     index, query = given.get("indexName", ""), str(parse_query(given.get("query", "")))
     if index in _SUGGESTIONS:
         reply = _suggestions(store, query, given)
