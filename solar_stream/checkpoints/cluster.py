@@ -16,15 +16,13 @@ from solar_stream.errors import ConflictError
 from solar_stream.log.continuity import TopicHistory
 from solar_stream.log.interface import Topic
 from solar_stream.log.ranges import (
-    SELECTIONS_FORMAT,
     STORED_RANGES,
     RolledBackRange,
-    format_for,
     ranges_from_json,
     ranges_to_json,
 )
 
-_FORMAT = SELECTIONS_FORMAT
+_FORMAT = 2
 _FOLDER = "config"
 
 
@@ -60,7 +58,7 @@ class ClusterState:
         stored = vars(self) | {"config": json.loads(self.config.to_json())}
         stored[STORED_RANGES] = ranges_to_json(stored.pop("rolled_back"))
         topics = {topic: vars(history) for topic, history in self.topics.items()}
-        return documents.dumps(format_for(self.rolled_back), stored | {"topics": topics})
+        return documents.dumps(_FORMAT, stored | {"topics": topics})
 
     @classmethod
     def from_json(cls, document: bytes, where: str) -> Self:
@@ -83,7 +81,7 @@ def newest(storage: Storage, known: ClusterState | None = None) -> ClusterState 
     It returns `known` if there is nothing newer. A damaged document raises, because falling back on
     the one before would undo a decision.
     """
-    generation = max(documents.generations(storage.names(_FOLDER)), default=0)
+    generation = max(documents.generations(storage.names_recent(_FOLDER)), default=0)
     if not generation:
         return None
     if known and known.generation >= generation:
@@ -97,7 +95,9 @@ def publish(storage: Storage, state: ClusterState) -> None:
     name, document = f"{_FOLDER}/{documents.name_of(state.generation)}", state.to_json()
     try:
         storage.create(name, document)
+        storage.signal_change()
     except FileExistsError:
+        storage.signal_change()  # Its writer may have died before it could.
         if storage.read(name) != document:  # Or else it is our own request, which was sent twice.
             raise ConflictError(
                 f"another command has just changed {storage.where(_FOLDER)}. Try again."

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from solar_stream.checkpoints import blobs, documents
 from solar_stream.checkpoints.blobs import Arrays
-from solar_stream.checkpoints.series import Checkpoint, Series
+from solar_stream.checkpoints.series import FORMAT, Checkpoint, Series
 from solar_stream.checkpoints.storage import Storage
 from solar_stream.config import Config
 from solar_stream.errors import ConflictError, StoreError, UnavailableError
@@ -33,7 +33,9 @@ class Publisher:
         self._series, self._storage = series, series.storage
         self._recent, self._days = config.training.checkpoints_kept, config.checkpoints.days
         self._writer = os.urandom(8).hex()
-        self.generation = max(series.generations(), default=0)
+        self.generation = max(series.generations(fresh=True), default=0)
+        if self.generation > max(series.generations(), default=0):  # Or an old one would be loaded.
+            self._storage.signal_change()
 
     def publish(
         self, cursor: Cursor, info: Mapping[str, Any], contents: Mapping[str, Content]
@@ -64,7 +66,7 @@ class Publisher:
         # blobs are left for the next pruning.
         manifest = {"written": time.time(), "writer": self._writer, "cursor": cursor.to_json()}
         manifest |= {"info": info, "blobs": stored}
-        document = documents.dumps(cursor.format, self._series.owner | manifest)
+        document = documents.dumps(FORMAT, self._series.owner | manifest)
         try:
             self._storage.create(self._series.path(documents.name_of(generation)), document)
         except (FileExistsError, FileNotFoundError):  # The winner may have pruned our draft.
@@ -73,7 +75,10 @@ class Publisher:
                 raise self._lost() from None
         self.generation = generation
         # 4. Drop old generations, with whatever a killed writer left among them.
-        self._prune()
+        try:
+            self._prune()
+        finally:
+            self._storage.signal_change()
 
     def _store(self, file: str, content: Content) -> dict[str, str]:
         with self._storage.staged(self._series.path(file)) as path:
@@ -81,14 +86,14 @@ class Publisher:
             return {"file": file, "xxh3_128": blobs.checksum_of(path)}
 
     def _check_for_rivals(self) -> None:
-        if (newest := max(self._series.generations(), default=0)) > self.generation:
+        if (newest := max(self._series.generations(fresh=True), default=0)) > self.generation:
             if not self._is_ours(newest):
                 raise self._lost()
             self.generation = newest
 
     def _is_ours(self, generation: int) -> bool:
         with suppress(StoreError, FileNotFoundError):
-            return self._series.read(generation).writer == self._writer
+            return self._series.read(generation, fresh=True).writer == self._writer
         return False
 
     def _lost(self) -> ConflictError:
@@ -103,7 +108,7 @@ class Publisher:
                 self._storage.delete(self._series.path(name))
 
     def _prune(self) -> None:
-        kept = retained(self._series.usable(), self._recent, self._days)
+        kept = retained(self._series.usable(fresh=True), self._recent, self._days)
         needed = {documents.name_of(each.generation) for each in kept}
         needed |= {blob["file"] for each in kept for blob in each.blobs.values()}
         # safetensors writes through a temporary file, named .tmpXXXXXX.

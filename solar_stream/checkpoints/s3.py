@@ -10,8 +10,11 @@ import s3fs
 from aiohttp import ClientError as TransportError
 from botocore.exceptions import BotoCoreError, ClientError
 
+from solar_stream.checkpoints import polling
 from solar_stream.checkpoints.storage import Storage
 from solar_stream.errors import UnavailableError
+
+_PARTS = 10  # Of a blob, in flight at once.
 
 
 class S3(Storage):
@@ -22,6 +25,7 @@ class S3(Storage):
         self._fs = s3fs.S3FileSystem(
             use_listings_cache=False,
             skip_instance_cache=True,
+            max_concurrency=1,  # Or else each read asks for the size first, and costs double.
             config_kwargs={
                 "connect_timeout": timeout,
                 "read_timeout": timeout,
@@ -29,6 +33,9 @@ class S3(Storage):
             },
         )
         self._fs.retries = 1  # Its own retries would multiply botocore's.
+        self._recent = polling.Recent(
+            lambda: self._find(polling.TOKEN) or b"", cache / polling.TOKEN
+        )
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -57,6 +64,26 @@ class S3(Storage):
         with self._errors():
             return bytes(self._fs.cat_file(self.where(name)))
 
+    def _find(self, name: str) -> bytes | None:
+        with suppress(FileNotFoundError):
+            return self.read(name)
+        return None
+
+    def names_recent(self, folder: str) -> list[str]:
+        return self._recent.get(f"{folder}/", lambda: self.names(folder))
+
+    def read_recent(self, name: str) -> bytes:
+        if (content := self._recent.get(name, lambda: self._find(name))) is None:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), self.where(name))
+        return content
+
+    def signal_change(self) -> None:
+        self.write(polling.TOKEN, token := os.urandom(16).hex().encode())
+        self._recent.note(token)
+
+    def check_for_changes(self) -> None:
+        self._recent.check()
+
     def write(self, name: str, content: bytes) -> None:
         with self._errors():
             self._fs.pipe_file(self.where(name), content)
@@ -75,8 +102,8 @@ class S3(Storage):
 
     def download(self, name: str, path: Path) -> None:
         with self._errors():
-            self._fs.get_file(self.where(name), str(path))
+            self._fs.get_file(self.where(name), str(path), max_concurrency=_PARTS)
 
     def upload(self, path: Path, name: str) -> None:
         with self._errors():
-            self._fs.put_file(str(path), self.where(name))
+            self._fs.put_file(str(path), self.where(name), max_concurrency=_PARTS)

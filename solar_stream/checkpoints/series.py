@@ -18,7 +18,7 @@ _logger = logging.getLogger(__name__)
 _T = TypeVar("_T")
 
 FORMAT = 2
-"""The newest format of manifest. Each is written in the oldest that can hold its cursor."""
+"""The format of a manifest, which also covers its blobs."""
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,19 @@ class Checkpoint:
 class Series:
     """The numbered checkpoints of one view, such as a chunk, the ranker or the click counts.
 
-    `model` is the model's id, or empty for a view that outlives a rebuild.
+    `model` is the model's id, or empty for a view that outlives a rebuild. `former` is
+    where the view's checkpoints used to be kept, which `newest` falls back on.
     """
 
-    def __init__(self, storage: Storage, cluster: ClusterState, model: str, name: str) -> None:
-        self.storage, self.cluster, self.name = storage, cluster, name
+    def __init__(
+        self,
+        storage: Storage,
+        cluster: ClusterState,
+        model: str,
+        name: str,
+        former: "Series | None" = None,
+    ) -> None:
+        self.storage, self.cluster, self.name, self.former = storage, cluster, name, former
         self.folder = f"{model}/{name}" if model else name
         self.owner = {"store": cluster.config.store_id, "model": model, "view": name}
         self._damaged: set[int] = set()
@@ -72,15 +80,18 @@ class Series:
         """Return the name in the storage of one of this series' files."""
         return f"{self.folder}/{file}"
 
-    def generations(self) -> list[int]:
-        """Return the generations that have a manifest, newest first."""
-        return documents.generations(self.storage.names(self.folder))
+    def generations(self, *, fresh: bool = False) -> list[int]:
+        """Return the generations that have a manifest, newest first. Unless `fresh` is set, the
+        storage may answer from memory."""
+        names = self.storage.names if fresh else self.storage.names_recent
+        return documents.generations(names(self.folder))
 
-    def read(self, generation: int) -> Checkpoint:
+    def read(self, generation: int, *, fresh: bool = False) -> Checkpoint:
         """Read a manifest. Raises ForeignError if it belongs to another store, model or view."""
         name = self.path(documents.name_of(generation))
         where = self.storage.where(name)
-        manifest = documents.loads(FORMAT, self.storage.read(name), where)
+        read = self.storage.read if fresh else self.storage.read_recent
+        manifest = documents.loads(FORMAT, read(name), where)
         inherited = manifest["written"] < self.cluster.ancestors.get(manifest["store"], 0)
         for key, ours in self.owner.items():
             if manifest[key] != ours and not (key == "store" and inherited):
@@ -90,39 +101,39 @@ class Series:
         kept = {key: manifest[key] for key in ("written", "writer", "info", "blobs")}
         return Checkpoint(self, generation, cursor=Cursor.from_json(manifest["cursor"]), **kept)
 
-    def newest(self, load: Callable[[Checkpoint], _T]) -> _T | None:
+    def newest(self, load: Callable[[Checkpoint], _T], *, fresh: bool = False) -> _T | None:
         """Call `load` on the newest checkpoint that is intact and not undone by a rollback.
 
         If `load` finds damage, the next older one is tried. Returns None if there is none.
         """
-        for generation in self.generations():
+        for generation in self.generations(fresh=fresh):
             try:
-                checkpoint = self.read(generation)
+                checkpoint = self.read(generation, fresh=fresh)
                 if not checkpoint.cursor.counted_any_of(self.cluster.rolled_back):
                     return load(checkpoint)
             except ForeignError:
                 raise
             except (StoreError, FileNotFoundError) as error:
-                if generation not in self.generations():  # Pruned while we read it.
-                    return self.newest(load)
+                if generation not in self.generations(fresh=True):  # Pruned while we read it.
+                    return self.newest(load, fresh=True)
                 if generation not in self._damaged:
                     self._damaged.add(generation)
                     _logger.warning("Passing over a checkpoint: %s", error)
-        return None
+        return self.former.newest(load) if self.former else None
 
     def latest(self) -> Checkpoint | None:
         """Return the checkpoint that `newest` would try first, without reading its blobs."""
         return self.newest(lambda checkpoint: checkpoint)
 
-    def usable(self) -> list[Checkpoint]:
+    def usable(self, *, fresh: bool = False) -> list[Checkpoint]:
         """Return the checkpoints that are not known to be damaged or rolled back, newest first.
 
         No blob is read.
         """
         found: list[Checkpoint] = []
-        for generation in sorted({*self.generations()} - self._damaged, reverse=True):
+        for generation in sorted({*self.generations(fresh=fresh)} - self._damaged, reverse=True):
             try:
-                found.append(self.read(generation))
+                found.append(self.read(generation, fresh=fresh))
             except ForeignError:
                 raise
             except (StoreError, FileNotFoundError):

@@ -21,17 +21,19 @@ def far_behind(
     """
     if not cursors:
         return set()
-    middle = sorted(cursors, key=lambda chunk: cursors[chunk].events)[len(cursors) // 2]
-    median = cursors[middle]
+    # Bad records are counted too, as a worker of format 1 takes the newer events for those.
+    read = {chunk: cursor.events + cursor.rejected for chunk, cursor in cursors.items()}
+    middle = sorted(read, key=read.__getitem__)[len(read) // 2]
 
-    def is_far(cursor: Cursor) -> bool:
-        return median.events - cursor.events >= _EVENTS and (
-            cursor.events < _SHARE * median.events or median.time - cursor.time > stale_seconds
+    def is_far(chunk: int) -> bool:
+        older = cursors[middle].time - cursors[chunk].time
+        return read[middle] - read[chunk] >= _EVENTS and (
+            read[chunk] < _SHARE * read[middle] or older > stale_seconds
         )
 
     return {
         chunk
-        for chunk, cursor in cursors.items()
-        if cursor.events < median.events
-        and (is_far(cursor) or (not has_worker(chunk) and has_worker(middle)))
+        for chunk in read
+        if read[chunk] < read[middle]
+        and (is_far(chunk) or (not has_worker(chunk) and has_worker(middle)))
     }

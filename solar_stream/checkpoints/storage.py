@@ -50,6 +50,21 @@ class Storage(ABC):
     @abstractmethod
     def read(self, name: str) -> bytes: ...
 
+    def names_recent(self, folder: str) -> list[str]:
+        """Like `names`, for a caller that keeps asking. It may lag a signalled change by a moment,
+        and any other by minutes."""
+        return self.names(folder)
+
+    def read_recent(self, name: str) -> bytes:
+        """Like `read`, with the lag of `names_recent`."""
+        return self.read(name)
+
+    def signal_change(self) -> None:  # noqa: B027
+        """Tell every host's recent reads that something was committed."""
+
+    def check_for_changes(self) -> None:  # noqa: B027
+        """Make recent reads show every change that has been signalled so far."""
+
     @abstractmethod
     def write(self, name: str, content: bytes) -> None:
         """Write a file atomically, replacing any that has the name."""

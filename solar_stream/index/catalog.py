@@ -2,7 +2,8 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
@@ -29,7 +30,7 @@ from solar_stream.index.revisions import Revision
 from solar_stream.index.view import View
 from solar_stream.log import codec
 from solar_stream.log.cursor import Rejection
-from solar_stream.log.interface import Batch, Position, lag
+from solar_stream.log.interface import Batch, Entry, Position, lag
 from solar_stream.records import Product
 from solar_stream.schema import Schema
 from solar_stream.util import hashing
@@ -38,6 +39,7 @@ from solar_stream.util.progress import Progress, silent
 
 _FORMAT = 2
 RECORDS = "records"
+PASSED_OVER = "passed over by format 1"
 _COVERED_AT_ONCE = 16_384
 
 
@@ -102,6 +104,8 @@ class Catalog(View):
                 return
         with self.db.write() as txn:
             if is_due(txn):
+                if self.lexicon.language(txn) is None and self.db.get(txn, "rejected"):
+                    self.db.put(txn, PASSED_OVER, True)
                 self.db.put(txn, "changes of language", changes)
                 self.lexicon.clear(txn, config.catalog_language)
                 txn.drop(self.db.tables[columns.TABLE], delete=False)
@@ -207,7 +211,8 @@ class Catalog(View):
         """Return the schema. Readers share the one object, so copy it before calling `observe`."""
         cached, version = self._schema, self.db.get(txn, "schema version", 0)
         if cached[0] != version:
-            self._schema = cached = version, Schema(*self.db.get(txn, "schema", ({}, {})))
+            inferred, overrides = self.db.get(txn, "schema", ({}, {}))
+            self._schema = cached = version, Schema(inferred, overrides, cached[1])
         return cached[1]
 
     def position_in(self, txn: Transaction) -> Position:
@@ -222,14 +227,8 @@ class Catalog(View):
         rejections = []
         for entry in batch.entries:
             try:
-                if override := codec.decode_override(entry):
-                    schema = schema.overridden(*override)
-                    continue
-                if synonym := codec.decode_synonym(entry):
-                    self.synonyms.change(txn, *synonym)
-                    continue
-                if rule := codec.decode_rule(entry):
-                    self.rules.change(txn, *rule)
+                if codec.is_setting(entry):
+                    schema = self._apply_setting(txn, entry, schema)
                     continue
                 id_, product, patch = codec.decode_product(entry)
             except InputError as error:
@@ -256,6 +255,24 @@ class Catalog(View):
         self._note_holes(txn, batch)
         self.db.put(txn, "position", batch.position)
         return rejections
+
+    def _apply_setting(self, txn: Transaction, entry: Entry, schema: Schema) -> Schema:
+        if override := codec.decode_override(entry):
+            return schema.overridden(*override)
+        if synonym := codec.decode_synonym(entry):
+            self.synonyms.change(txn, *synonym)
+        elif rule := codec.decode_rule(entry):
+            self.rules.change(txn, *rule)
+        return schema
+
+    def apply_settings(self, txn: Transaction, entries: Iterable[Entry]) -> None:
+        """Apply records of settings out of their turn. Bad ones have been counted already."""
+        before = schema = self.schema(txn)
+        for entry in entries:
+            with suppress(InputError):
+                schema = self._apply_setting(txn, entry, schema)
+        if schema.overrides != before.overrides:
+            self._adopt(txn, before, schema)
 
     def _last_stamp(self, txn: Transaction, id_: str, revised: Mapping[str, Revision]) -> int:
         if id_ in revised:

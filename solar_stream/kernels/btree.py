@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from solar_stream.errors import StoreError
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import big_endian, i64, prefetch, u16, u32
-from solar_stream.util.database import MAP_SIZE, Database, Transaction
+from solar_stream.util.database import Database, Transaction
 
 BTree: TypeAlias = tuple[int, int, int]
 """One LMDB table as kernels take it: the address of the mapped file, its page size, and the table's
@@ -49,12 +49,12 @@ class MappedFile:
                 raise StoreError(f"{file.name} is not an LMDB 0.9 file of this kind of machine.")
             # Python's own mmap would not reach past the end of the file, which grows.
             self._address: int = _libc.mmap(
-                None, MAP_SIZE, mmap.PROT_READ, mmap.MAP_SHARED, file.fileno(), 0
+                None, db.map_size, mmap.PROT_READ, mmap.MAP_SHARED, file.fileno(), 0
             )
         if self._address == -1:
             raise StoreError(f"cannot map {file.name}: {os.strerror(ctypes.get_errno())}.")
         # Not at exit, when another thread may still be inside a kernel.
-        weakref.finalize(self, _libc.munmap, self._address, MAP_SIZE).atexit = False
+        weakref.finalize(self, _libc.munmap, self._address, db.map_size).atexit = False
 
     def tree(self, txn: Transaction, table: str) -> BTree:
         """Locate a named table as of this transaction. LMDB's main table holds a record for each

@@ -62,6 +62,11 @@ def encode_removal(id_: str) -> Message:
     return Message(parse_id(id_).encode(), None)
 
 
+def is_setting(entry: Entry) -> bool:
+    """Return whether an entry of the products topic has the key of an override or of a rule."""
+    return (entry.key or b"").startswith((_OVERRIDE, _SYNONYM, _RULE))
+
+
 def encode_override(name: str, override: dict[str, Any]) -> Message:
     """Encode a user's settings for a field, as a message for the products topic."""
     return Message(_OVERRIDE + name.encode(), pack({"field": name, "settings": override}))

@@ -10,7 +10,6 @@ from solar_stream.log.interface import Batch, Entry, Position, furthest, lag, po
 from solar_stream.log.ranges import (
     STORED_RANGES,
     RolledBackRange,
-    format_for,
     ranges_from_json,
     ranges_to_json,
 )
@@ -127,14 +126,7 @@ class Cursor:
     def to_json(self) -> dict[str, Any]:
         stored = dict(vars(self))
         del stored["rolled_back"]
-        if not self.foreseen:  # Format 1 has no such key.
-            del stored["foreseen"]
         return stored | {STORED_RANGES: ranges_to_json(self._stored_ranges())}
-
-    @property
-    def format(self) -> int:
-        """The oldest format of document that can hold this cursor."""
-        return 2 if self.foreseen else format_for(self._stored_ranges())
 
     def _stored_ranges(self) -> list[RolledBackRange]:
         """A selection can be large, and is not needed once the view has passed it."""

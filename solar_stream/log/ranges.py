@@ -15,8 +15,6 @@ from solar_stream.log.interface import Entry, Position, lag, position_from_json
 
 STORED_RANGES = "spells"
 """The stored key of the rolled-back ranges."""
-SELECTIONS_FORMAT = 2
-"""The format of a document that holds a `Selection`. Format 1 would skip its whole range."""
 
 Place = tuple[int, int]
 
@@ -106,11 +104,6 @@ def ranges_from_json(stored: Sequence[Any]) -> tuple[RolledBackRange, ...]:
         )
         for start, end, *rest in stored
     )
-
-
-def format_for(ranges: Iterable[RolledBackRange]) -> int:
-    """Return the oldest format of document that can hold these ranges."""
-    return SELECTIONS_FORMAT if any(each.selection for each in ranges) else 1
 
 
 def _by_partition(places: Iterable[Place]) -> dict[int, list[int]]:

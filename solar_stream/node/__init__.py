@@ -53,7 +53,10 @@ class ModelCheckpoints:
         names = [*(f"chunk-{chunk:02d}" for chunk in range(config.model.chunks)), "ranker"]
         *chunks, ranker = (Series(storage, state, config.model_id, name) for name in names)
         builds = {name: Series(storage, state, config.model_id, name) for name in state.enabled}
-        return cls(config, state, chunks, ranker, Series(storage, state, "", "clicks"), builds)
+        # An indexer of format 1 would stop at a newer checkpoint in the folder that it watches.
+        former = Series(storage, state, "", "clicks")
+        clicks = Series(storage, state, "", "click-counts", former=former)
+        return cls(config, state, chunks, ranker, clicks, builds)
 
     def overtaken_by(self, state: ClusterState) -> bool:
         """Return whether a newer cluster state has a rebuild or a rollback that these lack."""
@@ -124,6 +127,8 @@ class Node(Closeable):
         """
         if self.rebuilding or not (now or time.monotonic() >= self._fresh_until):
             return self.cluster
+        if now:
+            self.storage.check_for_changes()
         found = cluster.newest(self.storage, self.cluster)
         if found is None and self.storage.cache:
             raise UnavailableError(f"{self.storage.location} holds no store. Is it mounted?")

@@ -6,8 +6,9 @@ import time
 from functools import partial
 
 from solar_stream.checkpoints.publishing import Publisher
-from solar_stream.checkpoints.series import Checkpoint
+from solar_stream.checkpoints.series import Checkpoint, Series
 from solar_stream.errors import ConflictError
+from solar_stream.index import upgrade
 from solar_stream.index.clicks import dump
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import lag, position_from_json
@@ -18,6 +19,7 @@ _logger = logging.getLogger(__name__)
 
 RETIRED_SECONDS = 3_600
 """How long a replaced model is kept, for servers that have yet to switch."""
+_SEEN = "newest checkpoint seen"  # It is missing from a new index, and from one of format 1.
 
 
 def follow(node: Node, progress: Progress = silent) -> None:
@@ -31,6 +33,7 @@ def follow(node: Node, progress: Progress = silent) -> None:
     model = node.model
     node.catalog.complete_buckets(model.config, model.config.model_id, progress)
     node.catalog.adopt_language(model.config, progress)
+    upgrade.recover_settings(node.catalog, node.log, progress)
 
 
 def count_clicks(node: Node, progress: Progress = silent) -> None:
@@ -44,7 +47,8 @@ def follow_clicks(node: Node) -> None:
 
     After a rollback, they go back to a checkpoint that it has not undone. Any new checkpoint that
     is not behind them is taken too: a new node needs it, and it evens out the different orders in
-    which nodes have read the partitions.
+    which nodes have read the partitions. An index of format 1 takes even one that is behind, and
+    so counts the events that it passed over during a rolling upgrade.
     """
     clicks, series = node.clicks, node.model.clicks
     db, rolled_back = clicks.db, series.cluster.rolled_back
@@ -52,13 +56,17 @@ def follow_clicks(node: Node) -> None:
     with db.read() as txn:
         if (
             len(clicks.cursor(txn).rolled_back) >= len(rolled_back)
-            and db.get(txn, "seen", 0) >= newest
+            and db.get(txn, _SEEN, -1) >= newest
         ):
             return
 
     def is_better(checkpoint: Checkpoint, ours: Cursor) -> bool:
-        unseen = checkpoint.generation > seen and len(ours.rolled_back) <= len(rolled_back)
-        behind = lag(checkpoint.cursor.position, ours.position)
+        current, position = checkpoint.series is series, checkpoint.cursor.position
+        unseen = seen < (checkpoint.generation if current else 0)
+        unseen &= len(ours.rolled_back) <= len(rolled_back)
+        behind = lag(position, ours.position)
+        if behind and current and seen < 0 and node.storage.cache:
+            behind = lag(position, node.log.start("events"))
         return ours.counted_any_of(rolled_back) or (unseen and not behind)
 
     def take(checkpoint: Checkpoint) -> bool:
@@ -78,7 +86,7 @@ def follow_clicks(node: Node) -> None:
         return True
 
     with db.read() as txn:
-        seen = db.get(txn, "seen", 0)
+        seen = db.get(txn, _SEEN, -1)
     found = series.newest(take)
     with db.write() as txn:
         if (cursor := clicks.cursor(txn)).counted_any_of(rolled_back):
@@ -87,7 +95,7 @@ def follow_clicks(node: Node) -> None:
             dump.restore(db, txn)
             cursor = Cursor()
         clicks.set_cursor(txn, cursor.skipping(rolled_back))
-        db.put(txn, "seen", newest)
+        db.put(txn, _SEEN, newest)
 
 
 def checkpoint_clicks(node: Node, *, now: bool = False) -> bool:
@@ -97,7 +105,9 @@ def checkpoint_clicks(node: Node, *, now: bool = False) -> bool:
     node may publish it. Returns whether this one did.
     """
     model, clicks, catalog = node.model, node.clicks, node.catalog
-    publisher, latest = Publisher(model.clicks, model.config), model.clicks.latest()
+    newest, latest = max(model.clicks.generations(), default=0), model.clicks.latest()
+    if latest and latest.series is not model.clicks:  # The other hosts need one of this format.
+        latest = None
     interval = 0 if now else model.config.checkpoints.clicks_seconds
     if latest and interval and time.time() < latest.written + interval:
         return False
@@ -107,6 +117,9 @@ def checkpoint_clicks(node: Node, *, now: bool = False) -> bool:
     if node.host_id is None or not changed or (claim := node.claim(model.clicks)) is None:
         return False
     with claim:
+        publisher = Publisher(model.clicks, model.config)
+        if publisher.generation != newest:  # Another host has just published.
+            return False
         catalog.catch_up(node.log, node.log.end("products"))
         with catalog.db.read() as txn:
             count, products = catalog.doc_id_count(txn), catalog.position_in(txn)
@@ -121,8 +134,16 @@ def checkpoint_clicks(node: Node, *, now: bool = False) -> bool:
             except ConflictError:  # Another host's is as good.
                 return False
     with clicks.db.write() as txn:
-        clicks.db.put(txn, "seen", publisher.generation)
+        clicks.db.put(txn, _SEEN, publisher.generation)
+    _drop_former(model.clicks, model.config.checkpoints.days)
     return True
+
+
+def _drop_former(series: Series, days: int) -> None:
+    """Delete the checkpoints of format 1, once they are older than any that a rollback is owed."""
+    last = series.former and series.former.latest()
+    if last and time.time() > last.written + (days + 1) * 86_400:
+        series.storage.delete_folder(last.series.folder)
 
 
 def drop_retired(node: Node) -> None:
@@ -135,6 +156,7 @@ def drop_retired(node: Node) -> None:
     if node.storage.cache:
         for model in retired:
             shutil.rmtree(node.storage.cache / model, ignore_errors=True)
-    for model in retired.intersection(node.storage.names("")):
+    for model in retired.intersection(node.storage.names_recent("")):
         node.storage.delete_folder(model)
+        node.storage.signal_change()
         _logger.info("Deleted the checkpoints of the replaced model %s", model)

@@ -16,6 +16,8 @@ from solar_stream.log.interface import Position, beyond, lag
 from solar_stream.node import Node
 from solar_stream.util.progress import Progress
 
+_SCANS = 3  # Each reads what was appended during the last, as that may have compacted a record.
+
 
 def problems(node: Node, progress: Progress) -> list[str]:
     """Return one line for each problem that is found. A view that merely lags is not a problem."""
@@ -57,14 +59,17 @@ def _compare_with_log(
         return ["the index has read past the end of the products log."]
     logged: dict[str, int | None] = {}
     changed_since = set()  # Compaction may have dropped the version of these that was indexed.
-    for batch in node.log.scan("products", {}, end, progress):
-        for entry in batch.entries:
-            with suppress(InputError):
-                id_, product, _ = codec.decode_product(entry)
-                if not entry.is_before(position):
-                    changed_since.add(id_)
-                else:
-                    logged[id_] = _digest(product.title, product.fields) if product else None
+    start: Position = {}
+    for _scan in range(_SCANS):
+        for batch in node.log.scan("products", start, end, progress):
+            for entry in batch.entries:
+                with suppress(InputError):
+                    id_, product, _ = codec.decode_product(entry)
+                    if not entry.is_before(position):
+                        changed_since.add(id_)
+                    else:
+                        logged[id_] = _digest(product.title, product.fields) if product else None
+        start, end = end, node.log.end("products")
     ids = (logged.keys() | indexed.keys()) - changed_since
     wrong = sorted(id_ for id_ in ids if logged.get(id_) != indexed.get(id_))
     with node.catalog.db.read() as txn:  # A merge of two hosts' updates is about to be logged.
@@ -83,7 +88,9 @@ def _checkpoint_problems(series: Series, cursors: dict[str, Cursor]) -> Iterator
             checkpoint = series.read(generation).checked()
             cursors[f"{series.name} generation {generation}"] = checkpoint.cursor
         except (StoreError, FileNotFoundError) as error:
-            if generation in series.generations():  # Or else its worker has just pruned it.
+            if generation in series.generations(
+                fresh=True
+            ):  # Or else its worker has just pruned it.
                 yield str(error)
 
 
@@ -119,14 +126,19 @@ def _recount(
     progress: Progress,
 ) -> Iterator[str]:
     counts: Counter[frozenset[tuple[int, int]]] = Counter()
+    bad = counts.copy()
     positions = {frozenset(cursor.position.items()): cursor.position for cursor in cursors.values()}
     recount = base
     for batch in log.scan("events", base.position, end, progress):
         if batch.missed:  # Some are gone, so no count can be known.
             return
-        recount, accepted, _ = recount.advance(batch, secret)
+        recount, accepted, rejections = recount.advance(batch, secret)
         for key, position in positions.items():
             counts[key] += sum(e.is_before(position) for e, _ in accepted)
+            bad[key] += sum(e.is_before(position) for e, _ in rejections)
     for name, cursor in cursors.items():
-        if cursor.events != (expected := base.events + counts[frozenset(cursor.position.items())]):
+        expected = base.events + counts[key := frozenset(cursor.position.items())]
+        # During a rolling upgrade, a worker of format 1 takes the newer events for bad records.
+        passed_over = cursor.rejected - base.rejected - bad[key]
+        if not min(0, passed_over) <= expected - cursor.events <= max(0, passed_over):
             yield f"{name} has counted {cursor.events:,} events where the log has {expected:,}."

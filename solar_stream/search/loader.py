@@ -52,7 +52,7 @@ class ModelLoader:
     def poll(self) -> Models:
         """Return the current models, refreshed if the storage's polling interval has passed."""
         if time.monotonic() >= self._fresh_until:
-            return self.refresh()
+            return self.refresh(now=False)
         self._label_new_products()
         return self.current
 
@@ -60,11 +60,12 @@ class ModelLoader:
         for build in filter(None, self.current.built.values()):
             build.label_map.follow(self._node.catalog)
 
-    def refresh(self) -> Models:
+    def refresh(self, *, now: bool = True) -> Models:
         """Load any new checkpoints, and return the current models. If loading fails, it logs a
-        warning and the models stay as they are."""
+        warning and the models stay as they are. `now` is as for `Node.refresh`."""
         with self._refreshing:
             try:
+                self._node.refresh(now=now)
                 self._refresh()
             except (SolarStreamError, OSError) as error:
                 if not self._failing:
@@ -80,7 +81,6 @@ class ModelLoader:
         """Load new checkpoints and replace `current`. After a rebuild or a rollback, everything is
         loaded before anything is swapped in."""
         node = self._node
-        node.refresh(now=True)
         model = node.model
         node.catalog.complete_buckets(model.config, model.cluster.config.model_id)
         if self._loaded is None or self._loaded.model is not model:

@@ -94,7 +94,7 @@ def test_nothing_brings_the_user_back_but_their_own_new_events(path):
         store.add_events(EVENTS[-1:])  # A late retry.
         assert counted(path, QUERIES) == BOBS
     shutil.rmtree(path / "index")
-    shutil.rmtree(path / "checkpoints/clicks")
+    shutil.rmtree(path / "checkpoints/click-counts")
     with Store(path) as store:
         assert counted(path, QUERIES) == BOBS
         store.add_events([Event("tent", ["te2"], user=ANN)])
@@ -155,7 +155,7 @@ def test_every_host_forgets_and_only_kafka_does_not(cli, other, on_kafka, tmp_pa
 
     shutil.rmtree(cli.store / "index")  # With no checkpoint, it reads her events again.
     other.close()
-    shutil.rmtree(tmp_path / "shared/clicks")
+    shutil.rmtree(tmp_path / "shared/click-counts")
     assert (counted(cli.store, QUERIES), traces(cli.store)) == (BOBS, {"log"})
 
 

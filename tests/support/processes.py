@@ -62,13 +62,15 @@ def from_npm(folder):
 class Cli:
     """Runs `solar-stream` on one store, and ends whatever it started."""
 
-    def __init__(self, store, logs):
-        self.store = store
+    program = (COMMAND,)
+
+    def __init__(self, store, logs, program=program):
+        self.store, self.program = store, program
         self._logs = logs
         self._started = []
 
     def _command(self, arguments):
-        return [COMMAND, *map(str, arguments), f"--store={self.store}"]
+        return [*self.program, *map(str, arguments), f"--store={self.store}"]
 
     def run(self, *arguments, code=0, input=None):
         done = subprocess.run(self._command(arguments), capture_output=True, input=input)
@@ -93,8 +95,8 @@ class Cli:
         assert process.announced, log.read_text()
         return process
 
-    def serve(self, command="serve", *arguments):
-        process = self.start(command, *arguments, "--listen", "127.0.0.1:0")
+    def serve(self, command="serve", *arguments, listen="127.0.0.1:0"):
+        process = self.start(command, *arguments, "--listen", listen)
         while not process.announced.startswith("Listening"):
             process.announced = process.stdout.readline().strip()
             assert process.announced, process.log.read_text()
