@@ -295,7 +295,7 @@ class Config:
             )
         except KeyError as error:
             raise StoreError(f"{where} is damaged: {error} is missing.") from None
-        except (ValueError, TypeError, AttributeError) as error:
+        except (ValueError, TypeError, AttributeError, RecursionError) as error:
             raise StoreError(f"{where} is not valid: {error}") from None
         if len(seeds) != config.model.chunks:
             raise StoreError(f"{where} has {len(seeds)} seeds for {config.model.chunks} chunks.")

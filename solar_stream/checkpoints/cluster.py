@@ -63,16 +63,17 @@ class ClusterState:
     @classmethod
     def from_json(cls, document: bytes, where: str) -> Self:
         stored = documents.loads(_FORMAT, document, where)
-        return cls(
-            stored["generation"],
-            Config.from_json(json.dumps(stored["config"]), where),
-            {topic: TopicHistory.from_json(each) for topic, each in stored["topics"].items()},
-            ranges_from_json(stored[STORED_RANGES]),
-            stored["retired"],
-            stored["ancestors"],
-            tuple(stored["enabled"]),
-            stored.get("encoder", ""),
-        )
+        with documents.interpreting(where):
+            return cls(
+                stored["generation"],
+                Config.from_json(json.dumps(stored["config"]), where),
+                {topic: TopicHistory.from_json(each) for topic, each in stored["topics"].items()},
+                ranges_from_json(stored[STORED_RANGES]),
+                stored["retired"],
+                stored["ancestors"],
+                tuple(stored["enabled"]),
+                stored.get("encoder", ""),
+            )
 
 
 def newest(storage: Storage, known: ClusterState | None = None) -> ClusterState | None:

@@ -3,12 +3,14 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
-from solar_stream.errors import StoreError, check_format
+from solar_stream.errors import StoreError, check_format, shown
 
 _NUMBERED = re.compile(r"(\d+)\.json")
+_MALFORMED = ValueError, LookupError, AttributeError, TypeError, RecursionError, ArithmeticError
 
 
 class ForeignError(StoreError):
@@ -29,15 +31,25 @@ def loads(version: int, content: bytes, where: str) -> dict[str, Any]:
     try:
         document: dict[str, Any] = json.loads(content)
         whole = document.pop("sha256") == _checksum(document)
-    except (ValueError, KeyError, AttributeError, TypeError):
+    except _MALFORMED:
         whole = False
     if not whole:
         raise StoreError(f"{where} is damaged: its checksum is wrong.")
     try:
-        check_format(where, document.pop("format"), version)
+        check_format(where, document.pop("format", None), version)
     except StoreError as error:
         raise ForeignError(str(error)) from None
     return document
+
+
+@contextmanager
+def interpreting(where: str) -> Iterator[None]:
+    """Report content that the block cannot make sense of as damage. A checksum proves only that a
+    file is as it was written."""
+    try:
+        yield
+    except _MALFORMED as error:
+        raise StoreError(f"{where} is damaged: {shown(error)}.") from None
 
 
 def _checksum(document: Mapping[str, Any]) -> str:

@@ -47,7 +47,8 @@ class Checkpoint:
         raise StoreError(f"{storage.where(name)} is damaged: its checksum is wrong.")
 
     def arrays(self, blob: str) -> Arrays:
-        return blobs.arrays_in(self.content(blob))
+        with documents.interpreting(f"{blob} of {self.series.folder}/{self.generation}"):
+            return blobs.arrays_in(self.content(blob))
 
     def checked(self) -> Self:
         """Check the checksum of every blob, and return this checkpoint."""
@@ -92,14 +93,15 @@ class Series:
         where = self.storage.where(name)
         read = self.storage.read if fresh else self.storage.read_recent
         manifest = documents.loads(FORMAT, read(name), where)
-        inherited = manifest["written"] < self.cluster.ancestors.get(manifest["store"], 0)
-        for key, ours in self.owner.items():
-            if manifest[key] != ours and not (key == "store" and inherited):
-                raise ForeignError(
-                    f"{where} belongs to the {key} {manifest[key]}, not {ours}. Move it away."
-                )
-        kept = {key: manifest[key] for key in ("written", "writer", "info", "blobs")}
-        return Checkpoint(self, generation, cursor=Cursor.from_json(manifest["cursor"]), **kept)
+        with documents.interpreting(where):
+            inherited = manifest["written"] < self.cluster.ancestors.get(manifest["store"], 0)
+            for key, ours in self.owner.items():
+                if manifest[key] != ours and not (key == "store" and inherited):
+                    raise ForeignError(
+                        f"{where} belongs to the {key} {manifest[key]}, not {ours}. Move it away."
+                    )
+            kept = {key: manifest[key] for key in ("written", "writer", "info", "blobs")}
+            return Checkpoint(self, generation, cursor=Cursor.from_json(manifest["cursor"]), **kept)
 
     def newest(self, load: Callable[[Checkpoint], _T], *, fresh: bool = False) -> _T | None:
         """Call `load` on the newest checkpoint that is intact and not undone by a rollback.

@@ -1,8 +1,8 @@
 """SIGKILL of any process at any moment, under writes and searches. `make chaos` runs longer."""
 
+import multiprocessing
 import os
 import random
-import subprocess
 import time
 from collections import Counter
 from contextlib import ExitStack
@@ -17,12 +17,14 @@ from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
 from tests.support import shop
 from tests.support.kafka import free_ports
-from tests.support.processes import COMMAND, meanwhile, wait_for
+from tests.support.processes import meanwhile, wait_for
 from tests.support.shop import learnt, settled
 
-KILLS = int(os.environ.get("CHAOS_KILLS", "16"))
+KILLS = int(os.environ.get("CHAOS_KILLS", "30"))
 SEED = int(os.environ.get("CHAOS_SEED", "0"))
 IMPORTED = 300
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(["tests.support.preloaded"])
 
 
 def imported(number):
@@ -57,21 +59,28 @@ class Victim:
         self._start()
 
     def _start(self):
-        command = [COMMAND, *map(str, self._job(self.finished)), f"--store={self._store}"]
-        self.process = subprocess.Popen(command, stdout=self._log, stderr=self._log)
+        self._arguments = [*map(str, self._job(self.finished)), f"--store={self._store}"]
+        # Given as text, so that this process need not load it.
+        code = (
+            f"from tests.support.preloaded import run; run({self._arguments}, {str(self._log)!r})"
+        )
+        self.process = FORKS.Process(target=exec, args=[code, {}])
+        self.process.start()
 
     def go_on(self):
-        if self.process.poll() is not None:
-            assert self.process.returncode in (0, -9), self.process.args
-            self.finished += self.process.returncode == 0
+        if (code := self.process.exitcode) is not None:
+            assert code in (0, -9), (self._arguments, self._log.read_text()[-2_000:])
+            self.finished += code == 0
             self._start()
 
     def kill(self):
         self.process.kill()
-        return self.process.wait() == -9
+        self.process.join()
+        return self.process.exitcode == -9
 
     def finish(self):
-        assert self.process.wait() == 0
+        self.process.join()
+        assert self.process.exitcode == 0
         return self.finished + 1
 
 
@@ -107,7 +116,8 @@ def test_chaos(request, path, tmp_path, log):
     rng, writes = random.Random(SEED), random.Random(SEED + 1)
 
     def import_products(job):
-        products = [Product(f"file-{job}-{n}", f"Thing {n}") for n in range(IMPORTED)]
+        """Products come round again, so that the embedded log is compacted."""
+        products = [Product(f"file-{job % 5}-{n}", f"Thing {n} {job}") for n in range(IMPORTED)]
         catalog.update((product.id, product) for product in products)
         return ["import-products", shop.write_lines(tmp_path / "products.jsonl", products)]
 
@@ -145,7 +155,7 @@ def test_chaos(request, path, tmp_path, log):
         store = running.enter_context(Store.create(path, settings=shop.SMALL | settings))
         store.enable(["tree"])
         shop.stock(store)
-        output, servers = running.enter_context((tmp_path / "log").open("a")), Servers(running)
+        output, servers = tmp_path / "log", Servers(running)
         jobs = {
             "trainer 1": lambda _: ["worker", "trainer", "--chunks", "1/2"],
             "trainer 2": lambda _: ["worker", "trainer", "--chunks", "2/2"],
@@ -165,8 +175,9 @@ def test_chaos(request, path, tmp_path, log):
         kills = Counter()
         with meanwhile(write) as written, meanwhile(search) as searched:
             while kills.total() < KILLS:
-                time.sleep(rng.uniform(0, 4))  # This chooses the moment; it waits for nothing.
                 name = rng.choice(list(victims))
+                # This chooses the moment; it waits for nothing. An import is soon over.
+                time.sleep(rng.uniform(0, 0.5 if name in ("products", "events") else 1.5))
                 if not name.startswith("server") or servers.answers(1 - int(name[-1])):
                     kills[name] += victims[name].kill()
                 for victim in victims.values():
@@ -183,8 +194,10 @@ def test_chaos(request, path, tmp_path, log):
         pages = range(len(written) // 3)
         worths = [{"la2": pytest.approx(list(ACTIONS.values())[n % 3], rel=0.02)} for n in pages]
         assert choices(path, [f"page {n}" for n in pages]) == worths
+        generations = sum(chunk.generation for chunk in store.status().chunks)
         print(
             f"\n{dict(kills)}: {events:,} events, {store.status().duplicate_events:,} sent twice,"
         )
-        print(f"{len(catalog):,} products, {len(written):,} changes, {len(searched):,} searches")
+        print(f"{len(catalog):,} products, {len(written):,} changes, {len(searched):,} searches,")
+        print(f"{generations:,} checkpoints of chunks")
     assert "Traceback" not in (tmp_path / "log").read_text()

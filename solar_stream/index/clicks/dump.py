@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgpack
 
+from solar_stream.checkpoints import documents
 from solar_stream.util.database import Database, Transaction
 
 _VALUES = {
@@ -47,9 +48,10 @@ def restore(db: Database, txn: Transaction, content: mmap.mmap | bytes = b"") ->
     """Replace everything but the cursor with a dump's content, or with none empty the counts."""
     source = io.BytesIO(content) if isinstance(content, bytes) else content
     items = msgpack.Unpacker(source, use_list=False)
-    for name, value in (_VALUES | next(items, {})).items():
-        db.put(txn, name, value)
-    for table in db.tables.values():
-        txn.drop(table, delete=False)
-    for name, rows in items:
-        txn.cursor(db.tables[name]).putmulti(rows, append=True)
+    with documents.interpreting("a checkpoint of the click counts"):
+        for name, value in (_VALUES | next(items, {})).items():
+            db.put(txn, name, value)
+        for table in db.tables.values():
+            txn.drop(table, delete=False)
+        for name, rows in items:
+            txn.cursor(db.tables[name]).putmulti(rows, append=True)
