@@ -9,7 +9,7 @@ JOBS ?= logical
 # Tests run side by side, so torch's idle threads must sleep, and not spin on another test's core.
 PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses $(JOBS) --maxprocesses 4 --dist worksteal
 
-.PHONY: install demo test test-bounds test-slow test-full chaos lint format benchmark stubs
+.PHONY: install demo test test-bounds test-slow test-full chaos fuzz lint format benchmark stubs
 
 install: $(READY)
 
@@ -46,6 +46,12 @@ KILLS ?= 200
 SEED ?= $(shell date +%s)
 chaos: $(READY)
 	CHAOS_KILLS=$(KILLS) CHAOS_SEED=$(SEED) $(BIN)/pytest -s tests/faults/test_chaos.py
+
+FUZZ ?= catalogs logs filters tokens records checkpoints
+FUZZ_SECONDS ?= 600
+fuzz: $(READY)
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check 'atheris>=3'
+	for name in $(FUZZ); do $(BIN)/python -m tests.faults.fuzz $$name $(FUZZ_SECONDS) || exit; done
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -34,6 +34,7 @@ _PANELS = {
         "operations": "backup restore declare rebuild rollback forget accept-gap trim",
     },
 }
+_NOT_FOR_SERVING = ("torch", "scipy", "pyarrow")
 _WORKERS = ("trainer", "indexer", "ranker", "builder", "bridge")
 _COMMANDS = {
     name: (panel, module)
@@ -92,6 +93,10 @@ def main() -> NoReturn:
         _fail(error.format_message(), error.exit_code)
     except SolarStreamError as error:
         _fail(str(error), 2 if isinstance(error, InputError) else 1)
+    except ModuleNotFoundError as error:
+        if error.name not in _NOT_FOR_SERVING:
+            raise
+        _fail(f"this needs {error.name}, which an install for serving lacks. Use a full one.", 1)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
     sys.exit(code or 0)
