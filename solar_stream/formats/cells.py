@@ -17,6 +17,7 @@ NO_VALUE = ("NULL", "\\N", "(not set)", "(other)", "(not provided)", "(data dele
 """A missing value in a click log, as databases and Google Analytics write it. Its (other) is the
 sum of all the rows that did not fit in a report."""
 
+_LARGEST = 1e300  # JSON can hold whole numbers that no float can.
 _CURRENCY = r"(?:[A-Z]{3}|[A-Z]{0,2}[$\u20ac\xa3\xa5\u20b9]|kr\.?|z\u0142)"
 _MONEY = re.compile(rf"([-+]?)({_CURRENCY})?\s*([-+]?[\d.,'\u2019\s]*\d)\s*({_CURRENCY})?")
 _GROUPS = re.compile(r"(?<=\d)['\u2019\s](?=\d{3}(?!\d))")
@@ -87,7 +88,7 @@ def number(column: str, value: Any, decimal: str | None) -> Any:
             return found.value(decimal)
         if not value or value.lower() in NOTHING:
             return None
-    elif value is None or isinstance(value, int | float):
+    elif value is None or (isinstance(value, int | float) and not abs(value) > _LARGEST):
         return value
     raise InputError(f"the column {shown(column)} holds numbers, which {shown(value)} is not.")
 

@@ -31,6 +31,8 @@ WEAKEST_BEST = (0.3, 0.15)
 stray trigram that is the best match in its field would weigh as much as a whole word in the
 other."""
 _WORDS = 2**MOST_REQUIRED - 1  # The bits of a mask that are for words. The rest follow a phrase.
+ALL = 2**60
+"""The budget that reads every posting."""
 PER_CANDIDATE = 40
 """The postings to walk in each field, for each product that is to be chosen."""
 _FEWEST_MATCHES = 50
@@ -96,7 +98,7 @@ def walk(
         for clause in range(plan.clause[i], plan.clause[i] + plan.span[i]):
             idfs[i] += clause_idfs[clause]
             bits[i] |= plan.bit[clause] if plan.kind[i] != HINT else np.uint32(0)
-    if strict:
+    if strict and budget < ALL:
         budget = min(budget, _enough_for_matches(plan, bits, doc_freqs))
     wanted, spent = _affordable(plan, bits, doc_freqs, budget)
     runs = postings.whole(tree, plan.terms, heads, wanted)

@@ -11,7 +11,7 @@ from solar_stream.kernels.arrays import SCORE, DocIds, Floats
 from solar_stream.search.context import Context
 from solar_stream.search.matchers.match import DEPTH, Match
 
-_MOST_BUDGET, _ALL = 65_536, 2**60  # Postings in each field.
+_MOST_BUDGET, _ALL = 65_536, bm25.ALL  # Postings in each field.
 _PRODUCTS_A_POSTING = 12
 _RESCORED = 40  # The fewest candidates to propose, as the walk's scores are rough.
 _LONGEST_WORDLIKE = 4  # 3d, ps5 and usb3 are words, though they hold digits.
