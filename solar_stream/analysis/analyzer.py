@@ -7,7 +7,7 @@ values in the tests pin them, and any change needs a new `config.ANALYSIS_VERSIO
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from solar_stream.analysis.stemming import Stemming
 from solar_stream.config import FORMAT_1_LANGUAGE, Config
 from solar_stream.records import Query
 from solar_stream.util import hashing
-from solar_stream.util.remembering import remembered
+from solar_stream.util.remembering import ByToken, remembered
 
 _SPECIAL = re.compile(rf"{quantities.QUANTITY}|(?<=\w)(?P<sign>\+\+?|#)(?![\w+#])")
 _PIECES = re.compile(r"\d+|\D+")
@@ -45,7 +45,7 @@ class Analyzer:
         digraphs = self.language.digraphs
         self.undouble = partial(re.compile(digraphs).sub, "") if digraphs else str
         """Gives the normal form of a word of ASCII letters in lower case."""
-        self.singular = lru_cache(maxsize=1 << 14)(_applier(self.language.plurals))
+        self.singular = ByToken(_applier(self.language.plurals), 1 << 14).__getitem__
         """Gives a normal word and its plural one form."""
         irregular = _applier(self.language.irregular) if self.language.irregular else None
         self.stemming = Stemming(code, self.fold, irregular)
@@ -54,7 +54,7 @@ class Analyzer:
         self.split = remembered(self._split)
         """Returns a query's tokens, the words of each, and all of its words."""
         self._cached_key = remembered(self._key)
-        self._cached_words = lru_cache(maxsize=1 << 14)(self.words_of)
+        self._cached_words = ByToken(self.words_of, 1 << 14).__getitem__
 
     def tokens(self, given: str) -> list[str]:
         """Split a text at white space, but keep each quantity together."""

@@ -2,20 +2,22 @@
 
 import struct
 from collections.abc import Iterable
-from functools import lru_cache
 from itertools import chain, pairwise
 
 import mmh3
 
 from solar_stream.analysis import text
+from solar_stream.util.remembering import ByToken
 
 _WORD_SEED, _PAIR_SEED, _GRAM_SEED = 1, 2, 3
 
 
-@lru_cache(maxsize=1 << 15)
-def _word_features(word: str) -> bytes:
+def _hashed(word: str) -> bytes:
     hashed = [mmh3.hash(gram, _GRAM_SEED, False) for gram in text.grams(word)]
     return struct.pack(f"<{1 + len(hashed)}I", mmh3.hash(word, _WORD_SEED, False), *hashed)
+
+
+_word_features = ByToken(_hashed, 1 << 15).__getitem__
 
 
 def of_word(word: str) -> bytes:

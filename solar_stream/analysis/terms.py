@@ -13,6 +13,7 @@ import mmh3
 
 from solar_stream.analysis import codes, text
 from solar_stream.analysis.analyzer import Analyzer, Word
+from solar_stream.util.remembering import ByToken
 
 TITLE, TEXT = 0, 1
 TERM, BITS = "<u8", 38
@@ -65,14 +66,12 @@ def _forms(words: Sequence[Word]) -> list[str]:
     return forms
 
 
-@lru_cache(maxsize=1 << 16)
-def _grams(word: str) -> bytes:
-    return packed([*map(_gram, text.grams(word))])
+_GRAMS = ByToken(lambda word: packed([*map(_gram, text.grams(word))]), 1 << 16)
 
 
 def of_title(words: Sequence[Word]) -> bytes:
     """Return the title terms of one token's words, with repeats."""
-    return b"".join([*map(_in_title, _forms(words)), *[_grams(word.text) for word in words]])
+    return b"".join([*map(_in_title, _forms(words)), *[_GRAMS[word.text] for word in words]])
 
 
 def _in_title(form: str) -> bytes:
@@ -100,7 +99,7 @@ def of_token(analyzer: Analyzer, token: str) -> tuple[int, ...]:
 def clear_caches() -> None:
     """Empty the caches. Entries that outlived a batch would keep its memory from being freed."""
     _gram.cache_clear()
-    _grams.cache_clear()
+    _GRAMS.clear()
 
 
 class Terms:

@@ -120,7 +120,7 @@ class Input:
         with self._bytes() as stream:
             while len(sample) < _SAMPLE and (block := stream.read(2**16) + stream.readline(2**16)):
                 if _tells(block):
-                    sample += b"".join(filter(_tells, block.splitlines(keepends=True)))
+                    sample += b"".join(line for line in block.splitlines(True) if _tells(line))
         return sample
 
     def pieces(self, most: int) -> Iterator[tuple[int, str]]:

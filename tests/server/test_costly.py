@@ -170,6 +170,13 @@ def test_grouping_by_a_field_with_two_values_stops_at_them(server):
     assert (replies[-1].total, replies[-1].next_page_token) == (2, "")
 
 
+def test_long_queries_leave_nothing_behind(server):
+    with capped(server, mib=30, cpu_seconds=60):
+        for number in range(300):
+            token = "-".join(f"é{number}x{part}" for part in range(400))
+            server.stub.Search(pb.SearchRequest(query=token, highlight=["title"]))
+
+
 def test_a_browser_has_small_limits_over_grpc_too(cli, trained, tmp_path):
     sent = [("authorization", f"Bearer {keys.add(tmp_path / 'keys', 'web', ['browser'])}")]
     with grpc.insecure_channel(cli.serve("serve", "--keys", tmp_path / "keys").address) as line:

@@ -4,6 +4,7 @@ from collections.abc import Set
 
 from solar_stream.errors import InputError
 from solar_stream.formats import cells, columns
+from solar_stream.formats.dialects import parts
 from solar_stream.formats.dialects.export import Export, Values
 from solar_stream.formats.dialects.variants import Dialect, Family
 from solar_stream.formats.reading import LeftOut
@@ -20,7 +21,7 @@ def roles_of(names: Set[str], usual: dict[str, str]) -> dict[str, str] | None:
 
 
 def _keys(row: Values) -> list[str]:
-    if row and row.get("event") not in ("item", "metadata"):  # The second is its former name.
+    if row and parts.lower(row, "event") not in ("item", "metadata"):  # Its former name.
         raise LeftOut("Metarank's events that describe no item")
     return [cells.identifier(row.get("item"))]
 
@@ -31,8 +32,8 @@ def _fold(family: Family, export: Export) -> list[Values]:
     for row in sorted(family.rows, key=_time):
         given = row.get("fields") or []
         given = cells.structured(given) if isinstance(given, str) else given
-        if isinstance(given, list) and all(isinstance(each, dict) for each in given):
-            given = {str(each.get("name")): each.get("value") for each in given}
+        if isinstance(given, list) and all(isinstance(e, dict) and e.get("name") for e in given):
+            given = {str(each["name"]): each.get("value") for each in given}
         if not isinstance(given, dict):
             raise InputError('the fields must be a list of {"name", "value"} objects.')
         fields |= export.public(given.items())

@@ -1,5 +1,7 @@
 """The parts that dialects make their records from."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, time
@@ -10,7 +12,8 @@ from solar_stream.formats.columns import snake
 from solar_stream.formats.dialects.export import Export, Values
 
 _DAYS = ("%m/%d/%y", "%d/%m/%y", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%y", "%d.%m.%Y")
-_NO = ("0", "0.0", "false", "no", "n")
+_DIGIT = re.compile(r"\d([.,]0+)?(e\+0+)?")
+_NO = ("0", "false", "no", "n")
 
 
 class Offer(NamedTuple):
@@ -78,8 +81,10 @@ def first(row: Values, *names: str) -> Any:
 
 
 def lower(row: Values, *names: str) -> str:
-    """Return what `first` does, as text in lower case, or ""."""
-    return "" if (value := first(row, *names)) is None else str(value).lower()
+    """Return what `first` does as a keyword in lower case, or "". The number 2.0 is "2"."""
+    value = first(row, *names)
+    text = "" if value is None else unicodedata.normalize("NFKC", str(value)).lower().strip(" .")
+    return text[0] if _DIGIT.fullmatch(text) else text
 
 
 def is_off(row: Values, *names: str) -> bool:
@@ -112,7 +117,7 @@ def barcodes(values: Iterable[Any], export: Export) -> list[str]:
         if "E+" in str(value):
             export.count("barcodes that a spreadsheet has rounded")
         else:
-            kept.append(value)
+            kept.append(value.removesuffix(".0") if isinstance(value, str) else value)
     return codes(kept)
 
 

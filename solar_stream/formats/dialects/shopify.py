@@ -4,6 +4,7 @@ A product is a handle. Its first row has the title, and the others are variants 
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -32,7 +33,8 @@ _BARCODE = ("variant_barcode", "barcode", "variant_barcodes", "barcodes")
 # "Material (product.metafields.custom.material)", the same without a label, or as Matrixify has it.
 _METAFIELD = re.compile(
     r"(?:(.+) \()?\w+\.metafields\.([\w:$-]+)\.([\w-]+)\)?"
-    r"|(?:Variant )?Metafield: ([\w:$-]+)\.([\w-]+).*"
+    r"|(?:Variant )?Metafield: ([\w:$-]+)\.([\w-]+).*",
+    re.IGNORECASE,
 )
 _LONGEST_ITEM = 60  # A longer text with a semicolon is prose, and no list.
 
@@ -96,11 +98,13 @@ def _metafields(rows: list[Values], export: Export) -> Iterator[tuple[str, Any]]
     for row in rows:
         for column in (name for name in row if "metafield" in name):
             heading = export.headings.get(column, column)
-            if not (found := _METAFIELD.fullmatch(heading)):
+            if not (found := _METAFIELD.fullmatch(unicodedata.normalize("NFKC", heading))):
                 continue
             space, key = found[2] or found[4], found[3] or found[5]
             name = found[1] or key
-            if "recommendation" in space or field_names.holds_costs(f"{name} {space} {key}"):
+            if "recommendation" in space.lower() or field_names.holds_costs(
+                f"{name} {space} {key}"
+            ):
                 continue
             if "gid://" in str(value := export.typed(row, column)):
                 export.drop(heading)

@@ -18,6 +18,8 @@ from solar_stream.formats.dialects.variants import Dialect, Family, Keys
 _LANGUAGE = r"(_[a-z]{2}(_[a-z]{2,4})?)?"
 _CUSTOM = re.compile(r"(product|variant):(\w+)(:\w+)?")
 
+_TELLING = ("optionvalues", "optionvalues_en", "variantfacets", "variant_facets", "variantassets")
+
 
 def _cell(row: Values, name: str) -> Any:
     """Of a column that is there in several languages, as name:en is, the first is read."""
@@ -94,10 +96,7 @@ def _custom_fields(head: Values, row: Values, export: Export) -> Iterator[tuple[
 DIALECT = Dialect(
     "Vendure",
     [
-        *(
-            {"sku", mark}
-            for mark in ("optionvalues", "optionvalues_en", "variantfacets", "variantassets")
-        ),
+        *({"sku", mark} for mark in _TELLING),
         *({"sku", "stockonhand", mark} for mark in ("taxcategory", "trackinventory")),
     ],
     {"id": ("sku",), "title": ("name", "name_en"), "group": ("slug", "slug_en")},

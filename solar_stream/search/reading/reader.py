@@ -62,7 +62,10 @@ class Reader:
         if (found := self._read.get((query, prefix))) is None:
             if len(self._read) >= remembering.QUERIES:
                 self._read = {}
-            found = self._read_anew(query, txn, lexicon, keys, prefix)
+            reader, longest = self, remembering.LONGEST_TOKEN
+            if len(query) > longest and max(map(len, query.split()), default=0) > longest:
+                reader = Reader(self._lexicon, self.analyzer, self._thesaurus)  # To be forgotten.
+            found = reader._read_anew(query, txn, lexicon, keys, prefix)
             if len(query) <= remembering.LONGEST:
                 self._read[query, prefix] = found
         return found

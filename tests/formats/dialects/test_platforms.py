@@ -79,6 +79,12 @@ def test_more_of_magento_2(load):
     assert said.mappings[0].endswith("left out: cost, has_options")
 
 
+def test_flags_and_barcodes_that_were_saved_as_decimals(load):
+    assert list(load("sku,product_online\nA,1.0\nB,2.0\nC,2.00E+00\n")[1]) == ["A"]
+    _, found = load("ID,Active (0/1),Name *,EAN13\n1,1.0,Pot,2004518730216.0\n2,0.0,Off,\n")
+    assert (found["1"]["barcode"], "2" in found) == (["2004518730216"], False)
+
+
 def test_magento_1(load):
     _, found = load(
         "sku,_store,_attribute_set,_type,_category,name,status,visibility,price,cost,qty,"
