@@ -90,6 +90,7 @@ def test_a_bad_argument_gets_one_line_and_changes_nothing(cli, trained, argument
     assert trained.status() == before
 
 
+@pytest.mark.slow
 def test_search_options(cli, trained):
     def ids(*arguments):
         return sorted(hit["id"] for hit in cli.json(*arguments)["hits"])

@@ -93,6 +93,7 @@ def test_it_warns_of_events_that_were_learnt_and_takes_its_own_output_as_a_basel
     assert "+0.000 to +0.000" in done.stdout
 
 
+@pytest.mark.slow
 def test_mistakes(cli, log, tmp_path):
     def said(*arguments):
         return cli.run("evaluate", *arguments, code=2).stderr

@@ -37,6 +37,7 @@ def test_every_form_gives_the_same_event(read, content):
     assert read(content) == ([Event("1984", ["04433"], weight=2, time=NOON)], {})
 
 
+@pytest.mark.slow
 def test_every_command_reads_them(cli, trained, tmp_path):
     rows = [["Shop report"], ["Term", "Article"], ["red shoes", "sh0"], ["blue tent", "te1"]]
     (file := tmp_path / "f.xlsx").write_bytes(workbook(rows))

@@ -35,6 +35,7 @@ def test_a_running_store_is_backed_up_and_restored(cli, other, trained, tmp_path
         assert restored.verify() == []
 
 
+@pytest.mark.slow
 def test_mistakes_and_damage_leave_nothing(cli, other, trained, tmp_path):
     backup = tmp_path / "backup"
     assert "no finished backup" in other.run("restore", backup, code=2).stderr

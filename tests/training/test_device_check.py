@@ -33,6 +33,7 @@ def other_device(monkeypatch):
     return alter
 
 
+@pytest.mark.slow
 def test_bfloat16_passes_and_each_size_is_timed(other_device, capsys):
     other_device(Network, lambda network: setattr(network, "precision", torch.bfloat16))
     check_gpu(seconds=0.01)

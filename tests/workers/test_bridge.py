@@ -177,6 +177,7 @@ def test_records_that_expired_unread_are_a_gap(cli, store, theirs, admin):
     assert learnt(store) == [3] * 4
 
 
+@pytest.mark.slow
 def test_mistakes(cli, other, store, on_kafka, admin):
     servers = on_kafka["kafka.servers"]
     assert "give --kafka" in cli.run("worker", "bridge", "clicks", code=2).stderr

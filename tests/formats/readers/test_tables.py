@@ -150,9 +150,11 @@ def test_flags_settle_what_is_ambiguous(read):
         ("UTF-16", "Kettle"),
     ],
 )
-@pytest.mark.parametrize("plain_rows", [0, 40_000])
+@pytest.mark.parametrize("plain_rows", [0, 60])
 def test_another_encoding_is_detected_and_named(read, caplog, encoding, title, plain_rows):
-    content = ("id;title\n" + "a;Mug\n" * plain_rows + f"b;{title}\n").encode(encoding)
+    content = ("id;title\n" + f"a;{'Mug ' * 1_000}\n" * plain_rows + f"b;{title}\n").encode(
+        encoding
+    )
     assert read(content)[-1].title == title
     assert f"read as {encoding}. If that is wrong, --encoding".lower() in caplog.text.lower()
     caplog.clear()

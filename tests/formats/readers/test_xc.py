@@ -7,6 +7,7 @@ from solar_stream import InputError, Product
 FILE = "4 10 3\n0,2 1:1 5:0.5\n1 7:2\n 3:1\n2 9:1 5:1\n"
 
 
+@pytest.mark.slow
 def test_it_is_read_by_every_command(cli, store, tmp_path):
     (file := tmp_path / "train.txt").write_text(FILE)
     store.add_products([Product("1", "Kept")])

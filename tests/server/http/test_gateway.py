@@ -80,6 +80,7 @@ def test_every_call_and_its_errors(cli, trained, path):
 
 
 @pytest.mark.parametrize("processes", [1, 2])
+@pytest.mark.slow
 def test_it_has_the_keys_and_the_certificate_of_grpc(cli, trained, tmp_path, processes):
     certify(tmp_path)
     key = keys.add(tmp_path / "keys", "shop", ["search"])
