@@ -44,6 +44,11 @@ class Host:
 
     def start(self):
         self._up = self.cli.serve("up", listen=self.address)
+        wait_for(self._is_connected, "the client, which repeats no write")
+
+    def _is_connected(self):
+        with suppress(UnavailableError):
+            return self.client.status()
 
     def said(self):
         return self._up.log.read_text()
