@@ -42,6 +42,7 @@ def publish(publisher, *numbers):
 
 
 def newest(series):
+    series.storage.check_for_changes()  # As a command does. A poller would be a second late.
     return series.newest(lambda checkpoint: checkpoint.arrays("blob")["n"][0])
 
 
@@ -53,6 +54,7 @@ def test_old_generations_go_but_stay_readable_while_mapped(on_host):
     series, reader = on_host(), on_host("b")
     assert newest(reader) is None
     publish(publisher := Publisher(series, CONFIG), 1, 2)
+    assert newest(reader) == 2
     mapped = reader.latest().arrays("blob")
     series.storage.write(series.path("00000003-dead.blob.safetensors"), b"from a killed writer")
     publish(publisher, 3, 4, 5, 6)
