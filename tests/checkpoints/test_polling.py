@@ -1,11 +1,10 @@
 """What a host's polling of S3 costs, and how soon it sees a change."""
 
 import http.client
-import threading
 import time
 from collections import Counter
-from contextlib import closing, contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import urlsplit
 
 import pytest
@@ -13,7 +12,7 @@ import pytest
 from solar_stream import Event, Store
 from solar_stream.checkpoints import polling
 from solar_stream.client import Client
-from tests.support import shop
+from tests.support import shop, web
 from tests.support.processes import wait_for
 
 MONTH = 30 * 86_400
@@ -21,7 +20,6 @@ DOLLARS = {"GET": 0.0004e-3, "HEAD": 0.0004e-3, "LIST": 0.005e-3, "PUT": 0.005e-
 """For one request to S3 Standard in us-east-1."""
 
 
-@contextmanager
 def counting(endpoint, counts):
     """Yield the URL of a proxy that counts the requests by their kind."""
 
@@ -45,12 +43,7 @@ def counting(endpoint, counts):
 
         do_GET = do_HEAD = do_PUT = do_DELETE = do_POST = forward
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05]).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    return web.serving(Handler)
 
 
 @pytest.mark.slow

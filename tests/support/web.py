@@ -8,7 +8,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
 
 
-@contextmanager
 def service(answer):
     """Yield the URL of `answer(path, "user:password", form)`, which gives a status and a reply."""
 
@@ -26,7 +25,13 @@ def service(answer):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    return serving(Handler)
+
+
+@contextmanager
+def serving(handler):
+    """Yield the URL of a server with this handler."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
