@@ -45,6 +45,7 @@ WAITING_CALLS = 256
 DRAIN_SECONDS = 4  # For calls to finish at shutdown. honcho kills a process after five seconds.
 REQUEST_BYTES = 32 * 2**20
 REQUEST_NODES = 1_000_000  # The objects and lists in a request of JSON.
+REQUEST_VALUES = 6_000_000  # In a request of protobuf. A product's field is four, with its name.
 WAITING_BYTES = 128 * 2**20  # Of the requests of one kind of call.
 REPLY_BYTES = 128 * 2**20  # Of a batch of searches.
 EXPANSION = 500  # The highest compression ratio. Real data is below 50; one repeated byte, 1,000.

@@ -1,16 +1,18 @@
 """Handles large messages in protobuf's wire format, where they take far less memory than parsed."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
+import numpy as np
 from google.protobuf.descriptor import Descriptor
+from numpy.typing import NDArray
 
 from solar_stream import limits
 from solar_stream.errors import InputError
+from solar_stream.kernels.protobuf import count_items
 from solar_stream.server.lanes import LARGE_BYTES
 from solar_stream.server.v1 import solar_stream_pb2 as pb
-
-_DELIMITED, _FIXED = 2, {1: 8, 5: 4}  # Wire types.
 
 
 class BatchReply:
@@ -40,29 +42,26 @@ def check_reply(size: int) -> None:
 
 def parse(kind: Descriptor, request: bytes) -> Any:
     """Parse a request, unless it is a flood of tiny items. Each would take a hundred bytes."""
-    if len(request) > LARGE_BYTES and _has_too_many_items(request):
-        raise InputError(f"the request has more than {limits.BATCH:,} items, which is the limit.")
+    if len(request) > LARGE_BYTES:
+        top, items = count_items(np.frombuffer(request, np.uint8), _nesting(kind))
+        if top > 2 * limits.BATCH:  # With fewer, the call gives their exact number.
+            raise InputError(
+                f"the request has more than {limits.BATCH:,} items, which is the limit."
+            )
+        limits.at_most("the request", items, limits.REQUEST_VALUES, "values at all levels")
     return getattr(pb, kind.name).FromString(request)
 
 
-def _has_too_many_items(data: bytes) -> bool:
-    at = 0
-    for _ in range(2 * limits.BATCH):
-        tag, at = _varint(data, at)
-        if tag & 7 in _FIXED:
-            at += _FIXED[tag & 7]
-        else:
-            value, at = _varint(data, at)
-            at += value if tag & 7 == _DELIMITED else 0
-        if at >= len(data):  # Any damage is for the parser to report.
-            return False
-    return True
-
-
-def _varint(data: bytes, at: int) -> tuple[int, int]:
-    value = 0
-    for length, byte in enumerate(data[at : at + 10]):
-        value |= (byte & 127) << 7 * length
-        if byte < 128:
-            return value, at + length + 1
-    return 0, len(data)
+@cache
+def _nesting(outermost: Descriptor) -> NDArray[np.int64]:
+    """Return which kind of message each field of each kind holds, as `count_items` takes it."""
+    kinds = [outermost]
+    for kind in kinds:
+        kinds += {field.message_type for field in kind.fields} - {None, *kinds}
+    last = max((field.number for kind in kinds for field in kind.fields), default=0)
+    nested = np.full((len(kinds), last + 1), -1)
+    for row, kind in zip(nested, kinds, strict=True):
+        for field in kind.fields:
+            if field.message_type:
+                row[field.number] = kinds.index(field.message_type)
+    return nested

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 import grpc
 import pytest
+from google.protobuf.wrappers_pb2 import BytesValue
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from solar_stream import Product, Store, limits
@@ -27,7 +28,7 @@ from tests.support.processes import Cli, wait_for
 pytestmark = pytest.mark.slow
 
 SEARCH = pb.SearchRequest(query="tea")
-PRODUCTS = 20_000
+PRODUCTS = 47_000
 
 
 @pytest.fixture(scope="module")
@@ -159,6 +160,20 @@ def test_floods_of_tiny_items_are_refused_before_they_are_parsed(server):
             assert "objects and lists" in post(server.url + route, flood)[1]["message"]
         many = {"requests": [{"indexName": "products", "query": "tea", "hitsPerPage": 1_000}] * 99}
         assert "hits to find" in post(f"{server.url}1/indexes/*/queries", many)[1]["message"]
+
+
+@pytest.mark.parametrize(
+    ("method", "path"),
+    [("BatchSearch", (1, 10)), ("RecordEvents", (1, 4)), ("UpsertProducts", (1, 3, 1, 2, 6, 1))],
+    ids=["filters", "ids", "a list in a field"],
+)
+def test_so_are_floods_inside_one_item(server, method, path):
+    request = bytes([path[-1] << 3 | 2, 0]) * 15_000_000
+    for field in reversed(path[:-1]):  # The same as a message, on the wire.
+        request = bytes([field << 3 | 2]) + BytesValue(value=request).SerializeToString()[1:]
+    with capped(server, mib=150, cpu_seconds=20):
+        call = server.channel.unary_unary(f"/{SERVICE_NAME}/{method}").future(request)
+        assert "values at all levels; the limit is 6,000,000" in call.details()
 
 
 def test_grouping_by_a_field_with_two_values_stops_at_them(server):
