@@ -42,8 +42,8 @@ class Host:
         self.cli = running.enter_context(closing(Cli(folder / "store", folder, released)))
         self.client = running.enter_context(closing(Client(self.address)))
 
-    def start(self):
-        self._up = self.cli.serve("up", listen=self.address)
+    def start(self, command="up"):
+        self._up = self.cli.serve(command, listen=self.address)
         wait_for(self._is_connected, "the client, which repeats no write")
 
     def _is_connected(self):
@@ -53,9 +53,12 @@ class Host:
     def said(self):
         return self._up.log.read_text()
 
-    def upgrade(self):
+    def stop(self):
         self._up.terminate()
         assert self._up.wait() == 0
+
+    def upgrade(self):
+        self.stop()
         self.cli.program = Cli.program
         self.start()
 
@@ -106,10 +109,18 @@ def test_a_rolling_upgrade(released, on_kafka, tmp_path):
             assert best(old, "brolly", "clicks") == []
             assert "restarting" not in first.said() + second.said()
 
+            # The new host's trainer takes over, and the old server meets its checkpoints.
+            second.stop()
+            second.start("serve")
+            new.add_events([Event("green lamp", ["la2"])])
+            wait_for(lambda: settled(new), "the new trainer")
+            wait_for(lambda: "has format 2" in second.said(), "the old server's warning")
+            assert best(old, "red shoes", "solar") == best(old, "red shoes") == ["sh0"]
+
             second.upgrade()
             old.add_events([Event("blue tent", ["te1"])])
             for client in (new, old):
-                wait_for(lambda c=client: settled(c) and c.status().events == 130, "both hosts")
+                wait_for(lambda c=client: settled(c) and c.status().events == 131, "both hosts")
         assert {tuple(each) for each in answers} == {("sh0",)}
 
         wait_for(lambda: top(old.search("urn", strict=True)) == ["k"], "what it had passed over")
