@@ -27,16 +27,12 @@ def step(db: Database, txn: Transaction, records: int) -> None:
     for offset, key, removal in rows:
         if key and len(key) <= _LONGEST_KEY:
             offsets = txn.get(key, b"", kept)
-            first, last = offsets[:-8], offsets[-8:]
-            if removal:
-                gone, first = (first, last), b""
-            elif first or (last and _key_and_removal(txn.get(last, b"", log))[1]):
-                gone = b"", last
-            else:
-                gone, first = (b"", b""), last
-            for each in filter(None, gone):
+            earlier = [offsets[at : at + 8] for at in range(0, len(offsets), 8)]
+            is_listed = bool(earlier) and not _key_and_removal(txn.get(earlier[0], b"", log))[1]
+            staying = 1 if is_listed and not removal else 0  # The record that added it.
+            for each in earlier[staying:]:
                 txn.delete(each, db=log)
-            txn.put(key, first + offset, db=kept)
+            txn.put(key, b"".join(earlier[:staying]) + offset, db=kept)
     db.put(txn, _REACHED, int.from_bytes(rows[-1][0]) + 1)
 
 

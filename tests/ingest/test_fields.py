@@ -10,6 +10,7 @@ from solar_stream import Field, InputError, NotFoundError, Product, Range, Store
 from solar_stream.index.postings import Postings
 from solar_stream.log import codec
 from solar_stream.schema import Schema
+from tests.support.caps import capped
 from tests.support.shop import SMALL, opened, top
 
 SHOE = {
@@ -160,10 +161,11 @@ def test_rival_updates_to_one_product_all_survive(shop):
 @pytest.mark.slow
 def test_fifty_thousand_fields_cost_a_search_and_a_write_nothing(store, monkeypatch):
     names = [f"attribute {n}" for n in range(limits.SCHEMA_FIELDS)]
-    store.add_products(
-        Product(str(n), "Cable", dict.fromkeys(names[n : n + 10], "copper"))
-        for n in range(0, len(names), 10)
-    )
+    with capped(mib=400, cpu_seconds=30):
+        store.add_products(
+            Product(str(n), "Cable", dict.fromkeys(names[n : n + 10], "copper"))
+            for n in range(0, len(names), 10)
+        )
     with pytest.raises(InputError, match="one too many; a store's limit is 50,000"):
         store.add_products([Product("more", fields={"last": 1})])
 
@@ -174,4 +176,5 @@ def test_fifty_thousand_fields_cost_a_search_and_a_write_nothing(store, monkeypa
     assert [hit.id for hit in work()] == ["49990"]
     resolved = []
     monkeypatch.setattr(Schema, "_resolve", lambda _, name: resolved.append(name))
-    assert (len(work()), resolved) == (1, [])
+    with capped(mib=20, cpu_seconds=10):  # To read the schema each time would take a minute.
+        assert ({len(work()) for _ in range(300)}, resolved) == ({1}, [])

@@ -7,6 +7,7 @@ import pytest
 
 from solar_stream import Product, Store
 from solar_stream.log import codec, embedded
+from tests.support.caps import capped
 from tests.support.processes import meanwhile
 from tests.support.shop import opened
 
@@ -23,7 +24,9 @@ def test_prices_that_change_all_day_do_not_grow_it(store, path):
             store.add_products({"id": n, "title": "Tea " * 20, "price": price} for n in range(500))
         return (path / "log/data.mdb").stat().st_size
 
-    assert reprice(range(20)) * 1.2 >= reprice(range(20, 80))
+    size = reprice(range(20))
+    with capped(mib=50, cpu_seconds=30):
+        assert reprice(range(20, 80)) <= 1.2 * size
     assert len(logged(path)) <= 3 * 500 + 1_000
     assert store.verify() == []
 
