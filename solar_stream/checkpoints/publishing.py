@@ -38,9 +38,14 @@ class Publisher:
             self._storage.signal_change()
 
     def publish(
-        self, cursor: Cursor, info: Mapping[str, Any], contents: Mapping[str, Content]
-    ) -> None:
-        """Write the blobs, commit them as the next generation, and prune old generations.
+        self,
+        cursor: Cursor,
+        info: Mapping[str, Any],
+        contents: Mapping[str, Content],
+        kept: Mapping[str, Mapping[str, str]] | None = None,
+    ) -> Checkpoint:
+        """Write the blobs, commit them as the next generation, and prune old generations. It also
+        has the blobs that are `kept` from the last.
 
         Raises ConflictError if another writer has published in the meantime. After any other error
         it may be called again.
@@ -64,9 +69,10 @@ class Publisher:
             raise
         # 3. Creating the manifest is the commit. If that fails it may still have happened, so the
         # blobs are left for the next pruning.
-        manifest = {"written": time.time(), "writer": self._writer, "cursor": cursor.to_json()}
-        manifest |= {"info": info, "blobs": stored}
-        document = documents.dumps(FORMAT, self._series.owner | manifest)
+        manifest: dict[str, Any] = {"written": time.time(), "writer": self._writer, "info": info}
+        manifest["blobs"] = {**(kept or {}), **stored}
+        position = {"cursor": cursor.to_json()}
+        document = documents.dumps(FORMAT, self._series.owner | manifest | position)
         try:
             self._storage.create(self._series.path(documents.name_of(generation)), document)
         except (FileExistsError, FileNotFoundError):  # The winner may have pruned our draft.
@@ -79,6 +85,17 @@ class Publisher:
             self._prune()
         finally:
             self._storage.signal_change()
+        return Checkpoint(self._series, generation, cursor=cursor, **manifest)
+
+    def is_intact(self, checkpoint: Checkpoint, *, thorough: bool) -> bool:
+        """Whether a checkpoint's files are still there and, if `thorough`, undamaged. Those in a
+        shared storage are not downloaded for that."""
+        if not checkpoint.files <= {*self._storage.names(self._series.folder)}:
+            return False
+        try:
+            return bool(checkpoint.checked() if thorough and not self._storage.cache else True)
+        except (StoreError, FileNotFoundError):
+            return False
 
     def _store(self, file: str, content: Content) -> dict[str, str]:
         with self._storage.staged(self._series.path(file)) as path:
@@ -110,7 +127,7 @@ class Publisher:
     def _prune(self) -> None:
         kept = retained(self._series.usable(fresh=True), self._recent, self._days)
         needed = {documents.name_of(each.generation) for each in kept}
-        needed |= {blob["file"] for each in kept for blob in each.blobs.values()}
+        needed = needed.union(*(each.files for each in kept))
         # safetensors writes through a temporary file, named .tmpXXXXXX.
         names = [
             name
@@ -127,10 +144,13 @@ def retained(newest_first: Sequence[Checkpoint], recent: int, days: int) -> list
     """Choose the checkpoints to keep.
 
     They are the newest few, to fall back on, and the first of each of the last `days` days that
-    have any, to roll back to.
+    have any, to roll back to. If each of those shares a file with the newest, one more is kept
+    that does not.
     """
     first_of_day = {each.written // 86_400: each for each in newest_first}
-    return [*newest_first[:recent], *list(first_of_day.values())[:days]]
+    kept = [*newest_first[:recent], *list(first_of_day.values())[:days]]
+    apart = [each for each in newest_first if each.files.isdisjoint(newest_first[0].files)]
+    return kept if any(each in kept for each in apart) else kept + apart[:1]
 
 
 def copy(checkpoint: Checkpoint, target: Storage) -> None:

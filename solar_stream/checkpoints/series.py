@@ -4,6 +4,7 @@ import logging
 import mmap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from solar_stream.checkpoints import blobs, documents
@@ -33,6 +34,10 @@ class Checkpoint:
     info: Mapping[str, Any]
     blobs: Mapping[str, Mapping[str, str]]
 
+    @cached_property
+    def files(self) -> frozenset[str]:
+        return frozenset(blob["file"] for blob in self.blobs.values())
+
     def content(self, blob: str) -> mmap.mmap | bytes:
         """Map a blob into memory, and check its checksum.
 
@@ -40,7 +45,7 @@ class Checkpoint:
         """
         storage, name = self.series.storage, self.series.path(self.blobs[blob]["file"])
         for afresh in (False, True) if storage.cache else (False,):  # Our copy may be bad.
-            with storage.open(name, afresh=afresh) as file:
+            with storage.open(name, afresh=afresh, beside=self.files) as file:
                 content = blobs.mapped(file)
             if blobs.checksum(content) == self.blobs[blob]["xxh3_128"]:
                 return content

@@ -3,7 +3,7 @@
 import os
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -86,10 +86,10 @@ class Storage(ABC):
     @abstractmethod
     def upload(self, path: Path, name: str) -> None: ...
 
-    def open(self, name: str, *, afresh: bool = False) -> BinaryIO:
+    def open(self, name: str, *, afresh: bool = False, beside: Container[str] = ()) -> BinaryIO:
         """Open a blob as a local file, downloading it if it is not cached or `afresh` is set.
 
-        A download also drops the cached files of earlier generations.
+        A download also drops the cached files of earlier generations, except those `beside` it.
         """
         assert self.cache is not None
         path = self.cache / name
@@ -103,7 +103,7 @@ class Storage(ABC):
                     self.download(name, path.with_name("draft"))
                     path.with_name("draft").replace(path)
                 for other in path.parent.glob("*-*"):
-                    if other.name < path.name.partition("-")[0]:
+                    if other.name < path.name.partition("-")[0] and other.name not in beside:
                         other.unlink()
                 return path.open("rb")
 
@@ -161,9 +161,9 @@ class Folder(Storage):
         with self._durably(name) as target:
             shutil.copyfile(path, target)
 
-    def open(self, name: str, *, afresh: bool = False) -> BinaryIO:
+    def open(self, name: str, *, afresh: bool = False, beside: Container[str] = ()) -> BinaryIO:
         if self.cache:
-            return super().open(name, afresh=afresh)
+            return super().open(name, afresh=afresh, beside=beside)
         with disk_errors(self.root / name):
             return (self.root / name).open("rb")
 

@@ -33,6 +33,8 @@ class Net(NamedTuple):
     """An `INPUT` record for each hashed input row: its Bloom filter, its place in `embedding` and
     its scale. They lie together so that one memory load fetches all three."""
     embedding: NDArray[np.int8]
+    relearnt: NDArray[np.int8]
+    """The rows that deltas have changed or added. Their places follow those of `embedding`."""
     hidden_bias: Floats
     output: NDArray[np.int8]
     output_scale: Floats
@@ -126,12 +128,13 @@ def _locate(
             prefetch(np.int64(table.ctypes.data) + table.itemsize * places[index, i])
     equal = np.float32(1 / np.sqrt(len(features)))
     for index in range(len(nets)):
-        table, embedding = nets[index].inputs, nets[index].embedding
+        net = nets[index]
+        table = net.inputs
         for i in range(len(features)):
             row, value = table[places[index, i]], weights[i] if len(weights) else equal
             known = not hashing.signature(mixed[index, i]) & ~row.signatures
             places[index, i], factors[index, i] = row.place, value * row.scale * known
-            _fetch_row(np.int64(embedding.ctypes.data), row.place, embedding.shape[1])
+            _fetch_row(np.int64(net.embedding.ctypes.data), row.place, len(net.hidden_bias))
     return places, factors
 
 
@@ -146,8 +149,10 @@ def _embed(net: Net, places: NDArray[np.uint32], factors: Floats, sums: Floats) 
         place, factor = places[i], factors[i]
         if factor:
             known = True
+            shared = len(embedding)
+            row = embedding[place] if place < shared else net.relearnt[place - shared]
             for unit in range(len(sums)):
-                sums[unit] += factor * np.float32(embedding[place, unit])
+                sums[unit] += factor * np.float32(row[unit])
     return known
 
 

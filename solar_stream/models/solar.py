@@ -1,11 +1,15 @@
 """The part of a chunk's checkpoint that Search reads: its network, with int8 weights."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.checkpoints.blobs import Arrays
+from solar_stream.checkpoints import deltas
+from solar_stream.checkpoints.blobs import Arrays, read_only
+from solar_stream.checkpoints.series import Checkpoint
+from solar_stream.config import Config
 from solar_stream.kernels.nets import INPUT, Net, fill_inputs
 
 
@@ -39,8 +43,81 @@ class Snapshot(NamedTuple):
         """Arrange the weights as the kernels read them."""
         table = np.zeros(inputs, INPUT)
         fill_inputs(self.rows, self.signatures, self.embedding_scale, table)
+        first = self.embedding, self.embedding[:0], self.hidden_bias
         output = self.output, self.output_scale, self.output_bias
-        return Net(chunk, np.uint64(seed), table, self.embedding, self.hidden_bias, *output)
+        return Net(chunk, np.uint64(seed), table, *first, *output)
+
+
+class Delta(NamedTuple):
+    """Some rows of a snapshot, which replace those of an earlier one."""
+
+    places: NDArray[np.intp]
+    """Where in the whole embedding each of its rows belongs."""
+    buckets: NDArray[np.intp]
+    changed: Snapshot
+
+    def to_arrays(self) -> Arrays:
+        numbers = {"places": self.places, "buckets": self.buckets}
+        return {
+            name: rows.astype(np.int32) for name, rows in numbers.items()
+        } | self.changed._asdict()
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Delta":
+        places, buckets = (arrays[name].astype(np.intp) for name in ("places", "buckets"))
+        return cls(places, buckets, Snapshot._make(arrays[name] for name in Snapshot._fields))
+
+
+def _changed(net: Net, changes: Sequence[Delta]) -> Net:
+    """Return a net with these changes. The given one stays as it is for the searches that hold it,
+    and the two share the embedding of the full checkpoint."""
+    if not changes:
+        return net
+    table, shared = net.inputs.copy(), len(net.embedding)
+    rows = np.unique(np.concatenate([each.changed.rows for each in changes]))
+    moving = rows[(table["place"][rows] < shared) | (table["signatures"][rows] == 0)]
+    table["place"][moving] = shared + len(net.relearnt) + np.arange(len(moving))
+    relearnt = np.pad(net.relearnt, ((0, len(moving)), (0, 0)))
+    output, scales, biases = net.output.copy(), net.output_scale.copy(), net.output_bias.copy()
+    for _, buckets, new in changes:
+        table["signatures"][new.rows], table["scale"][new.rows] = (
+            new.signatures,
+            new.embedding_scale,
+        )
+        relearnt[table["place"][new.rows] - shared] = new.embedding
+        output[buckets], scales[buckets] = new.output, new.output_scale
+        biases[buckets] = new.output_bias
+    own: tuple[NDArray[Any], ...]
+    own = relearnt, changes[-1].changed.hidden_bias.copy(), output, scales, biases
+    return Net(net.chunk, net.seed, table, net.embedding, *map(read_only, own))
+
+
+class Chunk(NamedTuple):
+    """A chunk's checkpoint, loaded for searches."""
+
+    checkpoint: Checkpoint
+    full: Net
+    """As of the full checkpoint that its deltas follow."""
+    net: Net
+
+
+def load_chunk(checkpoint: Checkpoint, chunk: int, config: Config, before: Chunk | None) -> Chunk:
+    """Load a checkpoint, reading only what it does not share with the one `before`."""
+    applied: frozenset[str] = frozenset()
+    if before and before.checkpoint.blobs["snapshot"] == checkpoint.blobs["snapshot"]:
+        last, full, net = before
+        # Another writer may have gone back to an earlier generation, and on from there.
+        if last.writer == checkpoint.writer and last.generation < checkpoint.generation:
+            applied = last.files
+        else:
+            net = full
+    else:
+        snapshot = Snapshot(**checkpoint.arrays("snapshot"))
+        full = net = snapshot.to_net(chunk, config.seeds[chunk], config.model.inputs)
+    names = map(deltas.name_of, deltas.numbers_in(checkpoint))
+    unread = [name for name in names if checkpoint.blobs[name]["file"] not in applied]
+    changes = [Delta.from_arrays(checkpoint.arrays(name)) for name in unread]
+    return Chunk(checkpoint, full, _changed(net, changes))
 
 
 def quantise(weights: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:

@@ -11,13 +11,12 @@ from solar_stream.checkpoints.blobs import Blobs
 from solar_stream.checkpoints.series import Checkpoint, Series
 from solar_stream.errors import SolarStreamError, StoreError, UnavailableError
 from solar_stream.kernels import labels
-from solar_stream.kernels.nets import Net, typed_list
+from solar_stream.kernels.nets import typed_list
 from solar_stream.kernels.ranker import Weights
-from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Position, furthest
 from solar_stream.models.build import Build
 from solar_stream.models.published import Models
-from solar_stream.models.solar import Snapshot
+from solar_stream.models.solar import Chunk, load_chunk
 from solar_stream.node import ModelCheckpoints, Node
 from solar_stream.search import ranker
 from solar_stream.search.features import built as built_features
@@ -87,10 +86,10 @@ class ModelLoader:
             self._loaded = _Loaded(node, model)
         loaded = self._loaded
         loaded.refresh()
-        cursors = {chunk: cursor for chunk, (cursor, _) in loaded.nets.items()}
+        cursors = {number: chunk.checkpoint.cursor for number, chunk in loaded.chunks.items()}
         used = sorted(cursors.keys() - node.left_out(model, cursors))
         if used != loaded.used:
-            nets = typed_list([loaded.nets[chunk][1] for chunk in used]) if used else None
+            nets = typed_list([loaded.chunks[chunk].net for chunk in used]) if used else None
             seen = [*(cursor.position for cursor in cursors.values()), *loaded.built_to.values()]
             position, built = furthest(seen), dict(loaded.built)
             model_id, language = model.config.model_id, model.config.language
@@ -108,7 +107,7 @@ class _Loaded:
         self._node, self.model = node, model
         self.built: dict[str, Build | None] = dict.fromkeys(model.builds)
         self.built_to: dict[str, Position] = {}
-        self.nets: dict[int, tuple[Cursor, Net]] = {}
+        self.chunks: dict[int, Chunk] = {}
         self.weights: Mapping[tuple[str, ...], Weights] = {}
         self.used: list[int] | None = None
         """The chunks that are being served, or None if something was loaded after they were
@@ -160,6 +159,4 @@ class _Loaded:
 
     def _load_chunk(self, chunk: int, checkpoint: Checkpoint) -> None:
         config = self.model.config
-        snapshot = Snapshot(**checkpoint.arrays("snapshot"))
-        net = snapshot.to_net(chunk, config.seeds[chunk], config.model.inputs)
-        self.nets[chunk] = checkpoint.cursor, net
+        self.chunks[chunk] = load_chunk(checkpoint, chunk, config, self.chunks.get(chunk))

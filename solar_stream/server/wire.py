@@ -57,7 +57,7 @@ def _nesting(outermost: Descriptor) -> NDArray[np.int64]:
     """Return which kind of message each field of each kind holds, as `count_items` takes it."""
     kinds = [outermost]
     for kind in kinds:
-        kinds += {field.message_type for field in kind.fields} - {None, *kinds}
+        kinds += {each.message_type for each in kind.fields if each.message_type} - {*kinds}
     last = max((field.number for kind in kinds for field in kind.fields), default=0)
     nested = np.full((len(kinds), last + 1), -1)
     for row, kind in zip(nested, kinds, strict=True):

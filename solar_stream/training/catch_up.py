@@ -114,7 +114,8 @@ def _run(node: Node, trainer: Trainer, goal: Goal, stage: str, progress: Progres
         trainer.step(wait=0.5, goal=goal)
         left = stall.watch(trainer.work_left(goal))
         progress(stage, max(0, total - left), total)
-        if time.monotonic() - saved >= _CHECKPOINT_SECONDS and trainer.checkpoint():
+        if time.monotonic() - saved >= _CHECKPOINT_SECONDS and trainer.checkpoint_due:
+            trainer.checkpoint(everything=True)
             saved = time.monotonic()
     trainer.checkpoint(everything=True)
 

@@ -112,8 +112,11 @@ def test_foreign_checkpoints_are_refused_and_undone_ones_passed_over(on_host):
 
 def test_the_first_checkpoint_of_each_recent_day_is_kept():
     days = [9.4, 9.3, 9.2, 9.1, 6.9, 6.5, 5.0]
-    checkpoints = [SimpleNamespace(written=day * 86_400, day=day) for day in days]
+    checkpoints = [SimpleNamespace(written=day * 86_400, day=day, files={day}) for day in days]
     assert [each.day for each in retained(checkpoints, 2, 2)] == [9.4, 9.3, 9.1, 6.5]
+    for each in checkpoints[:6]:
+        each.files.add("a full one")
+    assert [each.day for each in retained(checkpoints, 2, 2)] == [9.4, 9.3, 9.1, 6.5, 5.0]
 
 
 @pytest.mark.parametrize(

@@ -118,3 +118,11 @@ def counted(path, queries):
         for id_, counts in (tally.counts if tally else {}).items()
         if counts[VOTES]
     }
+
+
+def state_of(learner):
+    """A copy of all that a chunk's trainer has learnt."""
+    found = learner._rows.to_arrays() | learner._network.to_arrays(learner._rows.used)
+    for part, own in learner._saver._parts.items():
+        found |= {f"{part} {name}": array for name, array in own.to_arrays().items()}
+    return {name: array.copy() for name, array in found.items()}

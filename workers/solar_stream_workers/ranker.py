@@ -41,7 +41,7 @@ def _work(node: Node, stop: threading.Event, waits: bool) -> None:
                 if node.refresh() is not model.cluster:
                     return True
                 if follower.checkpoint():
-                    examples = len(follower.learner.examples)
+                    examples = len(follower.learner.window.examples)
                     facts = {"facts": {"examples": examples}}
                     _logger.info("Checkpointed the ranker with %d examples", examples, extra=facts)
                 if not follower.step():

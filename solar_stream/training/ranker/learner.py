@@ -1,12 +1,11 @@
-"""The ranker's window of examples: how a lesson becomes one, and how the window is stored."""
+"""Turns lessons into the ranker's examples, and publishes the weights that they support."""
 
-from collections import deque
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.checkpoints.publishing import Content, Publisher
+from solar_stream.checkpoints.publishing import Publisher
 from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.errors import SolarStreamError
 from solar_stream.kernels.arrays import NO_DOCS, DocIds
@@ -14,7 +13,6 @@ from solar_stream.kernels.ranker import Weights
 from solar_stream.kernels.selection import distinct
 from solar_stream.log.cursor import Cursor
 from solar_stream.models.published import Models
-from solar_stream.models.ranker import rearranged
 from solar_stream.node import Node
 from solar_stream.search import features, ranker
 from solar_stream.search.context import Contexts
@@ -28,6 +26,7 @@ from solar_stream.search.request import Request
 from solar_stream.training.answers import Lesson
 from solar_stream.training.ranker import fit, selection
 from solar_stream.training.ranker.fit import Example
+from solar_stream.training.ranker.window import Window
 
 _MADE_NEW = 0.4
 _CHECKING = 5  # One query in this many is never fitted to, and only checks the weights.
@@ -45,13 +44,14 @@ class RankerLearner:
 
     def __init__(self, node: Node) -> None:
         self.model, self._contexts, self._clicks = node.model, Contexts(node), node.clicks
-        self.examples: deque[Example] = deque(maxlen=node.config.ranker.examples)
+        self.window = Window(node.config.ranker.examples)
         self.cursor = Cursor()
         """How far it has read. It has taken no example at or after this position."""
         self.unsaved = 0
         self._fresh = 0
         """How many examples have come since a network was last chosen."""
         self._present: Mapping[tuple[str, ...], Weights] = {}
+        self._last: Checkpoint | None = None
         self._publisher = Publisher(self.model.ranker, self.model.config)
         self.model.ranker.newest(self._restore)
         self.cursor = self.cursor.skipping(self.model.cluster.rolled_back)
@@ -59,7 +59,7 @@ class RankerLearner:
     def observe(self, models: Models, lesson: Lesson) -> None:
         """Add one example from a query that the models have not learnt."""
         if example := self._example(models, lesson):
-            self.examples.append(example)
+            self.window.add(example)
             self.unsaved += 1
 
     def _example(self, models: Models, lesson: Lesson) -> Example | None:
@@ -97,15 +97,7 @@ class RankerLearner:
 
     def publish(self) -> None:
         """Choose the weights that the window supports, and publish both as one checkpoint."""
-        examples = fit.widened(self.examples)
-        window = {
-            "rows": np.concatenate([example.rows for example in examples]),
-            "answers": np.concatenate([example.answers for example in examples]),
-            "exposure": np.concatenate([example.exposure for example in examples]),
-            "made_new": np.concatenate([example.made_new for example in examples]).view(np.uint8),
-            "sizes": np.array([len(example.rows) for example in examples]),
-            "checks": np.array([example.checks for example in examples], np.uint8),
-        }
+        examples = fit.widened(self.window.examples)
         fresh = self._fresh + self.unsaved
         chosen, check = selection.choose_each(examples, self._present, fresh)
         old = {id(weights.hidden) for weights in self._present.values()}
@@ -113,22 +105,17 @@ class RankerLearner:
             fresh = 0
         if not all(np.isfinite(array).all() for weights in chosen.values() for array in weights):
             raise SolarStreamError("the ranker has diverged, so it was not published.")
-        contents: dict[str, Content] = {"window": window}
+        intact = self._last and self._publisher.is_intact(self._last, thorough=True)
+        contents, kept = self.window.pages(self._last if intact else None)
         contents |= {ranker.CHOICES[choice]: each.to_arrays() for choice, each in chosen.items()}
         info = {"features": FEATURES, "examples": len(examples), "check": check._asdict()}
         self.cursor = self.cursor.taught_from(self._clicks.position())
-        self._publisher.publish(self.cursor, info | {"fresh": fresh}, contents)
+        info |= {"fresh": fresh, "count": self.window.count}
+        self._last = self._publisher.publish(self.cursor, info, contents, kept)
         self._present, self.unsaved, self._fresh = chosen, 0, fresh
 
     def _restore(self, checkpoint: Checkpoint) -> None:
-        window, self._present = checkpoint.arrays("window"), ranker.load(checkpoint)
+        present = ranker.load(checkpoint)
+        self.window.restore(checkpoint)
+        self._present, self._last = present, checkpoint
         self.cursor, self._fresh = checkpoint.cursor, checkpoint.info.get("fresh", 0)
-        stored = checkpoint.info["features"][: window["rows"].shape[1]]
-        rows, cuts = rearranged(window["rows"], stored, FEATURES), np.cumsum(window["sizes"])[:-1]
-        # Format 1 was fitted to all of its examples, so none of those can check it.
-        answers = window["answers" if "answers" in window else "clicked"].astype(np.float16)
-        checks = window.get("checks", np.zeros(len(cuts) + 1)).astype(np.bool_).tolist()
-        exposure = window.get("exposure", np.ones_like(answers))
-        made_new = window.get("made_new", np.zeros(len(answers))).astype(np.bool_)
-        parts = (np.split(each, cuts) for each in (rows, answers, exposure, made_new))
-        self.examples.extend(map(Example, *parts, checks))

@@ -52,7 +52,8 @@ class Rows:
     def __init__(self, inputs: int, seed: int) -> None:
         self._seed = np.uint64(seed)
         self._inputs = np.zeros(inputs, _INPUT)
-        self._rows = np.zeros(inputs, np.int32)
+        self.hashed = np.zeros(inputs, np.int32)
+        """The input row at each place."""
         self.used = 0
 
     def assemble(
@@ -65,18 +66,21 @@ class Rows:
         drawn = rng.choice(buckets, min(negatives, buckets), replace=False, shuffle=False)
         features, values, starts, *targets = _unpack(words, floats, len(examples), buckets, drawn)
         self.used, places, *by_row = _place(
-            features, values, starts, self._seed, self._inputs, self._rows, self.used
+            features, values, starts, self._seed, self._inputs, self.hashed, self.used
         )
         return Batch._make([places, values, starts, *by_row, *targets])
 
-    def to_arrays(self) -> Arrays:
-        rows = self._rows[: self.used]
-        return {"rows": rows, "signatures": self._inputs["signatures"][rows]}
+    def signatures(self, places: NDArray[np.intp] | slice) -> NDArray[np.uint64]:
+        return self._inputs["signatures"][self.hashed[places]]
 
-    def restore(self, arrays: Arrays) -> None:
-        rows, self.used = arrays["rows"], len(arrays["rows"])
-        self._rows[: self.used] = rows
-        self._inputs["place"][rows] = np.arange(1, self.used + 1)
+    def to_arrays(self) -> Arrays:
+        return {"rows": self.hashed[: self.used], "signatures": self.signatures(slice(self.used))}
+
+    def restore(self, places: NDArray[np.intp], arrays: Arrays) -> None:
+        """Put the rows and signatures of `to_arrays`, or some of them, at these places."""
+        rows = self.hashed[places] = arrays["rows"]
+        self.used = max(self.used, int(places.max(initial=-1)) + 1)
+        self._inputs["place"][rows] = places + 1
         self._inputs["signatures"][rows] = arrays["signatures"]
 
 

@@ -9,19 +9,17 @@ import numpy as np
 import torch
 
 from solar_stream.analysis.vectors import vectorise
-from solar_stream.checkpoints.publishing import Content, Publisher
 from solar_stream.checkpoints.series import Checkpoint, Series
 from solar_stream.config import Config
-from solar_stream.errors import SolarStreamError
 from solar_stream.log.cursor import Accepted, Cursor
 from solar_stream.log.interface import Position, lag, position_from_json
-from solar_stream.models.solar import Snapshot
 from solar_stream.training.answers import Lesson
 from solar_stream.training.ranker import holdout
 from solar_stream.training.solar.batch import Rows
 from solar_stream.training.solar.examples import Example, PackedQuery, pack_query
 from solar_stream.training.solar.network import Network
 from solar_stream.training.solar.replay import ReplayBuffer
+from solar_stream.training.solar.saving import Part, Saver
 from solar_stream.training.solar.titles import Title, Titles
 from solar_stream.util import hashing
 
@@ -58,12 +56,14 @@ class Learner:
         """How many examples it has yet to draw from the replay buffer and train on."""
         self._rounds = 0
         self._right = self._tested = 0.0
-        self._publisher = Publisher(series, config)
+        parts: dict[str, Part] = {"replay": self._replay}
+        parts |= {"titles": self._titles} if self._titles else {}
+        self._saver = Saver(series, config, self._network, self._rows, parts)
         restored = series.newest(self._restore)
         self.cursor = self.cursor.skipping(series.cluster.rolled_back)
         self._saved_events = self.cursor.events
         # After a rollback or damage, what it has gone back to becomes a new generation.
-        gone_back = restored not in (None, self._publisher.generation)
+        gone_back = restored not in (None, self._saver.publisher.generation)
         self._unsaved_since = time.monotonic() if gone_back else None
 
     @property
@@ -156,6 +156,7 @@ class Learner:
             self._right = self._right * _TEST_MEMORY + (guess in buckets)
             self._tested = self._tested * _TEST_MEMORY + 1
         self._network.step(batch)
+        self._saver.touch(batch)
 
     def _next_round(self) -> np.random.Generator:
         """Start a round of work, and return its random generator. That is seeded from a counter, so
@@ -165,9 +166,8 @@ class Learner:
             self._unsaved_since = time.monotonic()
         return np.random.default_rng([self._seed, self._rounds])
 
-    @property
-    def unsaved(self) -> bool:
-        return self._unsaved_since is not None
+    def has_unsaved(self, *, exact: bool) -> bool:
+        return self._unsaved_since is not None or (exact and not self._saver.is_exact)
 
     @property
     def checkpoint_due(self) -> bool:
@@ -177,23 +177,8 @@ class Learner:
             or self.cursor.events - self._saved_events >= self._settings.checkpoint_events
         )
 
-    def checkpoint(self) -> None:
+    def checkpoint(self, *, exact: bool) -> None:
         """Publish the weights, optimiser, replay buffer and log position as one generation."""
-        network, rows = self._network.to_arrays(self._rows.used), self._rows.to_arrays()
-        if not all(np.isfinite(array.sum()) for array in network.values()):
-            raise SolarStreamError(
-                f"{self.series.name} has diverged, so it was not published. "
-                "Lower the learning rates in config.json and start it again."
-            )
-        contents: dict[str, Content] = {
-            "snapshot": Snapshot.of(rows, network)._asdict(),
-            "network": network,
-            "replay": self._replay.to_arrays(),
-        }
-        if self.withheld:
-            contents["withheld"] = holdout.to_arrays(self.withheld)
-        if self._titles:
-            contents["titles"] = self._titles.to_arrays()
         info = {
             "owed": self.replays_pending,
             "rounds": self._rounds,
@@ -202,19 +187,18 @@ class Learner:
             "right": self._right,
             "tested": self._tested,
         }
-        self._publisher.publish(self.cursor, info, contents)
+        own = {"withheld": holdout.to_arrays(self.withheld)} if self.withheld else {}
+        self._saver.save(self.cursor, info, own, exact=exact)
         self._saved_events, self._unsaved_since = self.cursor.events, None
 
     def _restore(self, checkpoint: Checkpoint) -> int:
         # Every checksum is checked before anything changes, so that falling back is clean.
         blobs = {name: checkpoint.arrays(name) for name in checkpoint.blobs}
-        self._rows.restore(blobs["snapshot"])
-        self._network.restore(blobs["network"])
-        self._replay.restore(blobs["replay"])
+        self._saver.restore(checkpoint, blobs)
         if "withheld" in blobs:
             self.withheld = holdout.from_arrays(blobs["withheld"])
         if self._titles and "titles" in blobs:
-            self._titles.restore(blobs["titles"], position_from_json(checkpoint.info["titles"]))
+            self._titles.position = position_from_json(checkpoint.info["titles"])
         self.cursor = checkpoint.cursor
         self.replays_pending, self._rounds = checkpoint.info["owed"], checkpoint.info["rounds"]
         self._right, self._tested = checkpoint.info["right"], checkpoint.info["tested"]

@@ -4,6 +4,8 @@ The gradients are written out, because autograd would build a row for every feat
 example, where this touches each distinct row once. A test compares them with autograd's.
 """
 
+from collections.abc import Container, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from solar_stream.checkpoints.blobs import Arrays
+from solar_stream.checkpoints.deltas import Rows
 from solar_stream.config import ModelSettings, TrainingSettings
 from solar_stream.kernels.nets import HIDDEN_FLOOR
 from solar_stream.training.layer import Layer, SparseProduct
@@ -119,6 +122,29 @@ class Network:
             arrays[name] = layer.weights[:used].cpu().numpy()
             arrays[f"{name}_squares"] = layer.squares[:used].cpu().numpy()
         return arrays
+
+    def rows_to_arrays(
+        self, places: Rows, buckets: Rows, without: Container[str] = ()
+    ) -> dict[str, NDArray[Any]]:
+        """Like `to_arrays`, for some of the rows, and `without` the weights of some layers."""
+        arrays = {"steps": np.array([self._steps])}
+        for name, layer, rows in self._rows_of(places, buckets):
+            if name not in without:
+                arrays[name] = layer.weights.index_select(0, rows).cpu().numpy()
+            arrays[f"{name}_squares"] = layer.squares.index_select(0, rows).cpu().numpy()
+        return arrays
+
+    def patch(self, places: Rows, buckets: Rows, arrays: Arrays) -> None:
+        """Apply what `rows_to_arrays` returned."""
+        self._steps, on_device = int(arrays["steps"][0]), partial(torch.tensor, device=self._device)
+        for name, layer, rows in self._rows_of(places, buckets):
+            layer.weights[rows] = on_device(arrays[name])
+            layer.squares[rows] = on_device(arrays[f"{name}_squares"])
+
+    def _rows_of(self, places: Rows, buckets: Rows) -> Iterator[tuple[str, Layer, Tensor]]:
+        inputs, outputs = (torch.tensor(each, device=self._device) for each in (places, buckets))
+        rows = {"embedding": inputs, "hidden_bias": self._units}
+        return ((name, layer, rows.get(name, outputs)) for name, layer in self.layers.items())
 
     def restore(self, arrays: Arrays) -> None:
         self._steps = int(arrays["steps"][0])

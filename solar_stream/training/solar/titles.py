@@ -1,6 +1,6 @@
 """Titles as training examples, so that a chunk knows a product before its first click."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 from solar_stream.analysis.analyzer import Analyzer
 from solar_stream.analysis.vectors import Vector, vectorise
 from solar_stream.checkpoints.blobs import Arrays
+from solar_stream.checkpoints.deltas import Rows
 from solar_stream.config import Config
 from solar_stream.errors import InputError
 from solar_stream.log import codec
@@ -47,6 +48,8 @@ class Titles:
         # Prices change all day, and each change brings the title again. A fingerprint in a slot
         # chosen by the id says that it was learnt. A collision only has it learnt once more.
         self._learnt = np.zeros(4 * config.products, np.uint16)
+        self._relearnt: list[int] = []
+        self.sizes = self.buffer.sizes | {"fingerprinted": len(self._learnt)}
 
     def fresh(self, titles: Sequence[Title]) -> list[Title]:
         """Return the titles that are new or changed, and record them as learnt."""
@@ -57,12 +60,30 @@ class Titles:
             unread = title.offset >= self.position.get(title.partition, 0)
             if unread and self._learnt[slot] != fingerprint:
                 self._learnt[slot] = fingerprint
+                self._relearnt.append(slot)
                 found.append(title)
         return found
 
     def to_arrays(self) -> Arrays:
         return {**self.buffer.to_arrays(), "learnt": self._learnt}
 
-    def restore(self, arrays: Arrays, position: Position) -> None:
+    def restore(self, arrays: Arrays) -> None:
         self.buffer.restore(arrays)
-        self._learnt, self.position = arrays["learnt"].copy(), position
+        self._learnt = arrays["learnt"].copy()
+        self.sizes["fingerprinted"] = len(self._learnt)
+
+    def take_changes(self) -> dict[str, Rows]:
+        slots, self._relearnt = np.array(self._relearnt, np.intp), []
+        return self.buffer.take_changes() | {"fingerprinted": slots}
+
+    def rows_to_arrays(self, rows: Mapping[str, Rows]) -> Arrays:
+        own: Arrays = {
+            "fingerprinted": rows["fingerprinted"],
+            "learnt": self._learnt[rows["fingerprinted"]],
+        }
+        return {**self.buffer.rows_to_arrays(rows), **own}
+
+    def patch(self, arrays: Arrays) -> None:
+        self.buffer.patch(arrays)
+        self._learnt[arrays["fingerprinted"]] = arrays["learnt"]
+        self._relearnt += arrays["fingerprinted"].tolist()

@@ -167,17 +167,21 @@ class Trainer:
                 group.reader.close()
         self._groups = list(merged.values())
 
+    @property
+    def checkpoint_due(self) -> bool:
+        return any(learner.checkpoint_due for learner in self.learners)
+
     def checkpoint(self, *, everything: bool = False) -> list[Learner]:
-        """If any chunk is due, or with `everything`, publish all that have unsaved work. Return
-        those that were published."""
-        if not everything and not any(learner.checkpoint_due for learner in self.learners):
+        """If any chunk is due, publish all that have unsaved work. Return those that were
+        published. `everything` does not wait for that, and saves the weights without loss."""
+        if not (everything or self.checkpoint_due):
             return []
-        unsaved = [learner for learner in self.learners if learner.unsaved]
+        unsaved = [learner for learner in self.learners if learner.has_unsaved(exact=everything)]
         lost: dict[Learner, ConflictError] = {}
 
         def publish(learner: Learner) -> None:
             try:
-                learner.checkpoint()
+                learner.checkpoint(exact=everything)
             except ConflictError as error:
                 lost[learner] = error
 

@@ -139,7 +139,7 @@ def test_train_shows_the_ranker_no_answer(store, path, built_first):
         if built_first:
             Builder(node, node.log.end("events"), "cpu", silent).publish(["tree"], wait=False)
         store.train(device="cpu")
-        check_no_leak(RankerLearner(node).examples, ["solar", "tree margin", "elias margin"])
+        check_no_leak(RankerLearner(node).window.examples, ["solar", "tree margin", "elias margin"])
     # They can learn these by heart, so a leak would have shown.
     for name in ("solar", "tree", "elias"):
         assert store.evaluate(random_clicks(0, 800), at=[1], matchers=[name]).metrics["P@1"] > 0.5
@@ -202,11 +202,29 @@ def test_the_worker_shows_the_ranker_no_answer_and_resumes(store, path):
             trainer.checkpoint(everything=True)  # The trainers get there first.
             while follower.step():
                 pass
-        check_no_leak(follower.learner.examples)
+        check_no_leak(follower.learner.window.examples)
         assert follower.checkpoint(everything=True)
         with closing(RankerFollower(node)) as resumed:
             assert not resumed.step()
-            assert len(resumed.learner.examples) == store.status().ranker_examples > 100
+            assert len(resumed.learner.window.examples) == store.status().ranker_examples > 100
+
+
+def test_a_checkpoint_writes_only_the_new_examples(path):
+    def example(n):
+        ones = np.ones(2, np.float16)
+        return fit.Example(np.full((2, len(FEATURES)), n, np.float16), ones, ones, ones < 0, True)
+
+    with Store.create(path, settings=shop.SMALL | {"ranker.examples": 300}), opened(path) as node:
+        files = frozenset()
+        for start, end, written in [(0, 290, 3), (290, 300, 1), (300, 390, 2), (390, 700, 3)]:
+            learner = RankerLearner(node)
+            for n in range(start, end):
+                learner.window.add(example(n))
+            learner.publish()
+            before, files = files, node.model.ranker.latest().files
+            assert sum("window" in name for name in files - before) == written
+            kept = [each.rows[0, 0] for each in RankerLearner(node).window.examples]
+            assert kept == [*range(end)][-300:]
 
 
 @pytest.mark.parametrize("by_worker", [False, True])

@@ -1,13 +1,14 @@
 from contextlib import closing
 from statistics import fmean
 
+import numpy as np
 import pytest
 
 from solar_stream import ConflictError, Event, SolarStreamError, Store
 from solar_stream.log.interface import Message
 from solar_stream.training.solar.trainer import Trainer
 from tests.support import shop
-from tests.support.shop import opened
+from tests.support.shop import opened, state_of
 
 
 def finish(trainer):
@@ -15,10 +16,6 @@ def finish(trainer):
     while any(learner.replays_pending for learner in trainer.learners):
         trainer.step(wait=0)
     trainer.checkpoint(everything=True)
-
-
-def checksums(series):
-    return {name: blob["xxh3_128"] for name, blob in series.latest().blobs.items()}
 
 
 def test_a_chunk_learns_the_same_alone_and_across_a_restart(tmp_path):
@@ -38,8 +35,9 @@ def test_a_chunk_learns_the_same_alone_and_across_a_restart(tmp_path):
                     trainer.checkpoint(everything=True)
             with closing(Trainer(node, chunks, "cpu")) as trainer:
                 finish(trainer)
-            results.append(checksums(node.model.chunks[2]))
-    assert results[0] == results[1]
+            with closing(Trainer(node, [2], "cpu")) as trainer:
+                results.append(state_of(trainer.learners[0]))
+    np.testing.assert_equal(*results)
 
 
 def test_chunks_at_different_places_each_learn_every_event_once(store, path):
@@ -95,7 +93,7 @@ def test_a_chunk_has_one_trainer(store, path):
 def test_a_diverged_network_is_not_published(trained, path):
     trained.add_events(shop.EVENTS[:1])
     with opened(path) as node, closing(Trainer(node, [0], "cpu")) as trainer:
-        trainer.learners[0]._network.layers["output"].weights[0, 0] = float("nan")
+        trainer.learners[0]._network.layers["hidden_bias"].weights[0, 0] = float("nan")
         with pytest.raises(SolarStreamError, match="diverged"):
             finish(trainer)
     assert trained.status().chunks[0].generation == 1
