@@ -6,10 +6,12 @@ codes. A term's lowest bit names its field.
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 
 import mmh3
+import numpy as np
+from numpy.typing import NDArray
 
 from solar_stream.analysis import codes, text
 from solar_stream.analysis.analyzer import Analyzer, Word
@@ -51,6 +53,11 @@ def _gram(gram: str) -> int:
 def packed(terms: Sequence[int]) -> bytes:
     """Return terms as little-endian uint64."""
     return struct.pack(f"<{len(terms)}Q", *terms)
+
+
+def joined(parts: Iterable[bytes]) -> NDArray[np.uint64]:
+    """Return packed terms as one array. It is writable, like all that kernels take."""
+    return np.frombuffer(bytearray().join(parts), TERM)
 
 
 def _forms(words: Sequence[Word]) -> list[str]:

@@ -24,7 +24,9 @@ class Vector(NamedTuple):
     """Little-endian float32, or empty where all values are equal, as they are for text."""
 
     def arrays(self) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
-        return np.frombuffer(self.features, "<u4"), np.frombuffer(self.values, "<f4")
+        """They are writable, as numba would compile a kernel again for arrays that are not."""
+        features, values = map(bytearray, self)
+        return np.frombuffer(features, "<u4"), np.frombuffer(values, "<f4")
 
 
 def with_repeats(query: Query) -> Vector:

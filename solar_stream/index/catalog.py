@@ -38,7 +38,7 @@ from solar_stream.util.database import Database, Transaction
 from solar_stream.util.progress import Progress, silent
 
 _FORMAT = 2
-RECORDS = "records"
+IDS, RECORDS = "numbers", "records"
 PASSED_OVER = "passed over by format 1"
 _COVERED_AT_ONCE = 16_384
 
@@ -58,11 +58,11 @@ class Catalog(View):
     batch = 8_192  # Each batch rewrites most common terms' postings, so larger is cheaper.
 
     def __init__(self, folder: Path, config: Config) -> None:
-        tables = ["numbers", RECORDS, "keys", "added", "first seen", "rejected", columns.TABLE]
+        tables = [IDS, RECORDS, "keys", "added", "first seen", "rejected", columns.TABLE]
         tables += [*lexicon.TABLES, revisions.TABLE, aliases.TABLE, synonyms.TABLE, rules.TABLE]
         tables += [*versions.TABLES, *vectors.TABLES]
         super().__init__(Database.open(folder, tables, _FORMAT))
-        self._doc_ids, self._records = self.db.tables["numbers"], self.db.tables[RECORDS]
+        self._doc_ids, self._records = self.db.tables[IDS], self.db.tables[RECORDS]
         self.keys = PagedTable(self.db.tables["keys"], np.uint64)
         """The `hashing.key` of each doc id's product id, which is its key in the click counts."""
         self.added = PagedTable(self.db.tables["added"], np.float64)

@@ -1,4 +1,4 @@
-"""Looks up 8-byte keys in an LMDB table from inside a kernel, with no copy and no GIL.
+"""Looks up keys in an LMDB table from inside a kernel, with no copy and no GIL.
 
 A query makes about a thousand lookups, and through Python they would cost more than all the rest.
 So we map LMDB's file a second time and descend its B+tree ourselves. That is safe while a read
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from solar_stream.errors import StoreError
 from solar_stream.kernels.jit import kernel
-from solar_stream.kernels.memory import big_endian, i64, prefetch, u16, u32
+from solar_stream.kernels.memory import big_endian, i64, prefetch, u8, u16, u32
 from solar_stream.util.database import Database, Transaction
 
 BTree: TypeAlias = tuple[int, int, int]
@@ -26,7 +26,7 @@ BTree: TypeAlias = tuple[int, int, int]
 root page, which is -1 if the table is empty."""
 
 _FLAGS, _LOWER, _HEADER = 10, 12, 16  # In a page. The offsets of its nodes follow the header.
-_NODE_FLAGS, _KEY, _VALUE = 4, 8, 16  # In a node, which starts with its value's size.
+_NODE_FLAGS, _KEY_SIZE, _KEY, _VALUE = 4, 6, 8, 16  # In a node, which starts with its value's size.
 _LEAF, _OVERFLOW = 2, 1
 _SIGNATURE = struct.pack("<II", 0xBEEFC0DE, 1)
 
@@ -65,7 +65,7 @@ class MappedFile:
 
 @kernel
 def find(tree: BTree, keys: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Return the address and the size of each key's value. A missing key has the size 0.
+    """Return the address and the size of each 8-byte key's value. A missing key has the size 0.
 
     The searches descend the tree together, so that their cache misses overlap.
     """
@@ -100,3 +100,38 @@ def find(tree: BTree, keys: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDAr
                     at[i] = file + i64(at[i]) * page_size + _HEADER
             prefetch(at[i])
     return at, sizes
+
+
+@kernel
+def find_text(tree: BTree, key: int, length: int) -> tuple[int, int]:
+    """Like `find`, for one key of any length, which is given by its address."""
+    file, page_size, root = tree
+    page = file + root * page_size
+    while root >= 0:
+        low, left = 0, (u16(page + _LOWER) - _HEADER) >> 1
+        while left > 1:
+            half = left >> 1
+            low += half * (
+                _compare(page + u16(page + _HEADER + 2 * (low + half)), key, length) <= 0
+            )
+            left -= half
+        node = page + u16(page + _HEADER + 2 * low)
+        if u16(page + _FLAGS) & _LEAF:
+            at = node + _KEY + length
+            if _compare(node, key, length):
+                break
+            if u16(node + _NODE_FLAGS) & _OVERFLOW:
+                at = file + i64(at) * page_size + _HEADER
+            return at, u32(node)
+        page = file + (u32(node) | u16(node + _NODE_FLAGS) << 32) * page_size
+    return 0, 0
+
+
+@kernel
+def _compare(node: int, key: int, length: int) -> int:
+    size = u16(node + _KEY_SIZE)
+    for at in range(min(size, length)):
+        difference = u8(node + _KEY + at) - u8(key + at)
+        if difference:
+            return int(difference)
+    return int(size - length)

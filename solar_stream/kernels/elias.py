@@ -1,7 +1,7 @@
 """The compiled inner loops of ELIAS. `models.elias` explains the method and gives its formula."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,9 +33,9 @@ class Edges(NamedTuple):
 
 
 @kernel
-def cluster_scores(encoder: nets.Net, hidden: NDArray[np.int16], scale: np.float32) -> Floats:
+def cluster_scores(encoder: Any, hidden: NDArray[np.int16], scale: np.float32) -> Floats:
     """Return the log of each cluster's score, min(1, ALPHA * softmax), for an encoded query."""
-    scores = np.empty(len(encoder.output), np.float32)
+    scores = np.empty(encoder.buckets, np.float32)
     nets.all_logits(encoder, hidden, scale, scores)
     peak, total = scores[0], 0.0
     for score in scores:
@@ -66,7 +66,7 @@ def shortlist(down: Edges, clusters: Floats, beam: int) -> Labels:
 
 @kernel
 def signals(
-    products: nets.Net,
+    products: Any,
     up: Edges,
     hidden: NDArray[np.int16],
     scale: np.float32,

@@ -12,6 +12,7 @@ from numba.core import event
 from numba.extending import register_jitable
 
 from solar_stream.index import postings
+from solar_stream.kernels import linking
 from solar_stream.util import hashing
 
 _logger = logging.getLogger(__name__)
@@ -74,7 +75,8 @@ def kernel(function: _F, **options: object) -> _F:
     try:
         compiled = numba.njit(function, cache=True, **_OPTIONS, **options)
     except RuntimeError:  # Nowhere to write a cache, as on a read-only file system.
-        return cast(_F, numba.njit(function, **_OPTIONS, **options))
+        compiled = numba.njit(function, **_OPTIONS, **options)
+    linking.link(compiled)
     # numba watches only the function's own file, and would keep old code from those it calls.
     with suppress(AttributeError):
         cache = compiled._cache._cache_file

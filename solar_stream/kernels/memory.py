@@ -8,6 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 CACHE_LINE, PREFETCHED = 64, 1_024  # In bytes. Past PREFETCHED, the hardware takes over.
+COMPARED = 64
 
 
 def _reader(stored: ir.Type, returned: Any) -> Any:
@@ -66,37 +67,38 @@ def _copy(_: Any, to: Any, source: Any, size: Any) -> Any:
     return types.void(types.int64, types.int64, types.int64), generate
 
 
-def _dot64(_: Any, int8s: Any, int16s: Any, blocks: Any) -> Any:
+def _pointer(_: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        int32 = ir.IntType(32)
-        wide, sums = ir.VectorType(int32, 16), ir.VectorType(int32, 8)
-        total = cgutils.alloca_once_value(builder, sums(None))
+        return builder.inttoptr(arguments[0], cgutils.voidptr_t)
 
-        def load(address: Any, bits: int, index: Any) -> Any:
-            pointer = builder.inttoptr(address, ir.VectorType(ir.IntType(bits), 16).as_pointer())
-            return builder.sext(builder.load(builder.gep(pointer, [index]), align=1), wide)
+    return types.voidptr(types.int64), generate
 
-        with cgutils.for_range(builder, arguments[2]) as loop:
-            first = builder.mul(loop.index, loop.index.type(4))
-            for index in (builder.add(first, first.type(step)) for step in range(4)):
-                terms = builder.mul(load(arguments[0], 8, index), load(arguments[1], 16, index))
-                # Adding neighbours is the form that LLVM turns into one multiply-add.
-                even, odd = (
-                    builder.shuffle_vector(terms, terms, sums(list(range(start, 16, 2))))
-                    for start in (0, 1)
-                )
-                builder.store(builder.add(builder.load(total), builder.add(even, odd)), total)
-        kind = ir.FunctionType(int32, [sums])
-        add = cgutils.get_or_insert_function(builder.module, kind, "llvm.vector.reduce.add.v8i32")
-        return builder.call(add, [builder.load(total)])
 
-    return types.int32(types.int64, types.int64, types.int64), generate
+def _at_least(_: Any, address: Any, floor: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        floats, first = ir.VectorType(ir.FloatType(), COMPARED), ir.IntType(32)(0)
+        values = builder.load(builder.inttoptr(arguments[0], floats.as_pointer()), align=4)
+        one = builder.insert_element(floats(None), arguments[1], first)
+        floors = builder.shuffle_vector(one, one, ir.VectorType(first.type, COMPARED)(None))
+        return builder.bitcast(builder.fcmp_ordered(">=", values, floors), ir.IntType(COMPARED))
+
+    return types.int64(types.int64, types.float32), generate
+
+
+def _lowest_bit(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
 
 
 big_endian: Any = intrinsic(_big_endian)
 bits_set: Any = intrinsic(_bits_set)
+lowest_bit: Any = intrinsic(_lowest_bit)
 prefetch: Any = intrinsic(_prefetch)
 """Start to load a cache line. Any address is safe."""
 copy: Any = intrinsic(_copy)
-dot64: Any = intrinsic(_dot64)
-"""The dot product of int8s and int16s, over blocks of 64. numba's own loop is a third as fast."""
+pointer: Any = intrinsic(_pointer)
+"""An address in the form that `numba.carray` takes."""
+at_least: Any = intrinsic(_at_least)
+"""Return a bit for each of the `COMPARED` floats at an address: whether it reaches a floor."""

@@ -4,16 +4,19 @@ Each chunk has one network, or *net*: a hashed embedding, one hidden layer, and 
 bucket. ELIAS uses the same kernels for its encoder.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numba.typed import List
+from numba import carray
 from numpy.typing import NDArray
 
+from solar_stream.kernels import int8
 from solar_stream.kernels.arrays import Floats
+from solar_stream.kernels.int8 import dot64, dots8
 from solar_stream.kernels.jit import kernel
-from solar_stream.kernels.memory import dot64, prefetch, u8, u16
+from solar_stream.kernels.memory import f32, i64, pointer, prefetch, u8, u16, u32
 from solar_stream.kernels.selection import distinct
 from solar_stream.util import hashing
 
@@ -21,14 +24,16 @@ HIDDEN_FLOOR = -1.0
 """A hidden unit gives max(x, -1). That is the paper's ReLU with its biases shifted, so that units
 start out centred on zero, which the output layer learns from much faster."""
 INPUT = np.dtype([("signatures", "u8"), ("place", "u4"), ("scale", "f4")])
+_INPUT_SIZE, _PLACE, _SCALE = 16, 8, 12
 _AHEAD = 16  # How many rows ahead of their use the output weights are prefetched.
+_TILE = 128  # Buckets. Their weights stay in the fastest cache while each query uses them.
 
 
 class Net(NamedTuple):
-    """One chunk's int8 network, laid out as the kernels read it."""
+    """One chunk's int8 network."""
 
     chunk: int
-    seed: np.uint64
+    seed: int
     inputs: NDArray[Any]
     """An `INPUT` record for each hashed input row: its Bloom filter, its place in `embedding` and
     its scale. They lie together so that one memory load fetches all three."""
@@ -41,6 +46,37 @@ class Net(NamedTuple):
     output_bias: Floats
 
 
+_COLUMNS = (*Net._fields, "resting", "input_count", "shared", "width", "buckets")
+Table: TypeAlias = NDArray[Any]
+"""A record for each net, with the addresses and the sizes of its arrays. Threads that passed the
+arrays themselves around would contend for their reference counts."""
+
+
+_serials = itertools.count()
+
+
+class Nets:
+    """Holds nets' arrays, for as long as kernels may use their `table`."""
+
+    def __init__(self, nets: Sequence[Net]) -> None:
+        self.serial = next(_serials)
+        self.nets, self._resting = nets, [*map(_resting_logits, nets)]
+        self.table: Table = np.zeros(len(nets), [(name, "i8") for name in _COLUMNS])
+        for index, net in enumerate(nets):
+            arrays = *net[2:], self._resting[index]
+            sizes = len(net.inputs), len(net.embedding), len(net.hidden_bias), len(net.output)
+            self.table[index] = net.chunk, net.seed, *(a.ctypes.data for a in arrays), *sizes
+
+    def __len__(self) -> int:
+        return len(self.nets)
+
+
+def _resting_logits(net: Net) -> Floats:
+    """Return each bucket's logit when every hidden unit is at its floor."""
+    sums = net.output.sum(axis=1, dtype=np.int32).astype(np.float32)
+    return net.output_bias + np.float32(HIDDEN_FLOOR) * sums * net.output_scale
+
+
 Activation: TypeAlias = tuple[NDArray[np.int64], NDArray[np.int16], Floats]
 """A query's state in the nets that know it: the indices of those nets, their hidden layers as
 int16, and the scale of each layer."""
@@ -48,159 +84,170 @@ ANSWERING = 0
 
 
 @kernel
-def fill_inputs(
-    rows: NDArray[np.int32], signatures: NDArray[np.uint64], scales: Floats, table: NDArray[Any]
-) -> None:
-    """Write the `INPUT` record of each trained row into `table`."""
-    for place in range(len(rows)):
-        row = table[rows[place]]
-        row.signatures, row.place, row.scale = signatures[place], place, scales[place]
-
-
-def typed_list(nets: Sequence[Net]) -> Sequence[Net]:
-    """Put the nets in a numba list, which can be passed to a kernel without conversion.
-
-    Kernels build the list, because building it from Python would compile code on every run.
-    """
-    typed = _new_list(nets[0])
-    for net in nets[1:]:
-        _append(typed, net)
-    return typed
-
-
-@kernel
-def _new_list(first: Net) -> Sequence[Net]:
-    nets: list[Net] = List()
-    nets.append(first)
-    return nets
-
-
-@kernel
-def _append(nets: Any, net: Net) -> None:
-    nets.append(net)
-
-
-@kernel
-def activate(nets: Sequence[Net], given: NDArray[np.uint32], weights: Floats) -> Activation:
+def activate(nets: Table, given: NDArray[np.uint32], weights: Floats) -> Activation:
     """Compute the query's hidden layer in each net that was trained on any of its features.
 
     If fewer than half of the nets were, none answers. With empty `weights`, each distinct feature
     gets the same value, as in `analysis.vectors.Vector`.
     """
-    features = distinct(given)
-    width = len(nets[0].hidden_bias)
+    width = nets[0].width if len(nets) else 1
     answering = np.empty(len(nets), np.int64)
     hidden, scales = np.empty((len(nets), width), np.int16), np.empty(len(nets), np.float32)
     sums = np.empty(width, np.float32)
     # As fine as int16 allows without letting a dot product overflow int32.
     steps = np.float32(min(32_767, 2**31 // (128 * width)))
-    places, factors = _locate(nets, features, weights)
+    rows, factors = _locate(nets, distinct(given), weights)
     count = 0
     for index in range(len(nets)):
-        if _embed(nets[index], places[index], factors[index], sums):
-            peak = np.float32(-HIDDEN_FLOOR)
-            for unit in range(width):
-                peak = sums[unit] if sums[unit] > peak else peak
+        bias, known = carray(pointer(nets[index].hidden_bias), width, np.float32), False
+        for unit in range(width):
+            sums[unit] = bias[unit]
+        for i in range(rows.shape[1]):
+            factor = factors[index, i]
+            if factor:
+                row, known = carray(pointer(rows[index, i]), width, np.int8), True
+                for unit in range(width):
+                    sums[unit] += factor * np.float32(row[unit])
+        if known:
+            peak = _peak(sums)
             stretch = steps / peak
             for unit in range(width):
-                hidden[count, unit] = np.rint(max(sums[unit], np.float32(HIDDEN_FLOOR)) * stretch)
+                value = sums[unit] if sums[unit] > HIDDEN_FLOOR else np.float32(HIDDEN_FLOOR)
+                hidden[count, unit] = np.int32(np.rint(value * stretch))
             answering[count], scales[count] = index, peak / steps
             count += 1
     return answering[: count if 2 * count >= len(nets) else 0], hidden, scales
 
 
 @kernel
+def _peak(sums: Floats) -> np.float32:
+    """Positive floats are ordered as their bits are, and integers vectorise."""
+    bits, peak = carray(pointer(np.int64(sums.ctypes.data)), len(sums), np.int32), np.int32(0)
+    for unit in range(len(bits)):
+        peak = max(peak, bits[unit])
+    return max(np.int32(peak).view(np.float32), np.float32(-HIDDEN_FLOOR))
+
+
+@kernel
 def _locate(
-    nets: Sequence[Net], features: NDArray[np.uint32], weights: Floats
-) -> tuple[NDArray[np.uint32], Floats]:
-    """Return two [nets, features] arrays: each feature's row in the embedding, and the factor to
-    multiply that row by, which is 0 if the net was not trained on the feature.
+    nets: Table, features: NDArray[np.uint32], weights: Floats
+) -> tuple[NDArray[np.int64], Floats]:
+    """Return two [nets, features] arrays: the address of each feature's row in the embedding, and
+    the factor to multiply that row by, which is 0 if the net was not trained on the feature.
 
     No memory load waits for another, so their cache misses overlap.
     """
-    places = np.empty((len(nets), len(features)), np.uint32)
-    factors, mixed = np.empty(places.shape, np.float32), np.empty(places.shape, np.uint64)
+    rows = np.empty((len(nets), len(features)), np.int64)
+    factors, mixed = np.empty(rows.shape, np.float32), np.empty(rows.shape, np.uint64)
     for index in range(len(nets)):
-        seed, table = nets[index].seed, nets[index].inputs
+        net = nets[index]
         for i in range(len(features)):
-            mixed[index, i] = hashing.mix(np.uint64(features[i]), seed)
-            places[index, i] = hashing.row(mixed[index, i], np.uint64(len(table)))
-            prefetch(np.int64(table.ctypes.data) + table.itemsize * places[index, i])
+            mixed[index, i] = hashing.mix(np.uint64(features[i]), np.uint64(net.seed))
+            row = np.int64(hashing.row(mixed[index, i], np.uint64(net.input_count)))
+            rows[index, i] = net.inputs + _INPUT_SIZE * row
+            prefetch(rows[index, i])
     equal = np.float32(1 / np.sqrt(len(features)))
     for index in range(len(nets)):
         net = nets[index]
-        table = net.inputs
         for i in range(len(features)):
-            row, value = table[places[index, i]], weights[i] if len(weights) else equal
-            known = not hashing.signature(mixed[index, i]) & ~row.signatures
-            places[index, i], factors[index, i] = row.place, value * row.scale * known
-            _fetch_row(np.int64(net.embedding.ctypes.data), row.place, len(net.hidden_bias))
-    return places, factors
+            at, value = rows[index, i], weights[i] if len(weights) else equal
+            known = not hashing.signature(mixed[index, i]) & ~np.uint64(i64(at))
+            place = u32(at + _PLACE)
+            start = net.embedding if place < net.shared else net.relearnt - net.shared * net.width
+            rows[index, i] = start + place * net.width
+            factors[index, i] = value * f32(at + _SCALE) * known
+            _fetch_row(rows[index, i])
+    return rows, factors
 
 
 @kernel
-def _embed(net: Net, places: NDArray[np.uint32], factors: Floats, sums: Floats) -> bool:
-    """Write to `sums` the bias plus the weighted rows of the features that the net was trained on.
-    Return False if there are none."""
-    embedding, known = net.embedding, False
-    for unit in range(len(sums)):
-        sums[unit] = net.hidden_bias[unit]
-    for i in range(len(places)):
-        place, factor = places[i], factors[i]
-        if factor:
-            known = True
-            shared = len(embedding)
-            row = embedding[place] if place < shared else net.relearnt[place - shared]
-            for unit in range(len(sums)):
-                sums[unit] += factor * np.float32(row[unit])
-    return known
-
-
-@kernel
-def _fetch_row(matrix: np.int64, row: int, width: int) -> None:
+def _fetch_row(address: int) -> None:
     for offset in (0, 64, 127):
-        prefetch(matrix + row * width + offset)
+        prefetch(address + offset)
 
 
 @kernel
-def all_logits(net: Net, hidden: NDArray[np.int16], scale: np.float32, logits: Floats) -> None:
+def rough_logits(
+    net: Any, hidden: NDArray[np.int16], scales: Floats, out: NDArray[np.int64]
+) -> None:
+    """Compute the logit of every bucket for each row of `hidden`, and write those as floats at that
+    row's address in `out`.
+
+    It is a matrix product in int8, with the hidden layers rounded to seven bits. That is precise
+    enough to choose candidates, and it reads the weights once for all of the queries.
+    """
+    width, buckets = net.width, net.buckets
+    if width % int8.BLOCK or buckets < int8.ROWS:
+        for q in range(len(out)):
+            all_logits(net, hidden[q], scales[q], carray(pointer(out[q]), buckets, np.float32))
+        return
+    vectors, steps = np.empty((len(out), width), np.uint8), np.empty(len(out), np.float32)
+    for q in range(len(out)):
+        peak, floor = np.int16(1), np.float32(HIDDEN_FLOOR) / scales[q]
+        for unit in range(width):
+            peak = max(peak, hidden[q, unit])
+        stretch = np.float32(int8.HIGHEST) / (np.float32(peak) - floor)
+        for unit in range(width):
+            vectors[q, unit] = np.int32(np.rint((np.float32(hidden[q, unit]) - floor) * stretch))
+        steps[q] = scales[q] / stretch
+    for first in range(0, buckets, _TILE):
+        start = min(first, buckets - int8.ROWS)
+        size = min(_TILE, buckets - start)
+        row_scales = carray(pointer(net.output_scale + 4 * start), size, np.float32)
+        resting = carray(pointer(net.resting + 4 * start), size, np.float32)
+        for q in range(len(out)):
+            vector, to = np.int64(vectors.ctypes.data) + q * width, out[q] + 4 * start
+            for group in range(0, size, int8.ROWS):
+                at = min(group, size - int8.ROWS)
+                rows = net.output + (start + at) * width
+                if width == 128:  # The default, unrolled.
+                    for line in range(16 if q == 0 else 0):  # The hardware stops at each page.
+                        prefetch(rows + 4_096 + 64 * line)
+                    dots8(rows, vector, 128, to + 4 * at)
+                else:
+                    dots8(rows, vector, width, to + 4 * at)
+            logits, step = carray(pointer(to), size, np.float32), steps[q]
+            for i in range(size):
+                logits[i] = logits[i] * (step * row_scales[i]) + resting[i]
+
+
+@kernel
+def all_logits(net: Any, hidden: NDArray[np.int16], scale: np.float32, logits: Floats) -> None:
     """Write the logit of every bucket to `logits`."""
-    weights, width = net.output, len(hidden)
-    matrix, vector = np.int64(weights.ctypes.data), np.int64(hidden.ctypes.data)
-    if width == 128:  # The default, unrolled.
-        for bucket in range(len(logits)):
-            prefetch(matrix + bucket * 128 + 2_048)  # Hardware prefetch stops at each page.
-            prefetch(matrix + bucket * 128 + 2_112)
-            logits[bucket] = dot64(matrix + bucket * 128, vector, 2)
-    else:
-        for bucket in range(len(logits)):
-            logits[bucket] = _dot(matrix + bucket * width, vector, width)
-    scales, biases = net.output_scale, net.output_bias
+    width, vector = net.width, np.int64(hidden.ctypes.data)
     for bucket in range(len(logits)):
-        logits[bucket] = logits[bucket] * (scale * scales[bucket]) + biases[bucket]
+        logits[bucket] = _logit(
+            net, bucket, _dot(net.output + bucket * width, vector, width), scale
+        )
 
 
 @kernel
 def some_logits(
-    net: Net,
+    net: Any,
     hidden: NDArray[np.int16],
     scale: np.float32,
     buckets: NDArray[np.uint32],
     logits: Floats,
 ) -> None:
     """Write the logits of only these buckets to `logits`. They equal those of `all_logits`."""
-    scales, biases, width = net.output_scale, net.output_bias, len(hidden)
-    matrix, vector = np.int64(net.output.ctypes.data), np.int64(hidden.ctypes.data)
-    for bucket in buckets[:_AHEAD]:
-        _fetch_row(matrix, bucket, width)
+    matrix, width, vector = net.output, net.width, np.int64(hidden.ctypes.data)
+    for i in range(min(_AHEAD, len(buckets))):
+        _fetch_row(matrix + buckets[i] * width)
     for i in range(len(buckets)):
         if i + _AHEAD < len(buckets):
-            _fetch_row(matrix, buckets[i + _AHEAD], width)
-        prefetch(np.int64(scales.ctypes.data) + 4 * buckets[i])
-        prefetch(np.int64(biases.ctypes.data) + 4 * buckets[i])
-        logits[i] = _dot(matrix + buckets[i] * width, vector, width)
+            _fetch_row(matrix + buckets[i + _AHEAD] * width)
+        prefetch(net.output_scale + 4 * buckets[i])
+        prefetch(net.output_bias + 4 * buckets[i])
+        row = matrix + buckets[i] * width
+        logits[i] = dot64(row, vector, 2) if width == 128 else _dot(row, vector, width)
     for i in range(len(buckets)):
-        logits[i] = logits[i] * (scale * scales[buckets[i]]) + biases[buckets[i]]
+        logits[i] = _logit(net, np.int64(buckets[i]), logits[i], scale)
+
+
+@kernel
+def _logit(net: Any, bucket: Any, dot: Any, scale: np.float32) -> Any:
+    row_scale, bias = f32(net.output_scale + 4 * bucket), f32(net.output_bias + 4 * bucket)
+    return np.float32(dot) * (scale * row_scale) + bias
 
 
 @kernel

@@ -24,12 +24,22 @@ def best(records: BTree, doc_ids: DocIds, scores: Floats, below: float, k: int) 
 
     They come best first, and ties keep their order. Removed products are left out.
     """
-    rows: list[Row] = msgpack.unpackb(_packed(records, doc_ids, scores, below, k))
+    return unpacked(packed(records, doc_ids, scores, below, k))
+
+
+def unpacked(document: NDArray[np.uint8]) -> list[Row]:
+    rows: list[Row] = msgpack.unpackb(document)
+    return rows
+
+
+def ties_by_id(rows: list[Row]) -> list[Row]:
+    if len({row[0] for row in rows}) < len(rows):
+        rows.sort(key=lambda row: (-row[0], row[2][0]))
     return rows
 
 
 @kernel
-def _packed(
+def packed(
     records: BTree, doc_ids: DocIds, scores: Floats, below: float, k: int
 ) -> NDArray[np.uint8]:
     """Return the rows of `best` as one msgpack document. The records are msgpack already, so each
@@ -46,21 +56,21 @@ def _packed(
         order[i] = left[order[i]]
         keys[i] = doc_ids[order[i]]
     addresses, sizes = find(records, keys)
-    packed = np.empty(_ITEM + _PREFIX * len(order) + sizes.sum(), np.uint8)
+    out = np.empty(_ITEM + _PREFIX * len(order) + sizes.sum(), np.uint8)
     at, count, floats = _ITEM, 0, np.int64(scores.ctypes.data)
     for i in range(len(order)):
         if sizes[i]:
-            packed[at] = _ARRAY3
-            _write(packed, at + 1, _FLOAT32, u32(floats + 4 * order[i]))
-            _write(packed, at + 1 + _ITEM, _UINT32, np.int64(order[i]))
-            copy(np.int64(packed.ctypes.data) + at + _PREFIX, addresses[i], sizes[i])
+            out[at] = _ARRAY3
+            _write(out, at + 1, _FLOAT32, u32(floats + 4 * order[i]))
+            _write(out, at + 1 + _ITEM, _UINT32, np.int64(order[i]))
+            copy(np.int64(out.ctypes.data) + at + _PREFIX, addresses[i], sizes[i])
             at, count = at + _PREFIX + sizes[i], count + 1
-    _write(packed, 0, _ARRAY32, count)
-    return packed[:at]
+    _write(out, 0, _ARRAY32, count)
+    return out[:at]
 
 
 @kernel
-def _write(packed: NDArray[np.uint8], at: int, kind: int, value: int | np.int64) -> None:
-    packed[at] = kind
+def _write(out: NDArray[np.uint8], at: int, kind: int, value: int | np.int64) -> None:
+    out[at] = kind
     for byte in range(4):
-        packed[at + 4 - byte] = value >> 8 * byte & 0xFF
+        out[at + 4 - byte] = value >> 8 * byte & 0xFF

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from solar_stream.kernels.arrays import DocIds, Floats, Indices
 from solar_stream.kernels.jit import kernel
+from solar_stream.kernels.memory import COMPARED, at_least, lowest_bit
 
 _BINS = 256
 _FEW = 8  # So few values are quicker to sort.
@@ -16,7 +17,7 @@ _FEW = 8  # So few values are quicker to sort.
 @kernel
 def highest(scores: Floats, k: int) -> Indices:
     """Return the indices of the k highest scores, and of any that tie with the last, in ascending
-    order of index. The scores must be finite."""
+    order of index. The scores must be finite, and contiguous."""
     indices, size = _above_a_floor(scores, k)
     if size <= k:
         return indices[:size]
@@ -64,7 +65,13 @@ def _above_a_floor(scores: Floats, k: int) -> tuple[Indices, int]:
         for i in range(groups):
             floor = min(floor, peaks[i])
     indices, size = np.empty(len(scores) + 1, np.uint32), 0
-    for i in range(len(scores)):
+    sparse = len(scores) // COMPARED * COMPARED if floor > -np.inf else 0
+    for start in range(0, sparse, COMPARED):
+        reached = at_least(np.int64(scores.ctypes.data) + 4 * start, floor)
+        while reached:
+            indices[np.uint32(size)] = start + lowest_bit(reached)
+            size, reached = size + 1, reached & reached - 1
+    for i in range(sparse, len(scores)):
         indices[np.uint32(size)] = i
         size += scores[i] >= floor
     return indices, size

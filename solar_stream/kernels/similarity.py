@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from solar_stream.index.vectors import HEAD, PAGE
 from solar_stream.kernels.arrays import SCORE, DocIds, Floats
 from solar_stream.kernels.btree import BTree, find
+from solar_stream.kernels.int8 import dot64
 from solar_stream.kernels.jit import kernel
-from solar_stream.kernels.memory import CACHE_LINE, bits_set, copy, dot64, f32, i64, prefetch
+from solar_stream.kernels.memory import CACHE_LINE, bits_set, copy, f32, i64, prefetch
 
 VectorsView: TypeAlias = tuple[BTree, BTree, Floats]
 """The vectors as kernels take them: their table, that of their signs, and their mean."""

@@ -1,7 +1,7 @@
 """The compiled inner loops of SOLAR's inference (section 3.3 of the paper).
 
-`probe` finds the top buckets of a few chunks, `posted` reads the products in them, `prune` cuts
-those down, and `signals` scores what is left. A *slot* is chunk * B + bucket, and a product's
+`probe` computes every bucket of a few chunks. `propose` reads the products in the top buckets, and
+cuts those down. `signals` scores what is left. A *slot* is chunk * B + bucket, and a product's
 *code* is its bucket in each chunk. The tests compare these kernels with a numpy version.
 """
 
@@ -18,14 +18,26 @@ from solar_stream.kernels.arrays import SCORE, DocIds, Floats
 from solar_stream.kernels.btree import BTree
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import prefetch, u32
-from solar_stream.kernels.nets import ANSWERING, Activation, Net, all_logits, some_logits
+from solar_stream.kernels.nets import (
+    ANSWERING,
+    Activation,
+    Table,
+    all_logits,
+    rough_logits,
+    some_logits,
+)
 from solar_stream.kernels.postings import ADDRESS, LENGTH, NAME, SEGMENT
-from solar_stream.kernels.selection import highest
+from solar_stream.kernels.selection import distinct, highest
 
-Probe: TypeAlias = tuple[Floats, Floats, NDArray[np.uint32]]
-"""The result of `probe`. For the probed nets it holds the logit of every bucket, the m-th highest
-logit, and the slots of the top m buckets in ascending order."""
-LOGITS, FLOORS = 0, 1
+BucketsView: TypeAlias = tuple[BTree, int, NDArray[Any]]
+"""A bucket index as kernels take it: its postings, the number of doc ids in a segment, and the code
+of each doc id."""
+
+BUCKETS = 240
+"""The fewest top buckets to read, shared among the probed chunks."""
+_KEPT, _KEPT_A_CHUNK = 240, 30  # The least that pruning first keeps: in all, and per chunk.
+_LEAST_SCORED = 16  # Pruning is not exact, so a few more than a page are kept.
+_FEW = 5_000  # If no more products than this pass the filters, it is quicker to score them all.
 _RUNS_AHEAD, _CODES_AHEAD = 4, 32  # How far ahead of their use they are prefetched.
 
 WEAKEST_CHUNK, ANSWERED, WIDTH = 1, 2, 3
@@ -33,16 +45,87 @@ WEAKEST_CHUNK, ANSWERED, WIDTH = 1, 2, 3
 
 
 @kernel
-def probe(nets: Sequence[Net], activation: Activation, probed: int, m: int) -> Probe:
-    """Compute every bucket's logit in the first `probed` answering nets, and find each net's top m
-    buckets."""
+def probed(chunks: int) -> int:
+    """Return how many chunks to probe: three in eight, and at least three if there are that many. A
+    model with more chunks relies less on each, so it needs more of them."""
+    return min(chunks, max(3, -(-3 * chunks // 8)))
+
+
+@kernel
+def probe(nets: Table, activations: Sequence[Activation]) -> Floats:
+    """Return [queries, chunks, buckets]: rough logits from the nets that each query probes."""
+    width, buckets = activations[0][1].shape[1], nets[0].buckets if len(nets) else 0
+    logits = np.empty((len(activations), probed(len(nets)), buckets), np.float32)
+    layers = np.empty((len(activations), width), np.int16)
+    scales, out = np.empty(len(activations), np.float32), np.empty(len(activations), np.int64)
+    for index in range(len(nets)):
+        count = 0
+        for q in range(len(activations)):
+            answering, hidden, own_scales = activations[q]
+            for i in range(probed(len(answering))):
+                if answering[i] == index:
+                    for unit in range(width):
+                        layers[count, unit] = hidden[i, unit]
+                    scales[count], out[count] = own_scales[i], logits[q, i].ctypes.data
+                    count += 1
+        if count:
+            rough_logits(nets[index], layers, scales, out[:count])
+    return logits
+
+
+@kernel
+def propose(
+    nets: Table,
+    activation: Activation,
+    logits: Floats,
+    index: BucketsView,
+    allowed: NDArray[np.bool_],
+    share: tuple[int, int],
+    depth: int,
+) -> DocIds:
+    """Return about the best `depth` of the allowed products, given one query's `probe`. `share` is
+    how many products are allowed, and how many there are."""
+    (passing, size), chunks, buckets = share, len(activation[ANSWERING]), logits.shape[1]
+    logits = logits[: probed(chunks)]
+    if not chunks:
+        return np.empty(0, np.uint32)
+    if len(allowed) and passing <= _FEW:
+        doc_ids, count = np.empty(passing + 1, np.uint32), 0
+        for doc_id in range(len(allowed)):
+            if allowed[doc_id] and count < passing:
+                doc_ids[count], count = doc_id, count + 1
+        doc_ids = doc_ids[:count]
+    else:
+        m = max(BUCKETS // len(logits), depth) * max(size, 1) // max(passing, 1)
+        while True:
+            slots, _ = top_slots(nets, activation, logits, min(m, buckets))
+            doc_ids = posted(index, slots, allowed)
+            if m >= buckets or len(doc_ids) >= len(logits) * depth:
+                break
+            m *= 4
+    first = max(_KEPT, _KEPT_A_CHUNK * chunks, 4 * depth)
+    return _prune(nets, activation, logits, doc_ids, index[2], first, max(depth, _LEAST_SCORED))
+
+
+@kernel
+def every_logit(nets: Table, activation: Activation) -> Floats:
+    """Return the exact logit of every bucket in every answering net."""
     answering, hidden, scales = activation
-    buckets = len(nets[0].output)
-    logits, floors = np.empty((probed, buckets), np.float32), np.empty(probed, np.float32)
-    slots, count = np.empty(probed * m, np.uint32), 0
-    for i in range(probed):
-        net = nets[answering[i]]
-        all_logits(net, hidden[i], scales[i], logits[i])
+    logits = np.empty((len(answering), nets[0].buckets if len(nets) else 0), np.float32)
+    for i in range(len(answering)):
+        all_logits(nets[answering[i]], hidden[i], scales[i], logits[i])
+    return logits
+
+
+@kernel
+def top_slots(
+    nets: Table, activation: Activation, logits: Floats, m: int
+) -> tuple[NDArray[np.uint32], Floats]:
+    """Return the slots of the top m buckets in each row of logits, in ascending order, and the m-th
+    highest logit of each row."""
+    buckets, floors = logits.shape[1], np.empty(len(logits), np.float32)
+    slots, count = np.empty(len(logits) * m, np.uint32), 0
+    for i in range(len(logits)):
         top, floor = highest(logits[i], m), np.float32(np.inf)
         for bucket in top:
             floor = min(floor, logits[i, bucket])
@@ -51,27 +134,22 @@ def probe(nets: Sequence[Net], activation: Activation, probed: int, m: int) -> P
             if spare and logits[i, bucket] == floor:
                 spare -= 1
             else:
-                slots[count] = net.chunk * buckets + bucket
+                slots[count] = nets[activation[ANSWERING][i]].chunk * buckets + bucket
                 count += 1
     # With every bucket wanted, one chunk holds every product.
-    return logits, floors, slots[: min(count, m) if m == buckets else count]
+    return slots[: min(count, m) if m == buckets else count], floors
 
 
 @kernel
-def posted(
-    index: tuple[BTree, int, int], slots: NDArray[np.uint32], allowed: NDArray[np.bool_]
-) -> DocIds:
-    """Return the allowed products in these slots, each once.
-
-    `index` is the bucket index's B-tree, the number of doc ids in a segment, and the number in use.
-    """
-    tree, span, count = index
+def posted(index: BucketsView, slots: NDArray[np.uint32], allowed: NDArray[np.bool_]) -> DocIds:
+    """Return the allowed products in these slots, once for each slot that has them."""
+    tree, span, codes = index
     names, members, used = np.empty(len(slots), np.uint64), np.zeros(len(slots), np.int64), 0
     for slot in slots:
         used += not used or names[used - 1] != slot // SLOTS_PER_LIST
         names[used - 1] = slot // SLOTS_PER_LIST
         members[used - 1] |= 1 << slot % SLOTS_PER_LIST
-    heads, lengths = postings.heads(tree, names[:used], -(-count // span))
+    heads, lengths = postings.heads(tree, names[:used], -(-len(codes) // span))
     runs = postings.whole(tree, names, heads, np.ones(used, np.bool_))
     doc_ids, found, bits = np.empty(lengths.sum() + 1, np.uint32), 0, int(math.log2(span))
     for run in range(len(runs)):
@@ -82,20 +160,20 @@ def posted(
             entry = u32(address + 4 * at)
             doc_ids[np.uint32(found)] = first + (entry & span - 1)
             found += wanted >> (entry >> bits) & 1
-    met, kept = np.zeros(count // 8 + 1, np.uint8), 0
-    for doc_id in doc_ids[:found]:
-        byte, bit = np.uint32(doc_id >> 3), 1 << (doc_id & 7)
-        doc_ids[np.uint32(kept)] = doc_id
-        kept += not met[byte] & bit and (not len(allowed) or allowed[doc_id])
-        met[byte] |= bit
+    if not len(allowed):
+        return doc_ids[:found]
+    kept = 0
+    for at in range(found):
+        doc_id = doc_ids[np.uint32(kept)] = doc_ids[at]
+        kept += allowed[doc_id]
     return doc_ids[:kept]
 
 
 @kernel
-def prune(
-    nets: Sequence[Net],
+def _prune(
+    nets: Table,
     activation: Activation,
-    probed: Probe,
+    logits: Floats,
     doc_ids: DocIds,
     codes: NDArray[Any],
     first: int,
@@ -107,20 +185,40 @@ def prune(
     that are left, and halves them, down to `last`. Ties are kept, so the order of doc ids never
     matters.
     """
-    chunks, keep = len(activation[ANSWERING]), first
-    totals, doc_ids = np.zeros(len(doc_ids), np.float32), doc_ids.copy()
-    for i in range(chunks):
-        if len(doc_ids) <= last:
+    chunks = len(activation[ANSWERING])
+    if len(doc_ids) > len(logits) * first:  # A product is there at most once for each probed net.
+        totals = _probed_totals(nets, activation, logits, doc_ids, codes)
+        doc_ids = doc_ids[highest(totals, len(logits) * first)]
+    doc_ids = distinct(doc_ids)
+    totals, keep = _probed_totals(nets, activation, logits, doc_ids, codes), first
+    for i in range(len(logits), chunks + 1):
+        kept = highest(totals[: len(doc_ids)], last if i == chunks else keep)
+        for to, at in enumerate(kept):
+            doc_ids[to], totals[to] = doc_ids[at], totals[at]
+        doc_ids, keep = doc_ids[: len(kept)], max(keep // 2, last)
+        if i == chunks or len(doc_ids) <= last:
             break
-        logits = _logits(nets, activation, probed, i, doc_ids, codes)
+        own = _logits(nets, activation, i, doc_ids, codes)
         for at in range(len(doc_ids)):
-            totals[at] += _near_log_sigmoid(logits[at])
-        if i + 1 >= len(probed[LOGITS]):
-            kept = highest(totals[: len(doc_ids)], last if i + 1 == chunks else keep)
-            for to, at in enumerate(kept):
-                doc_ids[to], totals[to] = doc_ids[at], totals[at]
-            doc_ids, keep = doc_ids[: len(kept)], max(keep // 2, last)
+            totals[at] += _near_log_sigmoid(own[at])
     return doc_ids
+
+
+@kernel
+def _probed_totals(
+    nets: Table, activation: Activation, logits: Floats, doc_ids: DocIds, codes: NDArray[Any]
+) -> Floats:
+    totals, own = np.zeros(len(doc_ids), np.float32), np.empty(len(doc_ids), np.float32)
+    for i in range(len(logits)):
+        chunk, row = np.uint32(nets[activation[ANSWERING][i]].chunk), logits[i]
+        for at in range(len(doc_ids)):
+            if i == 0 and at + _CODES_AHEAD < len(doc_ids):
+                ahead = doc_ids[at + _CODES_AHEAD]
+                prefetch(np.int64(codes.ctypes.data) + codes.strides[0] * ahead)
+            own[at] = row[codes[doc_ids[at], chunk]]
+        for at in range(len(doc_ids)):
+            totals[at] += _near_log_sigmoid(own[at])
+    return totals
 
 
 @kernel
@@ -134,61 +232,37 @@ def _near_log_sigmoid(logit: np.float32) -> np.float32:
 
 @kernel
 def _logits(
-    nets: Sequence[Net],
-    activation: Activation,
-    probed: Probe,
-    i: int,
-    doc_ids: DocIds,
-    codes: NDArray[Any],
+    nets: Table, activation: Activation, i: int, doc_ids: DocIds, codes: NDArray[Any]
 ) -> Floats:
-    """Return the logit of each product's bucket in the i-th answering net."""
+    """Return the exact logit of each product's bucket in the i-th answering net."""
     answering, hidden, scales = activation
-    net, known = nets[answering[i]], probed[LOGITS]
     buckets, logits = np.empty(len(doc_ids), np.uint32), np.empty(len(doc_ids), np.float32)
-    chunk = np.uint32(net.chunk)
+    net = nets[answering[i]]
     for at in range(len(doc_ids)):
-        if i == 0 and at + _CODES_AHEAD < len(doc_ids):
-            prefetch(np.int64(codes.ctypes.data) + codes.strides[0] * doc_ids[at + _CODES_AHEAD])
-        buckets[at] = codes[doc_ids[at], chunk]
-    if i < len(known):
-        for at in range(len(doc_ids)):
-            logits[at] = known[i, buckets[at]]
-    else:
-        some_logits(net, hidden[i], scales[i], buckets, logits)
+        buckets[at] = codes[doc_ids[at], np.uint32(net.chunk)]
+    some_logits(net, hidden[i], scales[i], buckets, logits)
     return logits
 
 
 @kernel
-def signals(
-    nets: Sequence[Net],
-    activation: Activation,
-    probed: Probe,
-    doc_ids: DocIds,
-    codes: NDArray[Any],
-    paper: bool,
-) -> Floats:
-    """Return a row for each product: its score, its weakest chunk's log-probability, and a 1.
-
-    The score is the mean over the nets of the log-probability of the product's bucket. With `paper`
-    it is the mean of the probabilities, counting only buckets among a net's top m.
-    """
+def signals(nets: Table, activation: Activation, doc_ids: DocIds, codes: NDArray[Any]) -> Floats:
+    """Return a row for each product: its score, its weakest chunk's log-probability, and a 1. The
+    score is the mean over the nets of the log-probability of the product's bucket. If no net
+    answers, all are 0."""
     count, chunks = len(doc_ids), len(activation[ANSWERING])
+    rows = np.zeros((count, WIDTH), np.float32)
     sums, products = np.zeros(count), np.ones(count)
     weakest = np.full(count, np.inf, np.float32)
     for i in range(chunks):
-        logits = _logits(nets, activation, probed, i, doc_ids, codes)
-        for at in range(count):
+        logits = _logits(nets, activation, i, doc_ids, codes)
+        for at in range(count):  # log(sigmoid(x)) is min(x, 0) - log(1 + exp(-|x|)).
             logit = logits[at]
             weakest[at] = min(weakest[at], logit)
-            if not paper:  # log(sigmoid(x)) is min(x, 0) - log(1 + exp(-|x|)): one log serves all.
-                sums[at] += min(logit, np.float32(0))
-                products[at] *= 1.0 + math.exp(-abs(logit))
-            elif logit >= probed[FLOORS][i]:
-                sums[at] += 1.0 / (1.0 + math.exp(-logit))
-    rows = np.ones((count, WIDTH), np.float32)
-    for at in range(count):
+            sums[at] += min(logit, np.float32(0))
+            products[at] *= 1.0 + math.exp(-abs(logit))
+    for at in range(count if chunks else 0):
         logit = weakest[at]
         rows[at, SCORE] = (sums[at] - math.log(products[at])) / chunks
         log_sigmoid = min(logit, np.float32(0)) - math.log(np.float32(1) + math.exp(-abs(logit)))
-        rows[at, WEAKEST_CHUNK] = log_sigmoid
+        rows[at, WEAKEST_CHUNK], rows[at, ANSWERED] = log_sigmoid, 1
     return rows

@@ -55,10 +55,10 @@ class EliasIndex:
 
     def __init__(self, blobs: Blobs, config: Config) -> None:
         encoder, products = Snapshot(**blobs["encoder"]), dict(blobs["products"])
-        self._encoder = encoder.to_net(0, SEED, config.model.inputs)
-        self._nets = nets.typed_list([self._encoder])
         self.label_map = LabelMap(products.pop("keys"), admit=None)
-        self.products = self._encoder._replace(**products)  # type: ignore[arg-type]
+        net = encoder.to_net(0, SEED, config.model.inputs)
+        self._nets = nets.Nets([net, net._replace(**products)])  # type: ignore[arg-type]
+        self._encoder, self.products = self._nets.table
         self.down, self.up = Edges(**blobs["down"]), Edges(**blobs["up"])
         self.beam, self.widest, self.reranked = config.elias.beam, len(encoder.output), 0
         self.reranker: tuple[Vocabulary, Linear] | None = None
@@ -67,7 +67,7 @@ class EliasIndex:
             self.reranked = config.elias.reranked
 
     def encode(self, query: Query) -> _Encoded | None:
-        answering, hidden, scales = nets.activate(self._nets, *vectorise(query).arrays())
+        answering, hidden, scales = nets.activate(self._nets.table[:1], *vectorise(query).arrays())
         return self._encoded(query, hidden[0], scales[0]) if len(answering) else None
 
     def _encoded(self, query: Query, hidden: NDArray[np.int16], scale: np.float32) -> _Encoded:
@@ -76,5 +76,5 @@ class EliasIndex:
 
     def warm_up(self) -> None:
         self.encode("warm")
-        query = self._encoded("", np.zeros(len(self._encoder.hidden_bias), np.int16), np.float32(1))
+        query = self._encoded("", np.zeros(self._encoder["width"], np.int16), np.float32(1))
         query.signals(query.reach(1)[0])

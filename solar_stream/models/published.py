@@ -1,19 +1,14 @@
 """The set of models that one request is answered with."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
-
-import numpy as np
 
 from solar_stream.analysis.encoder import Encoder
-from solar_stream.checkpoints.blobs import Arrays, read_only
-from solar_stream.config import DEFAULT_LANGUAGE, Config
-from solar_stream.kernels.nets import Net, typed_list
+from solar_stream.config import DEFAULT_LANGUAGE
+from solar_stream.kernels.nets import Nets
 from solar_stream.kernels.ranker import Weights
 from solar_stream.log.interface import Position
 from solar_stream.models.build import Build
-from solar_stream.models.solar import Snapshot
 
 
 @dataclass(frozen=True)
@@ -26,7 +21,7 @@ class Models:
 
     id: str = ""
     """The model's id, which says which bucket index the nets need."""
-    nets: Sequence[Net] | None = None
+    nets: Nets = field(default_factory=lambda: Nets([]))
     weights: Mapping[tuple[str, ...], Weights] = field(default_factory=dict)
     """The ranker's weights, for each combination of built matchers that it was fitted with."""
     position: Position = field(default_factory=dict)
@@ -39,15 +34,3 @@ class Models:
     """The names of all the optional matchers that are switched on."""
     encoder: Encoder | None = None
     """The semantic matcher's, if that is switched on and its model could be loaded."""
-
-
-def placeholder(config: Config) -> Models:
-    """Return models with one tiny net that knows every feature, so that the kernels can be compiled
-    before there is any checkpoint."""
-
-    buckets, zeros = config.model.buckets, partial(np.zeros, dtype=np.float32)
-    inputs: Arrays = {"rows": np.zeros(1, np.int32), "signatures": np.full(1, 2**64 - 1, np.uint64)}
-    weights = {"embedding": zeros((1, 2)) + 1, "hidden_bias": zeros(2)}
-    weights |= {"output": zeros((buckets, 2)), "output_bias": zeros(buckets)}
-    snapshot = Snapshot._make(map(read_only, Snapshot.of(inputs, weights)._asdict().values()))
-    return Models(config.model_id, typed_list([snapshot.to_net(chunk=0, seed=0, inputs=1)]))

@@ -1,16 +1,16 @@
 """The part of a chunk's checkpoint that Search reads: its network, with int8 weights."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream.checkpoints import deltas
-from solar_stream.checkpoints.blobs import Arrays, read_only
+from solar_stream.checkpoints.blobs import Arrays
 from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.config import Config
-from solar_stream.kernels.nets import INPUT, Net, fill_inputs
+from solar_stream.kernels.nets import INPUT, Net
 
 
 class Snapshot(NamedTuple):
@@ -42,10 +42,12 @@ class Snapshot(NamedTuple):
     def to_net(self, chunk: int, seed: int, inputs: int) -> Net:
         """Arrange the weights as the kernels read them."""
         table = np.zeros(inputs, INPUT)
-        fill_inputs(self.rows, self.signatures, self.embedding_scale, table)
+        table["signatures"][self.rows] = self.signatures
+        table["place"][self.rows] = np.arange(len(self.rows))
+        table["scale"][self.rows] = self.embedding_scale
         first = self.embedding, self.embedding[:0], self.hidden_bias
         output = self.output, self.output_scale, self.output_bias
-        return Net(chunk, np.uint64(seed), table, *first, *output)
+        return Net(chunk, seed, table, *first, *output)
 
 
 class Delta(NamedTuple):
@@ -87,9 +89,8 @@ def _changed(net: Net, changes: Sequence[Delta]) -> Net:
         relearnt[table["place"][new.rows] - shared] = new.embedding
         output[buckets], scales[buckets] = new.output, new.output_scale
         biases[buckets] = new.output_bias
-    own: tuple[NDArray[Any], ...]
-    own = relearnt, changes[-1].changed.hidden_bias.copy(), output, scales, biases
-    return Net(net.chunk, net.seed, table, net.embedding, *map(read_only, own))
+    first = table, net.embedding, relearnt, changes[-1].changed.hidden_bias.copy()
+    return Net(net.chunk, net.seed, *first, output, scales, biases)
 
 
 class Chunk(NamedTuple):

@@ -3,22 +3,23 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream.analysis.analyzer import Word, analyzer_for
 from solar_stream.analysis.features import of_word
+from solar_stream.analysis.vectors import Vector
 from solar_stream.config import SearchSettings
 from solar_stream.index import lexicon, vectors
-from solar_stream.index.catalog import RECORDS, Catalog
-from solar_stream.index.clicks import PRODUCTS, Clicks
-from solar_stream.index.clicks.calendar import Calendar
-from solar_stream.kernels import nets
+from solar_stream.index.catalog import IDS, RECORDS, Catalog
+from solar_stream.index.clicks import PRODUCTS, QUERIES, Clicks
+from solar_stream.kernels import clicks, nets
 from solar_stream.kernels.bm25 import LexiconView
 from solar_stream.kernels.btree import BTree, MappedFile
 from solar_stream.kernels.similarity import VectorsView
+from solar_stream.kernels.solar import BucketsView
 from solar_stream.models.published import Models
 from solar_stream.node import Node
 from solar_stream.records import Query
@@ -34,13 +35,10 @@ from solar_stream.util.database import Transaction
 _EVERYTHING: NDArray[np.bool_] = np.empty(0, np.bool_)
 
 
-class Buckets(NamedTuple):
-    """A model's bucket index as of one transaction."""
-
-    count: int  # type: ignore[assignment]
-    span: int
-    codes: NDArray[Any]
-    postings: BTree
+CatalogTables: TypeAlias = tuple[
+    LexiconView, NDArray[np.uint64], NDArray[np.float64], BTree, BTree, BucketsView
+]
+_NO_BUCKETS: BucketsView = (0, 0, -1), 1, np.empty((0, 1), np.uint16)
 
 
 class CatalogView(NamedTuple):
@@ -55,8 +53,9 @@ class CatalogView(NamedTuple):
     schema: Schema
     keys: NDArray[np.uint64]
     added: NDArray[np.float64]
+    ids: BTree
     records: BTree
-    buckets: Buckets | None
+    buckets: BucketsView | None
     """None if the model has no complete index, so that its nets cannot be used."""
     lexicon: LexiconView
     reader: Reader
@@ -65,17 +64,15 @@ class CatalogView(NamedTuple):
     vectors: VectorsView
     rules: Rulebook | None
     """None if there are no rules."""
+    tables: CatalogTables
+    """`lexicon`, `keys`, `added`, `ids`, `records` and `buckets`, for a kernel."""
 
 
-class ClickView(NamedTuple):
+class ClickState(NamedTuple):
     """The click index as of one transaction."""
 
     version: int
-    popularity: BTree
-    calendar: Calendar
-    spans: NDArray[np.float64]
-    """The calendar as kernels take it: a row of its `starts`, and one of its `elapsed`."""
-    midpoint: float
+    tables: clicks.ClickView
 
 
 @dataclass
@@ -99,7 +96,7 @@ class Context:
     products: CatalogView
     clicks: Clicks
     clicks_txn: Transaction
-    click_view: ClickView
+    click_view: ClickState
     allowed: NDArray[np.bool_]
     """Which doc ids pass the filters. Empty if there is no filter."""
     passing: int
@@ -137,10 +134,8 @@ class Context:
         return " ".join([meant.get(word, word) for word in query.split()])
 
     def _is_learnt(self, word: str) -> bool:
-        if self.models.nets is None:
-            return False
-        features, values = np.frombuffer(of_word(word), "<u4"), np.frombuffer(b"", "<f4")
-        return len(nets.activate(self.models.nets, features, values)[nets.ANSWERING]) > 0
+        vector = Vector(of_word(word), b"").arrays()
+        return len(nets.activate(self.models.nets.table, *vector)[nets.ANSWERING]) > 0
 
     @property
     def values(self) -> Values:
@@ -165,7 +160,10 @@ class Context:
 
     def for_query(self, query: Query) -> "Context":
         """Return a context for another query that shares this one's transactions and filters."""
-        return replace(self, query=query, key=self.clicks.keys.of(self.clicks_txn, query))
+        other = object.__new__(Context)  # `replace` would take ten times as long.
+        other.__dict__.update(self.__dict__, query=query, _reading=None)
+        other.key = self.clicks.keys.of(self.clicks_txn, query)
+        return other
 
     def __enter__(self) -> Self:
         return self
@@ -190,7 +188,7 @@ class Contexts:
         self.mirror = Mirror()
         self._rules: tuple[object, Rulebook | None] | None = None
         self._products: CatalogView | None = None
-        self._click_view: ClickView | None = None
+        self._click_view: ClickState | None = None
         self._thesaurus: tuple[object, Thesaurus] | None = None
         self._reader: tuple[object, Reader] | None = None
 
@@ -221,15 +219,19 @@ class Contexts:
         title, text = (length / max(size, 1) for length in catalog.lexicon.lengths(txn))
         buckets = None
         if index := catalog.versions.complete(txn, model, count):
-            codes = index.codes.read(txn, count)
-            buckets = Buckets(index.count, index.span, codes, tree(txn, index.table))
+            buckets = tree(txn, index.table), index.span, index.codes.read(txn, count)
         arrays = catalog.keys.read(txn, count), catalog.added.read(txn, count)
         terms = tree(txn, lexicon.POSTINGS), tree(txn, lexicon.FORWARD), count, size, (title, text)
-        schema, records, reader = catalog.schema(txn), tree(txn, RECORDS), self._reader_for(txn)
-        indexes = *arrays, records, buckets, terms, reader
+        schema, stored = catalog.schema(txn), (tree(txn, IDS), tree(txn, RECORDS))
+        indexes = *arrays, *stored, buckets, terms, self._reader_for(txn)
         meaning = tree(txn, vectors.VECTORS), tree(txn, vectors.SIGNS), catalog.vectors.mean(txn)
         encoder = catalog.vectors.state(txn)[:2]
-        others = encoder, meaning, self._rules_for(txn)
+        others = (
+            encoder,
+            meaning,
+            self._rules_for(txn),
+            (terms, *arrays, *stored, buckets or _NO_BUCKETS),
+        )
         return CatalogView(txn.id(), model, count, size, schema, *indexes, *others)
 
     def _rules_for(self, txn: Transaction) -> Rulebook | None:
@@ -252,8 +254,8 @@ class Contexts:
             self._reader = reader = version, Reader(words, analyzer, thesaurus[1])
         return reader[1]
 
-    def _read_clicks(self, txn: Transaction) -> ClickView:
-        popularity = self._clicks_file.tree(txn, PRODUCTS)
+    def _read_clicks(self, txn: Transaction) -> ClickState:
+        queries, products = (self._clicks_file.tree(txn, name) for name in (QUERIES, PRODUCTS))
         calendar, midpoint = self._clicks.calendar(txn), self._clicks.midpoint(txn)
         spans = np.array([[*calendar.starts, np.inf], calendar.elapsed])
-        return ClickView(txn.id(), popularity, calendar, spans, midpoint)
+        return ClickState(txn.id(), (queries, products, spans, calendar.half_life, midpoint))

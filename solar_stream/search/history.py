@@ -16,7 +16,8 @@ from solar_stream.index.clicks.products import (
     word_bits,
 )
 from solar_stream.kernels.arrays import DocIds, Floats
-from solar_stream.kernels.btree import BTree, find
+from solar_stream.kernels.btree import find
+from solar_stream.kernels.clicks import ClickView, active_since
 from solar_stream.kernels.evidence import LEARNT, LONG_SHOT, VOTES
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import f64, i64, u8
@@ -36,10 +37,8 @@ _ENOUGH_REACH = 0.6  # With this much, other queries alone would explain why a m
 
 def history_of(context: Context, doc_ids: DocIds, clicks: Floats) -> Floats:
     """Return a row for each product. `clicks` holds the click matcher's signals."""
-    products, view = context.products, context.click_view
-    words = np.frombuffer(word_bits(context.query), np.uint8).reshape(-1, 3)
-    times = view.spans, view.midpoint, view.calendar.half_life
-    rows = _read(doc_ids, products.keys, products.added, view.popularity, times, words, clicks)
+    products, words = context.products, np.frombuffer(bytearray(word_bits(context.query)), np.uint8)
+    rows = read(doc_ids, products.keys, products.added, context.click_view.tables, words, clicks)
     if context.held_out:
         rows[:, ECHO], rows[:, ALL_VOTES] = 0, rows[:, POPULARITY]
     return rows
@@ -47,41 +46,43 @@ def history_of(context: Context, doc_ids: DocIds, clicks: Floats) -> Floats:
 
 def popularity(context: Context) -> Floats:
     """Return the decayed votes of every doc id."""
-    view = context.click_view
-    return _votes(context.products.keys, view.popularity, view.spans, view.calendar.half_life)
+    return _votes(context.products.keys, context.click_view.tables)
 
 
 @kernel
-def _votes(
-    keys: NDArray[np.uint64], popularity: BTree, spans: NDArray[np.float64], half_life: float
-) -> Floats:
+def _votes(keys: NDArray[np.uint64], view: ClickView) -> Floats:
+    _, popularity, spans, half_life, _ = view
     found = np.zeros(len(keys), np.float32)
     for start in range(0, len(keys), _AT_ONCE):
         addresses, sizes = find(popularity, keys[start : start + _AT_ONCE])
         for i, at in enumerate(addresses):
             if sizes[i]:
-                age = _active_since(f64(at + TIME_AT), spans) / half_life
+                age = active_since(f64(at + TIME_AT), spans) / half_life
                 found[start + i] = f64(at + COUNT_AT) * np.exp2(-age)
     return found
 
 
 @kernel
-def _read(
+def read(
     doc_ids: DocIds,
     keys: NDArray[np.uint64],
     added: NDArray[np.float64],
-    popularity: BTree,
-    times: tuple[NDArray[np.float64], float, float],
+    view: ClickView,
     words: NDArray[np.uint8],
     clicks: Floats,
 ) -> Floats:
-    (spans, midpoint, half_life), (addresses, sizes) = times, find(popularity, keys[doc_ids])
+    """The kernel of `history_of`. `words` are the query's `word_bits`."""
+    _, popularity, spans, half_life, midpoint = view
+    own_keys = np.empty(len(doc_ids), np.uint64)
+    for i in range(len(doc_ids)):
+        own_keys[i] = keys[doc_ids[i]]
+    addresses, sizes = find(popularity, own_keys)
     rows = np.zeros((len(doc_ids), _WIDTH), np.float32)
     for i, at in enumerate(addresses):
         rows[i, NEW] = added[doc_ids[i]] > midpoint
         if not sizes[i]:
             continue
-        decay = np.exp2(np.float32(-_active_since(f64(at + TIME_AT), spans) / half_life))
+        decay = np.exp2(np.float32(-active_since(f64(at + TIME_AT), spans) / half_life))
         rows[i, ALL_VOTES], events = f64(at + COUNT_AT) * decay, i64(at + EVENTS_AT)
         has_words, own = sizes[i] > QUERIES_AT, clicks[i, LEARNT]
         queries = (i64(at + QUERIES_AT) if has_words else events) - own
@@ -95,23 +96,12 @@ def _read(
 
 
 @kernel
-def _active_since(time: float, spans: NDArray[np.float64]) -> float:
-    """Return the seconds from a time until now that were not idle, as a `Calendar` counts them."""
-    starts, elapsed = spans[0], spans[1]
-    span = len(starts) - 2
-    if span >= 0 and time < starts[span]:
-        span = int(np.searchsorted(starts, time, "right")) - 1
-    before = min(elapsed[span] + time - starts[span], elapsed[span + 1]) if span >= 0 else 0.0
-    return float(elapsed[-1] - before)
-
-
-@kernel
 def _reach(words: NDArray[np.uint8], bits: int) -> float:
     """Return the share of the letters that are in words of the Bloom filter at an address. A query
     with no words, such as a vector, is ruled out by nothing."""
     found = letters = np.int64(0)
-    for i in range(len(words)):
-        size, first, second = np.int64(words[i, 0]), np.int64(words[i, 1]), np.int64(words[i, 2])
+    for i in range(0, len(words), 3):
+        size, first, second = np.int64(words[i]), np.int64(words[i + 1]), np.int64(words[i + 2])
         both = u8(bits + (first >> 3)) >> (first & 7) & u8(bits + (second >> 3)) >> (second & 7)
         found, letters = found + size * (both & 1), letters + size
     return float(found / letters) if letters else 1.0

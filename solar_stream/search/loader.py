@@ -11,7 +11,7 @@ from solar_stream.checkpoints.blobs import Blobs
 from solar_stream.checkpoints.series import Checkpoint, Series
 from solar_stream.errors import SolarStreamError, StoreError, UnavailableError
 from solar_stream.kernels import labels
-from solar_stream.kernels.nets import typed_list
+from solar_stream.kernels.nets import Nets
 from solar_stream.kernels.ranker import Weights
 from solar_stream.log.interface import Position, furthest
 from solar_stream.models.build import Build
@@ -89,7 +89,7 @@ class ModelLoader:
         cursors = {number: chunk.checkpoint.cursor for number, chunk in loaded.chunks.items()}
         used = sorted(cursors.keys() - node.left_out(model, cursors))
         if used != loaded.used:
-            nets = typed_list([loaded.chunks[chunk].net for chunk in used]) if used else None
+            nets = Nets([loaded.chunks[chunk].net for chunk in used])
             seen = [*(cursor.position for cursor in cursors.values()), *loaded.built_to.values()]
             position, built = furthest(seen), dict(loaded.built)
             model_id, language = model.config.model_id, model.config.language

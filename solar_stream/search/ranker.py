@@ -8,13 +8,14 @@ products' history under other queries:
 Then what shoppers did under this very query is added as evidence; see `kernels.evidence`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Set
 from itertools import combinations
 
 from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.kernels import ranker
 from solar_stream.kernels.arrays import Floats
 from solar_stream.kernels.ranker import Weights
+from solar_stream.models.published import Models
 from solar_stream.models.ranker import blend, read_weights
 from solar_stream.search import features
 from solar_stream.search.features import FEATURES, FIXED
@@ -32,8 +33,6 @@ names that they are stored under, from the largest combination down."""
 
 UNFITTED = blend(FIXED)
 
-_FITTED_WITH = {"solar", "lexical"}  # The weights have only ever seen these two together.
-
 
 def load(checkpoint: Checkpoint) -> dict[tuple[str, ...], Weights]:
     """Read a checkpoint's weights for each combination that it has, in the order of `CHOICES`."""
@@ -44,10 +43,15 @@ def load(checkpoint: Checkpoint) -> dict[tuple[str, ...], Weights]:
     }
 
 
-def weights_for(fitted: Mapping[tuple[str, ...], Weights], answered: set[str]) -> Weights:
+def fitted_for(models: Models, matchers: Container[str]) -> Mapping[tuple[str, ...], Weights]:
+    """The weights have only ever seen these two matchers together."""
+    return models.weights if "solar" in matchers and "lexical" in matchers else {}
+
+
+def weights_for(fitted: Mapping[tuple[str, ...], Weights], answered: Set[str]) -> Weights:
     """Choose the weights of the largest combination whose matchers have all answered."""
     for choice, weights in fitted.items():
-        if answered.issuperset(choice):
+        if answered >= set(choice):
             return weights
     return UNFITTED
 
@@ -55,7 +59,6 @@ def weights_for(fitted: Mapping[tuple[str, ...], Weights], answered: set[str]) -
 def rank(candidates: Candidates, matches: Mapping[str, Match]) -> Floats:
     """Score the candidates that these matchers have proposed."""
     context, answered = candidates.context, {name for name in matches if matches[name].answered}
-    fitted = context.models.weights if matches.keys() >= _FITTED_WITH else {}
-    weights, boost = weights_for(fitted, answered), float(context.settings.new_product_boost)
-    values = features.compute(candidates)
+    weights = weights_for(fitted_for(context.models, matches), answered)
+    values, boost = features.compute(candidates), float(context.settings.new_product_boost)
     return ranker.scores(values, weights, features.MARKS, boost, candidates.signals["clicks"])

@@ -13,7 +13,7 @@ from solar_stream.analysis import listings
 from solar_stream.errors import NotFoundError, shown
 from solar_stream.kernels import columns, records, tokens
 from solar_stream.kernels.arrays import NO_DOCS
-from solar_stream.models.published import placeholder
+from solar_stream.models.published import Models
 from solar_stream.node import Node
 from solar_stream.records import Query
 from solar_stream.search import suggestions
@@ -21,6 +21,7 @@ from solar_stream.search.collectors import listing, matches
 from solar_stream.search.context import Contexts
 from solar_stream.search.drafts import Draft
 from solar_stream.search.loader import ModelLoader
+from solar_stream.search.matchers import solar
 from solar_stream.search.matching import Matching
 from solar_stream.search.request import Request, SearchResult, Suggestion
 from solar_stream.search.results import Results
@@ -70,17 +71,13 @@ class Searcher:
     def search_all(self, queries: Sequence[Query], request: Request) -> list[SearchResult]:
         """Answer many queries with the same request, in order.
 
-        They go in small batches that share one view of the indexes and one evaluation of the
-        filters. A batch goes through each stage together, which keeps that stage's code and weights
-        in the CPU cache.
+        They go in small batches that share one view of the indexes, one evaluation of the filters
+        and one compiled call.
         """
         results: list[SearchResult] = []
         for start in range(0, len(queries), _TOGETHER):
             with self._contexts.open(self._loader.current, "", request) as context:
-                pages = [Results(context.for_query(q)) for q in queries[start : start + _TOGETHER]]
-                for page in pages:
-                    page.prepare()
-                results += map(Results.collect, pages)
+                results += Results.collect_together(context, queries[start : start + _TOGETHER])
         return results
 
     def related(self, id_: str, request: Request) -> SearchResult:
@@ -96,8 +93,9 @@ class Searcher:
     def warm_up(self) -> None:
         """Run the kernels once, even in an empty store, so that no search waits to compile them."""
         self.refresh()
-        models = placeholder(self._node.config)
-        with self._contexts.open(models, "warm", Request()) as context:
+        with self._contexts.open(Models(self._loader.current.id), "warm", Request()) as context:
+            Results(context).collect()
+            solar.warm_up(context)
             matching = Matching(context)
             matching.candidates(1)
             scored = matching.score(NO_DOCS)

@@ -32,8 +32,8 @@ from solar_stream.util.database import Database, Transaction
 
 _FORMAT = 2
 
-PRODUCTS = "products"
-_TABLES = ("queries", PRODUCTS, "leads", "searches", "parts", "users", "sample", "rejected")
+QUERIES, PRODUCTS = "queries", "products"
+_TABLES = (QUERIES, PRODUCTS, "leads", "searches", "parts", "users", "sample", "rejected")
 _SAMPLE, _SAMPLED_FROM, _SAMPLED_IDS = 1_000, 100_000, 20
 
 
@@ -59,7 +59,7 @@ class Clicks(View):
         super().__init__(
             Database.open(folder, (*_TABLES, TOMBSTONES, *figures.TABLES, *popular.TABLES), _FORMAT)
         )
-        self._queries, self._settings = self.db.tables["queries"], config.clicks
+        self._queries, self._settings = self.db.tables[QUERIES], config.clicks
         self._secret = secret
         self.keys = QueryKeys(self._queries, config)
 

@@ -1,13 +1,17 @@
 """The hits that a search has taken so far, with one product from each group of variants."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
+
+import msgpack
 
 from solar_stream.errors import InputError
 from solar_stream.index.columns import group_name
 from solar_stream.index.products import Stored
+from solar_stream.kernels.records import Row
 from solar_stream.schema import Field, Schema, check_returned
 from solar_stream.search import paging
+from solar_stream.search.collectors.matches import NAMES
 from solar_stream.search.context import Context
 from solar_stream.search.request import Hit, MatchKind
 
@@ -55,6 +59,14 @@ class Hits:
             return None
         self.seen.add(mark)
         return Hit(product.id, score, product.title, self.shown(fields), {}, match), mark, doc_id
+
+    def take_best(self, rows: Sequence[Row], doc_ids: Sequence[int], kinds: Sequence[int]) -> None:
+        """Take the first hits of a search that has no groups. The rows index the other two."""
+        taken, mark, needs_fields = self.taken, paging.mark, self.needs_fields
+        for score, index, (id_, title, packed) in rows:
+            fields = self.shown(msgpack.unpackb(packed)) if needs_fields else {}
+            hit = Hit(id_, score, title, fields, {}, NAMES[kinds[index]], {}, {})
+            taken.append((hit, mark("id " + id_), doc_ids[index]))
 
     def token(self, marks: list[bytes]) -> str:
         """Return the token for the page after the one with these marks."""

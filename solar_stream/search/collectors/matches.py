@@ -31,19 +31,15 @@ def of_candidates(
 
     The candidates are always enough to count the learnt matches, as those are few and score high.
     """
-    lexical, signals = matching.matches.get("lexical"), scored.signals
+    lexical = matching.matches.get("lexical")
+    signals = [scored.signals.get(name, _NO_ROWS) for name in ("clicks", "solar")]
+    words, total = _NO_ROWS, 0
     if isinstance(lexical, LexicalMatch):
-        kinds, total = signals["lexical"][:, bm25.KIND].astype(np.int8), lexical.total
-    else:
-        kinds, total = np.full(len(doc_ids), NONE, np.int8), 0
-    if named is not None:
-        total += int(np.count_nonzero(kinds[doc_ids == named] == NONE))
-        kinds[doc_ids == named] = CODE
+        words, total = scored.signals["lexical"], lexical.total
     history = _NO_ROWS if scored.history is None else scored.history
-    total += _mark_learnt(
-        kinds, signals.get("clicks", _NO_ROWS), signals.get("solar", _NO_ROWS), history
-    )
-    return kinds, total if context.request.ids is None else int(np.count_nonzero(kinds != NONE))
+    kinds, others = kinds_of(doc_ids, -1 if named is None else named, words, *signals, history)
+    given = context.request.ids is not None
+    return kinds, int(np.count_nonzero(kinds != NONE)) if given else total + others
 
 
 def not_by_words(kinds: NDArray[np.int8], scored: Scored) -> NDArray[np.bool_]:
@@ -53,14 +49,21 @@ def not_by_words(kinds: NDArray[np.int8], scored: Scored) -> NDArray[np.bool_]:
 
 
 @kernel
-def _mark_learnt(kinds: NDArray[np.int8], clicks: Floats, solar: Floats, history: Floats) -> int:
-    """Mark the other products that have firm evidence, and return how many there are.
+def kinds_of(
+    doc_ids: DocIds, named: int, words: Floats, clicks: Floats, solar: Floats, history: Floats
+) -> tuple[NDArray[np.int8], int]:
+    """Return how each product matches, and how many do so though not by their words. The signals
+    of a matcher that is not used may have no rows.
 
-    Either several shoppers chose one under this query, at a rate that is no stray click's. Or SOLAR
-    is sure of it, and several chose it under queries with most of the same words.
+    A product matches as learnt if its evidence is firm. Either several shoppers chose it under this
+    query, at a rate that is no stray click's. Or SOLAR is sure of it, and several chose it under
+    queries with most of the same words.
     """
-    count = 0
+    kinds, count = np.empty(len(doc_ids), np.int8), 0
     for i in range(len(kinds)):
+        kinds[i] = words[i, bm25.KIND] if len(words) else NONE
+        if doc_ids[i] == named:
+            kinds[i], count = CODE, count + (kinds[i] == NONE)
         firm = False
         if len(clicks) and clicks[i, evidence.VOTES] >= ALONE:
             appeal = clicks[i, evidence.WORTH] / max(clicks[i, evidence.CHANCES], 1)
@@ -69,4 +72,4 @@ def _mark_learnt(kinds: NDArray[np.int8], clicks: Floats, solar: Floats, history
             firm |= history[i, POPULARITY] >= ALONE and history[i, REACH] >= _REACHING
         if firm and kinds[i] == NONE:
             kinds[i], count = _LEARNT, count + 1
-    return count
+    return kinds, count

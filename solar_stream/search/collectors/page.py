@@ -22,10 +22,14 @@ _NO_KINDS: NDArray[np.int8] = np.empty(0, np.int8)
 
 
 class Page:
-    """Ranks the products that `context` allows. With `named`, a query may name one outright."""
+    """Ranks the products that `context` allows. With `named`, a query may name one outright. With
+    the seed of a `lottery`, the first k hits explore."""
 
-    def __init__(self, context: Context, hits: Hits, *, named: bool = True) -> None:
+    def __init__(
+        self, context: Context, hits: Hits, *, named: bool = True, lottery: int | None = None
+    ) -> None:
         self._context, self._request, self._hits = context, context.request, hits
+        self._lottery = lottery
         self.matching = Matching(context)
         self._named = self.matching.named_product() if named else None
         self._first: tuple[DocIds, bool] | None = None
@@ -33,7 +37,7 @@ class Page:
         self.total = 0
         """How many allowed products match. It is known once `take` or `matched` has been called."""
 
-    def prepare(self) -> tuple[DocIds, bool]:
+    def _first_proposed(self) -> tuple[DocIds, bool]:
         """Have the matchers propose candidates for the first page."""
         self._first = self._first or self._propose(self._request.k)
         return self._first
@@ -56,7 +60,7 @@ class Page:
         are asked for by their offset then never repeat or skip a product.
         """
         taken, size = self._hits.taken, self._request.k
-        start, (_, deeper), scored = len(taken), self.prepare(), self._first_scored()
+        start, (_, deeper), scored = len(taken), self._first_proposed(), self._first_scored()
         while True:
             wanted = start + min(size, count) - len(taken)
             left = self._take(*scored, wanted, explore and size == self._request.k)
@@ -130,7 +134,7 @@ class Page:
 
     def _first_scored(self) -> tuple[DocIds, NDArray[np.int8], Scored | None]:
         if self._scored is None:
-            self._scored, self.total = self._score(self.prepare()[0])
+            self._scored, self.total = self._score(self._first_proposed()[0])
         return self._scored
 
     def _score(self, doc_ids: DocIds) -> tuple[tuple[DocIds, NDArray[np.int8], Scored | None], int]:
@@ -178,15 +182,15 @@ class Page:
                     (Hit(id_, score, title, fields, why, match), mark, numbers[index])
                 )
                 if len(indices) == k:
-                    if left and explore and self._request.track:
+                    if left and explore:
                         self._explore(doc_ids, how, scored, indices)
                     return left > 0
         return False
 
     def _explore(self, doc_ids: DocIds, how: list[int], scored: Scored, page: list[int]) -> None:
         """Put an untried product on a full page, if it explores. The last hit moves to the next."""
-        context, taken = self._context, self._hits.taken
-        if scored.history is None or (seed := exploration.lottery(context)) is None:
+        context, taken, seed = self._context, self._hits.taken, self._lottery
+        if scored.history is None or seed is None:
             return
         if (place := len(taken) - len(page) + exploration.place(scored, page)) >= len(taken):
             return
@@ -204,15 +208,8 @@ class Page:
     ) -> list[records.Row]:
         k += len(self._hits.seen)
         rows = records.best(self._context.products.records, doc_ids, scores, below, k)
-        if self._request.ids is None and len({score for score, _, _ in rows}) < len(rows):
-            rows.sort(key=_by_score_then_id)
-        return rows
+        return records.ties_by_id(rows) if self._request.ids is None else rows
 
     def _explain(self, scored: Scored, index: int, doc_id: int) -> dict[str, float]:
         exact = {"exact_id": 1.0} if doc_id == self._named else {}
         return self.matching.explain(scored, index) | exact
-
-
-def _by_score_then_id(row: records.Row) -> tuple[float, str]:
-    score, _, (id_, _, _) = row
-    return -score, id_

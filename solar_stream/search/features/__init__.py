@@ -37,6 +37,7 @@ def _score_of(matcher: str) -> Group:
 _GROUPS: list[Group] = [import_module(f"{__name__}.{name}").GROUP for name in _REGISTRY]
 _DESCRIBED = {"clicks", *(g.matcher for g in _GROUPS)}  # Clicks are evidence, and no feature.
 _GROUPS += [_score_of(name) for name in ALWAYS_ON if name not in _DESCRIBED]
+ALWAYS_ON_GROUPS = tuple(_GROUPS)
 # The optional matchers' come last, so that arrays can stop short of them.
 _GROUPS += [semantic.GROUP if name == SEMANTIC else built.group_of(name) for name in OPTIONAL]
 

@@ -10,7 +10,7 @@ _LEXICAL_WEIGHT, _SOLAR_WEIGHT, _POPULARITY_WEIGHT = 8.0, 0.7, 0.1
 
 
 @kernel
-def _fill(lexical: Floats, solar: Floats, history: Floats, out: Floats) -> None:
+def fill(lexical: Floats, solar: Floats, history: Floats, out: Floats) -> None:
     (blend,) = out
     for i in range(len(blend)):
         known = solar[i, ANSWERED] and history[i, EVENTS]
@@ -21,5 +21,5 @@ def _fill(lexical: Floats, solar: Floats, history: Floats, out: Floats) -> None:
 
 GROUP = Group(
     ("blend",),
-    lambda c, out: _fill(c.signals["lexical"], c.signals["solar"], c.history, out),
+    lambda c, out: fill(c.signals["lexical"], c.signals["solar"], c.history, out),
 )

@@ -23,7 +23,7 @@ def _fill_scores(signals: Floats, out: Floats) -> None:
 
 
 @kernel
-def _fill(signals: Floats, out: Floats) -> None:
+def fill(signals: Floats, out: Floats) -> None:
     _fill_scores(signals, out[: len(_SCORES)])
     query_in_title, query_in_text, title_in_query, best, exact, covered = out[len(_SCORES) :]
     top = 0.0
@@ -37,7 +37,7 @@ def _fill(signals: Floats, out: Floats) -> None:
 
 GROUP = Group(
     _NAMES,
-    lambda c, out: _fill(c.signals["lexical"], out),
+    lambda c, out: fill(c.signals["lexical"], out),
     {"lexical": 8.0, "exact title": 4.0},
     "lexical",
 )

@@ -9,7 +9,7 @@ _NAMES = ("log popularity", "log events", "never clicked", "new and never clicke
 
 
 @kernel
-def _fill(history: Floats, out: Floats) -> None:
+def fill(history: Floats, out: Floats) -> None:
     log_popularity, log_events, never_clicked, new_and_never_clicked, log_queries = out
     for i in range(len(history)):
         log_popularity[i], log_events[i] = log1p(history[i, POPULARITY]), log1p(history[i, EVENTS])
@@ -18,4 +18,4 @@ def _fill(history: Floats, out: Floats) -> None:
             never_clicked[i], new_and_never_clicked[i] = 1, history[i, NEW]
 
 
-GROUP = Group(_NAMES, lambda c, out: _fill(c.history, out))
+GROUP = Group(_NAMES, lambda c, out: fill(c.history, out))

@@ -25,7 +25,7 @@ def backing(history: Floats) -> Floats:
 
 
 @kernel
-def _fill(lexical: Floats, solar: Floats, history: Floats, out: Floats) -> None:
+def fill(lexical: Floats, solar: Floats, history: Floats, out: Floats) -> None:
     (reach, liking, vote), backed, matched = out, backing(history), 0.0
     for i in range(len(lexical)):
         matched = max(matched, lexical[i, bm25.QUERY_IN_TITLE], lexical[i, bm25.QUERY_IN_TEXT])
@@ -44,6 +44,6 @@ def _fill(lexical: Floats, solar: Floats, history: Floats, out: Floats) -> None:
 
 GROUP = Group(
     ("reach", "solar liking", "solar vote"),
-    lambda c, out: _fill(c.signals["lexical"], c.signals["solar"], c.history, out),
+    lambda c, out: fill(c.signals["lexical"], c.signals["solar"], c.history, out),
     fixed={"solar vote": 8.0},
 )

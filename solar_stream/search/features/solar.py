@@ -14,7 +14,7 @@ _NAMES = ("solar", *(f"solar {part}" for part in _PARTS))
 
 
 @kernel
-def _fill(signals: Floats, history: Floats, out: Floats) -> None:
+def fill(signals: Floats, history: Floats, out: Floats) -> None:
     (score, gap, weakest_chunk, best, probability, answered), top = out, LOWEST
     for i in range(len(signals)):
         if signals[i, ANSWERED] and history[i, EVENTS]:
@@ -28,4 +28,4 @@ def _fill(signals: Floats, history: Floats, out: Floats) -> None:
         best[i], answered[i] = top, signals[i, ANSWERED]
 
 
-GROUP = Group(_NAMES, lambda c, out: _fill(c.signals["solar"], c.history, out), matcher="solar")
+GROUP = Group(_NAMES, lambda c, out: fill(c.signals["solar"], c.history, out), matcher="solar")

@@ -8,12 +8,14 @@ from solar_stream import limits
 from solar_stream.analysis import codes, quantities, terms
 from solar_stream.kernels import bm25, match_set
 from solar_stream.kernels.arrays import SCORE, DocIds, Floats
+from solar_stream.kernels.jit import kernel
 from solar_stream.search.context import Context
 from solar_stream.search.matchers.match import DEPTH, Match
 
 _MOST_BUDGET, _ALL = 65_536, bm25.ALL  # Postings in each field.
 _PRODUCTS_A_POSTING = 12
-_RESCORED = 40  # The fewest candidates to propose, as the walk's scores are rough.
+RESCORED = 40
+"""The fewest candidates to propose, as the walk's scores are rough."""
 _LONGEST_WORDLIKE = 4  # 3d, ps5 and usb3 are words, though they hold digits.
 
 
@@ -33,12 +35,9 @@ class LexicalMatch(Match):
 
     def _walk(self, depth: int) -> None:
         """Walk again if this depth calls for more postings than were walked."""
-        context, products, size = self.context, self.context.products, self.context.products.size
-        usual = min(size // _PRODUCTS_A_POSTING, _MOST_BUDGET)
-        budget = max(usual, bm25.PER_CANDIDATE * max(depth, DEPTH))
-        # Under a filter, it takes more postings to meet as many products that pass.
-        budget = budget * (size + 1) // (context.passing + 1)
-        budget = _ALL if context.request.exhaustive else min(budget, _ALL)
+        context, products = self.context, self.context.products
+        usual = budget_for(products.size, context.passing, depth)
+        budget = _ALL if context.request.exhaustive else usual
         if budget > self._budget:
             (title, words, _), strict = context.reading, context.request.strict
             found = match_set.search(
@@ -54,7 +53,7 @@ class LexicalMatch(Match):
         context, whole, scores = self.context, self._budget == _ALL, self._scores
         if context.request.exhaustive:
             scores = self.signals(self._doc_ids)[:, SCORE].copy()
-        wanted = max(depth, _RESCORED)
+        wanted = max(depth, RESCORED)
         best = bm25.best(self._doc_ids, scores, context.allowed, context.products.keys, wanted)
         if len(best) < depth and not whole:
             self._walk(_ALL)
@@ -65,34 +64,42 @@ class LexicalMatch(Match):
         return bm25.signals(self.context.products.lexicon, self._query, self._least, doc_ids)
 
     def named_product(self) -> int | None:
-        """Return the doc id of the product whose id or code is the query, unless the query is also
-        an ordinary word or number in the catalog's text."""
-        context = self.context
-        if not isinstance(context.query, str):
-            return None
-        query, catalog, txn = context.query.strip(), context.catalog, context.txn
-        if not 0 < len(query.encode()) <= limits.ID_BYTES:
-            return None
-        found = catalog.present(txn, [*dict.fromkeys((query, query.upper(), query.lower()))])
-        digits = quantities.HAS_DIGIT(query)
-        if not (doc_ids := list(found.values()) or (digits and self._only_one_with_code(query))):
-            return None
-        number = query.replace(".", "").isdigit()
-        code = len(query) > _LONGEST_WORDLIKE and not number and digits
-        if not code and (words := catalog.lexicon.analyzer(txn).words(query)):
-            # A number in a description is chance, but a word in a field is a real match.
-            hashed = (
-                terms.title_word(w.text) if number else terms.text_word(w.text) for w in words
-            )
-            if all(catalog.lexicon.holds(txn, term, context.products.count) for term in hashed):
-                return None
-        return doc_ids[0]
+        return named_product(self.context)
 
-    def _only_one_with_code(self, query: str) -> list[int]:
-        if not codes.is_distinctive(code := codes.squashed(query)):
-            return []
-        context = self.context
-        found = context.catalog.lexicon.holders(
-            context.txn, terms.code(code), context.products.count
-        )
-        return found if len(found) == 1 else []
+
+@kernel
+def budget_for(size: int, passing: int, depth: int) -> int:
+    """Return how many postings to walk in each field, if `passing` of `size` are allowed."""
+    usual = min(size // _PRODUCTS_A_POSTING, _MOST_BUDGET)
+    budget = max(usual, bm25.PER_CANDIDATE * max(depth, DEPTH))
+    # Under a filter, it takes more postings to meet as many products that pass.
+    return min(budget * (size + 1) // (passing + 1), _ALL)
+
+
+def named_product(context: Context) -> int | None:
+    """Return the doc id of the product whose id or code is the query, unless the query is also
+    an ordinary word or number in the catalog's text."""
+    if not isinstance(context.query, str):
+        return None
+    query, catalog, txn = context.query.strip(), context.catalog, context.txn
+    if not 0 < len(query.encode()) <= limits.ID_BYTES:
+        return None
+    found = catalog.present(txn, [*dict.fromkeys((query, query.upper(), query.lower()))])
+    digits = quantities.HAS_DIGIT(query)
+    if not (doc_ids := list(found.values()) or (digits and _only_one_with_code(context, query))):
+        return None
+    number = query.replace(".", "").isdigit()
+    code = len(query) > _LONGEST_WORDLIKE and not number and digits
+    if not code and (words := catalog.lexicon.analyzer(txn).words(query)):
+        # A number in a description is chance, but a word in a field is a real match.
+        hashed = (terms.title_word(w.text) if number else terms.text_word(w.text) for w in words)
+        if all(catalog.lexicon.holds(txn, term, context.products.count) for term in hashed):
+            return None
+    return doc_ids[0]
+
+
+def _only_one_with_code(context: Context, query: str) -> list[int]:
+    if not codes.is_distinctive(code := codes.squashed(query)):
+        return []
+    found = context.catalog.lexicon.holders(context.txn, terms.code(code), context.products.count)
+    return found if len(found) == 1 else []

@@ -10,24 +10,15 @@ buckets.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from solar_stream.analysis.vectors import with_repeats
 from solar_stream.kernels import nets, solar
 from solar_stream.kernels.arrays import NO_DOCS, SCORE, DocIds, Floats
-from solar_stream.kernels.selection import highest
+from solar_stream.kernels.jit import kernel
+from solar_stream.kernels.selection import distinct, highest
 from solar_stream.search.context import Context
 from solar_stream.search.matchers.match import Match
-
-_BUCKETS = 240  # The fewest top buckets to read, shared among the probed chunks.
-_KEPT, _KEPT_A_CHUNK = 240, 30  # The least that pruning first keeps: in all, and per chunk.
-_LEAST_SCORED = 16  # Pruning is not exact, so a few more than a page are kept.
-_FEW = 5_000  # If no more products than this pass the filters, it is quicker to score them all.
-
-
-def probed(chunks: int) -> int:
-    """Return how many chunks to probe: three in eight, and at least three if there are that many. A
-    model with more chunks relies less on each, so it needs more of them."""
-    return min(chunks, max(3, -(-3 * chunks // 8)))
 
 
 class SolarMatch(Match):
@@ -37,53 +28,76 @@ class SolarMatch(Match):
 
     def __init__(self, context: Context) -> None:
         self.context, request = context, context.request
-        self._paper = request.scoring == "paper"
-        if (loaded := context.models.nets) is not None and (index := context.products.buckets):
+        if context.models.nets and (index := context.products.buckets):
+            self._nets, self._index = context.models.nets.table, index
             features, values = with_repeats(context.normalised()).arrays()
-            self._nets, self._activation = loaded, nets.activate(loaded, features, values)
-            self.chunks, self._index = len(self._activation[nets.ANSWERING]), index
-            self._thorough = self._paper or request.exhaustive or request.m is not None
-            self._probe: solar.Probe | None = None
+            self._activation = nets.activate(self._nets, features, values)
+            self.chunks = len(self._activation[nets.ANSWERING])
+            self._thorough = request.scoring == "paper" or request.exhaustive or bool(request.m)
+            self._logits: Floats | None = None
+            self._floors: Floats | None = None
         self.answered = self.chunks > 0
 
     def candidates(self, depth: int) -> DocIds:
         if not self.chunks:
             return NO_DOCS
-        context, m = self.context, self._m(depth)
-        if not context.request.m and len(context.allowed):
-            if context.passing <= _FEW:
-                passing = np.flatnonzero(context.allowed).astype(np.uint32)
-                return self._best(self._run(self.chunks, m), passing, depth)
-            m = min(self._index.count, m * context.products.size // context.passing)
-        index = self._index.postings, self._index.span, context.products.count
-        chunks = self.chunks if self._thorough else probed(self.chunks)
+        context, logits = self.context, self._probe()
+        if not self._thorough:
+            query, share = (self._nets, self._activation), (context.passing, context.products.size)
+            return solar.propose(*query, logits, self._index, context.allowed, share, depth)
+        m = self._m(depth)
         while True:
-            _, _, slots = probe = self._run(chunks, m)
-            doc_ids = solar.posted(index, slots, context.allowed)
-            if len(doc_ids) >= depth or m == self._index.count or context.request.m:
-                return self._best(probe, doc_ids, depth)
-            m = min(self._index.count, 4 * m)
+            doc_ids = distinct(solar.posted(self._index, self._top(m), context.allowed))
+            if len(doc_ids) >= depth or m >= logits.shape[1] or context.request.m:
+                return doc_ids[highest(self.signals(doc_ids)[:, SCORE].copy(), depth)]
+            m *= 4
+
+    def _probe(self) -> Floats:
+        if self._logits is None:
+            probe = solar.every_logit if self._thorough else _probe_one
+            self._logits = probe(self._nets, self._activation)
+        return self._logits
 
     def _m(self, depth: int) -> int:
-        request = self.context.request
-        if request.exhaustive:
-            return self._index.count
-        return min(self._index.count, request.m or max(_BUCKETS // probed(self.chunks), depth))
+        request, usual = self.context.request, solar.BUCKETS // solar.probed(self.chunks)
+        return self._probe().shape[1] if request.exhaustive else request.m or max(usual, depth)
 
-    def _run(self, probed: int, m: int) -> solar.Probe:
-        self._probe = solar.probe(self._nets, self._activation, probed, m)
-        return self._probe
-
-    def _best(self, probe: solar.Probe, doc_ids: DocIds, depth: int) -> DocIds:
-        if self._thorough:
-            return doc_ids[highest(self.signals(doc_ids)[:, SCORE].copy(), depth)]
-        codes, last = self._index.codes, max(depth, _LEAST_SCORED)
-        first = max(_KEPT, _KEPT_A_CHUNK * self.chunks, 4 * depth)
-        return solar.prune(self._nets, self._activation, probe, doc_ids, codes, first, last)
+    def _top(self, m: int) -> NDArray[np.uint32]:
+        logits = self._probe()
+        m = min(m, logits.shape[1])
+        slots, self._floors = solar.top_slots(self._nets, self._activation, logits, m)
+        return slots
 
     def signals(self, doc_ids: DocIds) -> Floats:
         if not self.chunks:
             return np.zeros((len(doc_ids), self.width), np.float32)
-        probe = self._probe or self._run(self.chunks * self._paper, self._m(len(doc_ids)))
-        codes = self._index.codes
-        return solar.signals(self._nets, self._activation, probe, doc_ids, codes, self._paper)
+        _, _, codes = self._index
+        rows = solar.signals(self._nets, self._activation, doc_ids, codes)
+        if self.context.request.scoring == "paper":
+            rows[:, SCORE] = self._as_in_the_paper(codes[doc_ids])
+        return rows
+
+    def _as_in_the_paper(self, codes: NDArray[np.uint32]) -> Floats:
+        """Return the mean of the probabilities, counting only buckets among a net's top m."""
+        if self._floors is None:
+            self._top(self._m(len(codes)))
+        chunks = self._nets["chunk"][self._activation[nets.ANSWERING]]
+        logits = self._probe()[np.arange(self.chunks), codes[:, chunks]]
+        counted = np.exp(-np.logaddexp(0, -logits)) * (logits >= self._floors)
+        return np.asarray(counted.mean(axis=1), np.float32)
+
+
+@kernel
+def _probe_one(table: nets.Table, activation: nets.Activation) -> Floats:
+    return solar.probe(table, [activation])[0]  # type: ignore[no-any-return]
+
+
+def warm_up(context: Context) -> None:
+    """Compile the kernels, though there may be no net yet."""
+    table, index, allowed = nets.Nets([]).table, context.products.tables[-1], context.allowed
+    activation = nets.activate(table, *with_repeats("").arrays())
+    logits = _probe_one(table, activation)
+    solar.signals(table, activation, NO_DOCS, index[-1])
+    solar.propose(table, activation, logits, index, allowed, (0, 0), 1)
+    solar.top_slots(table, activation, solar.every_logit(table, activation), 1)
+    solar.posted(index, NO_DOCS, allowed)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate, chain, pairwise
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +47,8 @@ class Reader:
         self._hedges = analyzer.asides | analyzer.fittings
         self._read: dict[tuple[str, bool], Reading] = {}
         self._completed: dict[str, bytes] = {}
+        self.packed: dict[object, Any] = {}
+        """Queries as `search.fused` has packed them. They last as long as their readings."""
         self._title_terms = lru_cache(_REMEMBERED)(terms.of_title)
 
     def read(
@@ -104,13 +106,13 @@ class Reader:
             elif words[at] in corrections.values():
                 found[at] = clauses.corrected(found[at])
         found.append(completed)
-        title = np.frombuffer(b"".join(map(self._title_terms, by_token)), terms.TERM)
-        return Reading(title, np.frombuffer(b"".join(found), terms.TERM), corrections)
+        title = terms.joined(map(self._title_terms, by_token))
+        return Reading(title, terms.joined(found), corrections)
 
     def warm_up(self, lexicon: LexiconView, keys: NDArray[np.uint64]) -> None:
         """Load the dictionary, and compile the kernels that only a typo or a prefix needs."""
         self.analyzer.stemming.is_word("warm")
-        match_set.support(lexicon, keys, np.frombuffer(clauses.head(0), terms.TERM), 0, 0)
+        match_set.support(lexicon, keys, terms.joined([clauses.head(0)]), 0, 0)
         postings.heads(lexicon[0], np.empty(0, np.uint64), 0)
 
     def _complete(self, start: str, txn: Transaction, lexicon: LexiconView) -> bytes:

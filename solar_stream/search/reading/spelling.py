@@ -57,7 +57,7 @@ class Speller:
         for start in range(0, len(near), _AT_ONCE):
             tried = near[start : start + _AT_ONCE]
             both = [term(each) for _, each in tried for term in (terms.text_word, terms.title_word)]
-            packed = np.frombuffer(b"".join([*map(clauses.head, both), *query]), terms.TERM)
+            packed = terms.joined([*map(clauses.head, both), *query])
             found = match_set.support(self.view, self.keys, packed, len(tried), clause)
             support, in_context = found.tolist()
             best = max(best, _AS_TYPED * support[-1])

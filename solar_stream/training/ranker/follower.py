@@ -41,12 +41,12 @@ class RankerFollower:
         counted, newest = cursor.position, self._loader.poll()
         # If the trainers have got to every event first, the old snapshots are the only fair ones.
         if (
-            self._pinned.nets is None
+            not self._pinned.nets
             or self._ahead(newest.position, counted)
             or not self._ahead(self._pinned.position, newest.position)
         ):
             self._pinned = newest
-        if self._pinned.nets is None or not self._ahead(self._pinned.position, counted):
+        if not self._pinned.nets or not self._ahead(self._pinned.position, counted):
             return False
         start = furthest([self.learner.cursor.position, self._pinned.position])
         batch = self._reader.read(start, _BATCH, wait=0.5)

@@ -1,0 +1,151 @@
+"""The kernel that takes queries from their terms to their ranked hits.
+
+It calls the same kernels as `Matching` and `Page` do, in the same order, and a test holds the two
+to the same results.
+"""
+
+from itertools import accumulate, pairwise
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solar_stream.kernels import bm25, clicks, evidence, match_set, nets, ranker, records, solar
+from solar_stream.kernels.arrays import SCORE, DocIds, Floats
+from solar_stream.kernels.jit import kernel
+from solar_stream.kernels.selection import distinct
+from solar_stream.search import history
+from solar_stream.search.collectors import matches
+from solar_stream.search.context import CatalogTables
+from solar_stream.search.features import MARKS, blend, lexical, popularity, reach
+from solar_stream.search.features import solar as solar_features
+from solar_stream.search.fused.packing import Unpacked, unpacked
+from solar_stream.search.matchers import lexical as lexical_matcher
+from solar_stream.search.matchers.match import DEPTH
+
+MATCHERS = ("solar", "lexical", "clicks")
+GROUPS = tuple(each.GROUP for each in (blend, solar_features, lexical, popularity, reach))
+"""The matchers and the groups of features that it has, in order."""
+_SOLAR, _LEXICAL, _CLICKS = (1 << place for place in range(len(MATCHERS)))
+_SPANS = tuple(pairwise(accumulate((len(group.names) for group in GROUPS), initial=0)))
+_FEATURES = _SPANS[-1][1]
+_TOGETHER = 8  # Queries that are probed at once. Their logits must stay in the CPU's cache.
+
+Options: TypeAlias = tuple[int, int, bool, int, float]
+"""k, a bit for each of the `MATCHERS` to use, whether the search is strict, how many products are
+allowed, and the boost of new products."""
+Ranked: TypeAlias = tuple[NDArray[np.uint8], DocIds, NDArray[np.int8], int, bool, int]
+"""The best candidates as `records.packed` gives them, and the doc id and the kind of match of each
+candidate. Then the number of matches, whether the matchers may have more, and how many chunks
+answered."""
+
+
+@kernel
+def search(
+    catalog: CatalogTables,
+    click_view: clicks.ClickView,
+    table: nets.Table,
+    weights: ranker.Weights,
+    options: Options,
+    allowed: NDArray[np.bool_],
+    packed: NDArray[np.uint8],
+) -> list[Ranked]:
+    """Rank the candidates of each of the queries that are packed one after another."""
+    found, at = [], np.int64(packed.ctypes.data)
+    end = at + len(packed)
+    while at < end:
+        queries, activations = [], []
+        while at < end and len(queries) < _TOGETHER:
+            query, at = unpacked(at)
+            queries.append(query)
+            activations.append(nets.activate(table, query.features, np.empty(0, np.float32)))
+        logits = solar.probe(table, activations)
+        for i in range(len(queries)):
+            models = table, activations[i], logits[i], weights
+            found.append(_ranked(catalog, click_view, models, options, allowed, queries[i]))
+    return found
+
+
+@kernel
+def _ranked(
+    catalog: CatalogTables,
+    click_view: clicks.ClickView,
+    models: tuple[nets.Table, nets.Activation, Floats, ranker.Weights],
+    options: Options,
+    allowed: NDArray[np.bool_],
+    query: Unpacked,
+) -> Ranked:
+    lexicon, keys, added, ids, stored, buckets = catalog
+    (table, activation, logits, weights), (k, used, strict, passing, boost) = models, options
+    alone, size = used & used - 1 == 0, lexicon[3]
+    depth = k if alone else max(k, DEPTH)
+
+    # 1. Each matcher proposes. One that is not used has an empty query, and so finds nothing.
+    learnt = solar.propose(table, activation, logits, buckets, allowed, (passing, size), depth)
+    budget = lexical_matcher.budget_for(size, passing, k)
+    while True:
+        walked = match_set.search(lexicon, keys, query.title, query.text, budget, allowed, strict)
+        weighed, reached, rough, whole, least, total, _ = walked
+        by_words = bm25.best(reached, rough, allowed, keys, max(depth, lexical_matcher.RESCORED))
+        if whole or len(by_words) >= depth or budget == bm25.ALL:
+            break
+        budget = bm25.ALL
+    counted = clicks.counted(click_view, ids, stored, query.keys)
+    chosen = clicks.propose(counted, allowed, depth)
+    deeper = total > k if strict else max(len(learnt), len(by_words), len(chosen)) >= depth
+    doc_ids = _union(learnt, by_words, chosen, query.named, allowed)
+
+    # 2. Each scores them all, and the ranker orders them.
+    by_solar = solar.signals(table, activation, doc_ids, buckets[2])
+    by_clicks = evidence.gathered(counted[0], counted[1], doc_ids)
+    if used & _LEXICAL:
+        by_lexical = bm25.signals(lexicon, weighed, least, doc_ids)
+    else:
+        by_lexical = np.zeros((len(doc_ids), bm25.WIDTH), np.float32)
+    ranked = doc_ids[: 0 if alone else len(doc_ids)]
+    past = history.read(ranked, keys, added, click_view, query.bits, by_clicks)
+    if alone:
+        own = by_solar if used == _SOLAR else by_lexical if used == _LEXICAL else by_clicks
+        scores = np.empty(len(doc_ids), np.float32)
+        for i in range(len(scores)):
+            scores[i] = own[i, SCORE]
+    else:
+        values = _features(by_lexical, by_solar, past)
+        scores = ranker.scores(values, weights, MARKS, boost, by_clicks)
+
+    # 3. The best are read.
+    words = by_lexical[: len(doc_ids) if used & _LEXICAL else 0]
+    kinds, others = matches.kinds_of(doc_ids, query.named, words, by_clicks, by_solar, past)
+    count, top = 0, np.float32(-np.inf)
+    for i in range(len(doc_ids)):
+        if not strict or kinds[i] != matches.NONE:
+            doc_ids[count], kinds[count], scores[count] = doc_ids[i], kinds[i], scores[i]
+            count, top = count + 1, max(top, scores[i])
+    for i in range(count):
+        scores[i] = top + np.float32(1) if doc_ids[i] == query.named else scores[i]
+    rows = records.packed(stored, doc_ids, scores[:count], np.inf, k)
+    return rows, doc_ids[:count], kinds, total + others, deeper, len(activation[nets.ANSWERING])
+
+
+@kernel
+def _union(
+    first: DocIds, second: DocIds, third: DocIds, named: int, allowed: NDArray[np.bool_]
+) -> DocIds:
+    doc_ids, count = np.empty(len(first) + len(second) + len(third) + 1, np.uint32), 0
+    for part in (first, second, third):
+        for doc_id in part:
+            doc_ids[count], count = doc_id, count + 1
+    if named >= 0 and (not len(allowed) or allowed[named]):
+        doc_ids[count], count = named, count + 1
+    return distinct(doc_ids[:count])
+
+
+@kernel
+def _features(by_lexical: Floats, by_solar: Floats, past: Floats) -> Floats:
+    values, (a, b, c, d, e) = np.zeros((_FEATURES, len(past)), np.float32), _SPANS
+    blend.fill(by_lexical, by_solar, past, values[a[0] : a[1]])
+    solar_features.fill(by_solar, past, values[b[0] : b[1]])
+    lexical.fill(by_lexical, values[c[0] : c[1]])
+    popularity.fill(past, values[d[0] : d[1]])
+    reach.fill(by_lexical, by_solar, past, values[e[0] : e[1]])
+    return values
