@@ -343,7 +343,7 @@ class Store(Closeable):
         >>> store.add_events([Event(search_id=page.search_id, products=["2"], user="ann")])
         1
         """
-        return self._answer(parse_query(query), Request(k, **options))
+        return self._answer(parse_query(query), Request.of(k, options))
 
     def browse(self, k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
         """List the products that pass the filters, in order of what shoppers choose there.

@@ -1,6 +1,7 @@
 """A blob is a safetensors file of named arrays, read by mapping it into memory."""
 
 import json
+import math
 import mmap
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,20 +10,29 @@ from typing import Any, BinaryIO, TypeAlias
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
-from safetensors import SafetensorError
-from safetensors.numpy import save_file
 
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 Blobs: TypeAlias = Mapping[str, Arrays]
 
 _KINDS = {"F": "f", "I": "i", "U": "u"}
+_ALIGNMENT = 128
 
 
 def write(path: Path, arrays: Arrays) -> None:
-    try:
-        save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, path)
-    except SafetensorError as error:
-        raise OSError(str(error)) from error
+    """Unlike the safetensors writer, start each array on a cache line if its size allows. A row of
+    int8 weights then takes two lines, and not three."""
+    names = sorted(arrays, key=lambda name: (-math.gcd(arrays[name].nbytes, _ALIGNMENT), name))
+    header, end = {}, 0
+    for name in names:
+        array, start, end = arrays[name], end, end + arrays[name].nbytes
+        dtype = f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": [start, end]}
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-(8 + len(text)) % _ALIGNMENT)
+    with path.open("wb") as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+        for name in names:
+            file.write(np.ascontiguousarray(arrays[name]).reshape(-1).view(np.uint8).data)
 
 
 def mapped(file: BinaryIO) -> mmap.mmap | bytes:

@@ -128,7 +128,7 @@ class Publisher:
         kept = retained(self._series.usable(fresh=True), self._recent, self._days)
         needed = {documents.name_of(each.generation) for each in kept}
         needed = needed.union(*(each.files for each in kept))
-        # safetensors writes through a temporary file, named .tmpXXXXXX.
+        # Format 1 wrote blobs through a temporary file, named .tmpXXXXXX.
         names = [
             name
             for name in set(self._storage.names(self._series.folder)) - needed

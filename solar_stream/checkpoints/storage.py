@@ -181,7 +181,5 @@ class Folder(Storage):
     def _durably(self, name: str) -> Iterator[Path]:
         with self._writing(name) as path:
             yield path
-            # safetensors leaves its files private, but the server may run as another user.
-            path.chmod(path.parent.stat().st_mode & 0o666)
             files.sync(path)
             files.sync(path.parent)

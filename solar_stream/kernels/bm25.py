@@ -18,7 +18,14 @@ from solar_stream.kernels.btree import BTree, find
 from solar_stream.kernels.clauses import HINT, MOST_REQUIRED, SYNONYM, Plan
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import CACHE_LINE, PREFETCHED, copy, prefetch, u8, u32
-from solar_stream.kernels.selection import argsort_descending, distinct, highest, table_size
+from solar_stream.kernels.selection import (
+    argsort_descending,
+    distinct,
+    highest,
+    peak,
+    reaching,
+    table_size,
+)
 from solar_stream.schema import TITLE_WEIGHT
 
 K1 = (1.2, 2.0)
@@ -36,6 +43,7 @@ ALL = 2**60
 PER_CANDIDATE = 40
 """The postings to walk in each field, for each product that is to be chosen."""
 _FEWEST_MATCHES = 50
+_SPARSE = 8  # With more doc ids than this for each posting, few need to be cleared.
 _HEAD = 8  # The bytes of a forward row's two lengths.
 
 TITLE_SCORE, TEXT_SCORE, QUERY_IN_TITLE, QUERY_IN_TEXT, TITLE_IN_QUERY, EXACT = range(1, 7)
@@ -105,15 +113,12 @@ def walk(
     doc_ids, sums, masks = _accumulate(runs, plan, idfs, bits, averages, count, spent)
     leaders, best = np.zeros(2 if len(doc_ids) else 0, np.uint32), _floors(plan, idfs, clause_idfs)
     for field in range(len(leaders)):
-        # Floats that are not negative are ordered as their bits are, and integers vectorise.
-        ordered, peak, leader = sums[field].view(np.int32), np.int32(0), -1
-        for i in range(len(doc_ids)):
-            peak = max(peak, ordered[i])
-        for i in range(len(doc_ids) if peak else 0):
-            if ordered[i] == peak and (leader < 0 or keys[doc_ids[i]] > keys[doc_ids[leader]]):
-                leader = i
-        leaders[field] = doc_ids[leader] if peak else count  # No product has that doc id.
-        best[field] = max(sums[field, leader] if peak else 0, best[field])
+        own, leaders[field] = sums[field, : len(doc_ids)], count  # No product has that doc id.
+        top = peak(own)
+        for n, i in enumerate(reaching(own[: len(own) if top else 0], top)):
+            if not n or keys[doc_ids[i]] > keys[leaders[field]]:
+                leaders[field] = doc_ids[i]
+        best[field] = max(top, best[field])
     scores = np.empty(len(doc_ids), np.float32)
     for_title = np.float32((1 - WEIGHTS[TEXT]) / best[TITLE])
     for_text = np.float32(WEIGHTS[TEXT] / best[TEXT])
@@ -162,6 +167,8 @@ def _affordable(
     rarity = np.empty(len(doc_freqs), np.float32)
     for i in range(len(doc_freqs)):
         rarity[i] = -doc_freqs[i]
+    if doc_freqs.sum() <= budget:
+        return wanted, doc_freqs.sum()
     for i in argsort_descending(rarity):
         field = TITLE if plan.clause[i] < 0 else TEXT
         wanted[i] = spent[field] + doc_freqs[i] <= budget or bits[i] or spent.sum() == 0
@@ -184,8 +191,8 @@ def _accumulate(
     It adds up one segment at a time, so that its tables stay in the CPU cache however large the
     catalog is.
     """
-    table, had = np.zeros((min(count, SPAN), 2), np.float32), np.zeros(min(count, SPAN), np.uint32)
-    both = table.view(np.uint64)
+    table, had = _cleared(runs, min(count, SPAN), entries)
+    both, followed = table.view(np.uint64), False
     block, gains = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.float32)
     doc_ids = np.empty(min(count, entries) + 1, np.uint32)
     sums, masks = np.empty((2, len(doc_ids)), np.float32), np.empty(len(doc_ids), np.uint32)
@@ -198,6 +205,7 @@ def _accumulate(
         copy(np.int64(block.ctypes.data), address, 4 * length)
         if plan.before[term] or plan.after[term]:
             length = _follow(block[:length], had, term, plan.before[term] > 0, plan.after[term] > 0)
+            followed = True
         for at in range(length):  # Apart from the loop below, so that it is vectorised.
             repeats = np.float32(np.int32(block[at] >> REPEATS_SHIFT & MOST_REPEATS))
             damping = fixed + per_term * np.float32(np.int32(block[at] & LONGEST))
@@ -213,11 +221,26 @@ def _accumulate(
                 offset = doc_ids[i]
                 doc_ids[i] += segment * SPAN
                 sums[TITLE, i], sums[TEXT, i] = table[offset, TITLE], table[offset, TEXT]
-                masks[i], both[offset, 0] = had[offset] & _WORDS, 0
-            first = found
-            if run + 1 < len(runs):
+                masks[i], both[offset, 0], had[offset] = had[offset] & _WORDS, 0, 0
+            if followed and run + 1 < len(runs):
                 had[:] = 0
+            first, followed = found, False
     return doc_ids[:found], sums, masks[:found]
+
+
+@kernel
+def _cleared(runs: postings.Runs, size: int, entries: int) -> tuple[Floats, NDArray[np.uint32]]:
+    """Return a segment's tables of scores and of masks, with zeros wherever the runs will look."""
+    table, had = np.empty((size, 2), np.float32), np.empty(size, np.uint32)
+    if _SPARSE * entries > size:
+        table[:], had[:] = 0, 0
+        return table, had
+    for run in range(len(runs)):
+        postings.fetch(runs, run + 2)
+        for at in range(runs[run, postings.LENGTH]):
+            offset = np.uint32(u32(runs[run, postings.ADDRESS] + 4 * at) >> DOC_SHIFT)
+            table[offset, TITLE], table[offset, TEXT], had[offset] = 0, 0, 0
+    return table, had
 
 
 @kernel

@@ -14,21 +14,31 @@ import weakref
 from typing import TypeAlias
 
 import numpy as np
+from numba import carray
 from numpy.typing import NDArray
 
 from solar_stream.errors import StoreError
 from solar_stream.kernels.jit import kernel
-from solar_stream.kernels.memory import big_endian, i64, prefetch, u8, u16, u32
+from solar_stream.kernels.memory import big_endian, compare, i64, pointer, prefetch, u16, u32
+from solar_stream.util import hashing
 from solar_stream.util.database import Database, Transaction
 
-BTree: TypeAlias = tuple[int, int, int]
+BTree: TypeAlias = tuple[int, int, int, int, int]
 """One LMDB table as kernels take it: the address of the mapped file, its page size, and the table's
-root page, which is -1 if the table is empty."""
+root page, which is -1 if the table is empty. Then the address of the file's *memo*, and a number
+that tells this table and transaction from any other there.
+
+The memo remembers where values were last found, at one place for each hash of a key. Threads share
+it without a lock: an entry holds the answer, and the answer's XOR with the hash, so one that is
+half written matches no key."""
+NO_TREE: BTree = 0, 0, -1, 0, 0
 
 _FLAGS, _LOWER, _HEADER = 10, 12, 16  # In a page. The offsets of its nodes follow the header.
 _NODE_FLAGS, _KEY_SIZE, _KEY, _VALUE = 4, 6, 8, 16  # In a node, which starts with its value's size.
 _LEAF, _OVERFLOW = 2, 1
 _SIGNATURE = struct.pack("<II", 0xBEEFC0DE, 1)
+_MEMO_BITS, _SIZE_BITS = 17, 23
+_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mmap.restype = ctypes.c_ssize_t
@@ -44,6 +54,7 @@ class MappedFile:
 
     def __init__(self, db: Database) -> None:
         self._page_size = db.page_size
+        self._memo = np.zeros(2 << _MEMO_BITS, np.int64)
         with (db.path / "data.mdb").open("rb") as file:
             if file.read(_HEADER + len(_SIGNATURE))[_HEADER:] != _SIGNATURE:
                 raise StoreError(f"{file.name} is not an LMDB 0.9 file of this kind of machine.")
@@ -60,20 +71,53 @@ class MappedFile:
         """Locate a named table as of this transaction. LMDB's main table holds a record for each
         named table, which ends with its root page."""
         root = int.from_bytes(txn.get(table.encode(), b"\xff")[-8:], "little", signed=True)
-        return self._address, self._page_size, root
+        salt = hashing.key(f"{table} {txn.id()}") >> 1
+        return self._address, self._page_size, root, self._memo.ctypes.data, salt
 
 
 @kernel
 def find(tree: BTree, keys: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Return the address and the size of each 8-byte key's value. A missing key has the size 0.
+    """Return the address and the size of each 8-byte key's value. A missing key has the size 0."""
+    (file, _, root, address, salt), count = tree, len(keys)
+    at, sizes = np.empty(count, np.int64), np.zeros(count, np.int64)
+    if root < 0:
+        return at, sizes
+    memo, missed = carray(pointer(address), 2 << _MEMO_BITS, np.int64), 0
+    hashes, unknown = np.empty(count, np.int64), np.empty(count, np.uint64)
+    for i in range(count):
+        hashes[i] = (keys[i] ^ np.uint64(salt)) * _MIX
+        prefetch(address + 8 * _entry(hashes[i]))
+    for i in range(count):
+        entry = _entry(hashes[i])
+        found = memo[entry]
+        at[i], sizes[i] = file + (found >> _SIZE_BITS), found & 2**_SIZE_BITS - 1
+        if memo[entry + 1] ^ found != hashes[i]:
+            unknown[missed], sizes[i], missed = keys[i], -1, missed + 1
+    if missed:
+        addresses, lengths = _descend(tree, unknown[:missed])
+        for i in range(count - 1, -1, -1):
+            if sizes[i] < 0:
+                missed -= 1
+                at[i], sizes[i] = addresses[missed], lengths[missed]
+                if sizes[i] < 2**_SIZE_BITS and at[i] - file < 2 ** (63 - _SIZE_BITS):
+                    found, entry = at[i] - file << _SIZE_BITS | sizes[i], _entry(hashes[i])
+                    memo[entry], memo[entry + 1] = found, found ^ hashes[i]
+    for i in range(count):
+        prefetch(at[i])
+    return at, sizes
 
-    The searches descend the tree together, so that their cache misses overlap.
-    """
-    file, page_size, root = tree
+
+@kernel
+def _entry(hashed: int) -> int:
+    return 2 * (hashed >> 64 - _MEMO_BITS & 2**_MEMO_BITS - 1)
+
+
+@kernel
+def _descend(tree: BTree, keys: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The searches descend the tree together, so that their cache misses overlap."""
+    file, page_size, root, _, _ = tree
     count = len(keys)
     at, sizes = np.full(count, file + root * page_size), np.zeros(count, np.int64)
-    if root < 0 or not count:
-        return at, sizes
     low, left = np.empty(count, np.int64), np.empty(count, np.int64)
     leaves = False
     while not leaves:
@@ -105,7 +149,7 @@ def find(tree: BTree, keys: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDAr
 @kernel
 def find_text(tree: BTree, key: int, length: int) -> tuple[int, int]:
     """Like `find`, for one key of any length, which is given by its address."""
-    file, page_size, root = tree
+    file, page_size, root, _, _ = tree
     page = file + root * page_size
     while root >= 0:
         low, left = 0, (u16(page + _LOWER) - _HEADER) >> 1
@@ -129,9 +173,4 @@ def find_text(tree: BTree, key: int, length: int) -> tuple[int, int]:
 
 @kernel
 def _compare(node: int, key: int, length: int) -> int:
-    size = u16(node + _KEY_SIZE)
-    for at in range(min(size, length)):
-        difference = u8(node + _KEY + at) - u8(key + at)
-        if difference:
-            return int(difference)
-    return int(size - length)
+    return compare(node + _KEY, u16(node + _KEY_SIZE), key, length)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream.kernels.arrays import NO_DOCS, SCORE, DocIds, Floats, Indices, Labels
-from solar_stream.kernels.btree import BTree, find
+from solar_stream.kernels.btree import NO_TREE, BTree, find
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.selection import argsort_descending, highest
 
@@ -22,7 +22,7 @@ _UNKNOWN_SCORE = -1_000.0  # Of a product that the build lacks.
 def warm_up() -> None:
     """Compile this module's kernels, so that no search has to."""
     labels, nothing = np.empty(0, np.int32), np.empty(0, np.float32)
-    present(labels, nothing, np.empty(0, np.int64), (0, 0, -1), 0, np.empty(0, np.bool_), 1)
+    present(labels, nothing, np.empty(0, np.int64), NO_TREE, 0, np.empty(0, np.bool_), 1)
     spread(nothing.reshape(0, KNOWN), labelled(NO_DOCS, labels, 0)[0], nothing.reshape(0, WIDTH))
 
 

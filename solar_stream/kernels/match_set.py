@@ -15,6 +15,7 @@ from solar_stream.kernels.arrays import DocIds, Floats
 from solar_stream.kernels.bm25 import LexiconView, Walk, Weighed
 from solar_stream.kernels.clauses import MOST_REQUIRED
 from solar_stream.kernels.jit import kernel
+from solar_stream.kernels.selection import peak, reaching
 
 Found: TypeAlias = tuple[Weighed, DocIds, Floats, bool, float, int, DocIds]
 """The result of `search`: the query, the doc ids with their scores from the walk, whether a longer
@@ -62,18 +63,19 @@ def search(
     doc_ids, scores, masks = walked.doc_ids, walked.scores, walked.masks
     table = _idf_table(walked, 0)
     required = _idf(table, np.int64(walked.bits.sum())) + np.float32(1e-9)
-    least = _least_share(lexicon, keys, walked, table, required)
-    total, needed = 0, np.float32(least * required)
-    every, count = np.empty(len(masks) + 1, np.uint32), 0
-    for i in range(len(masks) if least < _NOTHING else 0):
-        matches = _idf(table, np.int64(masks[i])) >= needed
-        every[count], count = doc_ids[i], count + int(matches)
+    idfs_had, few = np.empty(len(masks), np.float32), walked.bits.sum() < 256
+    for i in range(len(masks)):
+        idfs_had[i] = table[0, masks[i]] if few else _idf(table, np.int64(masks[i]))
+    least = _least_share(lexicon, keys, walked, idfs_had, required)
+    matches = reaching(idfs_had, np.float32(least * required))
+    every, total = np.empty(len(matches), np.uint32), 0
+    for n, i in enumerate(matches):
+        every[n] = doc_ids[i]
         if strict:
             doc_ids[total], scores[total] = doc_ids[i], scores[i]
-        total += int(matches & (allowed[doc_ids[i]] if len(allowed) else True))
+        total += int(allowed[every[n]] if len(allowed) else True)
     kept = total if strict else len(doc_ids)
-    whole = walked.whole or strict
-    return walked.query, doc_ids[:kept], scores[:kept], whole, least, total, every[:count]
+    return walked.query, doc_ids[:kept], scores[:kept], walked.whole or strict, least, total, every
 
 
 @kernel
@@ -81,7 +83,7 @@ def _least_share(
     lexicon: LexiconView,
     keys: NDArray[np.uint64],
     walked: Walk,
-    table: Floats,
+    idfs_had: Floats,
     required: np.float32,
 ) -> float:
     """Return the least share that makes a match. It does not depend on which products are allowed,
@@ -94,9 +96,7 @@ def _least_share(
         return _ALL
     if whole:
         return _OF_THE_BEST
-    best = np.float32(0)
-    for i in range(len(masks)):
-        best = max(best, _idf(table, np.int64(masks[i])))
+    best = peak(idfs_had)
     if best > 0 and _is_named(lexicon, keys, walked):
         return _OF_THE_BEST * float(best / required)
     return _NOTHING

@@ -7,6 +7,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from solar_stream.kernels.jit import kernel
+
 CACHE_LINE, PREFETCHED = 64, 1_024  # In bytes. Past PREFETCHED, the hardware takes over.
 COMPARED = 64
 
@@ -102,3 +104,13 @@ pointer: Any = intrinsic(_pointer)
 """An address in the form that `numba.carray` takes."""
 at_least: Any = intrinsic(_at_least)
 """Return a bit for each of the `COMPARED` floats at an address: whether it reaches a floor."""
+
+
+@kernel
+def compare(first: int, first_length: int, second: int, second_length: int) -> int:
+    """Compare two runs of bytes, as `memcmp` does."""
+    for at in range(min(first_length, second_length)):
+        difference = u8(first + at) - u8(second + at)
+        if difference:
+            return int(difference)
+    return int(first_length - second_length)

@@ -17,7 +17,7 @@ from solar_stream.kernels.arrays import Floats
 from solar_stream.kernels.int8 import dot64, dots8
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import f32, i64, pointer, prefetch, u8, u16, u32
-from solar_stream.kernels.selection import distinct
+from solar_stream.kernels.selection import distinct, peak
 from solar_stream.util import hashing
 
 HIDDEN_FLOOR = -1.0
@@ -109,23 +109,14 @@ def activate(nets: Table, given: NDArray[np.uint32], weights: Floats) -> Activat
                 for unit in range(width):
                     sums[unit] += factor * np.float32(row[unit])
         if known:
-            peak = _peak(sums)
-            stretch = steps / peak
+            widest = max(peak(sums), np.float32(-HIDDEN_FLOOR))
+            stretch = steps / widest
             for unit in range(width):
                 value = sums[unit] if sums[unit] > HIDDEN_FLOOR else np.float32(HIDDEN_FLOOR)
                 hidden[count, unit] = np.int32(np.rint(value * stretch))
-            answering[count], scales[count] = index, peak / steps
+            answering[count], scales[count] = index, widest / steps
             count += 1
     return answering[: count if 2 * count >= len(nets) else 0], hidden, scales
-
-
-@kernel
-def _peak(sums: Floats) -> np.float32:
-    """Positive floats are ordered as their bits are, and integers vectorise."""
-    bits, peak = carray(pointer(np.int64(sums.ctypes.data)), len(sums), np.int32), np.int32(0)
-    for unit in range(len(bits)):
-        peak = max(peak, bits[unit])
-    return max(np.int32(peak).view(np.float32), np.float32(-HIDDEN_FLOOR))
 
 
 @kernel
@@ -162,7 +153,7 @@ def _locate(
 
 @kernel
 def _fetch_row(address: int) -> None:
-    for offset in (0, 64, 127):
+    for offset in (0, 64):
         prefetch(address + offset)
 
 
@@ -183,10 +174,10 @@ def rough_logits(
         return
     vectors, steps = np.empty((len(out), width), np.uint8), np.empty(len(out), np.float32)
     for q in range(len(out)):
-        peak, floor = np.int16(1), np.float32(HIDDEN_FLOOR) / scales[q]
+        top, floor = np.int16(1), np.float32(HIDDEN_FLOOR) / scales[q]
         for unit in range(width):
-            peak = max(peak, hidden[q, unit])
-        stretch = np.float32(int8.HIGHEST) / (np.float32(peak) - floor)
+            top = max(top, hidden[q, unit])
+        stretch = np.float32(int8.HIGHEST) / (np.float32(top) - floor)
         for unit in range(width):
             vectors[q, unit] = np.int32(np.rint((np.float32(hidden[q, unit]) - floor) * stretch))
         steps[q] = scales[q] / stretch

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from solar_stream.kernels.arrays import DocIds, Floats
 from solar_stream.kernels.btree import BTree, find
+from solar_stream.kernels.hits import ARRAY32, FLOAT32, ITEM, UINT32, write
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import copy, u32
 from solar_stream.kernels.selection import argsort_descending, highest
@@ -14,9 +15,8 @@ Row = tuple[float, int, tuple[str, str, bytes]]
 """A candidate's score, its index among the candidates, and the items of its `index.catalog.Stored`
 record."""
 
-_ARRAY32, _ARRAY3, _FLOAT32, _UINT32 = 0xDD, 0x93, 0xCA, 0xCE  # msgpack's type bytes.
-_ITEM = 5  # Bytes: a type, and 32 bits.
-_PREFIX = 1 + 2 * _ITEM  # Before each record: an array of three, the score and the index.
+_ARRAY3 = 0x93
+_PREFIX = 1 + 2 * ITEM  # Before each record: an array of three, the score and the index.
 
 
 def best(records: BTree, doc_ids: DocIds, scores: Floats, below: float, k: int) -> list[Row]:
@@ -24,11 +24,7 @@ def best(records: BTree, doc_ids: DocIds, scores: Floats, below: float, k: int) 
 
     They come best first, and ties keep their order. Removed products are left out.
     """
-    return unpacked(packed(records, doc_ids, scores, below, k))
-
-
-def unpacked(document: NDArray[np.uint8]) -> list[Row]:
-    rows: list[Row] = msgpack.unpackb(document)
+    rows: list[Row] = msgpack.unpackb(_packed(records, doc_ids, scores, below, k))
     return rows
 
 
@@ -39,7 +35,7 @@ def ties_by_id(rows: list[Row]) -> list[Row]:
 
 
 @kernel
-def packed(
+def _packed(
     records: BTree, doc_ids: DocIds, scores: Floats, below: float, k: int
 ) -> NDArray[np.uint8]:
     """Return the rows of `best` as one msgpack document. The records are msgpack already, so each
@@ -56,21 +52,14 @@ def packed(
         order[i] = left[order[i]]
         keys[i] = doc_ids[order[i]]
     addresses, sizes = find(records, keys)
-    out = np.empty(_ITEM + _PREFIX * len(order) + sizes.sum(), np.uint8)
-    at, count, floats = _ITEM, 0, np.int64(scores.ctypes.data)
+    out = np.empty(ITEM + _PREFIX * len(order) + sizes.sum(), np.uint8)
+    at, count, floats = ITEM, 0, np.int64(scores.ctypes.data)
     for i in range(len(order)):
         if sizes[i]:
             out[at] = _ARRAY3
-            _write(out, at + 1, _FLOAT32, u32(floats + 4 * order[i]))
-            _write(out, at + 1 + _ITEM, _UINT32, np.int64(order[i]))
+            write(out, at + 1, FLOAT32, u32(floats + 4 * order[i]))
+            write(out, at + 1 + ITEM, UINT32, np.int64(order[i]))
             copy(np.int64(out.ctypes.data) + at + _PREFIX, addresses[i], sizes[i])
             at, count = at + _PREFIX + sizes[i], count + 1
-    _write(out, 0, _ARRAY32, count)
+    write(out, 0, ARRAY32, count)
     return out[:at]
-
-
-@kernel
-def _write(out: NDArray[np.uint8], at: int, kind: int, value: int | np.int64) -> None:
-    out[at] = kind
-    for byte in range(4):
-        out[at + 4 - byte] = value >> 8 * byte & 0xFF

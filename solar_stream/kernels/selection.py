@@ -10,25 +10,49 @@ from solar_stream.kernels.arrays import DocIds, Floats, Indices
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import COMPARED, at_least, lowest_bit
 
-_BINS = 256
-_FEW = 8  # So few values are quicker to sort.
+_GROUPS_A_PLACE, _HIGHEST = 3, 2**31 - 1
 
 
 @kernel
 def highest(scores: Floats, k: int) -> Indices:
     """Return the indices of the k highest scores, and of any that tie with the last, in ascending
     order of index. The scores must be finite, and contiguous."""
-    indices, size = _above_a_floor(scores, k)
-    if size <= k:
-        return indices[:size]
-    values = np.empty(size, np.float32)
-    for i in range(size):
+    if not 0 < k < len(scores):
+        return reaching(scores, np.float32(-np.inf))
+    groups = (_GROUPS_A_PLACE * k + 31) // 32 * 32
+    if 4 * groups > len(scores):
+        return reaching(scores, _kth(scores, k))
+    # The k-th highest of some groups' maxima is a floor that the top k all reach, and few others.
+    peaks = np.full(groups, -np.inf, np.float32)
+    for start in range(0, len(scores) - groups + 1, groups):
+        part = scores[start:]
+        for i in range(groups):
+            peaks[i] = part[i] if part[i] > peaks[i] else peaks[i]
+    indices = reaching(scores, _kth(peaks, k))
+    values = np.empty(len(indices), np.float32)
+    for i in range(len(indices)):
         values[i] = scores[indices[i]]
     floor, kept = _kth(values, k), 0
-    for i in range(size):
-        index = indices[np.uint32(kept)] = indices[i]
-        kept += scores[index] >= floor
+    for i in range(len(indices)):
+        indices[np.uint32(kept)] = indices[i]
+        kept += values[i] >= floor
     return indices[:kept]
+
+
+@kernel
+def reaching(scores: Floats, floor: np.float32) -> Indices:
+    """Return the indices of the scores that are at least this high."""
+    indices, size = np.empty(len(scores) + 1, np.uint32), 0
+    whole = len(scores) // COMPARED * COMPARED
+    for start in range(0, whole, COMPARED):
+        reached = at_least(np.int64(scores.ctypes.data) + 4 * start, floor)
+        while reached:
+            indices[np.uint32(size)] = start + lowest_bit(reached)
+            size, reached = size + 1, reached & reached - 1
+    for i in range(whole, len(scores)):
+        indices[np.uint32(size)] = i
+        size += scores[i] >= floor
+    return indices[:size]
 
 
 @kernel
@@ -48,64 +72,33 @@ def leading(doc_ids: DocIds, scores: Floats, keys: NDArray[np.uint64], k: int) -
 
 
 @kernel
-def _above_a_floor(scores: Floats, k: int) -> tuple[Indices, int]:
-    """Cheaply rule out scores that cannot be in the top k. Return the others' indices and count.
+def _kth(values: Floats, k: int) -> np.float32:
+    """Return the k-th highest value.
 
-    The scores are split into at least k groups. Each group has a score as high as the lowest of the
-    groups' maxima, so no score below that can be in the top k.
+    It halves the range of the values' bits until it has that one. Each step is a pass with no
+    branch, which is quicker than any heap for the few thousand values that it is given.
     """
-    groups, floor = (k + 7) // 8 * 8, np.float32(-np.inf)
-    if 0 < 8 * groups <= len(scores):
-        peaks = np.full(groups, floor, np.float32)
-        for start in range(0, len(scores) - groups + 1, groups):
-            for i in range(groups):
-                score = scores[np.uint32(start + i)]
-                peaks[i] = score if score > peaks[i] else peaks[i]
-        floor = peaks[0]
-        for i in range(groups):
-            floor = min(floor, peaks[i])
-    indices, size = np.empty(len(scores) + 1, np.uint32), 0
-    sparse = len(scores) // COMPARED * COMPARED if floor > -np.inf else 0
-    for start in range(0, sparse, COMPARED):
-        reached = at_least(np.int64(scores.ctypes.data) + 4 * start, floor)
-        while reached:
-            indices[np.uint32(size)] = start + lowest_bit(reached)
-            size, reached = size + 1, reached & reached - 1
-    for i in range(sparse, len(scores)):
-        indices[np.uint32(size)] = i
-        size += scores[i] >= floor
-    return indices, size
+    ordered = np.empty(len(values), np.int32)
+    low, high = np.int32(_HIGHEST), np.int32(~_HIGHEST)
+    for i in range(len(values)):
+        ordered[i] = _flipped(np.float32(values[i] + np.float32(0)).view(np.int32))
+        low, high = min(low, ordered[i]), max(high, ordered[i])
+    while low < high:
+        middle, count = np.int32((np.int64(low) + high + 1) >> 1), np.int32(0)
+        above, below = high, low
+        for i in range(len(ordered)):
+            reaches = ordered[i] >= middle
+            count = np.int32(count + reaches)
+            above = min(above, ordered[i] if reaches else np.int32(_HIGHEST))
+            below = max(below, np.int32(~_HIGHEST) if reaches else ordered[i])
+        low, high = (low, below) if count < k else (above, above if count == k else high)
+    return np.int32(_flipped(low)).view(np.float32)
 
 
 @kernel
-def _kth(values: Floats, k: int) -> np.float32:
-    """Return the k-th highest value, overwriting `values`.
-
-    It narrows the range with histograms, which avoid a heap's unpredictable branches.
-    """
-    size, counts = len(values), np.empty(_BINS + 1, np.uint32)
-    while True:
-        if size <= _FEW:
-            return np.float32(values[argsort_descending(values[:size])[k - 1]])
-        low = high = values[0]
-        for i in range(size):
-            low = values[i] if values[i] < low else low
-            high = values[i] if values[i] > high else high
-        if low == high:
-            return np.float32(low)
-        start, scale = np.float64(low), _BINS / (np.float64(high) - np.float64(low))
-        for i in range(len(counts)):
-            counts[i] = 0
-        for i in range(size):
-            counts[np.uint32((values[i] - start) * scale)] += 1
-        chosen, kept = _BINS, 0
-        while counts[chosen] < k:
-            k -= counts[chosen]
-            chosen -= 1
-        for i in range(size):
-            value = values[np.uint32(kept)] = values[i]
-            kept += np.uint32((value - start) * scale) == chosen
-        size = kept
+def _flipped(bits: np.int32) -> np.int32:
+    """Turn a float's bits into an integer that is ordered as the float is, or back."""
+    return np.int32(bits ^ bits >> 31 & _HIGHEST)
 
 
 @kernel
@@ -135,7 +128,7 @@ def argsort_descending(scores: Floats) -> Indices:
 @kernel
 def distinct(values: NDArray[Any]) -> NDArray[Any]:
     """Return the integers without duplicates, in order of first appearance."""
-    table = np.zeros(table_size(len(values)), np.uint32)
+    table = np.zeros(table_size(len(values)) // 4, np.uint32)
     kept, count, mask = np.empty_like(values), 0, len(table) - 1
     for value in values:
         slot = np.int64(value) * 0x9E3779B1 >> 16 & mask
@@ -154,3 +147,13 @@ def table_size(entries: int) -> int:
     while size < 16 * entries:
         size *= 2
     return size
+
+
+@kernel
+def peak(values: Floats) -> np.float32:
+    """Return the highest value, or 0 if none is higher. Positive floats are ordered as their bits
+    are, and integers vectorise."""
+    found = np.int32(0)
+    for i in range(len(values)):
+        found = max(found, np.float32(values[i]).view(np.int32))
+    return np.int32(found).view(np.float32)

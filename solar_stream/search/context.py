@@ -17,7 +17,7 @@ from solar_stream.index.catalog import IDS, RECORDS, Catalog
 from solar_stream.index.clicks import PRODUCTS, QUERIES, Clicks
 from solar_stream.kernels import clicks, nets
 from solar_stream.kernels.bm25 import LexiconView
-from solar_stream.kernels.btree import BTree, MappedFile
+from solar_stream.kernels.btree import NO_TREE, BTree, MappedFile
 from solar_stream.kernels.similarity import VectorsView
 from solar_stream.kernels.solar import BucketsView
 from solar_stream.models.published import Models
@@ -38,7 +38,7 @@ _EVERYTHING: NDArray[np.bool_] = np.empty(0, np.bool_)
 CatalogTables: TypeAlias = tuple[
     LexiconView, NDArray[np.uint64], NDArray[np.float64], BTree, BTree, BucketsView
 ]
-_NO_BUCKETS: BucketsView = (0, 0, -1), 1, np.empty((0, 1), np.uint16)
+_NO_BUCKETS: BucketsView = NO_TREE, 1, np.empty((0, 1), np.uint16)
 
 
 class CatalogView(NamedTuple):

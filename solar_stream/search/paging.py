@@ -27,6 +27,11 @@ def mark(name: str, secret: bytes = b"") -> bytes:
     return mmh3.hash_bytes(name)[:_MARK]
 
 
+def marks_of(ids: Sequence[str]) -> list[bytes]:
+    """Return the marks of products that have no group."""
+    return [mmh3.hash_bytes(f"id {id_}")[:_MARK] for id_ in ids]
+
+
 def _header(query: bytes, marks: bytes) -> bytes:
     return _VERSION + zlib.crc32(marks, zlib.crc32(query)).to_bytes(4)
 

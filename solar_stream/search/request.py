@@ -1,5 +1,6 @@
 """What a search can ask for, and what it returns."""
 
+import copy
 import html
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -26,6 +27,9 @@ MatchKind: TypeAlias = Literal[
 ]
 
 _SORT = re.compile(r"(.+?)(?::(asc|desc))?", re.DOTALL)
+_SHARED_OPTIONS = frozenset(["matchers", "fields", "group_by", "strict", "prefix"])
+_MOST_SHARED, _LONGEST_KEY = 256, 1_000
+_shared: dict[str, "Request"] = {}
 
 
 class Style(NamedTuple):
@@ -143,6 +147,21 @@ class Request:
     typist: str = field(default="", init=False)
     """Tells a shopper's keystrokes from others', if the search has no user. It is not stored."""
 
+    is_usual: bool = field(default=False, init=False)
+    """Whether it asks only for the first hits, as `search.fused` finds them."""
+
+    @staticmethod
+    def of(k: int, options: SearchOptions) -> "Request":
+        """Return a request that must not be changed, as the commonest are shared."""
+        if not _SHARED_OPTIONS.issuperset(options) or len(key := repr((k, options))) > _LONGEST_KEY:
+            return Request(k, **options)
+        if (request := _shared.get(key)) is None:
+            if len(_shared) >= _MOST_SHARED:
+                _shared.clear()
+            Request(k, **options)  # What is refused may not be fit to copy.
+            request = _shared[key] = Request(k, **copy.deepcopy(options))
+        return request
+
     def __post_init__(self) -> None:
         limits.whole_number("k", self.k, 1, limits.HITS)
         if self.filters != {} or self.where != "":
@@ -177,6 +196,9 @@ class Request:
             self._check_strict()
         if self.track is not False or self.user is not None or self.variant is not None:
             self._check_tracking()
+        shown_more = self.explain or self.highlight or self.snippets or self.page_token
+        tuned = self.exhaustive or self.m or self.scoring != "log" or not self.learning
+        self.is_usual = not (self.steered or shown_more or tuned) and self.ids is None
 
     def _check_steering(self) -> None:
         self.steered = True

@@ -1,43 +1,41 @@
 """Puts one search's result together: applies its rules, and runs the collectors that it needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import reduce
 
 import numpy as np
 
 from solar_stream.index.products import Stored
-from solar_stream.kernels import records
 from solar_stream.kernels.arrays import NO_DOCS, DocIds
-from solar_stream.records import Query
-from solar_stream.search import fused
-from solar_stream.search.collectors import exploration, facets, groups, listing, sorting
+from solar_stream.search.collectors import facets, groups, listing, sorting
 from solar_stream.search.collectors.highlights import Highlighter
 from solar_stream.search.collectors.hits import Hits, Taken
 from solar_stream.search.collectors.page import Page
 from solar_stream.search.collectors.pins import Pins
 from solar_stream.search.context import Context
 from solar_stream.search.request import SearchResult
-from solar_stream.search.rules import Applied
+from solar_stream.search.rules import NO_RULES
 from solar_stream.search.values.passing import Mask
 
-_NO_RULES, _MOVES = Applied(), ("boost", "bury")
+_MOVES = "boost", "bury"
 _EMPTY = "The query is empty. To list products without one, use browse."
 
 
 class Results:
-    """One search. Call `collect`, or `collect_together` for several. `besides` is the product of
-    `related`."""
+    """One search, of any kind. `besides` is the product of `related`."""
 
     def __init__(
         self,
         context: Context,
         besides: Stored | None = None,
         popularity: listing.Popularity | None = None,
+        lottery: int | None = None,
     ) -> None:
-        """With `popularity`, it is a listing, and the query is the listing's name."""
+        """With `popularity`, it is a listing, and the query is the listing's name. `lottery` is as
+        for a `Page`."""
         request, query = context.request, context.query
         self._blank = besides is None and isinstance(query, str) and not query.strip()
-        self._applied, self._popularity = _NO_RULES, popularity
+        self._applied, self._popularity = NO_RULES, popularity
         if (book := context.products.rules) and not (self._blank and request.ids is None):
             typed = query if isinstance(query, str) and not (besides or popularity) else ""
             self._applied = book.applied(typed, request)
@@ -54,36 +52,28 @@ class Results:
         self._up: Mapping[str, Mask] = {}
         self._down: Mapping[str, Mask] = {}
         """What each rule boosts, and what each buries."""
-        self._lottery = exploration.lottery(context)
-        self._plain = not (popularity or request.steered or self._steered or self._hits.group_by)
-        usual = self._plain and self._named and self._lottery is None
-        self._is_fused = usual and fused.can_rank(context)
-        self._first: fused.FirstPage | None = None
-        self._page: Page | None = None
-
-    @staticmethod
-    def collect_together(context: Context, queries: Sequence[Query]) -> list[SearchResult]:
-        """Rank in one call all of the queries that allow it."""
-        searches = [Results(context.for_query(query)) for query in queries]
-        alike = [s for s in searches if s._is_fused and s._context.allowed is context.allowed]
-        pages = fused.rank([each._context for each in alike]) if alike else []
-        for search, page in zip(alike, pages, strict=True):
-            search._first = page
-        return [search.collect() for search in searches]
+        self._page = (
+            None if popularity else Page(context, self._hits, named=self._named, lottery=lottery)
+        )
 
     def collect(self) -> SearchResult:
-        context, request, hits = self._context, self._request, self._hits
+        context, request, hits, page = self._context, self._request, self._hits, self._page
         result = SearchResult([], 0, variant=self._applied.variant or request.variant or "")
-        taken, more = hits.taken, self._take_fused(result) if self._is_fused else None
-        if more is None:
-            taken, more = self._collect_in_steps(result)
+        if page and not (request.steered or self._steered or hits.group_by):
+            more, result.total = page.take(request.k), page.total
+            taken = hits.taken
+        else:
+            taken, more = self._collect_all(result)
         if request.strict and len(hits.earlier) + request.offset + len(taken) >= result.total:
             more = False
         if more and not request.offset:
             result.next_page_token = hits.token([mark for _, mark, _ in taken])
         result.hits = [hit for hit, _, _ in taken]
+        if page:
+            result.chunks_answered = sum([each.chunks for each in page.matching.matches.values()])
+            result.corrections = {a.spelling: b.spelling for a, b in context.corrections.items()}
         if request.highlight or request.snippets:
-            highlighter = Highlighter(context.for_query("") if self._popularity else context)
+            highlighter = Highlighter(context if page else context.for_query(""))
             for hit, _, doc_id in taken:
                 highlighter.add_to(hit, doc_id)
         if rules := self._applied.rules:
@@ -91,29 +81,6 @@ class Results:
             result.redirect = next((r.redirect for r in rules if r.redirect and self._steered), "")
         result.notice = _EMPTY if self._blank and request.ids is None else ""
         return result
-
-    def _take_fused(self, result: SearchResult) -> bool | None:
-        """Take the page, and return whether more may follow. Return None, and take nothing, if the
-        matchers must look deeper to fill it."""
-        ranked, corrections = self._first or fused.rank([self._context])[0]
-        (packed, doc_ids, kinds, total, deeper, chunks), k = ranked, self._request.k
-        rows = records.ties_by_id(records.unpacked(packed))
-        if len(rows) < min(k, len(doc_ids)) or (len(rows) < k and deeper):
-            return None
-        self._hits.take_best(rows[:k], memoryview(doc_ids), memoryview(kinds))
-        result.total, result.chunks_answered, result.corrections = total, chunks, {**corrections}
-        return len(rows) >= k and (deeper or len(doc_ids) > k)
-
-    def _collect_in_steps(self, result: SearchResult) -> tuple[list[Taken], bool]:
-        context, hits = self._context, self._hits
-        if not self._popularity:
-            page = self._page = Page(context, hits, named=self._named, lottery=self._lottery)
-            result.chunks_answered = sum([each.chunks for each in page.matching.matches.values()])
-            result.corrections = {a.spelling: b.spelling for a, b in context.corrections.items()}
-            if self._plain:
-                more, result.total = page.take(self._request.k), page.total
-                return hits.taken, more
-        return self._collect_all(result)
 
     def _collect_all(self, result: SearchResult) -> tuple[list[Taken], bool]:
         """Return the page and whether more may follow, and fill in the total and the facets."""

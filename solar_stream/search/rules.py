@@ -38,6 +38,9 @@ class Applied:
         return found
 
 
+NO_RULES = Applied()
+
+
 @lru_cache(maxsize=1_024)
 def _warn_once(message: str) -> None:
     _logger.warning("%s", message)

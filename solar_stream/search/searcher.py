@@ -16,9 +16,9 @@ from solar_stream.kernels.arrays import NO_DOCS
 from solar_stream.models.published import Models
 from solar_stream.node import Node
 from solar_stream.records import Query
-from solar_stream.search import suggestions
-from solar_stream.search.collectors import listing, matches
-from solar_stream.search.context import Contexts
+from solar_stream.search import fused, suggestions
+from solar_stream.search.collectors import exploration, listing, matches
+from solar_stream.search.context import Context, Contexts
 from solar_stream.search.drafts import Draft
 from solar_stream.search.loader import ModelLoader
 from solar_stream.search.matchers import solar
@@ -48,7 +48,7 @@ class Searcher:
 
     def search(self, query: Query, request: Request) -> SearchResult:
         with self._contexts.open(self._loader.current, query, request) as context:
-            return Results(context).collect()
+            return _answer(context)
 
     def browse(self, request: Request) -> SearchResult:
         """List the products that pass the request's filters."""
@@ -77,7 +77,10 @@ class Searcher:
         results: list[SearchResult] = []
         for start in range(0, len(queries), _TOGETHER):
             with self._contexts.open(self._loader.current, "", request) as context:
-                results += Results.collect_together(context, queries[start : start + _TOGETHER])
+                some = queries[start : start + _TOGETHER]
+                found = [None] * len(some) if request.track else fused.search(context, some)
+                for query, result in zip(some, found, strict=True):
+                    results.append(result or _answer(context.for_query(query)))
         return results
 
     def related(self, id_: str, request: Request) -> SearchResult:
@@ -94,7 +97,7 @@ class Searcher:
         """Run the kernels once, even in an empty store, so that no search waits to compile them."""
         self.refresh()
         with self._contexts.open(Models(self._loader.current.id), "warm", Request()) as context:
-            Results(context).collect()
+            _answer(context)
             solar.warm_up(context)
             matching = Matching(context)
             matching.candidates(1)
@@ -123,3 +126,9 @@ class Searcher:
         self._closing.set()
         self._watcher.join()
         del self._contexts  # Its mappings are large, and a closed store may be kept for long.
+
+
+def _answer(context: Context) -> SearchResult:
+    lottery = exploration.lottery(context)
+    found = fused.search(context, [context.query])[0] if lottery is None else None
+    return found or Results(context, lottery=lottery).collect()

@@ -1,17 +1,13 @@
 """The hits that a search has taken so far, with one product from each group of variants."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import Any
-
-import msgpack
 
 from solar_stream.errors import InputError
 from solar_stream.index.columns import group_name
 from solar_stream.index.products import Stored
-from solar_stream.kernels.records import Row
 from solar_stream.schema import Field, Schema, check_returned
 from solar_stream.search import paging
-from solar_stream.search.collectors.matches import NAMES
 from solar_stream.search.context import Context
 from solar_stream.search.request import Hit, MatchKind
 
@@ -25,11 +21,11 @@ class Hits:
     def __init__(self, context: Context, besides: Stored | None) -> None:
         self._context, request = context, context.request
         self._schema = context.products.schema
-        self._returned = _returned(self._schema, request.fields)
-        grouping = _grouping(self._schema, request.group_by)
-        self.group_by = grouping.name if grouping else None
-        self.needs_fields = bool(grouping or self._returned is None or self._returned)
-        self._secret = b"" if grouping is None or grouping.returned else context.opener.secret
+        self._returned = returned(self._schema, request.fields)
+        field = grouping(self._schema, request.group_by)
+        self.group_by = field.name if field else None
+        self.needs_fields = bool(field or self._returned is None or self._returned)
+        self._secret = b"" if field is None or field.returned else context.opener.secret
         # What `related` searches for can change between two pages, so its token names the product.
         self._query = f"related {besides.id}".encode() if besides else context.key
         self.earlier = paging.read(self._query, request.page_token)
@@ -44,7 +40,7 @@ class Hits:
         """Return the paging mark of the product's group, or of the product if it has no group."""
         if self.group_by and (group := group_name(self._schema.value_of(self.group_by, fields))):
             return paging.mark(group, self._secret)
-        return paging.mark("id " + id_)
+        return paging.marks_of([id_])[0]
 
     def shown(self, fields: Mapping[str, Any]) -> Mapping[str, Any]:
         """Return the fields that a hit has."""
@@ -60,20 +56,12 @@ class Hits:
         self.seen.add(mark)
         return Hit(product.id, score, product.title, self.shown(fields), {}, match), mark, doc_id
 
-    def take_best(self, rows: Sequence[Row], doc_ids: Sequence[int], kinds: Sequence[int]) -> None:
-        """Take the first hits of a search that has no groups. The rows index the other two."""
-        taken, mark, needs_fields = self.taken, paging.mark, self.needs_fields
-        for score, index, (id_, title, packed) in rows:
-            fields = self.shown(msgpack.unpackb(packed)) if needs_fields else {}
-            hit = Hit(id_, score, title, fields, {}, NAMES[kinds[index]], {}, {})
-            taken.append((hit, mark("id " + id_), doc_ids[index]))
-
     def token(self, marks: list[bytes]) -> str:
         """Return the token for the page after the one with these marks."""
         return paging.write(self._query, self.earlier + marks)
 
 
-def _grouping(schema: Schema, name: str | None) -> Field | None:
+def grouping(schema: Schema, name: str | None) -> Field | None:
     """Return the field to group by, if any. The default, `group`, may be used even if it is neither
     returned nor filtered."""
     if name is None or name == "group":
@@ -86,7 +74,7 @@ def _grouping(schema: Schema, name: str | None) -> Field | None:
     return field
 
 
-def _returned(schema: Schema, asked: Collection[str] | None) -> Collection[str] | None:
+def returned(schema: Schema, asked: Collection[str] | None) -> Collection[str] | None:
     """Return the names of the fields to put in hits, or None for all. Asking for a hidden field is
     an error."""
     if asked is None:

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from solar_stream.kernels import similarity
 from solar_stream.kernels.arrays import NO_DOCS, SCORE, DocIds, Floats
+from solar_stream.kernels.btree import NO_TREE
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.selection import highest
 from solar_stream.kernels.similarity import CENTRED, KNOWN, VectorsView
@@ -53,7 +54,7 @@ def _fill_group(candidates: Candidates, out: Floats) -> None:
 def warm_up() -> None:
     """Compile every kernel of the semantic matcher, so that no search has to."""
     query, everything = np.zeros(64, np.float32), np.empty(0, np.bool_)
-    view = (0, 0, -1), (0, 0, -1), query
+    view = NO_TREE, NO_TREE, query
     similarity.nearest(view, np.zeros(1, np.int64), 0, everything, 1)
     similarity.dots(view, NO_DOCS, query)
     rows = similarity.signals(view, NO_DOCS, query)

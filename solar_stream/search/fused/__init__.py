@@ -1,73 +1,73 @@
-"""Ranks the first page of a usual search in one compiled call, which holds no GIL.
+"""Answers a usual search with one compiled call, which holds no GIL.
 
-`Page` can rank any search, but goes back to Python between its kernels. This is for text, with the
-built-in matchers and features, and any filters.
+`Results` can answer any search, but goes back to Python between its kernels. This is for the first
+page for a text, with any filters, from the built-in matchers and features.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import starmap
 
+import msgpack
 import numpy as np
 
-from solar_stream.search import features, ranker
+from solar_stream.records import Query
+from solar_stream.search import features, paging, ranker
+from solar_stream.search.collectors import hits
 from solar_stream.search.context import Context
 from solar_stream.search.fused import kernel
-from solar_stream.search.fused.packing import Packed, pack
+from solar_stream.search.fused.packing import packed
 from solar_stream.search.matchers import ALWAYS_ON
-from solar_stream.util import remembering
+from solar_stream.search.request import Hit, SearchResult
+from solar_stream.search.rules import NO_RULES
 
 _IS_COMPLETE = (ALWAYS_ON, features.ALWAYS_ON_GROUPS) == (kernel.MATCHERS, kernel.GROUPS)
 """False if a matcher or a feature has been added that the kernel does not call."""
 
 
-class FirstPage(NamedTuple):
-    ranked: kernel.Ranked
-    corrections: Mapping[str, str]
-
-
-def can_rank(context: Context) -> bool:
-    request = context.request
-    names = request.matchers or (*ALWAYS_ON, *context.models.optional)
-    unusual = request.explain or request.exhaustive or request.m or request.page_token
-    usual = request.learning and request.ids is None and request.scoring == "log" and not unusual
-    return usual and isinstance(context.query, str) and _bits_of(*names) > 0
+def search(context: Context, queries: Sequence[Query]) -> list[SearchResult | None]:
+    """Answer each query under the context's request, or give None if it needs `Results`."""
+    request, products, models = context.request, context.products, context.models
+    names, schema = request.matchers or ALWAYS_ON + models.optional, products.schema
+    found: list[SearchResult | None] = [None] * len(queries)
+    if not (request.is_usual and (used := _bits_of(*names))):
+        return found
+    returned = hits.returned(schema, request.fields)
+    if hits.grouping(schema, request.group_by):
+        return found
+    taken, variant = {}, None
+    for place, query in enumerate(queries):
+        if isinstance(query, str) and query.strip():
+            applied = products.rules.applied(query, request) if products.rules else NO_RULES
+            if not applied.rules:
+                taken[place], variant = packed(context, query, names, used), applied.variant
+    with_fields, boost = returned is None or bool(returned), context.settings.new_product_boost
+    pages = kernel.search(
+        products.tables,
+        context.click_view.tables,
+        models.nets.table if products.buckets and "solar" in names else kernel.NO_NETS,
+        ranker.fitted_for(models, names).get((), ranker.UNFITTED),
+        (request.k, used, bool(request.strict), with_fields, context.passing, float(boost)),
+        context.allowed,
+        np.frombuffer(b"".join([each.content for each in taken.values()]), np.uint8),
+    )
+    for (place, own), (outcome, total, chunks, rows) in zip(
+        taken.items(), msgpack.unpackb(pages), strict=True
+    ):
+        if outcome == kernel.TOO_FEW:
+            continue
+        page = [*starmap(Hit, rows)]
+        for hit in page if with_fields else ():
+            hit.fields = schema.converted(schema.visible(hit.fields, returned))
+        more = outcome == kernel.MORE
+        token = paging.write(own.key, paging.marks_of([row[0] for row in rows])) if more else ""
+        result = found[place] = SearchResult(page, chunks, token, "", total, {**own.corrections})
+        result.variant = variant or request.variant or ""
+    return found
 
 
 @lru_cache(64)
 def _bits_of(*names: str) -> int:
+    """Return a bit for each matcher, or 0 if the kernel lacks one."""
     known = _IS_COMPLETE and set(names) <= set(kernel.MATCHERS)
     return sum(1 << kernel.MATCHERS.index(name) for name in set(names)) if known else 0
-
-
-def rank(contexts: Sequence[Context]) -> list[FirstPage]:
-    """The contexts must differ only in their queries."""
-    context = contexts[0]
-    request, products, models = context.request, context.products, context.models
-    names = request.matchers or ALWAYS_ON
-    used, boost = _bits_of(*names), float(context.settings.new_product_boost)
-    queries = [_packed(each, names, used) for each in contexts]
-    found = kernel.search(
-        products.tables,
-        context.click_view.tables,
-        models.nets.table[: None if products.buckets and "solar" in names else 0],
-        ranker.weights_for(ranker.fitted_for(models, names), frozenset()),
-        (request.k, used, request.strict, context.passing, boost),
-        context.allowed,
-        np.frombuffer(b"".join([each.content for each in queries]), np.uint8),
-    )
-    return [FirstPage(page, each.corrections) for page, each in zip(found, queries, strict=True)]
-
-
-def _packed(context: Context, names: Sequence[str], used: int) -> Packed:
-    """Pack a query, unless that was done since the catalog's words last changed."""
-    known, models = context.products.reader.packed, context.models
-    key = context.query, context.key, context.request.prefix, used, models.language
-    found: Packed | None = known.get(key)
-    if found is None or (found.corrections and found.nets != models.nets.serial):
-        found = pack(context, names)
-        if len(known) >= remembering.QUERIES:
-            known.clear()
-        if len(str(context.query)) <= remembering.LONGEST:
-            known[key] = found
-    return found

@@ -7,12 +7,14 @@ to the same results.
 from itertools import accumulate, pairwise
 from typing import TypeAlias
 
+import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
-from solar_stream.kernels import bm25, clicks, evidence, match_set, nets, ranker, records, solar
+from solar_stream.kernels import bm25, clicks, evidence, hits, match_set, nets, ranker, solar
 from solar_stream.kernels.arrays import SCORE, DocIds, Floats
 from solar_stream.kernels.jit import kernel
+from solar_stream.kernels.memory import copy
 from solar_stream.kernels.selection import distinct
 from solar_stream.search import history
 from solar_stream.search.collectors import matches
@@ -31,13 +33,14 @@ _SPANS = tuple(pairwise(accumulate((len(group.names) for group in GROUPS), initi
 _FEATURES = _SPANS[-1][1]
 _TOGETHER = 8  # Queries that are probed at once. Their logits must stay in the CPU's cache.
 
-Options: TypeAlias = tuple[int, int, bool, int, float]
-"""k, a bit for each of the `MATCHERS` to use, whether the search is strict, how many products are
-allowed, and the boost of new products."""
-Ranked: TypeAlias = tuple[NDArray[np.uint8], DocIds, NDArray[np.int8], int, bool, int]
-"""The best candidates as `records.packed` gives them, and the doc id and the kind of match of each
-candidate. Then the number of matches, whether the matchers may have more, and how many chunks
-answered."""
+Options: TypeAlias = tuple[int, int, bool, bool, int, float]
+"""k, a bit for each of the `MATCHERS` to use, whether the search is strict, whether hits have their
+fields, how many products are allowed, and the boost of new products."""
+Ranked: TypeAlias = tuple[tuple[int, int, int], NDArray[np.uint8]]
+LAST, MORE, TOO_FEW = range(3)
+"""The outcomes: no hit follows the page, more may, or the matchers must look deeper to fill it."""
+NO_NETS = nets.Nets([]).table
+_NAMES = np.array([[*msgpack.packb(name).ljust(8)] for name in matches.NAMES], np.uint8)
 
 
 @kernel
@@ -49,8 +52,9 @@ def search(
     options: Options,
     allowed: NDArray[np.bool_],
     packed: NDArray[np.uint8],
-) -> list[Ranked]:
-    """Rank the candidates of each of the queries that are packed one after another."""
+) -> NDArray[np.uint8]:
+    """Answer queries that are packed one after another. The result is msgpack, with an array for
+    each: its outcome, its total, how many chunks answered, and what `hits.packed` gives."""
     found, at = [], np.int64(packed.ctypes.data)
     end = at + len(packed)
     while at < end:
@@ -63,7 +67,24 @@ def search(
         for i in range(len(queries)):
             models = table, activations[i], logits[i], weights
             found.append(_ranked(catalog, click_view, models, options, allowed, queries[i]))
-    return found
+    return _joined(found)
+
+
+@kernel
+def _joined(found: list[Ranked]) -> NDArray[np.uint8]:
+    size = hits.ITEM
+    for _, rows in found:
+        size += 4 * hits.ITEM + len(rows)
+    out, at = np.empty(size, np.uint8), hits.ITEM
+    hits.write(out, 0, hits.ARRAY32, len(found))
+    for numbers, rows in found:
+        hits.write(out, at, hits.ARRAY32, len(numbers) + 1)
+        for number in numbers:
+            at += hits.ITEM
+            hits.write(out, at, hits.UINT32, number)
+        copy(np.int64(out.ctypes.data) + at + hits.ITEM, np.int64(rows.ctypes.data), len(rows))
+        at += hits.ITEM + len(rows)
+    return out
 
 
 @kernel
@@ -76,7 +97,10 @@ def _ranked(
     query: Unpacked,
 ) -> Ranked:
     lexicon, keys, added, ids, stored, buckets = catalog
-    (table, activation, logits, weights), (k, used, strict, passing, boost) = models, options
+    (table, activation, logits, weights), (k, used, strict, with_fields, passing, boost) = (
+        models,
+        options,
+    )
     alone, size = used & used - 1 == 0, lexicon[3]
     depth = k if alone else max(k, DEPTH)
 
@@ -123,8 +147,13 @@ def _ranked(
             count, top = count + 1, max(top, scores[i])
     for i in range(count):
         scores[i] = top + np.float32(1) if doc_ids[i] == query.named else scores[i]
-    rows = records.packed(stored, doc_ids, scores[:count], np.inf, k)
-    return rows, doc_ids[:count], kinds, total + others, deeper, len(activation[nets.ANSWERING])
+    rows, taken = hits.packed(stored, doc_ids, scores[:count], kinds, _NAMES, k, with_fields)
+    total, outcome = total + others, LAST
+    if taken < min(k, count) or (taken < k and deeper):
+        outcome = TOO_FEW
+    elif taken == k and (deeper or count > k) and not (strict and total <= k):
+        outcome = MORE
+    return (outcome, total, len(activation[nets.ANSWERING])), rows
 
 
 @kernel

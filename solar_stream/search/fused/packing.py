@@ -14,6 +14,7 @@ from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import i64, pointer
 from solar_stream.search.context import Context
 from solar_stream.search.matchers.lexical import named_product
+from solar_stream.util import remembering
 
 _HEADER = struct.Struct("<6q")  # The named product, and the bytes of each array.
 _START = _HEADER.size
@@ -21,6 +22,7 @@ _START = _HEADER.size
 
 class Packed(NamedTuple):
     content: bytes
+    key: bytes
     corrections: Mapping[str, str]
     nets: int
     """The serial number of the nets that it was packed for. It matters only with corrections."""
@@ -40,7 +42,25 @@ class Unpacked(NamedTuple):
     """As `word_bits` gives them."""
 
 
-def pack(context: Context, matchers: Container[str]) -> Packed:
+def packed(context: Context, query: str, matchers: Container[str], used: int) -> Packed:
+    """Pack a query for the matchers that have these bits, unless that was done since the catalog's
+    words last changed."""
+    known, models = context.products.reader.packed, context.models
+    key = (
+        context.key if query is context.query else context.clicks.keys.of(context.clicks_txn, query)
+    )
+    name = query, key, context.request.prefix, used, models.language
+    found: Packed | None = known.get(name)
+    if found is None or (found.corrections and found.nets != models.nets.serial):
+        found = _pack(context if query is context.query else context.for_query(query), matchers)
+        if len(known) >= remembering.QUERIES:
+            known.clear()
+        if len(query) <= remembering.LONGEST:
+            known[name] = found
+    return found
+
+
+def _pack(context: Context, matchers: Container[str]) -> Packed:
     named, title, text = None, b"", b""
     if "lexical" in matchers:
         named, reading = named_product(context), context.reading
@@ -51,7 +71,7 @@ def pack(context: Context, matchers: Container[str]) -> Packed:
     content = b"".join([_HEADER.pack(-1 if named is None else named, *map(len, parts)), *parts])
     corrections, nets = context.corrections, context.models.nets
     spelt = {a.spelling: b.spelling for a, b in corrections.items()}
-    return Packed(content + bytes(-len(content) % 8), spelt, nets.serial)
+    return Packed(content + bytes(-len(content) % 8), context.key, spelt, nets.serial)
 
 
 @kernel

@@ -126,7 +126,7 @@ class Saver:
 
     def _is_delta_cheaper(self, exact: bool) -> bool:
         changed = sum(np.count_nonzero(each.touched) for each in self._served.values())
-        if exact and 2 * changed > self._rows.used + len(self._biases):
+        if exact and 4 * changed > self._rows.used + len(self._biases):
             return False
         return self._delta_bytes < _DELTAS_A_FULL * self._full_bytes
 
