@@ -4,7 +4,7 @@ ARG BASE=python:3.12-slim
 
 FROM ${BASE} AS wheel
 WORKDIR /source
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml hatch_build.py README.md LICENSE ./
 COPY solar_stream solar_stream
 COPY cli cli
 COPY workers workers

@@ -18,8 +18,6 @@ $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	@echo "Installing into $(VENV). The first time takes a few minutes, mostly for torch."
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
-	@$(BIN)/python -c 'import tempfile, solar_stream; folder = tempfile.TemporaryDirectory(); \
-		store = solar_stream.Store.create(folder.name); store.warm_up(); store.close()'
 	touch $@
 
 %/node_modules: %/package.json

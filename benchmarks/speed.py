@@ -1,7 +1,8 @@
 """`train` and queries, in turns with XR-Linear and bm25s. Queries use one thread."""
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -11,15 +12,32 @@ from benchmarks import chart, data, rivals
 from benchmarks.data import DataSet
 from benchmarks.rivals import TIMED, Peer, in_turns, median_seconds, seconds
 from solar_stream import Store
+from solar_stream.records import Query
 
 
 def _compare(
     name: str, work: str, ours: Callable[[], float], peer: Callable[[], float]
 ) -> list[float]:
     ours(), peer()  # Both compile and fill their caches.
-    mine, theirs = times = in_turns(ours, peer, rounds=5)
+    return _report(name, work, in_turns(ours, peer, rounds=5))
+
+
+def _report(name: str, work: str, times: list[float]) -> list[float]:
+    mine, theirs = times
     data.row(name, work, *(f"{each * 1e6:,.0f} µs" for each in times), f"{mine / theirs:.2f}")
     return times
+
+
+def _on_threads(store: Store, texts: Sequence[Query], threads: int) -> float:
+    """Return the seconds that pass for each search, while this many threads keep searching."""
+
+    def keep_searching(own: Sequence[Query]) -> None:
+        for text in own:
+            store.search(text, fields=())
+
+    shares = [[*texts[start:], *texts[:start]] for start in range(0, TIMED, TIMED // threads)]
+    with ThreadPoolExecutor(threads) as pool:
+        return seconds(lambda: [*pool.map(keep_searching, shares)]) / (threads * len(texts))
 
 
 def queries(name: str, found: DataSet, store: Store, xr: Peer) -> chart.Points:
@@ -40,10 +58,25 @@ def queries(name: str, found: DataSet, store: Store, xr: Peer) -> chart.Points:
         data.row(name, f"nDCG@10, {work}", *scores, "")
         return scores
 
+    def first_time() -> list[float]:
+        """The process has met neither these queries nor, at first, their words."""
+        store.warm_up()
+        return [one()(), xr("one")]
+
+    xr("one")
+    _report(name, "one query, whole search, the first time", first_time())
     solar = _compare(name, "one query, SOLAR", one("solar"), lambda: xr("one"))
     whole = _compare(name, "one query, whole search", one(), lambda: xr("one"))
     _compare(name, "the same, returning every field", one(fields=None), lambda: xr("one"))
     _compare(name, "batches, SOLAR", batch, lambda: xr("batch"))
+    alone, both = in_turns(*(partial(_on_threads, store, texts, n) for n in (1, 2)), rounds=7)
+    data.row(
+        name,
+        "searches a second: two threads, one",
+        f"{1 / both:,.0f}",
+        f"{1 / alone:,.0f}",
+        f"{alone / both:.2f}",
+    )
     with rivals.bm25s(found) as bm25s:
         bm25s("index")
         lexical = _compare(name, "one query, lexical (bm25s)", one("lexical"), lambda: bm25s("one"))

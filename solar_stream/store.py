@@ -36,6 +36,7 @@ from solar_stream.search.request import (
     Suggestion,
     parse_prefix,
 )
+from solar_stream.util.garbage import uncollected
 from solar_stream.util.lifetime import Closeable, Guard, guarded
 from solar_stream.util.progress import Progress, silent
 
@@ -374,7 +375,8 @@ class Store(Closeable):
     ) -> list[SearchResult]:
         """Return what `search` would give for each query, in order."""
         request, checked = Request(k, **options), list(numbered("query", queries, parse_query))
-        results = self._search().search_all(checked, request)
+        with uncollected():
+            results = self._search().search_all(checked, request)
         if request.track:
             for query, result in zip(checked, results, strict=True):
                 self._tracker.track(query, request, result)

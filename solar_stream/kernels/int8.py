@@ -1,4 +1,4 @@
-"""Dot products with int8 weights, for use inside a kernel. They take addresses, and check no bound.
+"""Dot products of small integers, for use inside a kernel. They take addresses, and check no bound.
 
 Their sums are exact, so every kind of processor gives the same result.
 """
@@ -10,9 +10,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-ROWS, BLOCK, HIGHEST = 8, 32, 127
-"""`dots8` takes this many rows, in blocks of this many bytes. No value of its vector may be higher,
-so that a pair of products fits in an int16."""
+ROWS, UNITS, VECTOR = 8, 32, 32
+"""`dots8` takes this many rows, a multiple of this many of their weights, and reads them in vectors
+of this many bytes."""
 
 _INT8, _INT16, _INT32 = ir.IntType(8), ir.IntType(16), ir.IntType(32)
 _SUMS = ir.VectorType(_INT32, 8)
@@ -51,50 +51,42 @@ def _dot64(_: Any, int8s: Any, int16s: Any, blocks: Any) -> Any:
     return types.int32(types.int64, types.int64, types.int64), generate
 
 
-def _in_fours(context: Any, builder: Any, vector: Any, weights: Any) -> Any:
-    """Multiply 32 bytes by 32, and add the products in fours."""
+def _multiply_pairs(context: Any, builder: Any, small: Any, signed: Any) -> Any:
+    """Multiply 32 bytes below 16 by 32 others, and add neighbours."""
     _, _, features = context.codegen().magic_tuple()
     if "+avx2" not in features.split(","):
-        wide = ir.VectorType(_INT16, BLOCK)
-        pairs = _in_pairs(builder, builder.mul(*(builder.sext(v, wide) for v in (vector, weights))))
-        return _in_pairs(builder, builder.sext(pairs, ir.VectorType(_INT32, BLOCK // 2)))
-
-    def call(name: str, result: ir.VectorType, *arguments: Any) -> Any:
-        kind = ir.FunctionType(result, [each.type for each in arguments])
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.avx2.{name}")
-        return builder.call(function, arguments)
-
-    pairs = call("pmadd.ub.sw", ir.VectorType(_INT16, 16), vector, weights)
-    return call("pmadd.wd", _SUMS, pairs, pairs.type([1] * 16))
-
-
-def _totals(builder: Any, sums: list[Any]) -> Any:
-    """Return one vector with the total of each of eight."""
-    for lanes, other in (
-        ([0, 8, 1, 9, 4, 12, 5, 13], 2),
-        ([0, 1, 8, 9, 4, 5, 12, 13], 2),
-        ([0, 1, 2, 3, 8, 9, 10, 11], 4),
-    ):
-        halves = lanes, [lane + other for lane in lanes]
-        pairs = zip(sums[::2], sums[1::2], strict=True)
-        sums = [builder.add(*(_picked(builder, a, b, h) for h in halves)) for a, b in pairs]
-    return sums[0]
+        wide = ir.VectorType(_INT16, VECTOR)
+        return _in_pairs(builder, builder.mul(*(builder.sext(v, wide) for v in (small, signed))))
+    kind = ir.FunctionType(ir.VectorType(_INT16, VECTOR // 2), [small.type, signed.type])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx2.pmadd.ub.sw")
+    return builder.call(function, [small, signed])
 
 
 def _dots8(_: Any, rows: Any, vector: Any, width: Any, out: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        (rows, vector, width, out), block = arguments, ir.VectorType(_INT8, BLOCK)
-        sums = [cgutils.alloca_once_value(builder, _SUMS(None)) for _ in range(ROWS)]
-        with cgutils.for_range(builder, builder.udiv(width, width.type(BLOCK))) as loop:
-            values = _load(builder, vector, block, loop.index)
-            for row, total in enumerate(sums):
-                start = builder.add(rows, builder.mul(width, width.type(row)))
-                fours = _in_fours(
-                    context, builder, values, _load(builder, start, block, loop.index)
+        (rows, vector, width, out), block = arguments, ir.VectorType(_INT8, VECTOR)
+        total = cgutils.alloca_once_value(builder, _SUMS(None))
+        with cgutils.for_range(builder, builder.udiv(width, width.type(UNITS))) as loop:
+
+            def load(address: Any, kind: Any, each: int, offset: int) -> Any:
+                first = builder.mul(loop.index, width.type(each))
+                return _load(builder, address, kind, builder.add(first, width.type(offset)))
+
+            pairs = ir.VectorType(_INT16, VECTOR // 2)(None)  # Eight terms cannot overflow it.
+            for step in range(4):
+                both = load(rows, block, 4, step)
+                low, high = (
+                    builder.and_(both, block([15] * 32)),
+                    builder.lshr(both, block([4] * 32)),
                 )
-                builder.store(builder.add(builder.load(total), fours), total)
+                for half, weights in enumerate((low, high)):
+                    four = load(vector, ir.VectorType(_INT32, 1), 8, 2 * step + half)
+                    values = builder.bitcast(_picked(builder, four, four, [0] * ROWS), block)
+                    pairs = builder.add(pairs, _multiply_pairs(context, builder, weights, values))
+            fours = _in_pairs(builder, builder.sext(pairs, ir.VectorType(_INT32, VECTOR // 2)))
+            builder.store(builder.add(builder.load(total), fours), total)
         floats = ir.VectorType(ir.FloatType(), ROWS)
-        totals = builder.sitofp(_totals(builder, [*map(builder.load, sums)]), floats)
+        totals = builder.sitofp(builder.load(total), floats)
         builder.store(totals, builder.inttoptr(out, floats.as_pointer()), align=4)
         return context.get_dummy_value()
 
@@ -104,5 +96,5 @@ def _dots8(_: Any, rows: Any, vector: Any, width: Any, out: Any) -> Any:
 dot64: Any = intrinsic(_dot64)
 """The dot product of int8s and int16s, over blocks of 64. numba's own loop is a third as fast."""
 dots8: Any = intrinsic(_dots8)
-"""Multiply eight rows of int8s by a vector of bytes, and store the results as eight floats. It uses
-AVX2's instruction for that if there is one."""
+"""Multiply eight rows of 4-bit weights by a vector of int8s, and store the results as eight floats.
+`probing.coarse` lays the rows out. It uses AVX2's instruction for bytes, if there is one."""

@@ -12,7 +12,7 @@ from numba.core import event
 from numba.extending import register_jitable
 
 from solar_stream.index import postings
-from solar_stream.kernels import linking
+from solar_stream.kernels import linking, precompiled
 from solar_stream.util import hashing
 
 _logger = logging.getLogger(__name__)
@@ -35,6 +35,7 @@ def stamp(package: Path) -> str:
 
 
 _STAMP = stamp(Path(__file__).parents[1])
+PRECOMPILED = precompiled.Folder(_STAMP)
 
 for _function in (hashing.mix, hashing.row, hashing.signature, postings.head_key):
     register_jitable(_function)
@@ -48,7 +49,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self.given and started.data["dispatcher"].py_func.__module__.startswith(_SEARCH):
             self.given = True
-            _logger.warning("Compiling the search kernels. It takes half a minute, and only once.")
+            _logger.warning("Compiling the search kernels. It takes up to a minute, and only once.")
 
     def on_end(self, ended: Any) -> None:
         pass
@@ -82,6 +83,7 @@ def kernel(function: _F, **options: object) -> _F:
         cache = compiled._cache._cache_file
         cache._source_stamp = cache._source_stamp, _STAMP
         cache.save = _saver(cache)
+    compiled._cache = precompiled.Cache(PRECOMPILED, compiled)
     return cast(_F, compiled)
 
 

@@ -12,9 +12,8 @@ import numpy as np
 from numba import carray
 from numpy.typing import NDArray
 
-from solar_stream.kernels import int8
 from solar_stream.kernels.arrays import Floats
-from solar_stream.kernels.int8 import dot64, dots8
+from solar_stream.kernels.int8 import dot64
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import f32, i64, pointer, prefetch, u8, u16, u32
 from solar_stream.kernels.selection import distinct, peak
@@ -26,7 +25,6 @@ start out centred on zero, which the output layer learns from much faster."""
 INPUT = np.dtype([("signatures", "u8"), ("place", "u4"), ("scale", "f4")])
 _INPUT_SIZE, _PLACE, _SCALE = 16, 8, 12
 _AHEAD = 16  # How many rows ahead of their use the output weights are prefetched.
-_TILE = 128  # Buckets. Their weights stay in the fastest cache while each query uses them.
 
 
 class Net(NamedTuple):
@@ -44,9 +42,11 @@ class Net(NamedTuple):
     output: NDArray[np.int8]
     output_scale: Floats
     output_bias: Floats
+    coarse: NDArray[np.uint8]
+    """The output layer as `probing.coarse` gives it."""
 
 
-_COLUMNS = (*Net._fields, "resting", "input_count", "shared", "width", "buckets")
+_COLUMNS = (*Net._fields, "input_count", "shared", "width", "buckets")
 Table: TypeAlias = NDArray[Any]
 """A record for each net, with the addresses and the sizes of its arrays. Threads that passed the
 arrays themselves around would contend for their reference counts."""
@@ -60,21 +60,15 @@ class Nets:
 
     def __init__(self, nets: Sequence[Net]) -> None:
         self.serial = next(_serials)
-        self.nets, self._resting = nets, [*map(_resting_logits, nets)]
+        self.nets = nets
         self.table: Table = np.zeros(len(nets), [(name, "i8") for name in _COLUMNS])
         for index, net in enumerate(nets):
-            arrays = *net[2:], self._resting[index]
+            addresses = (array.ctypes.data for array in net[2:])
             sizes = len(net.inputs), len(net.embedding), len(net.hidden_bias), len(net.output)
-            self.table[index] = net.chunk, net.seed, *(a.ctypes.data for a in arrays), *sizes
+            self.table[index] = net.chunk, net.seed, *addresses, *sizes
 
     def __len__(self) -> int:
         return len(self.nets)
-
-
-def _resting_logits(net: Net) -> Floats:
-    """Return each bucket's logit when every hidden unit is at its floor."""
-    sums = net.output.sum(axis=1, dtype=np.int32).astype(np.float32)
-    return net.output_bias + np.float32(HIDDEN_FLOOR) * sums * net.output_scale
 
 
 Activation: TypeAlias = tuple[NDArray[np.int64], NDArray[np.int16], Floats]
@@ -155,51 +149,6 @@ def _locate(
 def _fetch_row(address: int) -> None:
     for offset in (0, 64):
         prefetch(address + offset)
-
-
-@kernel
-def rough_logits(
-    net: Any, hidden: NDArray[np.int16], scales: Floats, out: NDArray[np.int64]
-) -> None:
-    """Compute the logit of every bucket for each row of `hidden`, and write those as floats at that
-    row's address in `out`.
-
-    It is a matrix product in int8, with the hidden layers rounded to seven bits. That is precise
-    enough to choose candidates, and it reads the weights once for all of the queries.
-    """
-    width, buckets = net.width, net.buckets
-    if width % int8.BLOCK or buckets < int8.ROWS:
-        for q in range(len(out)):
-            all_logits(net, hidden[q], scales[q], carray(pointer(out[q]), buckets, np.float32))
-        return
-    vectors, steps = np.empty((len(out), width), np.uint8), np.empty(len(out), np.float32)
-    for q in range(len(out)):
-        top, floor = np.int16(1), np.float32(HIDDEN_FLOOR) / scales[q]
-        for unit in range(width):
-            top = max(top, hidden[q, unit])
-        stretch = np.float32(int8.HIGHEST) / (np.float32(top) - floor)
-        for unit in range(width):
-            vectors[q, unit] = np.int32(np.rint((np.float32(hidden[q, unit]) - floor) * stretch))
-        steps[q] = scales[q] / stretch
-    for first in range(0, buckets, _TILE):
-        start = min(first, buckets - int8.ROWS)
-        size = min(_TILE, buckets - start)
-        row_scales = carray(pointer(net.output_scale + 4 * start), size, np.float32)
-        resting = carray(pointer(net.resting + 4 * start), size, np.float32)
-        for q in range(len(out)):
-            vector, to = np.int64(vectors.ctypes.data) + q * width, out[q] + 4 * start
-            for group in range(0, size, int8.ROWS):
-                at = min(group, size - int8.ROWS)
-                rows = net.output + (start + at) * width
-                if width == 128:  # The default, unrolled.
-                    for line in range(16 if q == 0 else 0):  # The hardware stops at each page.
-                        prefetch(rows + 4_096 + 64 * line)
-                    dots8(rows, vector, 128, to + 4 * at)
-                else:
-                    dots8(rows, vector, width, to + 4 * at)
-            logits, step = carray(pointer(to), size, np.float32), steps[q]
-            for i in range(size):
-                logits[i] = logits[i] * (step * row_scales[i]) + resting[i]
 
 
 @kernel

@@ -18,24 +18,18 @@ from solar_stream.kernels.arrays import SCORE, DocIds, Floats
 from solar_stream.kernels.btree import BTree
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import prefetch, u32
-from solar_stream.kernels.nets import (
-    ANSWERING,
-    Activation,
-    Table,
-    all_logits,
-    rough_logits,
-    some_logits,
-)
+from solar_stream.kernels.nets import ANSWERING, Activation, Table, all_logits, some_logits
 from solar_stream.kernels.postings import ADDRESS, LENGTH, NAME, SEGMENT
+from solar_stream.kernels.probing import rough_logits
 from solar_stream.kernels.selection import distinct, highest
 
 BucketsView: TypeAlias = tuple[BTree, int, NDArray[Any]]
 """A bucket index as kernels take it: its postings, the number of doc ids in a segment, and the code
 of each doc id."""
 
-BUCKETS = 240
-"""The fewest top buckets to read, shared among the probed chunks."""
-_KEPT, _KEPT_A_CHUNK = 240, 30  # The least that pruning first keeps: in all, and per chunk.
+BUCKETS = 40
+"""The fewest top buckets to read in each probed chunk."""
+_KEPT = 2  # The least that pruning first keeps is this times the square of the number of chunks.
 _LEAST_SCORED = 16  # Pruning is not exact, so a few more than a page are kept.
 _FEW = 5_000  # If no more products than this pass the filters, it is quicker to score them all.
 _RUNS_AHEAD, _CODES_AHEAD = 4, 32  # How far ahead of their use they are prefetched.
@@ -96,14 +90,14 @@ def propose(
                 doc_ids[count], count = doc_id, count + 1
         doc_ids = doc_ids[:count]
     else:
-        m = max(BUCKETS // len(logits), depth) * max(size, 1) // max(passing, 1)
+        m = max(BUCKETS, depth) * max(size, 1) // max(passing, 1)
         while True:
             slots, _ = top_slots(nets, activation, logits, min(m, buckets))
             doc_ids = posted(index, slots, allowed)
             if m >= buckets or len(doc_ids) >= len(logits) * depth:
                 break
             m *= 4
-    first = max(_KEPT, _KEPT_A_CHUNK * chunks, 4 * depth)
+    first = max(_KEPT * max(chunks, 8) ** 2, 4 * depth)
     return _prune(nets, activation, logits, doc_ids, index[2], first, max(depth, _LEAST_SCORED))
 
 
@@ -208,14 +202,22 @@ def _prune(
 def _probed_totals(
     nets: Table, activation: Activation, logits: Floats, doc_ids: DocIds, codes: NDArray[Any]
 ) -> Floats:
+    """Return the sum of each product's log-probabilities in the probed nets."""
+    chunks, buckets = (
+        np.empty(len(logits), np.uint32),
+        np.empty((len(logits), len(doc_ids)), np.uint32),
+    )
+    for i in range(len(chunks)):
+        chunks[i] = nets[activation[ANSWERING][i]].chunk
+    for at in range(len(doc_ids)):
+        if at + _CODES_AHEAD < len(doc_ids):
+            prefetch(np.int64(codes.ctypes.data) + codes.strides[0] * doc_ids[at + _CODES_AHEAD])
+        for i in range(len(chunks)):
+            buckets[i, at] = codes[doc_ids[at], chunks[i]]
     totals, own = np.zeros(len(doc_ids), np.float32), np.empty(len(doc_ids), np.float32)
-    for i in range(len(logits)):
-        chunk, row = np.uint32(nets[activation[ANSWERING][i]].chunk), logits[i]
+    for i in range(len(chunks)):
         for at in range(len(doc_ids)):
-            if i == 0 and at + _CODES_AHEAD < len(doc_ids):
-                ahead = doc_ids[at + _CODES_AHEAD]
-                prefetch(np.int64(codes.ctypes.data) + codes.strides[0] * ahead)
-            own[at] = row[codes[doc_ids[at], chunk]]
+            own[at] = logits[i, buckets[i, at]]
         for at in range(len(doc_ids)):
             totals[at] += _near_log_sigmoid(own[at])
     return totals

@@ -11,6 +11,7 @@ from solar_stream.checkpoints.blobs import Arrays
 from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.config import Config
 from solar_stream.kernels.nets import INPUT, Net
+from solar_stream.kernels.probing import coarse
 
 
 class Snapshot(NamedTuple):
@@ -46,7 +47,7 @@ class Snapshot(NamedTuple):
         table["place"][self.rows] = np.arange(len(self.rows))
         table["scale"][self.rows] = self.embedding_scale
         first = self.embedding, self.embedding[:0], self.hidden_bias
-        output = self.output, self.output_scale, self.output_bias
+        output = self.output, self.output_scale, self.output_bias, coarse(self.output)
         return Net(chunk, seed, table, *first, *output)
 
 
@@ -90,7 +91,7 @@ def _changed(net: Net, changes: Sequence[Delta]) -> Net:
         output[buckets], scales[buckets] = new.output, new.output_scale
         biases[buckets] = new.output_bias
     first = table, net.embedding, relearnt, changes[-1].changed.hidden_bias.copy()
-    return Net(net.chunk, net.seed, *first, output, scales, biases)
+    return Net(net.chunk, net.seed, *first, output, scales, biases, coarse(output))
 
 
 class Chunk(NamedTuple):

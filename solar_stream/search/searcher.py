@@ -29,7 +29,7 @@ from solar_stream.search.results import Results
 _logger = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 0.26  # A little more than the polling interval of a local checkpoint folder.
-_TOGETHER = 32
+_TOGETHER, _SCRATCH_BYTES = 32, 2**24
 
 
 class Searcher:
@@ -37,6 +37,9 @@ class Searcher:
     on a background thread."""
 
     def __init__(self, node: Node) -> None:
+        # glibc gives freed memory back to the system, unless it has seen a block this large freed.
+        # A search of a large catalog would fault its scratch arrays in each time.
+        np.empty(_SCRATCH_BYTES, np.uint8)
         self._node = node
         self._contexts = Contexts(node)
         self._loader = ModelLoader(node)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def uncollected() -> Iterator[None]:
-    """Run a block that makes many objects and frees them all at its end.
+    """Run a block that makes many objects, and keeps them until its end.
 
     The collector would look through them again and again, for a quarter of the block's time.
     """

@@ -67,7 +67,7 @@ def test_the_demo_improves_serves_its_pages_and_leaves_nothing_behind(tmp_path, 
         finally:
             demo.terminate()
         warnings = demo.communicate()[1].splitlines()
-    assert (demo.returncode, [w for w in warnings if "Compiling the search" not in w]) == (0, [])
+    assert (demo.returncode, warnings) == (0, [])  # So nothing was compiled for a search.
     assert "made up" in said
     quality = [float(figure) for figure in re.findall(r"nDCG@10 (\S+)", said)]
     assert quality == sorted(quality)

@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from solar_stream.kernels.btree import MappedFile, find
+from solar_stream.kernels.btree import MappedFile, find, find_text
 from solar_stream.util.database import Database
 
 
@@ -17,6 +17,7 @@ def db(tmp_path):
 
 
 def agree(file, db, txn, keys):
+    find(file.tree(txn, "table"), keys[::2].copy())  # So half of them are remembered.
     addresses, sizes = find(file.tree(txn, "table"), keys)
     ours = [ctypes.string_at(a, n) for a, n in zip(addresses.tolist(), sizes.tolist(), strict=True)]
     assert ours == [txn.get(key.to_bytes(8), b"", db.tables["table"]) for key in keys.tolist()]
@@ -41,3 +42,17 @@ def test_it_follows_a_tree_that_grows_changes_and_empties(db):
     with db.read() as txn:
         assert agree(file, db, txn, keys) == 0
     assert deepest >= 3
+
+
+def test_it_finds_keys_of_any_length(db):
+    rng, file, table = np.random.default_rng(0), MappedFile(db), db.tables["table"]
+    keys = [b"ab"[: n % 3] + rng.bytes(n % 200 + 1) for n in range(9_000)]
+    for held in (0, 1, 6_000):
+        with db.write() as txn:
+            for n, key in enumerate(keys[:held]):
+                txn.put(key, rng.bytes(8 if n % 99 else 5_000), db=table)
+        with db.read() as txn:
+            for key in (*keys, *(each[:-1] for each in keys if len(each) > 1)):
+                address = np.frombuffer(key, np.uint8).ctypes.data
+                found = find_text(file.tree(txn, "table"), address, len(key))
+                assert ctypes.string_at(*found) == txn.get(key, b"", table)

@@ -3,7 +3,6 @@
 import pytest
 
 from solar_stream import Event, InputError, NotFoundError, Product, Range, Store
-from solar_stream.search.matchers import solar
 from tests.support.shop import SMALL, top
 
 MATCHERS = [[], ["solar"], ["lexical"]]
@@ -56,11 +55,13 @@ def test_filters_give_exactly_what_passes(shop, matchers, filters, passes):
     assert sorted(found) == [f"p{n:03d}" for n in range(600) if passes(n)]
 
 
-def test_solar_widens_its_buckets_until_a_filter_is_filled(shop, monkeypatch):
-    options = {"filters": {"price": Range(gte=680)}, "matchers": ["solar"], "group_by": None}
-    expected = shop.search("red shoes", 15, **options).hits
-    monkeypatch.setattr(solar, "_FEW", 0)
-    assert shop.search("red shoes", 15, **options).hits == expected
+def test_solar_widens_its_buckets_until_a_filter_is_filled(trained):
+    """Too many pass to score them all."""
+    trained.add_products(Product(f"p{n}", fields={"odd": n % 2 == 1}) for n in range(11_000))
+    options = {"filters": {"odd": True}, "matchers": ["solar"]}
+    hits = trained.search("red shoes", 1_000, **options).hits
+    assert (len(hits), {hit.fields["odd"] for hit in hits}) == (1_000, {True})
+    assert hits[:3] == trained.search("red shoes", 3, exhaustive=True, **options).hits
 
 
 @pytest.mark.parametrize(

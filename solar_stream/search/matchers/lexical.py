@@ -10,11 +10,11 @@ from solar_stream.kernels import bm25, match_set
 from solar_stream.kernels.arrays import SCORE, DocIds, Floats
 from solar_stream.kernels.jit import kernel
 from solar_stream.search.context import Context
-from solar_stream.search.matchers.match import DEPTH, Match
+from solar_stream.search.matchers.match import Match
 
 _MOST_BUDGET, _ALL = 65_536, bm25.ALL  # Postings in each field.
-_PRODUCTS_A_POSTING = 12
-RESCORED = 40
+_PRODUCTS_A_POSTING, _WALKED_FOR = 12, 50
+RESCORED = 30
 """The fewest candidates to propose, as the walk's scores are rough."""
 _LONGEST_WORDLIKE = 4  # 3d, ps5 and usb3 are words, though they hold digits.
 
@@ -48,7 +48,7 @@ class LexicalMatch(Match):
             self._budget = _ALL if whole else budget
 
     def candidates(self, depth: int) -> DocIds:
-        if depth > DEPTH:
+        if depth > _WALKED_FOR:
             self._walk(depth)
         context, whole, scores = self.context, self._budget == _ALL, self._scores
         if context.request.exhaustive:
@@ -71,7 +71,7 @@ class LexicalMatch(Match):
 def budget_for(size: int, passing: int, depth: int) -> int:
     """Return how many postings to walk in each field, if `passing` of `size` are allowed."""
     usual = min(size // _PRODUCTS_A_POSTING, _MOST_BUDGET)
-    budget = max(usual, bm25.PER_CANDIDATE * max(depth, DEPTH))
+    budget = max(usual, bm25.PER_CANDIDATE * max(depth, _WALKED_FOR))
     # Under a filter, it takes more postings to meet as many products that pass.
     return min(budget * (size + 1) // (passing + 1), _ALL)
 

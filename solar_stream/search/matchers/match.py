@@ -7,7 +7,7 @@ from typing import ClassVar
 from solar_stream.kernels.arrays import DocIds, Floats
 from solar_stream.search.context import Context
 
-DEPTH = 50
+DEPTH = 30
 """How many candidates each matcher gives the ranker, unless a page needs more."""
 
 

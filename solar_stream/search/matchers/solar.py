@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solar_stream.analysis.vectors import with_repeats
-from solar_stream.kernels import nets, solar
+from solar_stream.kernels import nets, probing, solar
 from solar_stream.kernels.arrays import NO_DOCS, SCORE, DocIds, Floats
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.selection import distinct, highest
@@ -59,8 +59,8 @@ class SolarMatch(Match):
         return self._logits
 
     def _m(self, depth: int) -> int:
-        request, usual = self.context.request, solar.BUCKETS // solar.probed(self.chunks)
-        return self._probe().shape[1] if request.exhaustive else request.m or max(usual, depth)
+        request, usual = self.context.request, max(2 * solar.BUCKETS, depth)
+        return self._probe().shape[1] if request.exhaustive else request.m or usual
 
     def _top(self, m: int) -> NDArray[np.uint32]:
         logits = self._probe()
@@ -96,7 +96,7 @@ def warm_up(context: Context) -> None:
     """Compile the kernels, though there may be no net yet."""
     table, index, allowed = nets.Nets([]).table, context.products.tables[-1], context.allowed
     activation = nets.activate(table, *with_repeats("").arrays())
-    logits = _probe_one(table, activation)
+    logits, _ = _probe_one(table, activation), probing.coarse(np.zeros((1, 1), np.int8))
     solar.signals(table, activation, NO_DOCS, index[-1])
     solar.propose(table, activation, logits, index, allowed, (0, 0), 1)
     solar.top_slots(table, activation, solar.every_logit(table, activation), 1)

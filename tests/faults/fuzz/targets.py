@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 import msgpack
+import numpy as np
 from google.protobuf.message import DecodeError
 
 from solar_stream import Event, Layout, Product, Rule, SolarStreamError, Store
@@ -31,6 +32,7 @@ from solar_stream.formats.reading import LeftOut, Reading
 from solar_stream.index.clicks import dump
 from solar_stream.index.products import Unpacked
 from solar_stream.ingest import schema_registry, search_ids
+from solar_stream.kernels.protobuf import count_items
 from solar_stream.log import codec, erasures
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Batch, Entry
@@ -120,7 +122,7 @@ def records(data):
             row = {name: each for name, each in row.items() if isinstance(name, str)}
             (rows := ClickRows(Layout(), b"secret")).search(row)
             rows.read(row)
-    wire._has_too_many_items(value)
+    count_items(np.frombuffer(value, np.uint8), wire._nesting(pb.UpsertProductsRequest.DESCRIPTOR))
     for kind, read in (
         (pb.Event, messages.read_event),
         (pb.Product, messages.read_product),
