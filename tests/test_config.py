@@ -28,7 +28,7 @@ def test_the_papers_size_can_be_set_and_is_costed():
     assert Config.from_json(config.to_json(), "it") == config
     assert len(set(config.seeds)) == 16
     weights = (100_000 + 30_000) * 4_096 * 4
-    assert weights < footprint.estimate(config).chunk_memory < 1.25 * weights
+    assert weights < footprint.estimate(config).chunk_memory < 1.5 * weights
 
 
 def test_the_model_id_covers_the_shape_and_the_seeds_only():

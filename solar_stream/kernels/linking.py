@@ -5,6 +5,7 @@ more than doubles the time to compile them. A long kernel gains nothing from bei
 """
 
 import copy
+import dis
 from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -37,6 +38,12 @@ class _Callee(NamedTuple):
         binding.add_symbol(self.symbol, address)
 
 
+def _is_long(function: Any) -> bool:
+    """One with no loop may be the body of a caller's loop, which a call would keep scalar."""
+    loops = any(each.opname == "FOR_ITER" for each in dis.get_instructions(function))
+    return loops and len(function.__code__.co_code) >= _LONG
+
+
 def link(dispatcher: Any) -> None:
     """Take over how other kernels call this one."""
     dispatcher.get_overload = partial(_implementation, dispatcher)
@@ -47,7 +54,7 @@ def _implementation(dispatcher: Any, arguments: tuple[Any, ...]) -> object:
     function, result = dispatcher.py_func, dispatcher.overloads[tuple(arguments)]
     key = _Callee(function.__module__, function.__qualname__, tuple(arguments))
     description, libraries, needed = result.fndesc, [result.library], result.reload_init or ()
-    if len(function.__code__.co_code) >= _LONG and key.name.isidentifier():
+    if _is_long(function) and key.name.isidentifier():
         key()
         description, libraries, needed = copy.copy(description), [], [key]
         description.mangled_name = key.symbol

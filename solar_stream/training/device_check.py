@@ -19,8 +19,8 @@ from solar_stream.training.elias.graph import Graph
 from solar_stream.training.elias.network import EliasNetwork
 from solar_stream.training.layer import Layer
 from solar_stream.training.solar.batch import Rows
-from solar_stream.training.solar.examples import pack, pack_query
-from solar_stream.training.solar.learner import Learner, Packed
+from solar_stream.training.solar.examples import Answers, pack_query
+from solar_stream.training.solar.learner import Learner
 from solar_stream.training.solar.network import Network
 
 PAPER = ModelSettings(inputs=100_000, hidden=4_096, buckets=30_000)
@@ -74,13 +74,13 @@ def examples_a_second(
 def _timed(learner: Learner, device: torch.device, seconds: float) -> float:
     rng, examples, spent = np.random.default_rng(0), 0, 0.0
 
-    def learn(answers: Packed) -> tuple[int, float]:
+    def learn(answers: Answers) -> tuple[int, float]:
         started = time.perf_counter()
         learner.learn(answers, Cursor())
         learner.replay(replays := learner.replays_pending)
         if device.type == "cuda":
             torch.cuda.synchronize(device)
-        return len(answers) + replays, time.perf_counter() - started
+        return len(answers.queries) + replays, time.perf_counter() - started
 
     learn(_made_up(rng, TrainingSettings().batch))  # The first steps compile and load kernels.
     while spent < seconds:
@@ -89,29 +89,26 @@ def _timed(learner: Learner, device: torch.device, seconds: float) -> float:
     return examples / spent
 
 
-def _made_up(rng: np.random.Generator, count: int) -> Packed:
+def _made_up(rng: np.random.Generator, count: int) -> Answers:
     """Return queries of a few random words, each with its own random products."""
     letters = np.random.default_rng(0).integers(ord("a"), ord("z"), (_WORDS, 7), np.uint8)
     letters[:, -1] = ord(" ")
     queries = letters[rng.integers(_WORDS, size=(count, _WORDS_A_QUERY))]
     products = rng.integers(10**6, size=(count, _PRODUCTS_A_QUERY)).astype(str).tolist()
-    return {
-        pack_query(vectorise(query.tobytes().decode().strip())): dict.fromkeys(ids, 1.0)
-        for query, ids in zip(queries, products, strict=True)
-    }
+    packed = [pack_query(vectorise(query.tobytes().decode().strip())) for query in queries]
+    return Answers(packed, [dict.fromkeys(ids, 1.0) for ids in products])
 
 
 def _solar_step(device: torch.device) -> Iterator[Tensor]:
     model, training, rng = ModelSettings(), TrainingSettings(), np.random.default_rng(0)
-    examples = [
-        pack(query, {int(id_) % model.buckets: 1.0 for id_ in ids})
-        for query, ids in _made_up(rng, training.batch).items()
-    ]
+    examples = _made_up(rng, training.batch).examples(1, model.buckets)
     rows, trained = Rows(model.inputs, seed=1), Network(model, training, 1, _CPU)
     batch = rows.assemble(examples, model.buckets, training.negatives, rng)
     for _ in range(_STEPS_BEFORE):
         trained.step(batch)
     network = Network(model, training, 1, device)
+    network.is_sparse = False  # Sampling would add noise to the comparison.
+    network.precision = torch.float32 if device == _CPU else network.precision
     network.restore(trained.to_arrays(rows.used))
     before = _weights(network.layers)
     network.step(batch)

@@ -27,6 +27,13 @@ def choose(name: str) -> torch.device:
     return torch.device("cuda", index)
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether it has instructions for matrix products in bfloat16. Without them, that is slower."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
 @cache
 def _fault(index: int) -> str:
     """Return why a GPU fails at a small sum, if it does. torch also lists those that it has no code

@@ -40,6 +40,10 @@ class Layer:
         self.squares = torch.zeros(len(initial), device=device)
         self._rate = rate
 
+    def on_cpu(self, pace: float) -> tuple[Floats, Floats, float]:
+        """Return its weights and squares for a kernel to change, and its rate at this pace."""
+        return self.weights.numpy(), self.squares.numpy(), self._rate * pace
+
     def update(self, rows: Tensor, gradient: Tensor | SparseProduct, pace: float) -> None:
         """Take one Adagrad step on `rows`, which must be distinct.
 
@@ -84,10 +88,16 @@ def _update_in_one_pass(
             column, value = np.uint32(columns[at]), values[at]
             for unit in range(width):
                 gradient[unit] += value * dense[column, unit]
-        row, total = np.uint32(rows[i]), np.float32(0)
-        for unit in range(width):
-            total += gradient[unit] * gradient[unit]
-        squares[row] = total / width + _MEMORY * squares[row]
-        step = np.float32(rate / np.sqrt(squares[row] + _EPSILON))
-        for unit in range(width):
-            weights[row, unit] -= step * gradient[unit]
+        descend(weights, squares, rows[i], gradient, rate)
+
+
+@loose_kernel
+def descend(weights: Floats, squares: Floats, place: int, gradient: Floats, rate: float) -> None:
+    """Take one Adagrad step on one row."""
+    row, total = np.uint32(place), np.float32(0)
+    for unit in range(len(gradient)):
+        total += gradient[unit] * gradient[unit]
+    squares[row] = total / len(gradient) + _MEMORY * squares[row]
+    step = np.float32(rate / np.sqrt(squares[row] + _EPSILON))
+    for unit in range(len(gradient)):
+        weights[row, unit] -= step * gradient[unit]

@@ -2,8 +2,7 @@
 
 import math
 import time
-from collections.abc import Container, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Container, Sequence
 
 import numpy as np
 import torch
@@ -16,25 +15,22 @@ from solar_stream.log.interface import Position, lag, position_from_json
 from solar_stream.training.answers import Lesson
 from solar_stream.training.ranker import holdout
 from solar_stream.training.solar.batch import Rows
-from solar_stream.training.solar.examples import Example, PackedQuery, pack_query
+from solar_stream.training.solar.examples import Answers, Example, buckets_of, pack_query
 from solar_stream.training.solar.network import Network
 from solar_stream.training.solar.replay import ReplayBuffer
 from solar_stream.training.solar.saving import Part, Saver
 from solar_stream.training.solar.titles import Title, Titles
-from solar_stream.util import hashing
 
 _TITLE_PASSES = 2
 _TESTED = 32  # How many of each round's queries are used to measure accuracy before being learnt.
 _TEST_MEMORY = 0.999  # The decay of the accuracy figures with each tested query.
 
-Packed: TypeAlias = Mapping[PackedQuery, Mapping[str, float]]
-"""The answers of a batch's queries. Every chunk can learn from the same one."""
 
-
-def packed(lessons: Sequence[Lesson]) -> Packed:
+def packed(lessons: Sequence[Lesson]) -> Answers:
     """Pack the queries, leaving out those with no features."""
     vectors = ((vectorise(each.normalised), each.answers) for each in lessons)
-    return {pack_query(vector): found for vector, found in vectors if vector.features}
+    by_query = {pack_query(vector): found for vector, found in vectors if vector.features}
+    return Answers([*by_query], [*by_query.values()])
 
 
 class Learner:
@@ -71,26 +67,29 @@ class Learner:
         """Whether replays must come before more events, so that the backlog stays bounded."""
         return self.replays_pending > self._settings.replays * len(self._replay)
 
-    def learn(self, answers: Packed, after: Cursor, withheld: Sequence[Accepted] = ()) -> None:
+    def learn(self, answers: Answers, after: Cursor, withheld: Sequence[Accepted] = ()) -> None:
         """Train once on each query, down to the last partial batch, and move the cursor to `after`.
 
         Each query adds `training.replays` to the pending replays. The `withheld` events are kept
         for `release`.
         """
         rng = self._next_round()
-        # A query with no answer is learnt only to unlearn those that it had.
-        taught = [(q, self._weights(a)) for q, a in answers.items() if a or q in self._replay]
-        examples = [self._replay.add(query, weights, rng) for query, weights in taught]
+        made = answers.examples(self._seed, self._buckets)
+        examples = []
+        for query, size, example in zip(answers.queries, answers.sizes, made, strict=True):
+            if size or query in self._replay:  # With no answer, it only unlearns those it had.
+                self._replay.add(query, example, rng)
+                examples.append(example)
         order = rng.permutation(len(examples)).tolist()
         for start in range(0, len(order), self._settings.batch):
             part = order[start : start + self._settings.batch]
-            tested = [taught[index][1] for index in part[: 0 if start else _TESTED]]
+            tested = [buckets_of(examples[index]) for index in part[: 0 if start else _TESTED]]
             self._step([examples[index] for index in part], rng, tested)
         self.replays_pending += self._settings.replays * len(examples)
         self.cursor = after
         self.withheld += withheld
 
-    def release(self, answers: Packed) -> None:
+    def release(self, answers: Answers) -> None:
         """Learn the answers of the events that were withheld."""
         self.withheld = []
         self.learn(answers, self.cursor)
@@ -106,10 +105,12 @@ class Learner:
         if self._titles is None or not lag(self._titles.position, after):
             return
         rng, share = self._next_round(), self._settings.title_share
-        examples = [
-            self._titles.buffer.add(pack_query(title.vector), self._weights({title.id: 1.0}), rng)
-            for title in self._titles.fresh(titles)
-        ] * _TITLE_PASSES
+        fresh = self._titles.fresh(titles)
+        answers = Answers([pack_query(t.vector) for t in fresh], [{t.id: 1.0} for t in fresh])
+        examples = answers.examples(self._seed, self._buckets)
+        for query, example in zip(answers.queries, examples, strict=True):
+            self._titles.buffer.add(query, example, rng)
+        examples *= _TITLE_PASSES
         size = max(1, int(self._settings.batch * (share if len(self._replay) else 1)))
         for start in range(0, len(examples), size):
             part = examples[start : start + size]
@@ -124,11 +125,6 @@ class Learner:
         for start in range(0, count, self._settings.batch):
             self._step(self._replay.draw(min(self._settings.batch, count - start), rng), rng)
         self.replays_pending -= count
-
-    def _weights(self, answers: Mapping[str, float]) -> dict[int, float]:
-        """Give each bucket the strength of its strongest product."""
-        buckets = hashing.buckets(answers, self._seed, self._buckets)
-        return dict(sorted(zip(buckets, answers.values(), strict=True)))
 
     def _step(
         self,

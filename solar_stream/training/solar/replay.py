@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from solar_stream.checkpoints.blobs import Arrays
 from solar_stream.checkpoints.deltas import Rows
-from solar_stream.training.solar.examples import Example, PackedQuery, pack, query_of
+from solar_stream.training.solar.examples import Example, PackedQuery, query_of
 
 _HORIZON = 8  # A full buffer admits at least one new query in this many, so it keeps turning over.
 _TOURNAMENT = 3
@@ -38,18 +38,14 @@ class ReplayBuffer:
     def __contains__(self, query: PackedQuery) -> bool:
         return hash(query) in self._slots
 
-    def add(
-        self, query: PackedQuery, weights: Mapping[int, float], rng: np.random.Generator
-    ) -> Example:
-        """Make a query's example from the weight of each bucket, in place of any earlier one. A
-        full buffer may not keep the example of a new query."""
-        slot, example = self._slots.get(hash(query)), pack(query, weights)
-        if slot is None:
+    def add(self, query: PackedQuery, example: Example, rng: np.random.Generator) -> None:
+        """Keep a query's example in place of any earlier one. A full buffer may not keep the
+        example of a new query."""
+        if (slot := self._slots.get(hash(query))) is None:
             slot = self._make_room(example, rng)
         if slot is not None:
             self._examples[slot], self._slots[hash(query)], self._plays[slot] = example, slot, 0
             self._changed["slots"][slot] = self._changed["played"][slot] = True
-        return example
 
     def _make_room(self, example: Example, rng: np.random.Generator) -> int | None:
         """Return the slot for a new query, or None if it is not to be kept.

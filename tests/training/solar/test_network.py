@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -7,10 +9,11 @@ from solar_stream.analysis.vectors import vectorise
 from solar_stream.config import ModelSettings, TrainingSettings
 from solar_stream.training import devices
 from solar_stream.training.layer import Layer, SparseProduct
+from solar_stream.training.solar import backward
 from solar_stream.training.solar.batch import Rows
-from solar_stream.training.solar.examples import pack, pack_query
 from solar_stream.training.solar.network import Network
 from solar_stream.util import hashing
+from tests.support.examples import example_of
 
 MODEL = ModelSettings(chunks=1, buckets=40, inputs=32, hidden=8)  # Few inputs, so some collide.
 QUERIES = ["red shoes", "blue shoes", SparseVector([1, 5], [2, -1])]
@@ -19,10 +22,11 @@ LABELS = [[3], [3, 17], [39]]
 
 def stepped(device, negatives=40):
     examples = [
-        pack(pack_query(vectorise(query)), dict.fromkeys(label, 1))
+        example_of(query, dict.fromkeys(label, 1))
         for query, label in zip(QUERIES, LABELS, strict=True)
     ]
     rows, network = Rows(32, seed=1), Network(MODEL, TrainingSettings(), 1, torch.device(device))
+    network.precision = torch.float32  # Whichever this machine has.
     batch = rows.assemble(examples, 40, negatives, np.random.default_rng(0))
     for _ in range(5):
         network.step(batch)
@@ -78,6 +82,29 @@ def test_gradients_equal_autograds_on_the_dense_network(negatives):
         dense = torch.zeros_like(w[name]).index_copy_(0, *gradient)
         assert dense.abs().max() > 0
         torch.testing.assert_close(dense, w[name].grad)
+
+
+@pytest.mark.parametrize(("precision", "close"), [(torch.float32, 0.002), (torch.bfloat16, 0.02)])
+def test_a_sampled_step_nearly_equals_the_dense_one(precision, close):
+    sampled, _, batch = stepped("cpu")
+    dense = copy.deepcopy(sampled)
+    dense.is_sparse, sampled.precision = False, precision
+    before = dense.layers["embedding"].weights.clone()
+    dense.step(batch), sampled.step(batch)
+    assert (dense.layers["embedding"].weights - before).abs().max() > 2 * close
+    for name, rows in (("embedding", ...), ("output", [3, 17, 39]), ("output_bias", ...)):
+        mine, exact = (each.layers[name].weights[rows] for each in (sampled, dense))
+        torch.testing.assert_close(mine, exact, atol=close, rtol=0)
+
+
+def test_sampling_tiny_errors_keeps_their_mean():
+    rng = np.random.default_rng(0)
+    error = rng.uniform(-0.2, 1, (300, 70)).astype(np.float32) * np.float32(backward.THRESHOLD / 2)
+    hidden, weights = (rng.random((rows, 8), np.float32) for rows in (70, 300))
+    output, bias = ((w, np.zeros(300, np.float32), 0.0) for w in (weights, weights[:, :1].copy()))
+    runs = [backward.propagate(error, hidden, np.arange(300), output, bias, n) for n in range(400)]
+    assert not np.allclose(runs[0], error.T @ weights, rtol=0.04)
+    np.testing.assert_allclose(np.mean(runs, axis=0), error.T @ weights, rtol=0.04)
 
 
 def test_a_step_keeps_every_tensor_on_the_device():

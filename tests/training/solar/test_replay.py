@@ -3,12 +3,18 @@ import struct
 import numpy as np
 
 from solar_stream.analysis.vectors import vectorise
-from solar_stream.training.solar.examples import pack_query, query_of
+from solar_stream.training.solar.examples import Answers, buckets_of, pack_query, query_of
 from solar_stream.training.solar.replay import ReplayBuffer
+from solar_stream.util import hashing
+from tests.support.examples import example_of
 
 
 def packed(query):
     return pack_query(vectorise(query))
+
+
+def add(buffer, query, weights, rng):
+    buffer.add(packed(query), example_of(query, weights), rng)
 
 
 def weights_of(example):
@@ -21,7 +27,7 @@ def weights_of(example):
 def filled(capacity, count):
     buffer, rng = ReplayBuffer(capacity), np.random.default_rng(0)
     for n in range(count):
-        buffer.add(packed(f"q{n}"), {n: 1}, rng)
+        add(buffer, f"q{n}", {n: 1}, rng)
     return buffer, rng
 
 
@@ -39,7 +45,7 @@ def test_it_is_bounded_and_keeps_both_old_and_new():
 def test_a_repeated_query_takes_one_place():
     buffer, rng = filled(50, 49)
     for _ in range(1_000):
-        buffer.add(packed("bot"), {999: 1}, rng)
+        add(buffer, "bot", {999: 1}, rng)
     assert held(buffer, rng) == {*range(49), 999}
 
 
@@ -47,9 +53,20 @@ def test_a_querys_new_answers_replace_its_old_ones():
     buffer, rng = filled(5, 0)
     query = packed("shoes")
     assert query not in buffer
-    assert weights_of(buffer.add(query, {1: 1, 2: 0.5}, rng)) == {1: 1, 2: 0.5}
-    assert weights_of(buffer.add(query, {3: 1}, rng)) == {3: 1}
+    add(buffer, "shoes", {1: 1, 2: 0.5}, rng)
+    assert held(buffer, rng) == {1, 2}
+    add(buffer, "shoes", {3: 1}, rng)
     assert (query in buffer, held(buffer, rng)) == (True, {3})
+
+
+def test_a_bucket_is_as_strong_as_its_strongest_product():
+    strengths = [{f"p{n}": n / 64 for n in range(1, 20)}, {}, {"p3": 0.5}]
+    queries = [packed(query) for query in ("shoes", "hats", "socks")]
+    examples = Answers(queries, strengths).examples(seed=7, buckets=5)
+    for query, own, example in zip(queries, strengths, examples, strict=True):
+        expected = dict(sorted(zip(hashing.buckets(own, 7, 5), own.values(), strict=True)))
+        assert (query_of(example), weights_of(example)) == (query, expected)
+        assert list(buckets_of(example)) == list(expected)
 
 
 def test_it_restores_into_a_smaller_capacity():
