@@ -4,6 +4,7 @@ Meilisearch is started on loopback, from the program in the job's "meilisearch".
 """
 
 import json
+import os
 import re
 import socket
 import subprocess
@@ -58,6 +59,7 @@ def meilisearch(program: str) -> Iterator[str]:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     with tempfile.TemporaryDirectory() as folder:
         flags = ["--no-analytics", "--http-addr", address, "--http-payload-size-limit", "1GB"]
+        flags += ["--max-indexing-threads", str(os.cpu_count())]  # By default it takes half.
         quiet = subprocess.DEVNULL
         with subprocess.Popen([program, *flags], cwd=folder, stdout=quiet, stderr=quiet) as server:
             try:
@@ -72,8 +74,10 @@ def meilisearch(program: str) -> Iterator[str]:
 
 
 def call(address: str, path: str, body: object = None, method: str | None = None) -> Any:
-    content = None if body is None else json.dumps(body).encode()
-    headers = {"Content-Type": "application/json"}
+    """Send a body as JSON or, if it is bytes, as the JSON Lines that they are."""
+    content, headers = body, {"Content-Type": "application/x-ndjson"}
+    if not isinstance(content, bytes | None):
+        content, headers = json.dumps(body).encode(), {"Content-Type": "application/json"}
     request = urllib.request.Request(f"http://{address}/{path}", content, headers, method=method)
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
         return json.load(reply)
@@ -85,7 +89,7 @@ def add_documents(address: str, documents: object, key: str) -> None:
     while (state := call(address, f"tasks/{task}"))["status"] != "succeeded":
         if state["status"] == "failed":
             raise SystemExit(state["error"])
-        time.sleep(0.2)
+        time.sleep(0.02)
 
 
 def meilisearch_ranks(job: Job) -> list[list[int]]:

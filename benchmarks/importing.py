@@ -1,6 +1,7 @@
-"""`import-products` beside bm25s, how it grows with the file, and `add-product` as a process."""
+"""`import-products` beside Meilisearch and bm25s, how it grows, and `add-product` as a process."""
 
 import compileall
+import gzip
 import subprocess
 import sys
 import tempfile
@@ -9,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from benchmarks import data, generated, rivals
+from benchmarks import data, engines, generated, rivals
 from benchmarks.data import COMMAND
 from benchmarks.rivals import in_turns, seconds
 from solar_stream import Store
@@ -53,6 +54,26 @@ def beside_bm25s(folder: Path) -> None:
     )
 
 
+def beside_meilisearch(file: Path) -> None:
+    """From the gzipped file until a search finds its products. Meilisearch's server is running
+    already, and is sent the lines as they are. It filters on three fields, and we on all."""
+
+    def theirs() -> float:
+        with engines.meilisearch(str(data.CACHE / "meilisearch/bin/meilisearch")) as address:
+            engines.call(address, "indexes/p/settings", settings, "PATCH")
+            return seconds(
+                lambda: engines.add_documents(address, gzip.decompress(file.read_bytes()), "id")
+            )
+
+    settings = {
+        "searchableAttributes": ["title", "brand", "categories", "description"],
+        "filterableAttributes": ["brand", "categories", "price"],
+    }
+    ours, peer = in_turns(lambda: imported(file)[0], theirs, rounds=5)
+    data.header("Set", "Ours", "Meilisearch", "Ratio")
+    data.row(file.parent.name, f"{ours:.1f} s", f"{peer:.1f} s", f"{ours / peer:.2f}")
+
+
 def growth(sizes: list[int]) -> None:
     data.header("Products", "Seconds", "Private memory")
     for size in sizes:
@@ -83,6 +104,7 @@ def main() -> None:
     arguments = parser.parse_args()
     for package in ("solar_stream", "cli", "workers"):  # As pip does when it installs them.
         compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
+    beside_meilisearch(next((arguments.data / "groceries").iterdir()))
     data.header("Set", "Ours", "bm25s", "Ratio", "Making its terms", "Ratio with that")
     for name in arguments.sets:
         beside_bm25s(arguments.data / name)

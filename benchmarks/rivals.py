@@ -15,7 +15,7 @@ from benchmarks.data import CACHE, DataSet
 from solar_stream import Event
 from solar_stream.analysis import terms
 from solar_stream.analysis.analyzer import analyzer_for
-from solar_stream.index.products import Unpacked
+from solar_stream.index.products import Unpacked, indexed
 from solar_stream.schema import Schema
 
 Peer: TypeAlias = Callable[[str], Any]
@@ -66,7 +66,8 @@ def product_terms(found: DataSet) -> list[bytes]:
     schema, made = Schema({}, {}), terms.Terms(analyzer_for("en"))
     for product in found.products:
         schema.observe(product.fields)
-    documents = (Unpacked(p.id, p.title, p.fields).indexed(schema)[0] for p in found.products)
+    products = dict(enumerate(Unpacked(p.id, p.title, p.fields) for p in found.products))
+    documents = indexed(products, schema)[0].values()
     return [_terms(made, each.title, *(text for _, text in each.texts)) for each in documents]
 
 

@@ -344,15 +344,16 @@ def _fields(fields: object) -> dict[str, Any]:
         return {}
     limits.at_most("the product", len(fields), limits.FIELDS, "fields")
     return {
-        _field_name(name): value
-        if type(value) is str and value.isascii()
+        parse_field_name(name): value
+        if (type(value) is str and value.isascii())
+        or (type(value) in (int, float) and -1e18 < value < 1e18)
         else _json_value(name, value, 1)
         for name, value in fields.items()
     }
 
 
 @lru_cache(maxsize=4_096)
-def _field_name(name: object) -> str:
+def parse_field_name(name: object) -> str:
     if not isinstance(name, str) or name in ("", "id", "title"):
         raise InputError(f"a field cannot be called {shown(name)}.")
     size = _utf8_size("a field's name", name)

@@ -321,10 +321,19 @@ def convert(kind: FieldType, value: Any) -> Any:
     return value
 
 
+def converted(kind: FieldType, values: Mapping[int, Any]) -> Mapping[int, Any]:
+    """`convert` each of many values, if any needs it."""
+    if kind not in _AS_THEY_ARE or _AS_THEY_ARE[kind].issuperset(map(type, values.values())):
+        return values
+    return {key: convert(kind, value) for key, value in values.items()}
+
+
 def fits(kind: FieldType, value: Any) -> bool:
     """Return whether a field of this type can hold the value, after conversion."""
     if kind == "object" or type(value) in _PLAIN[kind]:
         return True
+    if kind == "number" and type(value) is int:
+        return abs(value) <= EXACT
     if isinstance(value, list):
         return _PLAIN[kind].issuperset(map(type, value)) or all(fits(kind, each) for each in value)
     if kind == "text":

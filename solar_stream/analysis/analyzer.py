@@ -58,7 +58,7 @@ class Analyzer:
 
     def tokens(self, given: str) -> list[str]:
         """Split a text at white space, but keep each quantity together."""
-        return (quantities.closed_up(given) if quantities.HAS_DIGIT(given) else given).split()
+        return quantities.closed_up(given).split()
 
     def words_of(self, token: str) -> tuple[Word, ...]:
         """Return the words of one token."""

@@ -1,6 +1,7 @@
 """Codes, such as ids, SKUs, EANs and ISBNs. People write them with any separators, or none."""
 
 import re
+from collections.abc import Sequence
 
 from solar_stream.analysis import text
 
@@ -21,7 +22,7 @@ def is_distinctive(code: str) -> bool:
     return (SHORTEST_NUMBER if code.isdigit() else SHORTEST) <= len(code) <= _LONGEST
 
 
-def of_product(id_: str, values: list[str]) -> tuple[str, ...]:
+def of_product(id_: str, values: Sequence[str]) -> tuple[str, ...]:
     """Return a product's squashed codes. An id such as "fjord-sweater" is a name, and no code."""
     code = squashed(id_)
     own = (code,) if (id_.isupper() or not code.isalpha()) and is_distinctive(code) else ()

@@ -61,10 +61,13 @@ _GAP = re.compile(
 )
 _MIXED = re.compile(rf"(\d)(?: (?=[1-9]\d?/[1-9]\d?(?![\d/])(?<=[2-8]))| ?(?=[{_VULGAR}]))")
 HAS_DIGIT = re.compile(rf"[\d{_VULGAR}]").search
+_HAS_ASCII_DIGIT = re.compile("[0-9]").search  # Several times as quick.
 
 
 def closed_up(text: str) -> str:
     """Remove the spaces within each quantity, so that "2 x 1 1/2 in" is one token."""
+    if not (_HAS_ASCII_DIGIT if text.isascii() else HAS_DIGIT)(text):
+        return text
     if "/" in text or not text.isascii():
         text = _MIXED.sub(r"\1_", text)
     return _GAP.sub(_closed, text)

@@ -14,13 +14,14 @@ _FIELDS = {"sku", "skus", "variantsku", "variantskus", "variantid", "variantids"
 
 
 @lru_cache(maxsize=8_192)
-def _holds_aliases(name: str) -> bool:
+def are_in(name: str) -> bool:
+    """Return whether the field of this name holds aliases."""
     return name.lower().replace("_", "") in _FIELDS
 
 
 def of(fields: Mapping[str, Any]) -> set[str]:
     """Return the aliases in a product's fields."""
-    return {alias for name in filter(_holds_aliases, fields) for alias in _within(fields[name])}
+    return {alias for name in filter(are_in, fields) for alias in _within(fields[name])}
 
 
 def _within(value: Any) -> Iterator[str]:

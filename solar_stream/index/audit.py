@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from solar_stream.index import aliases, columns, lexicon, vocabulary
 from solar_stream.index.catalog import Catalog
 from solar_stream.index.postings import head_key
-from solar_stream.index.products import Unpacked
+from solar_stream.index.products import Unpacked, indexed
 from solar_stream.util import hashing
 from solar_stream.util.database import Transaction
 
@@ -38,8 +38,8 @@ def problems(catalog: Catalog, txn: Transaction) -> Iterator[str]:
             codes, first_slots = index.hash(ids), np.arange(len(index.seeds)) * index.count
             balance["codes"] += not np.array_equal(index.codes.read(txn, count)[doc_ids], codes)
             balance["bucket postings"] += _digest(codes + first_slots, doc_ids[:, None])
-        indexed = {doc_id: product.indexed(schema) for doc_id, product in products.items()}
-        for each in lexicon.analyse(analyzer, {n: text for n, (text, _) in indexed.items()}):
+        documents, values = indexed(products, schema)
+        for each in lexicon.analyse(analyzer, documents):
             balance["term postings"] += _digest(head_key(each.segment, each.names), each.entries)
             balance["terms by product"] += _row_digest(each.forward)
             lengths -= each.lengths
@@ -48,13 +48,12 @@ def problems(catalog: Catalog, txn: Transaction) -> Iterator[str]:
         for doc_id, product in products.items():
             skus = aliases.of(product.fields)
             balance["SKUs"] += sum(hashing.key(aliases.key(sku, product.id)) for sku in skus)
-            document, values = indexed[doc_id]
-            balance["product codes"] += _code_digest(doc_id, document.codes)
+            balance["product codes"] += _code_digest(doc_id, documents[doc_id].codes)
             if encoded:
                 balance["vectors"] += catalog.vectors.is_of(txn, doc_id, product.summary(schema))
-            for name, value in values.items():
-                packed = columns.cells(doc_id, value)
-                balance[f"values of {name!r}"] += _cell_digest(np.frombuffer(packed, columns.CELL))
+        for name, own in values.items():
+            packed = b"".join(starmap(columns.cells, own.items()))
+            balance[f"values of {name!r}"] += _cell_digest(np.frombuffer(packed, columns.CELL))
 
     for slots, posted in chain.from_iterable(index.everything(txn) for index in indexes):
         balance["bucket postings"] -= _digest(slots, posted)

@@ -27,9 +27,7 @@ class BucketIndex:
     """One model's index from buckets to doc ids, and from doc ids to buckets.
 
     A *slot* is chunk * B + bucket, and a product's *code* is its K buckets. A postings list's name
-    is slot
-
-    SHARED. An entry is slot % SHARED * span + doc id % span.
+    is slot // SLOTS_PER_LIST. An entry is slot % SLOTS_PER_LIST * span + doc id % span.
     """
 
     def __init__(self, db: Database, tables: int, seeds: Sequence[int], buckets: int) -> None:
@@ -41,11 +39,14 @@ class BucketIndex:
         """How many doc ids a segment has."""
         self._dtype = np.uint16 if self.count <= 2**16 else np.uint32
         self.codes = PagedTable(db.tables[pages], self._dtype, len(self.seeds))
+        self._last_hashed = list[str](), np.empty((0, len(seeds)), self._dtype)
 
     def hash(self, ids: Sequence[str]) -> NDArray[Any]:
         """Return the code of each id, as an array of shape [ids, K]."""
-        columns = [hashing.buckets(ids, seed, self.count) for seed in self.seeds]
-        return np.array(columns, self._dtype).T
+        if (last := self._last_hashed)[0] != ids:  # New ids come twice: for codes and for postings.
+            columns = [hashing.buckets(ids, seed, self.count) for seed in self.seeds]
+            self._last_hashed = last = [*ids], np.array(columns, self._dtype).T
+        return last[1]
 
     def add(self, txn: Transaction, ids: Mapping[int, str]) -> None:
         """Post products in their buckets. `ids` maps each doc id to its product's id."""

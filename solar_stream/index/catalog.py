@@ -1,7 +1,6 @@
 """The view of the products topic: each product, its doc id, and every index over them."""
 
 import time
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -25,10 +24,11 @@ from solar_stream.index import (
 )
 from solar_stream.index.buckets import BucketIndex
 from solar_stream.index.pages import PagedTable
-from solar_stream.index.products import Stored, Unpacked
+from solar_stream.index.products import Stored, Unpacked, indexed
 from solar_stream.index.revisions import Revision
 from solar_stream.index.view import View
 from solar_stream.log import codec
+from solar_stream.log.batches import decode_products
 from solar_stream.log.cursor import Rejection
 from solar_stream.log.interface import Batch, Entry, Position, lag
 from solar_stream.records import Product
@@ -55,7 +55,7 @@ class Catalog(View):
     """
 
     topic = "products"
-    batch = 8_192  # Each batch rewrites most common terms' postings, so larger is cheaper.
+    batch = 16_384  # Each batch rewrites most common terms' postings, so larger is cheaper.
 
     def __init__(self, folder: Path, config: Config) -> None:
         tables = [IDS, RECORDS, "keys", "added", "first seen", "rejected", columns.TABLE]
@@ -225,15 +225,17 @@ class Catalog(View):
         times: dict[str, float] = {}
         revised: dict[str, Revision] = {}
         rejections = []
-        for entry in batch.entries:
-            try:
-                if codec.is_setting(entry):
+        for entry, change in zip(batch.entries, decode_products(batch.entries), strict=True):
+            if change is None:
+                try:
                     schema = self._apply_setting(txn, entry, schema)
                     continue
-                id_, product, patch = codec.decode_product(entry)
-            except InputError as error:
-                rejections.append(Rejection(entry, str(error)))
+                except InputError as error:
+                    change = error
+            if isinstance(change, InputError):
+                rejections.append(Rejection(entry, str(change)))
                 continue
+            id_, product, patch = change
             logged = product
             if patch and product and self._last_stamp(txn, id_, revised) >= patch.after:
                 found = self.find(txn, id_)
@@ -329,25 +331,26 @@ class Catalog(View):
     ) -> _Changes:
         first = self.doc_id_count(txn)
         assigned: list[str] = []
-        changed, by_doc_id, pack = {}, {}, msgpack.Packer().pack
+        changed, by_doc_id, rows, pack = {}, {}, [], msgpack.Packer().pack
         known = dict(txn.cursor(self._doc_ids).getmulti([id_.encode() for id_ in changes]))
         for id_, product in changes.items():
-            if key := known.get(id_.encode()):
+            if known and (key := known.get(id_.encode())):
                 doc_id = int.from_bytes(key)
                 old = Unpacked.of(stored) if (stored := self.record(txn, doc_id)) else None
             elif product:
                 doc_id, old = first + len(assigned), None
                 assigned.append(id_)
-                txn.put(id_.encode(), doc_id.to_bytes(8), db=self._doc_ids)
             else:
                 continue
             changed[doc_id] = old, Unpacked(id_, product.title, product.fields) if product else None
             by_doc_id[doc_id] = revised[id_]
             if product:
-                record = pack((id_, product.title, pack(product.fields)))
-                txn.put(doc_id.to_bytes(8), record, db=self._records)
+                rows.append((doc_id.to_bytes(8), pack((id_, product.title, pack(product.fields)))))
             else:
                 txn.delete(doc_id.to_bytes(8), db=self._records)
+        txn.cursor(self._records).putmulti(rows)
+        numbered = enumerate(assigned, first)
+        txn.cursor(self._doc_ids).putmulti([(id_.encode(), n.to_bytes(8)) for n, id_ in numbered])
         keys, added = [hashing.key(id_) for id_ in assigned], [times[id_] for id_ in assigned]
         if txn.stat(inherited := self.db.tables["first seen"])["entries"]:
             for i, key_ in enumerate(keys):
@@ -362,7 +365,8 @@ class Catalog(View):
 
     def _index(self, txn: Transaction, changed: _Changes, schema: Schema) -> None:
         """Update the indexes, writing only what differs."""
-        for old, new in changed.values():
+        names = set().union(*[each.fields for pair in changed.values() for each in pair if each])
+        for old, new in changed.values() if any(map(aliases.are_in, names)) else ():
             if product := old or new:
                 before, after = (aliases.of(each.fields if each else {}) for each in (old, new))
                 self.aliases.change(txn, product.id, before, after)
@@ -378,23 +382,17 @@ class Catalog(View):
     ) -> None:
         """Update the lexicon, the columns and the vectors. A new price touches one page of one
         column, and nothing else."""
-        old_text, new_text, titled = {}, {}, set()
-        values: dict[str, dict[int, object]] = defaultdict(dict)
-        for doc_id, (old, new) in changed.items():
-            was, old_values = old.indexed(before) if old else (None, {})
-            now, new_values = new.indexed(after) if new else (None, {})
-            if was and was != now:
-                old_text[doc_id] = was
-            if now and was != now:
-                new_text[doc_id] = now
-            if not (old and new) or old.title != new.title:
-                titled.add(doc_id // columns.PAGE)
-            for name in old_values.keys() | new_values.keys() if old else new_values:
-                # Compared as text, because to Python 1 equals True.
-                if not old or repr(new_values.get(name)) != repr(old_values.get(name)):
-                    values[name][doc_id] = new_values.get(name)
+        old_text, old_values = indexed({n: old for n, (old, _) in changed.items() if old}, before)
+        new_text, values = indexed({n: new for n, (_, new) in changed.items() if new}, after)
+        for doc_id in [n for n, text in old_text.items() if new_text.get(n) == text]:
+            del old_text[doc_id], new_text[doc_id]
+        titled = {
+            doc_id // columns.PAGE
+            for doc_id, (old, new) in changed.items()
+            if not (old and new) or old.title != new.title
+        }
         self.lexicon.change(txn, old_text, new_text, self.doc_id_count(txn))
-        self.columns.change(txn, values)
+        self.columns.change(txn, columns.differences(old_values, values))
         self.columns.touch(txn, columns.TITLES, titled)
         if reached := self.vectors.state(txn).reached:
             passed = {n: new for n, (_, new) in changed.items() if n < reached}

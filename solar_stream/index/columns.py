@@ -4,7 +4,7 @@ import struct
 import unicodedata
 from array import array
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import mmh3
 import numpy as np
@@ -19,6 +19,9 @@ GROUPS, TITLES = "", "title"
 of its `group`, or 0. The second has no cells, but its versions say which titles have changed."""
 
 CELL = np.dtype([("doc_id", "<u4"), ("bits", "<u8")])
+
+Values: TypeAlias = Mapping[str, Mapping[int, Any]]
+"""Maps each field's name to its value for some doc ids."""
 
 PAGE = 1_024
 _CELL, _NUMBER_CELL = struct.Struct("<IQ"), struct.Struct("<Id")
@@ -73,6 +76,30 @@ def group_value(fields: Mapping[str, Any]) -> str | float:
     return group_name(fields["group"]).encode().hex(" ") or 0 if "group" in fields else 0
 
 
+def differences(old: Values, new: Values) -> Values:
+    """Return the new values that differ from the old, with None for those that have gone."""
+    found = dict(new)
+    for name, was in old.items():
+        found[name] = now = dict.fromkeys(was) | dict(new.get(name, {}))
+        for doc_id, value in was.items():
+            if repr(value) == repr(now[doc_id]):  # As text, because to Python 1 equals True.
+                del now[doc_id]
+    return {name: values for name, values in found.items() if values}
+
+
+def _packed(doc_ids: list[int], values: list[Any]) -> bytes:
+    """Return the `cells` of each value. Most columns are all floats, or a few texts repeated."""
+    kinds, found = set(map(type, values)), np.empty(len(doc_ids), CELL)
+    if kinds == {str} and all(map(str.strip, distinct := set(values))):
+        found["bits"] = [*map({text: _text_bits(text) for text in distinct}.get, values)]
+    elif kinds <= {int, float} and max(map(abs, values)) <= EXACT:
+        found["bits"] = (np.array(values, np.float64) + 0.0).view(np.uint64)
+    else:
+        return b"".join(map(cells, doc_ids, values))
+    found["doc_id"] = doc_ids
+    return found.tobytes()
+
+
 class Columns:
     """Maps (field, page of doc ids) to cells. A product with a list has a cell for each item."""
 
@@ -104,7 +131,7 @@ class Columns:
             yield (name := cursor.key()[:-5].decode())
             key = _key(name, 2**32 - 1)
 
-    def change(self, txn: Transaction, values: Mapping[str, Mapping[int, Any]]) -> None:
+    def change(self, txn: Transaction, values: Values) -> None:
         """Set each field's value for some doc ids. None clears it."""
         for name, by_doc_id in values.items():
             doc_ids = np.sort(np.fromiter(by_doc_id, np.int64, len(by_doc_id)))
@@ -113,7 +140,7 @@ class Columns:
                 stored, touched = self.page(txn, name, page), np.zeros(PAGE, np.bool_)
                 touched[changed % PAGE], listed = True, changed.tolist()
                 kept = stored[~touched[stored["doc_id"] % PAGE]].tobytes()
-                added = b"".join(map(cells, listed, map(by_doc_id.__getitem__, listed)))
+                added = _packed(listed, [*map(by_doc_id.__getitem__, listed)])
                 txn.put(_key(name, page), kept + added, db=self._table)
             self.touch(txn, name, pages.tolist())
 

@@ -1,6 +1,7 @@
 """The indexes of the lexical matcher: from a term to its products, and back."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -142,6 +143,7 @@ def analyse(analyzer: Analyzer, documents: Mapping[int, Document]) -> Iterator[A
 
 def _analyse(analyzer: Analyzer, segment: int, documents: Mapping[int, Document]) -> Analysis:
     made, split = terms.Terms(analyzer), analyzer.tokens
+    of_value = cache(lambda text: b"".join(map(made.of_text, split(text))))  # Brands recur.
     parts, weights, packed = list[int](), list[int](), list[bytes]()
     for n, (title, texts, own_codes) in enumerate(documents.values()):
         tokens = split(title)
@@ -152,7 +154,7 @@ def _analyse(analyzer: Analyzer, segment: int, documents: Mapping[int, Document]
         for weight, text in texts:
             parts.append(2 * n + 1)
             weights.append(weight)
-            packed.append(b"".join(map(made.of_text, split(text))))
+            packed.append(of_value(text))
     sizes = np.fromiter(map(len, packed), np.int64, len(packed)) // 8
     lengths = np.bincount(parts, sizes * np.array(weights)).astype(np.int64)
     hashes = np.frombuffer(b"".join(packed), terms.TERM)

@@ -12,7 +12,7 @@ from solar_stream.log.interface import Message
 from solar_stream.node import Node
 from solar_stream.util.progress import Progress
 
-_BATCH_BYTES = 4 * 2**20
+_BATCH_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,9 +43,9 @@ class Spool:
 
     def extend(self, messages: Iterable[Message]) -> None:
         pack = msgpack.Packer().pack
-        for message in messages:
-            self._file.write(pack(message))
-            self.count += 1
+        for batch in _batches(messages):
+            self._file.write(b"".join(map(pack, batch)))
+            self.count += len(batch)
 
     def __iter__(self) -> Iterator[Message]:
         self._file.seek(0)

@@ -94,16 +94,17 @@ class CatalogWriter:
 
     def _changes(self, txn: Transaction, batch: list[Message], merge: bool) -> Iterator[Message]:
         written: dict[bytes | None, Message] = {}
-        for message in batch:
+        ids = [(message.key or b"").decode() for message in batch]
+        present = self._catalog.present(txn, ids)
+        for id_, message in zip(ids, batch, strict=True):
             if earlier := written.get(message.key):
                 current = codec.unpack(earlier.value)
             else:
-                current = _current(self._node, txn, (message.key or b"").decode())
-            change = codec.unpack(message.value)
+                current = _current(self._node, txn, id_) if id_ in present else None
             if merge:
+                change = codec.unpack(message.value)
                 message = codec.encode_product(_merged(current, change))
-            after = codec.unpack(message.value) if merge else change
-            if current is None or not _same(current, after):
+            if current is None or not _same(current, codec.unpack(message.value)):
                 written[message.key] = message
                 racing = merge and current is not None
                 yield self._as_patch(txn, message, change.keys() - {"id"}) if racing else message

@@ -109,7 +109,7 @@ def find(tree: BTree, keys: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDAr
 
 @kernel
 def _entry(hashed: int) -> int:
-    return 2 * (hashed >> 64 - _MEMO_BITS & 2**_MEMO_BITS - 1)
+    return 2 * (hashed >> 64 - _MEMO_BITS & (1 << _MEMO_BITS) - 1)
 
 
 @kernel

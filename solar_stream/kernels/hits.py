@@ -41,7 +41,7 @@ def packed(
     for i in order:
         room += sizes[i] + names.shape[1] + _EXTRA
     out, at = np.empty(room, np.uint8), ITEM
-    start = np.int64(out.ctypes.data)
+    start = int(np.int64(out.ctypes.data))
     write(out, 0, ARRAY32, len(order))
     for i in order:
         id_ = addresses[i] + 1  # A record is an array of the id, the title and the packed fields.
@@ -54,7 +54,7 @@ def packed(
         size, fields = unpacking.head(fields)
         out[at] = _EMPTY_MAP
         at = _append(start, at, fields, size) if with_fields else at + 1
-        name, out[at] = np.int64(names[kinds[best[i]]].ctypes.data), _EMPTY_MAP
+        name, out[at] = int(np.int64(names[kinds[best[i]]].ctypes.data)), _EMPTY_MAP
         at = _append(start, at + 1, name, _end_of(name) - name)
         out[at], out[at + 1], at = _EMPTY_MAP, _EMPTY_MAP, at + 2
     return out[:at], len(order)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from solar_stream import DenseVector, Event, InputError, Product, SparseVector
 from solar_stream.log import codec
+from solar_stream.log.batches import decode_products
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Batch, Entry
 
@@ -92,3 +93,34 @@ def test_a_cursor_counts_each_seq_once_even_across_a_restart():
     assert (cursor.events, cursor.duplicates, cursor.position) == (4, 3, {0: 1})
     # A source that strays to another partition loses nothing.
     assert len(cursor.advance(batch(2, partition=1), b"")[1]) == 1
+
+
+def packs(value):
+    with suppress(OverflowError):
+        return bool(msgpack.packb(value))
+
+
+def nested(depth):
+    return [nested(depth - 1)] if depth else 1
+
+
+ODD = [2**63, -(2**63), 1e308, float("nan"), b"x", {b"x": 1}, msgpack.ExtType(1, b""), " ", "é"]
+ODD += ["é" * 129, "a" * 4_097, nested(16), nested(17), msgpack.Timestamp(5), {"a": [{"b": None}]}]
+
+
+@pytest.mark.parametrize("name", ["id", "title", "price", "", "n" * 300])
+@given(value=JSON.filter(packs) | st.sampled_from(ODD))
+def test_a_batch_is_decoded_as_its_records_are_alone(name, value):
+    usual = [entry(msgpack.packb({"id": f"{n}", "size": n}), b"%d" % n) for n in range(20)]
+    key = value.encode() if name == "id" and isinstance(value, str) else b"a"
+    odd = entry(msgpack.packb({"id": "a", name: value}), key)
+    alone = [decode_products([each])[0] for each in [*usual, odd]]
+    assert repr(decode_products([*usual, odd])) == repr(alone)
+
+
+@pytest.mark.parametrize(
+    "value", [None, b"", b"[1]", b"\x91\x01", b"\x80", b'{"id": "a"}', b"\xc1"]
+)
+def test_a_batch_may_hold_removals_json_and_junk(value):
+    entries = [entry(msgpack.packb({"id": "a"}), b"a")] * 20 + [entry(value, b"a")]
+    assert repr(decode_products(entries)[-1:]) == repr(decode_products(entries[-1:]))

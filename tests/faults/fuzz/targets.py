@@ -30,10 +30,11 @@ from solar_stream.formats.events import EventReader
 from solar_stream.formats.products import ProductReader
 from solar_stream.formats.reading import LeftOut, Reading
 from solar_stream.index.clicks import dump
-from solar_stream.index.products import Unpacked
+from solar_stream.index.products import Unpacked, indexed
 from solar_stream.ingest import schema_registry, search_ids
 from solar_stream.kernels.protobuf import count_items
 from solar_stream.log import codec, erasures
+from solar_stream.log.batches import decode_products
 from solar_stream.log.cursor import Cursor
 from solar_stream.log.interface import Batch, Entry
 from solar_stream.schema import Schema
@@ -112,8 +113,10 @@ def records(data):
     with refusing():
         if product := codec.decode_product(entry).product:
             (schema := SCHEMA.copy()).observe(product.fields)
-            Unpacked(product.id, product.title, product.fields).indexed(schema)
+            indexed({0: Unpacked(product.id, product.title, product.fields)}, schema)
             codec.encode_product(product)
+    whole, alone = (decode_products([entry] * count)[0] for count in (17, 1))
+    assert repr(whole) == repr(alone)
     erasures.decode(entry._replace(key=erasures.KEY))
     cursor, accepted, _ = Cursor().advance(Batch([entry], {0: 1}), b"secret")
     msgpack.packb([cursor.to_json(), *(each.event.to_record() for each in accepted)])
