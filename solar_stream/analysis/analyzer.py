@@ -54,7 +54,7 @@ class Analyzer:
         self.split = remembered(self._split)
         """Returns a query's tokens, the words of each, and all of its words."""
         self._cached_key = remembered(self._key)
-        self._cached_words = ByToken(self.words_of, 1 << 14).__getitem__
+        self._cached_words = ByToken(self.words_of, 1 << 15).__getitem__
 
     def tokens(self, given: str) -> list[str]:
         """Split a text at white space, but keep each quantity together."""

@@ -5,10 +5,8 @@ Each `read_` function takes a message, and each `write_` function makes one.
 
 from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
-from functools import lru_cache
 from typing import Any, cast
 
-import msgpack
 from google.protobuf.struct_pb2 import ListValue, Struct, Value
 from google.protobuf.timestamp_pb2 import Timestamp
 
@@ -40,7 +38,6 @@ from solar_stream.search.request import (
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 
 _KINDS = {str: "string_value", bool: "bool_value", int: "number_value", float: "number_value"}
-_LARGEST_KEPT = 2_048  # A hit's encoded fields are cached only up to this many bytes.
 
 
 def read_product(message: pb.Product) -> Product:
@@ -141,38 +138,30 @@ def _query_field(query: Query) -> dict[str, Any]:
 
 
 def read_options(message: pb.SearchRequest) -> SearchOptions:
-    if message.scoring not in (pb.SCORING_UNSPECIFIED, pb.SCORING_LOG, pb.SCORING_PAPER):
-        raise InputError(f"there is no scoring number {message.scoring}.")
-    options = SearchOptions(
-        filters={name: _read_filter(name, each) for name, each in message.filters.items()},
-        page_token=message.page_token,
-        fields=list(message.fields.values) if message.HasField("fields") else None,
-        ids=list(message.ids.values) if message.HasField("ids") else None,
-        strict=message.strict,
-        explain=message.explain,
-        matchers=list(message.matchers),
-        m=message.m or None,
-        scoring="paper" if message.scoring == pb.SCORING_PAPER else "log",
-        exhaustive=message.exhaustive,
-        beam=message.beam or None,
-        track=message.track,
-        user=message.user or None,
-        variant=message.variant or None,
-        where=message.where,
-        facets=list(message.facets),
-        facet_query=message.facet_query,
-        sort=list(message.sort),
-        offset=message.offset,
-        prefix=message.prefix,
-        highlight=list(message.highlight),
-        snippets=dict(message.snippets),
-        learning=not message.no_learning,
-    )
-    if message.facet_values:
-        options["facet_values"] = message.facet_values
-    if message.HasField("group_by"):
-        options["group_by"] = message.group_by
-    return options
+    """Return only those that are set, so that the commonest requests can be shared."""
+    options: dict[str, Any] = {}
+    for field, value in message.ListFields():
+        match name := field.name:
+            case "query" | "sparse" | "dense" | "related_to" | "k":
+                pass
+            case "filters":
+                options[name] = {path: _read_filter(path, each) for path, each in value.items()}
+            case "fields" | "ids":
+                options[name] = list(value.values)
+            case "matchers" | "facets" | "sort" | "highlight":
+                options[name] = list(value)
+            case "snippets":
+                options[name] = dict(value)
+            case "no_learning":
+                options["learning"] = False
+            case "scoring":
+                if value not in (pb.SCORING_LOG, pb.SCORING_PAPER):
+                    raise InputError(f"there is no scoring number {value}.")
+                if value == pb.SCORING_PAPER:
+                    options[name] = "paper"
+            case _:
+                options[name] = value
+    return cast(SearchOptions, options)
 
 
 def write_search(
@@ -259,7 +248,8 @@ def _read_hit(hit: pb.Hit) -> Hit:
     return Hit(hit.id, hit.score, hit.title, _read_struct(hit.fields), explanation, match, *marked)
 
 
-def write_result(result: SearchResult) -> pb.SearchResponse:
+def write_all_but_hits(result: SearchResult) -> bytes:
+    """Serialise the rest of a SearchResponse. `replies` adds the hits."""
     message = pb.SearchResponse(
         chunks_answered=result.chunks_answered,
         next_page_token=result.next_page_token,
@@ -277,27 +267,14 @@ def write_result(result: SearchResult) -> pb.SearchResponse:
             facet.values.add(value={_KINDS[type(each.value)]: each.value}, count=each.count)
     for name, bounds in result.ranges.items():
         message.ranges[name].CopyFrom(pb.Range(gte=bounds.gte, lte=bounds.lte))
-    for hit in result.hits:
-        added = message.hits.add(id=hit.id, score=hit.score, title=hit.title, match=hit.match)
-        if hit.fields:
-            packed = msgpack.packb(hit.fields)
-            encode = _struct_bytes if len(packed) <= _LARGEST_KEPT else _struct_bytes.__wrapped__
-            added.fields.MergeFromString(encode(packed))
-        if hit.explanation:
-            added.explanation.update(hit.explanation)
-        if hit.highlights or hit.snippets:
-            added.highlights.update(hit.highlights)
-            added.snippets.update(hit.snippets)
+    return message.SerializeToString()
+
+
+def write_hit(id_: str, title: str, match: str, values: Mapping[str, Any]) -> pb.Hit:
+    message = pb.Hit(id=id_, title=title, match=match)
+    if values:
+        message.fields.update(_exact(values))
     return message
-
-
-@lru_cache(maxsize=1 << 14)
-def _struct_bytes(packed: bytes) -> bytes:
-    """Turn msgpack fields into a serialised Struct. It is cached because protobuf fills a Struct in
-    Python, which for ten hits takes longer than finding them."""
-    struct = Struct()
-    struct.update(_exact(msgpack.unpackb(packed)))
-    return struct.SerializeToString()
 
 
 def read_rule(record: Struct) -> Rule:

@@ -10,8 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from solar_stream.operations.status import Status
-from solar_stream.server.v1 import solar_stream_pb2 as pb
-from solar_stream.server.wire import BatchReply
+from solar_stream.server.replies import BatchReply, SearchReply
 
 _SECONDS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 15.0)
 _STATUS_WAIT = 2.0
@@ -34,11 +33,11 @@ class CallMetrics:
         """Record a successful call's duration, and count any searches in its reply."""
         self._seconds.labels(call).observe(seconds)
         if isinstance(reply, BatchReply):
-            self._searches.inc(len(reply.parts))
-            self._empty.inc(reply.empty)
-        elif isinstance(reply, pb.SearchResponse):
+            self._searches.inc(len(reply.replies))
+            self._empty.inc(sum(each.is_empty for each in reply.replies))
+        elif isinstance(reply, SearchReply):
             self._searches.inc()
-            self._empty.inc(not reply.hits)
+            self._empty.inc(reply.is_empty)
         for each in reply.get("results", [reply]) if isinstance(reply, dict) else ():
             if each.get("hitsPerPage"):  # InstantSearch's other queries only count facets.
                 self._searches.inc()

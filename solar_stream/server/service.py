@@ -1,16 +1,19 @@
 """The gRPC calls, each a thin layer over the Python API."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, replace
+from itertools import groupby, islice
 from typing import NamedTuple, TypeVar
 
 from solar_stream import limits
 from solar_stream.errors import InputError, NotFoundError, numbered, shown
-from solar_stream.server import messages, untrusted, wire
+from solar_stream.search.request import SearchResult
+from solar_stream.server import messages, untrusted
 from solar_stream.server.internals import schema_of, tracker_of
 from solar_stream.server.keys import Key
+from solar_stream.server.replies import BatchReply, SearchReply
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.store import Store
 
@@ -18,6 +21,7 @@ SERVICE = pb.DESCRIPTOR.services_by_name["SolarStream"]
 
 _LARGE_BATCH = 20_000
 """Batches with more hits run one at a time. They would only share a core, and slow all else."""
+_RUN_HITS = 320
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
@@ -41,42 +45,66 @@ def _each(noun: str, items: Sequence[_In], convert: Callable[[_In], _Out]) -> It
     return numbered(noun, items, convert)
 
 
+def _all_but_text(request: pb.SearchRequest) -> bytes | None:
+    """Return None unless it searches for a valid text."""
+    if not request.HasField("query") or len(request.query) > limits.QUERY_CHARACTERS:
+        return None
+    (rest := pb.SearchRequest()).CopyFrom(request)
+    rest.ClearField("query")
+    return rest.SerializeToString(deterministic=True)
+
+
 class Service:
     """Implements each call in the .proto file, as a method of the same name."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._large_batch = store, threading.Lock()
 
-    def Search(self, request: pb.SearchRequest, caller: Caller) -> pb.SearchResponse:
+    def Search(self, request: pb.SearchRequest, caller: Caller) -> SearchReply:
         untrusted.check_search(request, caller.key)
+        return SearchReply(self._search(request))
+
+    def _search(self, request: pb.SearchRequest) -> SearchResult:
         k, options = request.k or 10, messages.read_options(request)
         if request.HasField("related_to"):
-            return messages.write_result(self._store.related(request.related_to, k, **options))
-        return messages.write_result(self._store.search(messages.read_query(request), k, **options))
+            return self._store.related(request.related_to, k, **options)
+        return self._store.search(messages.read_query(request), k, **options)
 
-    def Browse(self, request: pb.SearchRequest, caller: Caller) -> pb.SearchResponse:
+    def Browse(self, request: pb.SearchRequest, caller: Caller) -> SearchReply:
         untrusted.check_search(request, caller.key)
         if given := request.WhichOneof("input"):
             raise InputError(f"browse does not take {given}.")
-        options = messages.read_options(request)
-        return messages.write_result(self._store.browse(request.k or 10, **options))
+        return SearchReply(self._store.browse(request.k or 10, **messages.read_options(request)))
 
     def Suggest(self, request: pb.SuggestRequest, caller: Caller) -> pb.SuggestResponse:
         found = self._store.suggest(request.prefix, request.k or 10)
         return pb.SuggestResponse(suggestions=[pb.Suggestion(**asdict(each)) for each in found])
 
-    def BatchSearch(self, request: pb.BatchSearchRequest, caller: Caller) -> wire.BatchReply:
-        def search(each: pb.SearchRequest) -> pb.SearchResponse:
-            if not caller.is_waiting():
-                raise GoneError
-            return self.Search(each, caller)
-
-        responses = _each("request", request.requests, search)
+    def BatchSearch(self, request: pb.BatchSearchRequest, caller: Caller) -> BatchReply:
+        found = self._search_in_runs(request.requests, caller)
+        results = _each("request", request.requests, lambda _: next(found))
         hits = sum(min(each.k, limits.HITS) if each.k > 0 else 10 for each in request.requests)
         limits.at_most("the request", hits, limits.BATCH_HITS, "hits to find")
         untrusted.check_batch(request, hits, caller.key)
         with self._large_batch if hits > _LARGE_BATCH else nullcontext():
-            return wire.BatchReply(responses)
+            return BatchReply(results)
+
+    def _search_in_runs(
+        self, requests: Iterable[pb.SearchRequest], caller: Caller
+    ) -> Iterator[SearchResult]:
+        """Neighbours that differ only in their text go together. Whatever is wrong with such a run
+        is then wrong with its first request."""
+        for shared, alike in groupby(requests, _all_but_text):
+            for first in alike:
+                if not caller.is_waiting():
+                    raise GoneError
+                if shared is None:
+                    yield self._search(first)
+                else:
+                    k = first.k or 10
+                    run = first, *islice(alike, max(0, _RUN_HITS // k - 1))  # noqa: B031
+                    texts, options = [each.query for each in run], messages.read_options(first)
+                    yield from self._store.search_batch(texts, k, **options)
 
     def UpsertProducts(
         self, request: pb.UpsertProductsRequest, caller: Caller

@@ -1,6 +1,5 @@
-"""Handles large messages in protobuf's wire format, where they take far less memory than parsed."""
+"""Checks large requests in protobuf's wire format, where they take far less memory than parsed."""
 
-from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -13,31 +12,6 @@ from solar_stream.errors import InputError
 from solar_stream.kernels.protobuf import count_items
 from solar_stream.server.lanes import LARGE_BYTES
 from solar_stream.server.v1 import solar_stream_pb2 as pb
-
-
-class BatchReply:
-    """Stands for a BatchSearchResponse, and holds each of its responses serialised."""
-
-    def __init__(self, responses: Iterable[pb.SearchResponse]) -> None:
-        self.parts: list[bytes] = []
-        """Each is a BatchSearchResponse with one response. Joined, they are one with all."""
-        self.empty = size = 0
-        """How many of the searches had no hit."""
-        for each in responses:
-            self.parts.append(pb.BatchSearchResponse(responses=[each]).SerializeToString())
-            self.empty += not each.hits
-            check_reply(size := size + len(self.parts[-1]))
-
-    def SerializeToString(self) -> bytes:
-        return b"".join(self.parts)
-
-
-def check_reply(size: int) -> None:
-    if size > limits.REPLY_BYTES:
-        raise InputError(
-            f"the reply would have more than {limits.REPLY_BYTES >> 20} MiB, which is the limit. "
-            "Ask for fewer searches, hits or fields."
-        )
 
 
 def parse(kind: Descriptor, request: bytes) -> Any:

@@ -1,6 +1,6 @@
 """A weight matrix that learns by row-wise Adagrad, which keeps one float of state for each row."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -11,11 +11,15 @@ from torch.nn.functional import embedding_bag
 from solar_stream.kernels.arrays import Floats
 from solar_stream.kernels.jit import loose_kernel
 from solar_stream.kernels.memory import prefetch
+from solar_stream.training.sums import prefetch_row, weighted_sum
 
 # Plain Adagrad's steps shrink to nothing on an endless stream, so old gradients slowly decay.
 _MEMORY = 0.9995
 # Without it, the first and smallest gradients of a row would get a full-sized step.
 _EPSILON = 1e-8
+
+OnCpu: TypeAlias = tuple[Floats, Floats, float]
+"""A layer's weights and squares, for a kernel to change, and its learning rate."""
 
 
 class SparseProduct(NamedTuple):
@@ -40,8 +44,7 @@ class Layer:
         self.squares = torch.zeros(len(initial), device=device)
         self._rate = rate
 
-    def on_cpu(self, pace: float) -> tuple[Floats, Floats, float]:
-        """Return its weights and squares for a kernel to change, and its rate at this pace."""
+    def on_cpu(self, pace: float) -> OnCpu:
         return self.weights.numpy(), self.squares.numpy(), self._rate * pace
 
     def update(self, rows: Tensor, gradient: Tensor | SparseProduct, pace: float) -> None:
@@ -51,8 +54,8 @@ class Layer:
         """
         if isinstance(gradient, SparseProduct):
             if self.weights.is_cpu:
-                arrays = (each.numpy() for each in (self.weights, self.squares, rows, *gradient))
-                _update_in_one_pass(self._rate * pace, *arrays)
+                arrays = (each.contiguous().numpy() for each in (rows, *gradient))
+                update_in_one_pass(self.on_cpu(pace), *arrays)
                 return
             gradient = gradient.computed()
         mean_square = torch.linalg.vector_norm(gradient, dim=1).square_().div_(gradient.shape[1])
@@ -63,38 +66,31 @@ class Layer:
 
 
 @loose_kernel
-def _update_in_one_pass(
-    rate: float,
-    weights: Floats,
-    squares: Floats,
+def update_in_one_pass(
+    layer: OnCpu,
     rows: NDArray[np.int64],
     columns: NDArray[np.int64],
     starts: NDArray[np.int64],
     values: Floats,
     dense: Floats,
 ) -> None:
-    """Do what `Layer.update` does, computing and applying each row's gradient while that row is in
-    the CPU cache."""
-    width = weights.shape[1]
-    gradient = np.empty(width, np.float32)
+    """Do what `Layer.update` does for a `SparseProduct`, computing and applying each row's gradient
+    while that row is in the CPU cache."""
+    weights, squares, _ = layer
+    gradient = np.empty(weights.shape[1], np.float32)
     for i in range(len(rows)):
         ahead = rows[min(i + 4, len(rows) - 1)]
         prefetch(np.int64(squares.ctypes.data) + 4 * ahead)
-        for offset in range(0, min(4 * width, 512) + 1, 64):
-            prefetch(np.int64(weights.ctypes.data) + 4 * width * ahead + offset)
-        for unit in range(width):
-            gradient[unit] = 0
-        for at in range(starts[i], starts[i + 1] if i + 1 < len(rows) else len(values)):
-            column, value = np.uint32(columns[at]), values[at]
-            for unit in range(width):
-                gradient[unit] += value * dense[column, unit]
-        descend(weights, squares, rows[i], gradient, rate)
+        prefetch_row(weights, ahead)
+        end = starts[i + 1] if i + 1 < len(rows) else len(values)
+        weighted_sum(gradient, dense, columns, values, starts[i], end)
+        descend(layer, rows[i], gradient)
 
 
 @loose_kernel
-def descend(weights: Floats, squares: Floats, place: int, gradient: Floats, rate: float) -> None:
+def descend(layer: OnCpu, place: int, gradient: Floats) -> None:
     """Take one Adagrad step on one row."""
-    row, total = np.uint32(place), np.float32(0)
+    (weights, squares, rate), row, total = layer, np.uint32(place), np.float32(0)
     for unit in range(len(gradient)):
         total += gradient[unit] * gradient[unit]
     squares[row] = total / len(gradient) + _MEMORY * squares[row]

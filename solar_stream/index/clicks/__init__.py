@@ -54,6 +54,7 @@ class Clicks(View):
     """
 
     topic = "events"
+    batch = 8_192  # Each batch unpacks and packs the rows of all popular products.
 
     def __init__(self, folder: Path, config: Config, secret: bytes) -> None:
         super().__init__(

@@ -72,10 +72,12 @@ class Counting:
         self._turns, self._nameless_turns = turns
         self._product_cap, self._user_cap = starmap(Cap, db.get(txn, "caps", ((), ())))
         self._query_key, self._filter_of = cache(partial(keys.of, txn)), cache(filter_of)
+        self._key_of, self._decay = cache(key_of), cache(calendar.decay)
 
     def count(self, accepted: Sequence[Accepted]) -> None:
         weighty = [each for each in accepted if each.event.weight]
         self._calendar.add(map(_time_of, weighty))
+        self._decay.cache_clear()
         for each in weighty:
             self._count(each)
 
@@ -181,8 +183,9 @@ class Counting:
         allowed = fresh and self._user_may_teach(search.user, entry.time)
         # A product that is one of many answers takes up little of an example.
         cost, lead = len(gains) ** -2, _start_of(search).encode()
+        decay = self._decay
         for id_, gain in gains.items():
-            own, history = tally.counts[id_], self._products.get(key := key_of(id_), History)
+            own, history = tally.counts[id_], self._products.get(key := self._key_of(id_), History)
             if own[LEARNT] <= 0:
                 seconded = own[LEARNT] < 0 and tally.count(id_, VOTES) >= ALONE
                 if not (seconded or (allowed and self._product_may(id_, history, cost, entry))):
@@ -194,9 +197,9 @@ class Counting:
                 history.add_query(self._filter_of(search.query))
             if search.time > history.time:
                 if history.popularity:
-                    history.popularity *= self._calendar.decay(history.time, search.time)
+                    history.popularity *= decay(history.time, search.time)
                 history.time = search.time
-            history.popularity += gain * self._calendar.decay(search.time, history.time)
+            history.popularity += gain * decay(search.time, history.time)
             history.events += 1
             if lead:
                 self._leads[key] = lead

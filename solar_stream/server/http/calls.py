@@ -7,9 +7,9 @@ from google.protobuf import json_format
 
 from solar_stream import limits
 from solar_stream.server.http.gateway import json_object, not_a
+from solar_stream.server.replies import BatchReply, SearchReply
 from solar_stream.server.service import SERVICE, Caller, Service
 from solar_stream.server.v1 import solar_stream_pb2 as pb
-from solar_stream.server.wire import BatchReply
 
 
 def run(service: Service, name: str, body: bytes, caller: Caller) -> Any:
@@ -20,8 +20,9 @@ def run(service: Service, name: str, body: bytes, caller: Caller) -> Any:
 
 def written(reply: Any) -> object:
     if isinstance(reply, BatchReply):  # As objects, all its hits would take ten times the memory.
-        parsed = (pb.BatchSearchResponse.FromString(part).responses[0] for part in reply.parts)
-        return {"responses": [orjson.Fragment(orjson.dumps(written(each))) for each in parsed]}
+        return {"responses": [orjson.Fragment(orjson.dumps(written(r))) for r in reply.replies]}
+    if isinstance(reply, SearchReply):
+        reply = pb.SearchResponse.FromString(reply.content)
     return json_format.MessageToDict(
         reply, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
     )

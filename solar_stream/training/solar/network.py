@@ -19,7 +19,7 @@ from solar_stream.config import ModelSettings, TrainingSettings
 from solar_stream.kernels.nets import HIDDEN_FLOOR
 from solar_stream.training import devices
 from solar_stream.training.layer import Layer, SparseProduct
-from solar_stream.training.solar import backward
+from solar_stream.training.solar import cpu_step
 from solar_stream.training.solar.batch import Batch
 
 # Adagrad's first steps are its largest, and at full size they switch hidden units off for good.
@@ -68,28 +68,18 @@ class Network:
     def step(self, batch: Batch) -> None:
         self._steps += 1
         pace = min(1.0, self._steps / _WARM_UP)
-        found = self._after_sparse_pass(batch, pace) if self.is_sparse else self.gradients(batch)
-        for name, gradient in found.items():
-            self.layers[name].update(*gradient, pace)
+        if self.is_sparse:
+            self._step_on_cpu(batch, pace)
+        else:
+            for name, gradient in self.gradients(batch).items():
+                self.layers[name].update(*gradient, pace)
 
-    def _after_sparse_pass(self, batch: Batch, pace: float) -> dict[str, Gradient]:
-        """Update the output layer as `backward` does, and return the other layers' gradients."""
-        on = {name: self._sent(array) for name, array in batch._asdict().items()}
-        output, bias = (self.layers[name].on_cpu(pace) for name in ("output", "output_bias"))
-        hidden = self._hidden(on["places"], on["example_starts"], on["values"])
-        rows = self.layers["output"].weights.index_select(0, on["buckets"])
-        error = (rows.to(self.precision) @ hidden.to(self.precision).T).float().numpy()
-        backward.errors(error, bias[0], batch.buckets, batch.positives, batch.targets)
-        back = backward.propagate(error, hidden.numpy(), batch.buckets, output, bias, self._steps)
-        back *= hidden.numpy() > HIDDEN_FLOOR
-        return self._below_the_output(on, torch.from_numpy(back))
-
-    def _below_the_output(self, on: dict[str, Tensor], back: Tensor) -> dict[str, Gradient]:
-        by_row = SparseProduct(on["examples"], on["row_starts"], on["row_values"], back)
-        return {
-            "embedding": Gradient(on["rows"], by_row),
-            "hidden_bias": Gradient(self._units, back.sum(0).unsqueeze_(1)),
-        }
+    def _step_on_cpu(self, batch: Batch, pace: float) -> None:
+        embedding, bias, output, _ = layers = tuple(e.on_cpu(pace) for e in self.layers.values())
+        hidden = cpu_step.forward(batch, embedding[0], bias[0])
+        rows, examples = map(torch.from_numpy, (output[0].take(batch.buckets, 0), hidden))
+        logits = (rows.to(self.precision) @ examples.to(self.precision).T).float().numpy()
+        cpu_step.backward(batch, hidden, logits, layers, self._steps)
 
     def gradients(self, batch: Batch) -> dict[str, Gradient]:
         """Return each layer's gradient of the binary cross-entropy, summed over the batch's
@@ -109,7 +99,10 @@ class Network:
         by_bucket = error.sum(0).unsqueeze_(1)
         error = error.to(self.precision)
         back = (error @ output).float().mul_(active)
-        return self._below_the_output(on, back) | {
+        by_row = SparseProduct(on["examples"], on["row_starts"], on["row_values"], back)
+        return {
+            "embedding": Gradient(on["rows"], by_row),
+            "hidden_bias": Gradient(self._units, back.sum(0).unsqueeze_(1)),
             "output": Gradient(buckets, (error.T @ hidden).float()),
             "output_bias": Gradient(buckets, by_bucket),
         }

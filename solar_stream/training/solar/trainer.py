@@ -19,6 +19,7 @@ from solar_stream.training.answers import Teacher
 from solar_stream.training.ranker.holdout import Holdout
 from solar_stream.training.solar.learner import Learner, packed
 from solar_stream.training.solar.titles import titles_in
+from solar_stream.util.garbage import uncollected
 from solar_stream.util.threads import cores
 
 _logger = logging.getLogger(__name__)
@@ -116,7 +117,8 @@ class Trainer:
             if reached or any(learner.overdue for learner in group.learners):
                 group.backlog = False
             else:
-                self._read(group, 0 if busy and not group.backlog else wait)
+                with uncollected():
+                    self._read(group, 0 if busy and not group.backlog else wait)
             if not group.backlog:
                 pending = [learner for learner in group.learners if learner.replays_pending]
                 self._each(pending, lambda learner: learner.replay(_ROUND))

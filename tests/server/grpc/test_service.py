@@ -145,6 +145,8 @@ GOOD_EVENT = {"query": "q", "products": ["a"]}
         ("Search", {"query": "q", "filters": {"price": {"range": {}}}}, "needs a bound"),
         ("Search", {"dense": {"values": [float("nan")]}}, "nan"),
         ("BatchSearch", {"requests": [{}, {"k": 5_000}]}, "request 2: k must"),
+        ("BatchSearch", {"requests": [{"query": q} for q in ("a", "a" * 9**5)]}, "request 2: the"),
+        ("BatchSearch", {"requests": [{"query": "a", "k": k} for k in (1, 1, -1)]}, "request 3: k"),
         ("BatchSearch", {"requests": [{}] * 10_001}, "the limit is 10,000"),
         ("BatchSearch", {"requests": [{"k": 1_000}] * 201}, "the limit is 200,000"),
         (

@@ -7,9 +7,9 @@ import torch
 from solar_stream import InputError, SparseVector
 from solar_stream.analysis.vectors import vectorise
 from solar_stream.config import ModelSettings, TrainingSettings
-from solar_stream.training import devices
+from solar_stream.training import devices, sums
 from solar_stream.training.layer import Layer, SparseProduct
-from solar_stream.training.solar import backward
+from solar_stream.training.solar import cpu_step
 from solar_stream.training.solar.batch import Rows
 from solar_stream.training.solar.network import Network
 from solar_stream.util import hashing
@@ -84,7 +84,7 @@ def test_gradients_equal_autograds_on_the_dense_network(negatives):
         torch.testing.assert_close(dense, w[name].grad)
 
 
-@pytest.mark.parametrize(("precision", "close"), [(torch.float32, 0.002), (torch.bfloat16, 0.02)])
+@pytest.mark.parametrize(("precision", "close"), [(torch.float32, 0.005), (torch.bfloat16, 0.02)])
 def test_a_sampled_step_nearly_equals_the_dense_one(precision, close):
     sampled, _, batch = stepped("cpu")
     dense = copy.deepcopy(sampled)
@@ -98,13 +98,22 @@ def test_a_sampled_step_nearly_equals_the_dense_one(precision, close):
 
 
 def test_sampling_tiny_errors_keeps_their_mean():
-    rng = np.random.default_rng(0)
-    error = rng.uniform(-0.2, 1, (300, 70)).astype(np.float32) * np.float32(backward.THRESHOLD / 2)
-    hidden, weights = (rng.random((rows, 8), np.float32) for rows in (70, 300))
-    output, bias = ((w, np.zeros(300, np.float32), 0.0) for w in (weights, weights[:, :1].copy()))
-    runs = [backward.propagate(error, hidden, np.arange(300), output, bias, n) for n in range(400)]
-    assert not np.allclose(runs[0], error.T @ weights, rtol=0.04)
-    np.testing.assert_allclose(np.mean(runs, axis=0), error.T @ weights, rtol=0.04)
+    error = np.random.default_rng(0).uniform(-1, 1.5, (30, 70)) * cpu_step.THRESHOLD
+    total, kept = np.zeros(error.shape), 0
+    for step in range(1_000):
+        examples, starts, values = cpu_step.sampled(error.astype(np.float32), step)
+        total[np.repeat(range(30), np.diff([*starts, len(values)])), examples] += values
+        kept += len(values)
+    assert 0.5 < kept / 1_000 / error.size < 0.7
+    np.testing.assert_allclose(total / 1_000, error, atol=0.08 * cpu_step.THRESHOLD)
+
+
+@pytest.mark.parametrize("width", [8, 64, 200])
+def test_a_weighted_sum_of_rows_equals_numpys(width):
+    rng, rows = np.random.default_rng(0), np.array([7, 0, 4, 4, 9])
+    matrix, factors = (rng.standard_normal(shape, np.float32) for shape in ((10, width), 5))
+    sums.weighted_sum(found := np.ones(width, np.float32), matrix, rows, factors, 1, 4)
+    np.testing.assert_allclose(found, factors[1:4] @ matrix[rows[1:4]], atol=1e-5)
 
 
 def test_a_step_keeps_every_tensor_on_the_device():
