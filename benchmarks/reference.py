@@ -6,6 +6,7 @@ It is the obviously right twin of the compiled query path, for the tests and the
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from solar_stream.analysis.analyzer import analyzer_for
@@ -13,6 +14,7 @@ from solar_stream.analysis.vectors import vectorise
 from solar_stream.kernels.nets import HIDDEN_FLOOR
 from solar_stream.node import Node
 from solar_stream.records import Query
+from solar_stream.training.solar.learner import Learner
 from solar_stream.util import hashing
 
 
@@ -25,12 +27,12 @@ class Reference:
             np.array(hashing.buckets(self.ids, s, config.model.buckets)) for s in config.seeds
         ]
         self._chunks = []
-        for series in node.model.chunks:
-            checkpoint = series.latest()
-            assert checkpoint, f"{series.name} is not trained"
-            snapshot = checkpoint.arrays("snapshot")
-            places = {row: place for place, row in enumerate(snapshot["rows"].tolist())}
-            self._chunks.append((checkpoint.arrays("network"), places, snapshot["signatures"]))
+        for chunk, series in enumerate(node.model.chunks):
+            assert series.latest(), f"{series.name} is not trained"
+            learner = Learner(config, chunk, series, torch.device("cpu"))
+            inputs, network = learner._rows.to_arrays(), learner._network
+            places = {row: place for place, row in enumerate(inputs["rows"].tolist())}
+            self._chunks.append((network.to_arrays(len(places)), places, inputs["signatures"]))
 
     def _logits(self, chunk: int, query: Query) -> NDArray[np.float64] | None:
         network, places, signatures = self._chunks[chunk]

@@ -7,7 +7,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from itertools import cycle
 from pathlib import Path
@@ -19,8 +19,7 @@ import numpy as np
 from benchmarks import data
 from benchmarks.data import COMMAND
 from benchmarks.rivals import in_turns, median_seconds, seconds
-from solar_stream import Store
-from solar_stream.checkpoints.publishing import Publisher
+from solar_stream import Event, Store
 from solar_stream.node import Node
 from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
@@ -53,23 +52,30 @@ def _on_cores(*cores: int) -> Iterator[None]:
 
 
 def _write(path: Path, ids: Sequence[str], started: Any, stop: Any, done: Any) -> None:
-    """Change prices, and publish each chunk again as often as a trainer would."""
+    """Change prices, and train on a click a second, so that the server has checkpoints to load."""
+    from solar_stream.training.solar.trainer import Trainer
+
     os.nice(10)  # It shares the client's core, and must not delay the client's clock.
-    with Store(path) as store:
-        node, rng = Node(path), random.Random(0)
-        newest = [(Publisher(each, node.config), each.latest()) for each in node.model.chunks]
-        latest = [(writer, old, old.arrays("snapshot")) for writer, old in newest if old]
-        every = round(_UPDATES * node.config.training.checkpoint_seconds / len(latest))
-        chunks, start = cycle(latest), time.monotonic()
-        started.set()
-        while not stop.is_set():
-            # Any that fell due during the last call go together, so that the rate holds.
-            due = range(done.value, int((time.monotonic() - start) * _UPDATES))
-            store.update_products({"id": rng.choice(ids), "price": rng.random()} for _ in due)
-            for writer, old, snapshot in (next(chunks) for n in due if n % every == 0):
-                writer.publish(old.cursor, old.info, {"snapshot": snapshot})
-            done.value += len(due)
-            time.sleep(max(0.0, (done.value + 1) / _UPDATES - (time.monotonic() - start)))
+    with Store(path) as store, Node(path) as node:
+        rng, chunks = random.Random(0), range(node.config.model.chunks)
+        with closing(Trainer(node, chunks, "cpu")) as trainer:
+
+            def learn() -> None:
+                store.add_events([Event(rng.randbytes(4).hex(), [rng.choice(ids)])])
+                trainer.step(wait=0)
+                trainer.checkpoint()
+
+            learn()
+            start = time.monotonic()
+            started.set()
+            while not stop.is_set():
+                # Any that fell due during the last call go together, so that the rate holds.
+                due = range(done.value, int((time.monotonic() - start) * _UPDATES))
+                store.update_products({"id": rng.choice(ids), "price": rng.random()} for _ in due)
+                if any(n % _UPDATES == 0 for n in due):
+                    learn()
+                done.value += len(due)
+                time.sleep(max(0.0, (done.value + 1) / _UPDATES - (time.monotonic() - start)))
 
 
 def _p99(call: Callable[[Any], object], requests: Sequence[object]) -> float:

@@ -6,7 +6,7 @@ bucket. ELIAS uses the same kernels for its encoder.
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 from numba import carray
@@ -74,7 +74,7 @@ class Nets:
 Activation: TypeAlias = tuple[NDArray[np.int64], NDArray[np.int16], Floats]
 """A query's state in the nets that know it: the indices of those nets, their hidden layers as
 int16, and the scale of each layer."""
-ANSWERING = 0
+ANSWERING: Final = 0
 
 
 @kernel

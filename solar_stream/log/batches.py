@@ -57,10 +57,11 @@ def _as_a_whole(entries: Sequence[Entry]) -> list[Change] | None:
 
 def _are_json(values: list[Any], depth: int) -> bool:
     kinds = set(map(type, values))
-    floats, ints, lists, objects = (
-        [each for each in values if type(each) is kind] if kind in kinds else []
-        for kind in (float, int, list, dict)
-    )
+
+    def of(kind: type) -> list[Any]:
+        return [each for each in values if type(each) is kind] if kind in kinds else []
+
+    floats, ints, lists, objects = map(of, (float, int, list, dict))
     if not (kinds <= _JSON and math.isfinite(sum(floats)) and max(ints, default=0) < 2**63):
         return False
     return not (lists or objects) or (

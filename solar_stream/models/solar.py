@@ -48,7 +48,7 @@ class Snapshot(NamedTuple):
         table["scale"][self.rows] = self.embedding_scale
         first = self.embedding, self.embedding[:0], self.hidden_bias
         output = self.output, self.output_scale, self.output_bias, coarse(self.output)
-        return Net(chunk, seed, table, *first, *output)
+        return Net._make((chunk, seed, table, *first, *output))
 
 
 class Delta(NamedTuple):

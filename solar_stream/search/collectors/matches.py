@@ -32,12 +32,13 @@ def of_candidates(
     The candidates are always enough to count the learnt matches, as those are few and score high.
     """
     lexical = matching.matches.get("lexical")
-    signals = [scored.signals.get(name, _NO_ROWS) for name in ("clicks", "solar")]
+    clicks, solar = (scored.signals.get(name, _NO_ROWS) for name in ("clicks", "solar"))
     words, total = _NO_ROWS, 0
     if isinstance(lexical, LexicalMatch):
         words, total = scored.signals["lexical"], lexical.total
     history = _NO_ROWS if scored.history is None else scored.history
-    kinds, others = kinds_of(doc_ids, -1 if named is None else named, words, *signals, history)
+    named = -1 if named is None else named
+    kinds, others = kinds_of(doc_ids, named, words, clicks, solar, history)
     given = context.request.ids is not None
     return kinds, int(np.count_nonzero(kinds != NONE)) if given else total + others
 

@@ -55,10 +55,11 @@ def search(
 ) -> NDArray[np.uint8]:
     """Answer queries that are packed one after another. The result is msgpack, with an array for
     each: its outcome, its total, how many chunks answered, and what `hits.packed` gives."""
-    found, at = [], np.int64(packed.ctypes.data)
+    found, at = [], int(np.int64(packed.ctypes.data))
     end = at + len(packed)
     while at < end:
-        queries, activations = [], []
+        queries: list[Unpacked] = []
+        activations = []
         while at < end and len(queries) < _TOGETHER:
             query, at = unpacked(at)
             queries.append(query)

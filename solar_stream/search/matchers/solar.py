@@ -35,7 +35,7 @@ class SolarMatch(Match):
             self.chunks = len(self._activation[nets.ANSWERING])
             self._thorough = request.scoring == "paper" or request.exhaustive or bool(request.m)
             self._logits: Floats | None = None
-            self._floors: Floats | None = None
+            self._last_m: int | None = None
         self.answered = self.chunks > 0
 
     def candidates(self, depth: int) -> DocIds:
@@ -47,7 +47,7 @@ class SolarMatch(Match):
             return solar.propose(*query, logits, self._index, context.allowed, share, depth)
         m = self._m(depth)
         while True:
-            doc_ids = distinct(solar.posted(self._index, self._top(m), context.allowed))
+            doc_ids = distinct(solar.posted(self._index, self._top(m)[0], context.allowed))
             if len(doc_ids) >= depth or m >= logits.shape[1] or context.request.m:
                 return doc_ids[highest(self.signals(doc_ids)[:, SCORE].copy(), depth)]
             m *= 4
@@ -62,11 +62,10 @@ class SolarMatch(Match):
         request, usual = self.context.request, max(2 * solar.BUCKETS, depth)
         return self._probe().shape[1] if request.exhaustive else request.m or usual
 
-    def _top(self, m: int) -> NDArray[np.uint32]:
-        logits = self._probe()
-        m = min(m, logits.shape[1])
-        slots, self._floors = solar.top_slots(self._nets, self._activation, logits, m)
-        return slots
+    def _top(self, m: int) -> tuple[NDArray[np.uint32], Floats]:
+        """Return the slots of each net's m best buckets, and the lowest logit among them."""
+        logits, self._last_m = self._probe(), m
+        return solar.top_slots(self._nets, self._activation, logits, min(m, logits.shape[1]))
 
     def signals(self, doc_ids: DocIds) -> Floats:
         if not self.chunks:
@@ -79,11 +78,10 @@ class SolarMatch(Match):
 
     def _as_in_the_paper(self, codes: NDArray[np.uint32]) -> Floats:
         """Return the mean of the probabilities, counting only buckets among a net's top m."""
-        if self._floors is None:
-            self._top(self._m(len(codes)))
+        _, floors = self._top(self._m(len(codes)) if self._last_m is None else self._last_m)
         chunks = self._nets["chunk"][self._activation[nets.ANSWERING]]
         logits = self._probe()[np.arange(self.chunks), codes[:, chunks]]
-        counted = np.exp(-np.logaddexp(0, -logits)) * (logits >= self._floors)
+        counted = np.exp(-np.logaddexp(0, -logits)) * (logits >= floors)
         return np.asarray(counted.mean(axis=1), np.float32)
 
 
