@@ -49,7 +49,7 @@ spec:
             - {name: grpc, containerPort: 50051}
             - {name: http, containerPort: 8080}
             - {name: metrics, containerPort: 9090}
-          startupProbe: # The first start compiles the kernels.
+          startupProbe: # On a processor unlike the builder's, it compiles the kernels.
             httpGet: {path: /health/live, port: http}
             failureThreshold: 60
           livenessProbe:

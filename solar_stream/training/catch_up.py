@@ -21,6 +21,7 @@ from solar_stream.util.waiting import StallDetector
 
 _POLL_SECONDS = 0.2
 _CHECKPOINT_SECONDS = 60  # The shortest interval. Here checkpoints only bound what a crash costs.
+_CHECKPOINT_SHARE = 0.05  # The most of the time that they may take, which a large model's would.
 
 
 def all_views(node: Node, writer: CatalogWriter, device: str, progress: Progress) -> None:
@@ -109,14 +110,15 @@ def _fit_ranker(node: Node, trainer: Trainer, goal: Goal, device: str, progress:
 
 def _run(node: Node, trainer: Trainer, goal: Goal, stage: str, progress: Progress) -> None:
     total = left = trainer.work_left(goal)
-    stall, saved = node.log.stall_detector("events"), time.monotonic()
+    stall, due = node.log.stall_detector("events"), time.monotonic() + _CHECKPOINT_SECONDS
     while left:
         trainer.step(wait=0.5, goal=goal)
         left = stall.watch(trainer.work_left(goal))
         progress(stage, max(0, total - left), total)
-        if time.monotonic() - saved >= _CHECKPOINT_SECONDS and trainer.checkpoint_due:
+        if (began := time.monotonic()) >= due and trainer.checkpoint_due:
             trainer.checkpoint(everything=True)
-            saved = time.monotonic()
+            taken = time.monotonic() - began
+            due = began + taken + max(_CHECKPOINT_SECONDS, taken / _CHECKPOINT_SHARE)
     trainer.checkpoint(everything=True)
 
 
