@@ -7,7 +7,9 @@ SHOP := examples/storefront
 NPM := $(shell command -v npm)
 JOBS ?= logical
 # Tests run side by side, so torch's idle threads must sleep, and not spin on another test's core.
-PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses $(JOBS) --maxprocesses 4 --dist worksteal
+# They start hundreds of processes, which must not each compile the source again.
+PYTEST := OMP_WAIT_POLICY=PASSIVE PYTHONDONTWRITEBYTECODE= $(BIN)/pytest \
+	--numprocesses $(JOBS) --maxprocesses 4 --dist worksteal
 
 .PHONY: install demo test test-bounds test-slow test-full chaos fuzz lint format benchmark stubs
 

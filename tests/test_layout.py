@@ -98,6 +98,6 @@ def test_kernels_are_cached_between_runs(trained, path):
     trained.search("red shoes")
     command = [COMMAND, "search", "red shoes", f"--store={path}"]
     environment = os.environ | {"NUMBA_DEBUG_CACHE": "1"}
-    said = subprocess.run(command, capture_output=True, text=True, env=environment).stdout
-    assert "data loaded from" in said
-    assert "data saved to" not in said
+    run = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert "sh0" in run.stdout
+    assert ("data saved to" in run.stdout, run.stderr) == (False, "")

@@ -65,17 +65,18 @@ def test_sigterm_lets_calls_finish(cli, trained, path):
 
 
 def test_a_batch_stops_at_its_deadline(trained, monkeypatch):
-    search, searched, expired = trained.search, [], threading.Event()
+    search, searched, expired = trained.search_batch, [], threading.Event()
 
-    def slow(*arguments, **options):
-        searched.append(expired.wait())
-        return search(*arguments, **options)
+    def slow(queries, *arguments, **options):
+        expired.wait()
+        searched.extend(queries)
+        return search(queries, *arguments, **options)
 
     with ExitStack() as running:
         server = running.enter_context(closing(Server(trained, "127.0.0.1:0")))
         stub = SolarStreamStub(running.enter_context(grpc.insecure_channel(server.address)))
         stub.Search(SEARCH)
-        monkeypatch.setattr(trained, "search", slow)
+        monkeypatch.setattr(trained, "search_batch", slow)
         call = stub.BatchSearch.future(pb.BatchSearchRequest(requests=[SEARCH] * 10_000), timeout=2)
         assert call.code() == grpc.StatusCode.DEADLINE_EXCEEDED
         expired.set()
