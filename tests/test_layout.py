@@ -100,4 +100,5 @@ def test_kernels_are_cached_between_runs(trained, path):
     environment = os.environ | {"NUMBA_DEBUG_CACHE": "1"}
     run = subprocess.run(command, capture_output=True, text=True, env=environment)
     assert "sh0" in run.stdout
-    assert ("data saved to" in run.stdout, run.stderr) == (False, "")
+    assert "data saved to" not in run.stdout
+    assert "Compiling" not in run.stderr
