@@ -62,6 +62,12 @@ class Learner:
         gone_back = restored not in (None, self._saver.publisher.generation)
         self._unsaved_since = time.monotonic() if gone_back else None
 
+    def share_queries(self, other: "Learner") -> None:
+        """Free the restored queries that another chunk has too. New ones are shared already."""
+        self._replay.share_queries(other._replay)
+        if self._titles and other._titles:
+            self._titles.buffer.share_queries(other._titles.buffer)
+
     @property
     def overdue(self) -> bool:
         """Whether replays must come before more events, so that the backlog stays bounded."""

@@ -73,6 +73,7 @@ class Trainer:
                 if claim := node.claim(series):
                     opened.enter_context(claim)
                     self.learners.append(Learner(model.config, chunk, series, self.device))
+                    self.learners[-1].share_queries(self.learners[0])
                     self._claims[self.learners[-1]] = claim
                 elif not skip_claimed:
                     where = node.claims.worker(series) or "this host"

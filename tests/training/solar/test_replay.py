@@ -1,4 +1,5 @@
 import struct
+import tracemalloc
 
 import numpy as np
 
@@ -73,3 +74,23 @@ def test_it_restores_into_a_smaller_capacity():
     smaller = ReplayBuffer(10)
     smaller.restore(filled(20, 20)[0].to_arrays())
     assert held(smaller, np.random.default_rng(0)) == set(range(10))
+
+
+def test_restored_buffers_share_their_queries_and_keep_their_own_answers():
+    first, other, rng = ReplayBuffer(200), ReplayBuffer(200), np.random.default_rng(0)
+    queries = [" ".join(f"word{n}x{m}" for m in range(20)) for n in range(100)]
+    for n, query in enumerate(queries):
+        add(first, query, {n: 1}, rng)
+    for n, query in enumerate(["its own", *reversed(queries)]):
+        add(other, query, {1_000 + n: 1}, rng)
+    saved = other.to_arrays()
+    tracemalloc.start()
+    other.restore(saved)
+    before = tracemalloc.get_traced_memory()[0]
+    other.share_queries(first)
+    freed = before - tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert freed >= sum(len(packed(query)) for query in queries)
+    assert all(np.array_equal(saved[name], each) for name, each in other.to_arrays().items())
+    add(other, queries[0], {7: 1}, rng)
+    assert held(other, rng) == {7, *range(1_000, 1_100)}
