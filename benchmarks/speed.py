@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -91,25 +92,34 @@ def queries(name: str, found: DataSet, store: Store, xr: Peer) -> chart.Points:
     }
 
 
-def run(name: str, found: DataSet, sized: bool) -> chart.Points:
+def run(name: str, found: DataSet, sized: bool, trainings: int) -> chart.Points:
     gc.freeze()  # The data set is not ours to pay for.
-    with data.scratch(found.products, sized=sized) as (store, _), rivals.xr_linear(found) as xr:
+    stores: list[Store] = []
+
+    def train() -> float:
+        newest.close()
+        store, _ = newest.enter_context(data.scratch(found.products, sized=sized))
         store.add_events(found.train)
         store.warm_up()
-        ours, theirs = seconds(partial(store.train, device="cpu")), xr("train")
+        stores[:] = [store]
+        return seconds(partial(store.train, device="cpu"))
+
+    with rivals.xr_linear(found) as xr, ExitStack() as newest:
+        theirs, ours = in_turns(lambda: xr("train"), train, rounds=trainings)
         data.row(name, "`train`", f"{ours:.1f} s", f"{theirs:.1f} s", f"{ours / theirs:.2f}")
-        return queries(name, found, store, xr)
+        return queries(name, found, stores[0], xr)
 
 
 def main() -> None:
     parser = data.parser(__doc__)
     parser.add_argument("--sets", nargs="+", default=["movies", "packages", "beauty"])
     parser.add_argument("--sized", action="store_true", help="as by `init --products N`")
+    parser.add_argument("--trainings", type=int, default=3, help="how often each side trains")
     parser.add_argument("--chart", type=Path, help="where to draw quality against latency")
     arguments = parser.parse_args()
     data.header("Set", "Work", "Ours", "XR-Linear", "Ratio")
     points = {
-        name: run(name, data.load(arguments.data / name), arguments.sized)
+        name: run(name, data.load(arguments.data / name), arguments.sized, arguments.trainings)
         for name in arguments.sets
     }
     if arguments.chart:
