@@ -4,6 +4,7 @@ The first line of standard input is the job. Each later line names one of the pe
 is answered with a line of JSON.
 """
 
+import copy
 import json
 import os
 import re
@@ -60,7 +61,7 @@ class XRLinear:
         labels = rows(answers, [[1] * len(each) for each in answers], len(numbers))
         started = time.perf_counter()
         texts = [_cleaned(event["query"]) for event in self._job["train"]]
-        vectoriser = Tfidf.train(texts, _FEATURES)
+        vectoriser = Tfidf.train(texts, copy.deepcopy(_FEATURES))  # It changes them.
         features = vectoriser.predict(texts)
         tree = Indexer.gen(LabelEmbeddingFactory.create(labels, features, method="pifa"))
         model = XLinearModel.train(features, labels, C=tree)
