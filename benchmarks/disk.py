@@ -5,6 +5,9 @@ import random
 import time
 from contextlib import closing
 from pathlib import Path
+from statistics import fmean
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import psutil
 
@@ -13,10 +16,11 @@ from benchmarks.data import DataSet
 from benchmarks.live import running
 from benchmarks.scale import disk
 from solar_stream import Event
+from solar_stream.checkpoints import publishing
 from solar_stream.node import Node
 from solar_stream.training.solar.trainer import Goal, Trainer
 
-_SECTOR, _A_CHECKPOINT = 512, 10
+_SECTOR, _A_CHECKPOINT, _DAY = 512, 10, 86_400
 
 
 def _written(path: Path) -> int:
@@ -53,10 +57,10 @@ def live(found: DataSet, minutes: float) -> None:
 
 
 def hastened(found: DataSet, hours: int, *, full: bool) -> None:
-    """One chunk's checkpoints, without the waiting. A `full` store has trained every input row,
-    and filled its replay buffer. Its size is the most that is reached, were each checkpoint that is
-    kept for a day as large as the largest."""
-    with data.scratch(found.products, {"checkpoints.days": 0}) as (store, path):
+    """One chunk's checkpoints, without the waiting, from just before midnight. A `full` store has
+    trained every input row, and filled its replay buffer."""
+    clock = SimpleNamespace(now=time.time() // _DAY * _DAY - 60, time=lambda: clock.now)
+    with patch.object(publishing, "time", clock), data.scratch(found.products) as (store, path):
         rng, ids = random.Random(0), [product.id for product in found.products]
         words = (" ".join(rng.randbytes(3).hex() for _ in range(4)) for _ in range(120_000 * full))
         store.add_events([*found.train, *(Event(each, rng.sample(ids, 3)) for each in words)])
@@ -66,30 +70,28 @@ def hastened(found: DataSet, hours: int, *, full: bool) -> None:
                 trainer.step(wait=0)
             trainer.checkpoint(everything=True)
             folder, chunks = path / "checkpoints" / series.folder, node.config.model.chunks
-            seen, written, largest, most = {*folder.iterdir()}, 0, 0, 0
+            seen, written, sizes = {*folder.iterdir()}, 0, []
             for _ in range(hours * 3_600 // _A_CHECKPOINT):
                 for _ in range(_A_CHECKPOINT):
                     store.add_events([_click(found, rng)])
                     trainer.step(wait=0)
+                clock.now += _A_CHECKPOINT
                 learner.checkpoint(exact=False)
-                written += sum(
-                    file.stat().st_blocks * _SECTOR for file in {*folder.iterdir()} - seen
-                )
-                seen, latest = {*folder.iterdir()}, series.usable()[0]
-                largest = max(largest, sum((folder / name).stat().st_size for name in latest.files))
-                most = max(most, disk(folder))
+                files = {*folder.iterdir()}
+                written += sum(file.stat().st_blocks * _SECTOR for file in files - seen)
+                seen = files
+                sizes.append(chunks * disk(folder) / 1e9)
     name = "a full store" if full else "movies"
     data.row(
         f"{name}: checkpoints over {hours} hours", f"{chunks * written / hours / 1e9:.2f} GB/h"
     )
-    size = max(most + largest, 3 * largest)
-    data.row(f"{name}: checkpoints kept", f"{chunks * size / 1e9:.2f} GB")
+    data.row(f"{name}: checkpoints kept: mean, most", f"{fmean(sizes):.2f}, {max(sizes):.2f} GB")
 
 
 def main() -> None:
     parser = data.parser(__doc__)
     parser.add_argument("--minutes", type=float, default=10)
-    parser.add_argument("--hours", type=int, default=12)
+    parser.add_argument("--hours", type=int, default=24)
     arguments = parser.parse_args()
     found = data.load(arguments.data / "movies")
     data.header("At one event a second", "Result")

@@ -20,6 +20,7 @@ Content: TypeAlias = Arrays | Callable[[Path], None]
 """A blob's arrays, or a function that writes it as msgpack."""
 
 _OURS = re.compile(r"(\d+)[-.]")
+_DAY = 86_400
 
 
 class Publisher:
@@ -87,6 +88,10 @@ class Publisher:
             self._storage.signal_change()
         return Checkpoint(self._series, generation, cursor=cursor, **manifest)
 
+    def starts_a_day(self, last: Checkpoint) -> bool:
+        """Whether the next checkpoint is the first of its day, and so is kept to roll back to."""
+        return self._days > 0 and time.time() // _DAY > last.written // _DAY
+
     def is_intact(self, checkpoint: Checkpoint, *, thorough: bool) -> bool:
         """Whether a checkpoint's files are still there and, if `thorough`, undamaged. Those in a
         shared storage are not downloaded for that."""
@@ -147,7 +152,7 @@ def retained(newest_first: Sequence[Checkpoint], recent: int, days: int) -> list
     have any, to roll back to. If each of those shares a file with the newest, one more is kept
     that does not.
     """
-    first_of_day = {each.written // 86_400: each for each in newest_first}
+    first_of_day = {each.written // _DAY: each for each in newest_first}
     kept = [*newest_first[:recent], *list(first_of_day.values())[:days]]
     apart = [each for each in newest_first if each.files.isdisjoint(newest_first[0].files)]
     return kept if any(each in kept for each in apart) else kept + apart[:1]

@@ -30,13 +30,14 @@ def estimate(config: Config) -> Footprint:
     snapshot = rows * (model.hidden + 16)
     chunk = floats + snapshot + training.replay_capacity * _REPLAYED_IN_MEMORY
     checkpoint = floats + snapshot + training.replay_capacity * _REPLAYED_ON_DISK
-    # The newest share one full checkpoint. Each full one has deltas, of a sixth of its size.
-    kept = max(2, 1 + config.checkpoints.days) * 7 / 6
+    # A full one for each day, or one to fall back on. The newest share another, and its deltas
+    # grow about as large.
+    kept = max(2, config.checkpoints.days) + 2
     by_doc_id = config.products * (16 + 2 * model.chunks)
     return Footprint(
         chunk_memory=chunk,
         trainer_memory=_RUNTIME_TRAINER + model.chunks * chunk,
         server_memory=_RUNTIME_SERVER + model.chunks * (snapshot + 16 * model.inputs) + by_doc_id,
-        checkpoint_disk=int(model.chunks * kept * checkpoint),
+        checkpoint_disk=model.chunks * kept * checkpoint,
         index_disk=config.products * (_INDEXED + 8 * model.chunks),
     )

@@ -109,7 +109,7 @@ class Saver:
     ) -> None:
         """Publish the next generation. The blobs in `own` belong to it alone."""
         last, chain, info = self._last, self._chain, {**info, "sizes": self._sizes}
-        if last and self._is_delta_cheaper(exact) and self._can_follow(last):
+        if last and self._is_delta_cheaper(last, exact) and self._can_follow(last):
             contents = {deltas.name_of(chain.next): self._delta(exact)}
             contents |= {_EXACT: self._exact_rows()} if exact else {}
             spent = self._delta_bytes + _bytes_in(contents)
@@ -124,7 +124,9 @@ class Saver:
             self._last = self.publisher.publish(cursor, info, {**contents, **own})
             self.is_exact = True
 
-    def _is_delta_cheaper(self, exact: bool) -> bool:
+    def _is_delta_cheaper(self, last: Checkpoint, exact: bool) -> bool:
+        if self.publisher.starts_a_day(last):  # It would keep its whole chain on disk for days.
+            return False
         changed = sum(np.count_nonzero(each.touched) for each in self._served.values())
         if exact and 4 * changed > self._rows.used + len(self._biases):
             return False

@@ -1,13 +1,15 @@
 """Checkpoints that hold only what has changed."""
 
 import random
+import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from solar_stream import Event, Store
-from solar_stream.checkpoints import deltas
+from solar_stream.checkpoints import deltas, publishing
 from solar_stream.checkpoints.series import Checkpoint
 from solar_stream.models.solar import load_chunk
 from solar_stream.training.solar import saving
@@ -58,7 +60,15 @@ class Stream:
 
 
 @pytest.fixture
-def stream(path, monkeypatch):
+def clock(monkeypatch):
+    """It stands still, so that no test meets midnight by chance."""
+    made = SimpleNamespace(now=time.time(), time=lambda: made.now)
+    monkeypatch.setattr(publishing, "time", made)
+    return made
+
+
+@pytest.fixture
+def stream(path, monkeypatch, clock):
     monkeypatch.setattr(deltas, "RADIX", 3)
     with Store.create(path, settings=SETTINGS) as store, opened(path) as node:
         store.add_products(shop.PRODUCTS)
@@ -102,6 +112,15 @@ def test_an_event_writes_a_small_part_of_a_checkpoint(stream):
     assert len(new.content("delta-1")) < sum(len(full.content(b)) for b in full.blobs) / 10
     assert deltas.numbers_in(stream.learn(count=13)) == [9, 12, 13, 14]
     assert stream.store.verify() == []
+
+
+def test_a_checkpoint_that_is_kept_for_days_keeps_no_chain(stream, clock):
+    for _ in range(3):
+        assert deltas.numbers_in(stream.learn(count=4))
+        clock.now += 86_400
+        assert not deltas.numbers_in(stream.learn())
+    stream.learn(count=4)
+    assert [len(deltas.numbers_in(each)) for each in stream.series.usable()] == [2, 1, 2, 0, 0]
 
 
 def test_a_server_reads_only_what_is_new_and_follows_the_trainer(stream, monkeypatch):
