@@ -23,12 +23,15 @@ def highest(scores: Floats, k: int) -> Indices:
     if 4 * groups > len(scores):
         return reaching(scores, _kth(scores, k))
     # The k-th highest of some groups' maxima is a floor that the top k all reach, and few others.
-    peaks = np.full(groups, -np.inf, np.float32)
+    # They are found as integers, because for floats the loop compiles to slow masked stores.
+    peaks, bits = np.full(groups, ~_HIGHEST, np.int32), scores.view(np.int32)
     for start in range(0, len(scores) - groups + 1, groups):
-        part = scores[start:]
+        part = bits[start:]
         for i in range(groups):
-            peaks[i] = part[i] if part[i] > peaks[i] else peaks[i]
-    indices = reaching(scores, _kth(peaks, k))
+            peaks[i] = max(peaks[i], _flipped(part[i]))
+    for i in range(groups):
+        peaks[i] = _flipped(peaks[i])
+    indices = reaching(scores, _kth(peaks.view(np.float32), k))
     values = np.empty(len(indices), np.float32)
     for i in range(len(indices)):
         values[i] = scores[indices[i]]
