@@ -168,7 +168,9 @@ class ClickRows:
         """Return whether a row is an impression of a page that is already known."""
         if not (self.has_page and done.passed_over) or "shown" in mapped.roles:
             return False
-        return type(id_ := mapped.get(row, "query_id")) in (str, int) and self.has_page(str(id_))
+        # An id that may not be valid Unicode is left to the full parsing, which checks it.
+        id_ = mapped.get(row, "query_id")
+        return type(id_) in (str, int) and str(id_).isprintable() and self.has_page(str(id_))
 
     def _search(
         self,

@@ -193,3 +193,9 @@ def test_an_action_is_worth_what_its_weight_says(read):
 def test_a_bad_value_is_named(read, content, columns, cause):
     with pytest.raises(InputError, match=cause):
         read(content, columns=columns)
+
+
+@pytest.mark.parametrize("action", ["impression", "click"])
+def test_a_query_id_that_is_not_unicode_is_refused_by_its_line(read, action):
+    with pytest.raises(InputError, match=r"line 2.*not valid Unicode"):
+        read(lines([UBI_QUERY, ubi(action, "a", 1, query_id="\ud800")]))
