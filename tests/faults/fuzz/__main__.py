@@ -15,7 +15,10 @@ import atheris
 
 from tests.faults.fuzz.mutation import changed
 
-with atheris.instrument_imports(include=["solar_stream"], exclude=["solar_stream.kernels"]):
+# numba cannot compile instrumented code, and atheris excludes modules one by one.
+kernels = Path(__file__).parents[3].glob("solar_stream/kernels/*.py")
+compiled = [f"solar_stream.kernels.{path.stem}" for path in kernels]
+with atheris.instrument_imports(include=["solar_stream"], exclude=compiled):
     from tests.faults.fuzz.targets import ROOT, TARGETS
 
 
