@@ -29,7 +29,10 @@ of each doc id."""
 
 BUCKETS = 40
 """The fewest top buckets to read in each probed chunk."""
-_KEPT = 2  # The least that pruning first keeps is this times the square of the number of chunks.
+# For a first and a second look: the buckets to read, and the least that pruning first keeps, as a
+# multiple of the square of the number of chunks.
+_LOOKS = (BUCKETS, 2), (4 * BUCKETS, 16)
+_UNSURE = -3.0  # A mean log-probability, so about 5%.
 _LEAST_SCORED = 16  # Pruning is not exact, so a few more than a page are kept.
 _FEW = 5_000  # If no more products than this pass the filters, it is quicker to score them all.
 _RUNS_AHEAD, _CODES_AHEAD = 4, 32  # How far ahead of their use they are prefetched.
@@ -78,27 +81,50 @@ def propose(
     depth: int,
 ) -> DocIds:
     """Return about the best `depth` of the allowed products, given one query's `probe`. `share` is
-    how many products are allowed, and how many there are."""
-    (passing, size), chunks, buckets = share, len(activation[ANSWERING]), logits.shape[1]
-    logits = logits[: probed(chunks)]
+    how many products are allowed, and how many there are.
+
+    When the nets are unsure, the right product is often not in their top buckets. So if even the
+    best that is found is unlikely, it looks again, further down.
+    """
+    chunks, doc_ids = len(activation[ANSWERING]), np.empty(0, np.uint32)
+    logits, last = logits[: probed(chunks)], max(depth, _LEAST_SCORED)
     if not chunks:
-        return np.empty(0, np.uint32)
+        return doc_ids
+    for least, kept in _LOOKS:
+        found = _candidates(nets, activation, logits, index, allowed, share, (least, depth))
+        first = max(kept * max(chunks, 8) ** 2, 4 * depth)
+        doc_ids, best = _prune(nets, activation, logits, found, index[2], first, last)
+        if best > _UNSURE or depth >= _LOOKS[-1][0]:
+            break
+    return doc_ids
+
+
+@kernel
+def _candidates(
+    nets: Table,
+    activation: Activation,
+    logits: Floats,
+    index: BucketsView,
+    allowed: NDArray[np.bool_],
+    share: tuple[int, int],
+    fewest: tuple[int, int],
+) -> DocIds:
+    """Return the allowed products in the top buckets. `fewest` is the number of buckets to read
+    and of products to find, in each probed chunk."""
+    (passing, size), (least, depth), buckets = share, fewest, logits.shape[1]
     if len(allowed) and passing <= _FEW:
         doc_ids, count = np.empty(passing + 1, np.uint32), 0
         for doc_id in range(len(allowed)):
             if allowed[doc_id] and count < passing:
                 doc_ids[count], count = doc_id, count + 1
-        doc_ids = doc_ids[:count]
-    else:
-        m = max(BUCKETS, depth) * max(size, 1) // max(passing, 1)
-        while True:
-            slots, _ = top_slots(nets, activation, logits, min(m, buckets))
-            doc_ids = posted(index, slots, allowed)
-            if m >= buckets or len(doc_ids) >= len(logits) * depth:
-                break
-            m *= 4
-    first = max(_KEPT * max(chunks, 8) ** 2, 4 * depth)
-    return _prune(nets, activation, logits, doc_ids, index[2], first, max(depth, _LEAST_SCORED))
+        return doc_ids[:count]
+    m = max(least, depth) * max(size, 1) // max(passing, 1)
+    while True:
+        slots, _ = top_slots(nets, activation, logits, min(m, buckets))
+        doc_ids = posted(index, slots, allowed)
+        if m >= buckets or len(doc_ids) >= len(logits) * depth:
+            return doc_ids
+        m *= 4
 
 
 @kernel
@@ -172,8 +198,9 @@ def _prune(
     codes: NDArray[Any],
     first: int,
     last: int,
-) -> DocIds:
-    """Cut the candidates down to about the best `last`, without running every net on them all.
+) -> tuple[DocIds, float]:
+    """Cut the candidates down to about the best `last`, without running every net on them all. Also
+    return the best one's mean log-probability, in the nets that were run.
 
     It keeps the best `first` according to the probed nets. Each further net then scores only those
     that are left, and halves them, down to `last`. Ties are kept, so the order of doc ids never
@@ -195,7 +222,10 @@ def _prune(
         own = _logits(nets, activation, i, doc_ids, codes)
         for at in range(len(doc_ids)):
             totals[at] += _near_log_sigmoid(own[at])
-    return doc_ids
+    best = -np.inf
+    for at in range(len(doc_ids)):
+        best = max(best, totals[at] / i)
+    return doc_ids, best
 
 
 @kernel

@@ -63,6 +63,21 @@ def test_the_kernels_agree_with_the_float_reference(trained, path, query):
         assert hit.score == pytest.approx(expected[hit.id], abs=0.01)
 
 
+def test_it_looks_further_when_the_nets_are_unsure(path):
+    rng, ids = np.random.default_rng(0), [f"p{n}" for n in range(12_000)]
+    queries = [rng.bytes(4).hex() for _ in range(4_000)]
+    settings = shop.SMALL | {"model.chunks": 8, "model.buckets": 1_024, "training.replays": 8}
+    with Store.create(path, settings=settings) as store:
+        store.add_products(map(Product, ids))
+        store.add_events(Event(query, [id_]) for query, id_ in zip(queries, ids, strict=False))
+        store.train(device="cpu")
+        mixed = [" ".join(queries[n : n + 8]) for n in range(0, 1_600, 8)]
+        best = {query: solar(store, query, 1, exhaustive=True).hits for query in mixed}
+        found = [solar(store, q, 1).hits == hits for q, hits in best.items() if hits[0].score < -4]
+    assert len(found) > 100
+    assert np.mean(found) > 0.95
+
+
 def test_ties_break_by_id_whatever_the_order_of_adding(path):
     with Store.create(path, settings=shop.SMALL | {"model.chunks": 1, "model.buckets": 2}) as store:
         store.add_products(Product(f"p{n:02d}") for n in reversed(range(40)))
