@@ -56,7 +56,8 @@ def read(node: Node, reading: Reading) -> FromFiles:
 
     def take(event: Event) -> Event:
         if counted:
-            fingerprint.add(event, codec.pack(event.to_record()), reader.in_format_1(event))
+            packed = codec.encode_event(event).value or b""
+            fingerprint.add(event, packed, reader.in_format_1(event))
         return lookup.resolved(event, skus=reader.skus)
 
     for of_file in reader.by_file(take):

@@ -108,7 +108,7 @@ def _read_log(node: Node, progress: Progress) -> _Clicks:
     try:
         for entry in _newest(node, progress):
             with suppress(InputError):
-                record = codec.unpack(entry.value)
+                record = codec.unpack_event(entry.value)
                 try:
                     if record["products"]:
                         collector.add(record, entry.partition)

@@ -127,7 +127,7 @@ def _learn(scratch: Node, db: sqlite3.Connection, progress: Progress) -> None:
     from solar_stream.training import catch_up  # It loads torch.
 
     earlier = db.execute("SELECT event FROM earlier ORDER BY time, rowid")
-    event_writer.add(scratch, (codec.unpack(event) for (event,) in earlier))
+    event_writer.add(scratch, (codec.unpack_event(event) for (event,) in earlier))
     with closing(CatalogWriter(scratch)) as writer:
         catch_up.all_views(scratch, writer, "auto", progress)
 

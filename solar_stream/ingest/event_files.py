@@ -120,7 +120,7 @@ def _new(files: Sequence[_File], spool: Spool, pages_after: float | None) -> Ite
         source, count = file.fingerprint.source, file.fingerprint.count
         for seq, message in islice(enumerate(islice(spooled, count)), file.old, None):
             if pages_after is not None:
-                record = codec.unpack(message.value)
+                record = codec.unpack_event(message.value)
                 if not record["products"] and record.get("time", 0) <= pages_after:
                     continue
             yield message if message.key else codec.with_source(message, source, seq)

@@ -22,7 +22,8 @@ _OVERRIDE = b"\xff"
 _SYNONYM = b"\xfe"  # The same, for a rule of synonyms.
 _RULE = b"\xfd"  # And for a merchandising rule.
 _PATCH = ""  # No field can have this name.
-_FORMAT_1_KEYS = ("query", "products", "weight", "time", "source", "seq")
+_FORMAT_1_KEYS = frozenset(["query", "products", "weight", "time", "source", "seq"])
+_CHOSEN = "chosen"
 
 
 class Patch(NamedTuple):
@@ -123,11 +124,18 @@ def encode_event(given: object, *, leave_room: bool = False) -> Message:
     The key is the event's source, or else its search's id, or else its query's key, so that those
     events share a partition and every host reads them in one order. `leave_room` keeps space under
     the size limit for a source that `with_source` adds later.
+
+    A host of format 1 ignores keys that it does not know, and would take a cart, or a bot's
+    thousandth click, for a plain click. So an event with such keys has its products under another
+    name, and that host passes over it.
     """
     event = Event.of(given)
     name = event.source or event.search_id
     key = name.encode() if name else plain_key(event.query)
-    value = pack(event.to_record())
+    record = event.to_record()
+    if not _FORMAT_1_KEYS.issuperset(record):
+        record[_CHOSEN] = record.pop("products")
+    value = pack(record)
     limits.at_most("the record", len(value) + 128 * leave_room, limits.RECORD_BYTES, "bytes")
     return Message(key, value)
 
@@ -167,13 +175,22 @@ def decode_event(entry: Entry) -> Event:
     Format 1 ignored the keys that came after it, so a producer may use their names for something
     else. Such a record goes on counting as it did then.
     """
-    record = unpack(entry.value)
+    record = unpack_event(entry.value)
     try:
         return Event.from_record(record)
     except InputError:
         if not isinstance(record, dict) or not (record.get("query") and record.get("products")):
             raise
         return Event.from_record({key: record.get(key) for key in _FORMAT_1_KEYS})
+
+
+def unpack_event(value: bytes | None) -> Any:
+    """Decode an event's record without checking it. Whichever name its products were logged under,
+    they are under `products`."""
+    record = unpack(value)
+    if isinstance(record, dict) and record.get("products") is None and _CHOSEN in record:
+        record["products"] = record.pop(_CHOSEN)
+    return record
 
 
 def name_in(record: object, key: str) -> str | None:

@@ -136,7 +136,7 @@ class _Finder:
         for batch in self._node.log.scan("events", self._start, self._end, self._progress):
             for entry in batch.entries:
                 try:
-                    record = codec.unpack(entry.value)
+                    record = codec.unpack_event(entry.value)
                 except InputError:
                     continue
                 if isinstance(record, dict) and entry.is_before(self._end):

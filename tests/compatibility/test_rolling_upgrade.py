@@ -95,6 +95,7 @@ def test_a_rolling_upgrade(released, on_kafka, tmp_path):
                 store.set_field("note", weight=3)
                 store.forget("nobody")
             new.add_events(e for user in "abc" for e in shop.visit(user, "brolly", "k", "cart"))
+            new.add_events(Event("tea", ["k"], action="cart", user=user) for user in "abc")
             new.add_events([Event("hot water", ["k"])] * 3)
             new.add_products([Product("late", "Umbrella")])
             wait_for(lambda: best(new, "brolly", "clicks") == ["k"], "the new host")
@@ -106,7 +107,7 @@ def test_a_rolling_upgrade(released, on_kafka, tmp_path):
             wait_for(lambda: settled(old), "its trainer")
             status = old.status()
             assert (status.products, status.rejected_products, status.events) == (42, 3, 123)
-            assert best(old, "brolly", "clicks") == []
+            assert best(old, "brolly", "clicks") == best(old, "tea", "clicks") == []
             assert "restarting" not in first.said() + second.said()
 
             # The new host's trainer takes over, and the old server meets its checkpoints.
@@ -120,12 +121,12 @@ def test_a_rolling_upgrade(released, on_kafka, tmp_path):
             second.upgrade()
             old.add_events([Event("blue tent", ["te1"])])
             for client in (new, old):
-                wait_for(lambda c=client: settled(c) and c.status().events == 131, "both hosts")
+                wait_for(lambda c=client: settled(c) and c.status().events == 134, "both hosts")
         assert {tuple(each) for each in answers} == {("sh0",)}
 
         wait_for(lambda: top(old.search("urn", strict=True)) == ["k"], "what it had passed over")
         assert [rule.id for rule in old.rules()] == ["hide"]
-        assert best(old, "brolly", "clicks") == ["k"]
+        assert best(old, "brolly", "clicks") == best(old, "tea", "clicks") == ["k"]
         for host in hosts:
             with Store(host.cli.store) as store:
                 assert {field.name: field.weight for field in store.fields()}["note"] == 3
@@ -135,3 +136,22 @@ def test_a_rolling_upgrade(released, on_kafka, tmp_path):
     with closing(Cli(tmp_path / "late", tmp_path, released)) as late:
         late.run("join", tmp_path / "shared")
         assert "has format 2" in late.run("train", code=1).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_an_old_host_asks_for_the_upgrade_when_a_new_one_rebuilds(released, on_kafka, tmp_path):
+    settings = shop.SMALL | on_kafka | {"model.chunks": 2}
+    with ExitStack() as running:
+        new, old = [Host(tmp_path / name, released, running) for name in "ab"]
+        old.cli.run("init", *shop.flags(settings), "--checkpoints", tmp_path / "shared")
+        old.start()
+        old.client.add_products(shop.PRODUCTS)
+        old.client.add_events(shop.EVENTS)
+        wait_for(lambda: settled(old.client), "learning")
+
+        new.cli.program = Cli.program
+        new.cli.run("join", tmp_path / "shared")
+        new.cli.run("rebuild", "--language", "en")
+        wait_for(lambda: "Upgrade solar-stream" in old.said(), "the old host's workers")
+        assert best(old.client, "red shoes") == ["sh0"]

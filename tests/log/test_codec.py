@@ -33,6 +33,38 @@ def test_events_round_trip_as_msgpack_and_as_json(query):
     assert codec.decode_event(entry(json.dumps(event.to_record()).encode())) == event
 
 
+def test_a_plain_event_is_logged_as_format_1_had_it():
+    event = Event("shoes", ["a"], weight=2, time=1.5e9, source="till", seq=7)
+    logged = msgpack.unpackb(codec.encode_event(event).value)
+    assert logged.keys() == {"query", "products", "weight", "time", "source", "seq"}
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"action": "cart"},
+        {"user": "ann"},
+        {"shown": ["b", "a"]},
+        {"variant": "B"},
+        {"search_id": "ab" * 16},
+    ],
+    ids=lambda more: next(iter(more)),
+)
+def test_an_event_that_format_1_would_misread_has_its_products_under_chosen(more):
+    event = Event("shoes", ["a"], **more)
+    value = codec.encode_event(event).value
+    logged = msgpack.unpackb(value)
+    assert logged["chosen"] == ["a"]
+    assert "products" not in logged
+    assert codec.decode_event(entry(value)) == event
+    assert codec.decode_event(entry(json.dumps(event.to_record()).encode())) == event
+
+
+def test_a_producer_that_gives_products_may_use_chosen_for_something_else():
+    value = b'{"query": "shoes", "products": ["a"], "chosen": true}'
+    assert codec.decode_event(entry(value)) == Event("shoes", ["a"])
+
+
 def test_a_product_must_be_keyed_by_its_id():
     value = b'{"id": 12, "title": "T"}'
     assert codec.decode_product(entry(value, b"12")) == ("12", Product("12", "T"), None)
