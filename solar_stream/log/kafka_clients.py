@@ -8,12 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaProducer
-from kafka.errors import (
-    AuthorizationError,
-    KafkaError,
-    KafkaTimeoutError,
-    RequestTimedOutError,
-)
+from kafka.errors import AuthorizationError, KafkaError, KafkaTimeoutError
 
 from solar_stream.config import KafkaSettings
 from solar_stream.errors import UnavailableError
@@ -25,14 +20,17 @@ _FAIL_FAST_SECONDS = 0.4  # Less than a worker's first pause.
 
 
 class _Refusals(logging.Filter):
-    """Captures why kafka-python cannot connect, which it only logs before a bare timeout."""
+    """Captures why kafka-python cannot connect, which it only logs before a bare timeout.
+
+    An attempt that times out gives no reason. The last one often does, as it has little time left.
+    """
 
     last = 0.0, ""
 
     def filter(self, record: logging.LogRecord) -> bool:
         if str(record.msg).startswith("Bootstrap connection to") and isinstance(record.args, tuple):
             cause = record.args[1]
-            if not isinstance(cause, KafkaTimeoutError | RequestTimedOutError):
+            if not isinstance(cause, KafkaTimeoutError) and "timed out" not in str(cause):
                 self.last = time.monotonic(), str(cause)
         return True
 

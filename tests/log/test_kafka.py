@@ -2,10 +2,13 @@
 
 import json
 from contextlib import closing, contextmanager
+from unittest.mock import Mock
 
 import pytest
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource
+from kafka.errors import KafkaConnectionError, KafkaTimeoutError, RequestTimedOutError
+from kafka.net import manager
 
 from solar_stream import Event, InputError, Product, Store, StoreError, UnavailableError
 from solar_stream.log import codec
@@ -46,6 +49,29 @@ def test_init_leaves_nothing_when_kafka_is_away(path):
     with pytest.raises(UnavailableError, match=r"cannot reach Kafka at 127\.0\.0\.1"):
         Store.create(path, settings=settings)
     assert not path.exists()
+
+
+@pytest.mark.parametrize(
+    "late",
+    [
+        KafkaConnectionError("Connection timed out"),
+        KafkaConnectionError("Handshake failed: KafkaTimeoutError: I/O wait timed out"),
+        KafkaTimeoutError("Timeout during ApiVersions check"),
+        RequestTimedOutError("Request timed out after 3 ms"),
+    ],
+)
+def test_a_last_attempt_that_times_out_does_not_hide_the_reason(path, monkeypatch, late):
+    connect = manager.create_connection
+
+    def once(*arguments, **options):
+        monkeypatch.setattr(manager, "create_connection", Mock(side_effect=late))
+        return connect(*arguments, **options)
+
+    monkeypatch.setattr(manager, "create_connection", once)
+    settings = {"kafka.servers": f"127.0.0.1:{free_ports(1)[0]}", "kafka.timeout_seconds": 1}
+    with pytest.raises(UnavailableError, match="ECONNREFUSED"):
+        Store.create(path, settings=settings)
+    assert manager.create_connection.called
 
 
 def test_a_mistyped_topic_is_not_created(path, on_kafka, admin):
