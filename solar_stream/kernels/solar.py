@@ -84,17 +84,17 @@ def propose(
     how many products are allowed, and how many there are.
 
     When the nets are unsure, the right product is often not in their top buckets. So if even the
-    best that is found is unlikely, it looks again, further down.
+    best that is found is unlikely, it looks again, further down, unless it has every allowed one.
     """
     chunks, doc_ids = len(activation[ANSWERING]), np.empty(0, np.uint32)
-    logits, last = logits[: probed(chunks)], max(depth, _LEAST_SCORED)
+    logits, last, (passing, _) = logits[: probed(chunks)], max(depth, _LEAST_SCORED), share
     if not chunks:
         return doc_ids
     for least, kept in _LOOKS:
         found = _candidates(nets, activation, logits, index, allowed, share, (least, depth))
         first = max(kept * max(chunks, 8) ** 2, 4 * depth)
         doc_ids, best = _prune(nets, activation, logits, found, index[2], first, last)
-        if best > _UNSURE or depth >= _LOOKS[-1][0]:
+        if best > _UNSURE or depth >= _LOOKS[-1][0] or len(doc_ids) == passing:
             break
     return doc_ids
 
