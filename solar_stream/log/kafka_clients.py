@@ -22,7 +22,7 @@ _FAIL_FAST_SECONDS = 0.4  # Less than a worker's first pause.
 class _Refusals(logging.Filter):
     """Captures why kafka-python cannot connect, which it only logs before a bare timeout.
 
-    An attempt that times out gives no reason. The last one often does, as it has little time left.
+    An attempt that times out gives no reason. The last often times out, as it has little time left.
     """
 
     last = 0.0, ""
