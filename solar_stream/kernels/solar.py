@@ -32,7 +32,7 @@ BUCKETS = 40
 # For a first and a second look: the buckets to read, and the least that pruning first keeps, as a
 # multiple of the square of the number of chunks.
 _LOOKS = (BUCKETS, 2), (4 * BUCKETS, 16)
-_UNSURE = -3.0  # A mean log-probability, so about 5%.
+_UNSURE = -3.5  # A mean log-probability, so about 3%.
 _LEAST_SCORED = 16  # Pruning is not exact, so a few more than a page are kept.
 _FEW = 5_000  # If no more products than this pass the filters, it is quicker to score them all.
 _RUNS_AHEAD, _CODES_AHEAD = 4, 32  # How far ahead of their use they are prefetched.
