@@ -4,21 +4,17 @@ Trained networks depend on every detail here. Golden vectors in the tests pin it
 needs a new `config.ANALYSIS_VERSION`, which is part of the model id.
 """
 
+import re
 import unicodedata
 from collections.abc import Callable
 from itertools import groupby
 
 # Marks that people leave out when they type: Latin, Greek and Cyrillic accents, Hebrew points,
 # Arabic vowel signs and variation selectors. Other marks (Hindi, Thai) are part of the spelling.
-_OPTIONAL_MARKS = ((0x300, 0x36F), (0x591, 0x5C7), (0x64B, 0x65F), (0xFE00, 0xFE0F))
+_OPTIONAL_MARKS = re.compile(r"[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe00-\ufe0f]")
 # Thai and Lao, Myanmar, Khmer, kana, and the ideographs.
-_UNSPACED = (
-    (0xE00, 0xEFF),
-    (0x1000, 0x109F),
-    (0x1780, 0x17FF),
-    (0x3005, 0x30FF),
-    (0x3400, 0x9FFF),
-    (0x20000, 0x323AF),
+_UNSPACED = re.compile(
+    r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\U00020000-\U000323af]"
 )
 _FIRST_IDEOGRAPH = "\u3400"
 # Letters that Unicode does not decompose.
@@ -29,10 +25,6 @@ _SIGNS = {"™": " ", "®": " ", "×": "x", "⁄": "/", "٫": ".", "’": "'", "
 # final letters as their usual forms.
 _VARIANTS = {code: chr(code + 0x60) for code in range(0x3041, 0x3097)}
 _VARIANTS |= dict(zip(map(ord, "یىےکةۀہٱךםןףץ"), "يييكهههاכמנפצ", strict=True)) | {0x640: ""}
-
-
-def _within(char: str, ranges: tuple[tuple[int, int], ...]) -> bool:
-    return any(low <= ord(char) <= high for low, high in ranges)
 
 
 class _Table(dict[int, str]):
@@ -56,7 +48,7 @@ def _separated(char: str) -> str:
 
 
 def _unaccented(char: str) -> str:
-    optional = unicodedata.category(char) == "Mn" and _within(char, _OPTIONAL_MARKS)
+    optional = unicodedata.category(char) == "Mn" and _OPTIONAL_MARKS.match(char)
     return "" if optional else _FOLDED_AS.get(char) or _separated(char)
 
 
@@ -79,7 +71,7 @@ def tidied(text: str) -> str:
 def spellings(text: str) -> list[str]:
     """Split a tidied text at its punctuation, and where a script without spaces starts or ends."""
     found = text.translate(_SEPARATING).split()
-    if text.isascii():
+    if not is_unspaced(text):
         return found
     return ["".join(run) for word in found for _, run in groupby(word, is_unspaced)]
 
@@ -92,7 +84,7 @@ def folded(spelling: str) -> str:
 
 def is_unspaced(word: str) -> bool:
     """Whether any of the word is in a script that is written without spaces."""
-    return not word.isascii() and any(_within(char, _UNSPACED) for char in word)
+    return not word.isascii() and _UNSPACED.search(word) is not None
 
 
 def words(text: str) -> list[str]:
@@ -113,8 +105,8 @@ def grams(word: str) -> list[str]:
     """
     padded = f" {word} "
     found = [padded[i : i + 3] for i in range(len(word))]
-    if not word.isascii():
-        unspaced = [_within(char, _UNSPACED) for char in word]
+    if is_unspaced(word):
+        unspaced = [*map(is_unspaced, word)]
         found += [word[i : i + 2] for i in range(len(word) - 1) if unspaced[i] and unspaced[i + 1]]
         found += [c for c, u in zip(word, unspaced, strict=True) if u and c >= _FIRST_IDEOGRAPH]
     return found

@@ -10,7 +10,7 @@ from solar_stream.util.database import Database, Transaction
 TABLE = "vocabulary"
 LONGEST = 48
 
-_WORD, _STEM = "w", "s"
+WORD, _STEM = "w", "s"
 
 
 def is_listed(word: str) -> bool:
@@ -35,11 +35,11 @@ class Vocabulary:
     def add(self, txn: Transaction, analyzer: Analyzer, met: Mapping[str, str]) -> None:
         """Add any of these words that are new. `met` maps each spelling to its normal form."""
         listed = [(word, spelling) for spelling, word in met.items() if is_listed(word)]
-        known, stems = self._get(txn, [_WORD + word for word, _ in listed]), analyzer.stemming.stems
+        known, stems = self._get(txn, [WORD + word for word, _ in listed]), analyzer.stemming.stems
         rows: dict[str, str] = {}
         forms: dict[str, str] = {}
         for word, spelling in listed:
-            before = known.get(key := _WORD + word)
+            before = known.get(key := WORD + word)
             if before is None or (spelling != word and spelling not in before.split()):
                 row = "" if spelling == word else spelling
                 known[key] = rows[key] = f"{before} {row}" if before else row
@@ -54,7 +54,7 @@ class Vocabulary:
     def remove(self, txn: Transaction, analyzer: Analyzer, words: Iterable[str]) -> None:
         """Remove words that no product has any more."""
         for word in filter(is_listed, words):
-            spellings = (txn.pop((_WORD + word).encode(), self._table) or b"").decode().split()
+            spellings = (txn.pop((WORD + word).encode(), self._table) or b"").decode().split()
             for stem in {
                 s for each in (word, *spellings) for s in analyzer.stemming.stems(word, each)
             }:
@@ -66,21 +66,21 @@ class Vocabulary:
 
     def among(self, txn: Transaction, words: Iterable[str]) -> set[str]:
         """Return those of the words that the catalog has."""
-        found = txn.cursor(self._table).getmulti([(_WORD + word).encode() for word in words])
-        return {key[1:].decode() for key, _ in found}
+        keys = f" {WORD}".join(["", *words]).encode().split()  # Far quicker than one at a time.
+        return {key[1:].decode() for key, _ in txn.cursor(self._table).getmulti(keys)}
 
     def spelling(self, txn: Transaction, word: str) -> str:
         """Return a word as the catalog writes it, with its accents if it ever has them."""
-        return max(txn.get((_WORD + word).encode(), b"", self._table).decode().split() or [word])
+        return max(txn.get((WORD + word).encode(), b"", self._table).decode().split() or [word])
 
     def has_start(self, txn: Transaction, start: str) -> bool:
         """Return whether any word starts so."""
-        cursor, key = txn.cursor(self._table), (_WORD + start).encode()
+        cursor, key = txn.cursor(self._table), (WORD + start).encode()
         return cursor.set_range(key) and cursor.key().startswith(key)
 
     def starting(self, txn: Transaction, start: str, most: int | None = None) -> list[str]:
         """Return the first words that start so."""
-        return [key[1:].decode() for key in islice(self._keys(txn, _WORD + start), most)]
+        return [key[1:].decode() for key in islice(self._keys(txn, WORD + start), most)]
 
     def with_stem(self, txn: Transaction, stem: str) -> list[str]:
         return txn.get((_STEM + stem[::-1]).encode(), b"", self._table).decode().split()

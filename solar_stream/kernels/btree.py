@@ -123,7 +123,7 @@ def _descend(tree: BTree, keys: NDArray[np.uint64]) -> tuple[NDArray[np.int64], 
     while not leaves:
         leaves, most = u16(at[0] + _FLAGS) & _LEAF != 0, 0
         for i in range(count):
-            low[i], left[i] = 0, (u16(at[i] + _LOWER) - _HEADER) >> 1
+            low[i], left[i] = 0, _nodes(at[i])
             most = max(most, left[i])
         # Find the last node whose key is not above ours. A branch's first node has no key.
         while most > 1:
@@ -131,11 +131,11 @@ def _descend(tree: BTree, keys: NDArray[np.uint64]) -> tuple[NDArray[np.int64], 
             for i in range(count):
                 half = left[i] >> 1
                 if half:
-                    node = at[i] + u16(at[i] + _HEADER + 2 * (low[i] + half))
+                    node = _node(at[i], low[i] + half)
                     low[i] += half * (big_endian(node + _KEY) <= keys[i])
                     left[i] -= half
         for i in range(count):
-            node = at[i] + u16(at[i] + _HEADER + 2 * low[i])
+            node = _node(at[i], low[i])
             if not leaves:
                 at[i] = file + (u32(node) | u16(node + _NODE_FLAGS) << 32) * page_size
             elif big_endian(node + _KEY) == keys[i]:
@@ -150,27 +150,74 @@ def _descend(tree: BTree, keys: NDArray[np.uint64]) -> tuple[NDArray[np.int64], 
 def find_text(tree: BTree, key: int, length: int) -> tuple[int, int]:
     """Like `find`, for one key of any length, which is given by its address."""
     file, page_size, root, _, _ = tree
-    page = file + root * page_size
-    while root >= 0:
-        low, left = 0, (u16(page + _LOWER) - _HEADER) >> 1
+    if root < 0:
+        return 0, 0
+    page, place, _ = _seek(tree, key, length)
+    node = _node(page, place)
+    if _compare(node, key, length):
+        return 0, 0
+    at = node + _KEY + length
+    if u16(node + _NODE_FLAGS) & _OVERFLOW:
+        at = file + i64(at) * page_size + _HEADER
+    return at, u32(node)
+
+
+@kernel
+def starting(
+    tree: BTree, prefix: NDArray[np.uint8], most: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return the address and the length of each of the first keys that start so."""
+    addresses, lengths, count = np.empty(most, np.int64), np.empty(most, np.int64), 0
+    start, (_, _, root, _, _) = int(np.int64(prefix.ctypes.data)), tree
+    page, place, following = _seek(tree, start, len(prefix)) if root >= 0 else (0, 0, 0)
+    while page and count < most:
+        key, length = _key_of(_node(page, place))
+        order = compare(key, min(length, len(prefix)), start, len(prefix))
+        if order > 0:
+            break
+        addresses[count], lengths[count] = key, length
+        count, place = count + (order == 0), place + 1
+        if place == _nodes(page):
+            page, place, following = _seek(tree, *_key_of(following)) if following else (0, 0, 0)
+    return addresses[:count], lengths[:count]
+
+
+@kernel
+def _seek(tree: BTree, key: int, length: int) -> tuple[int, int, int]:
+    """Return the leaf where a key belongs, and the place there of the last key that is not above
+    it, or else 0. Also return the node whose key leads to the next leaf, or 0 if there is none."""
+    file, page_size, root, _, _ = tree
+    page, following = file + root * page_size, 0
+    while True:
+        low, left = 0, _nodes(page)
         while left > 1:
             half = left >> 1
-            low += half * (
-                _compare(page + u16(page + _HEADER + 2 * (low + half)), key, length) <= 0
-            )
+            low += half * (_compare(_node(page, low + half), key, length) <= 0)
             left -= half
-        node = page + u16(page + _HEADER + 2 * low)
         if u16(page + _FLAGS) & _LEAF:
-            at = node + _KEY + length
-            if _compare(node, key, length):
-                break
-            if u16(node + _NODE_FLAGS) & _OVERFLOW:
-                at = file + i64(at) * page_size + _HEADER
-            return at, u32(node)
+            return page, low, following
+        if low + 1 < _nodes(page):
+            following = _node(page, low + 1)
+        node = _node(page, low)
         page = file + (u32(node) | u16(node + _NODE_FLAGS) << 32) * page_size
-    return 0, 0
+
+
+@kernel
+def _nodes(page: int) -> int:
+    return int((u16(page + _LOWER) - _HEADER) >> 1)
+
+
+@kernel
+def _node(page: int, place: int) -> int:
+    return int(page + u16(page + _HEADER + 2 * place))
+
+
+@kernel
+def _key_of(node: int) -> tuple[int, int]:
+    return node + _KEY, u16(node + _KEY_SIZE)
 
 
 @kernel
 def _compare(node: int, key: int, length: int) -> int:
-    return compare(node + _KEY, u16(node + _KEY_SIZE), key, length)
+    own, own_length = _key_of(node)
+    return compare(own, own_length, key, length)

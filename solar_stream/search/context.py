@@ -12,7 +12,7 @@ from solar_stream.analysis.analyzer import Word, analyzer_for
 from solar_stream.analysis.features import of_word
 from solar_stream.analysis.vectors import Vector
 from solar_stream.config import SearchSettings
-from solar_stream.index import lexicon, vectors
+from solar_stream.index import lexicon, vectors, vocabulary
 from solar_stream.index.catalog import IDS, RECORDS, Catalog
 from solar_stream.index.clicks import PRODUCTS, QUERIES, Clicks
 from solar_stream.kernels import clicks, nets
@@ -58,6 +58,7 @@ class CatalogView(NamedTuple):
     buckets: BucketsView | None
     """None if the model has no complete index, so that its nets cannot be used."""
     lexicon: LexiconView
+    vocabulary: BTree
     reader: Reader
     encoded_by: tuple[str, str]
     """The identity of the encoder that made the vectors, if there are any."""
@@ -113,9 +114,8 @@ class Context:
         """The query as the catalog understands it."""
         if self._reading is None:
             query, products = self.query if isinstance(self.query, str) else "", self.products
-            self._reading = products.reader.read(
-                query, self.txn, products.lexicon, products.keys, self.request.prefix
-            )
+            tables = products.lexicon, products.keys, products.vocabulary
+            self._reading = products.reader.read(query, self.txn, tables, self.request.prefix)
         return self._reading
 
     @property
@@ -223,7 +223,8 @@ class Contexts:
         arrays = catalog.keys.read(txn, count), catalog.added.read(txn, count)
         terms = tree(txn, lexicon.POSTINGS), tree(txn, lexicon.FORWARD), count, size, (title, text)
         schema, stored = catalog.schema(txn), (tree(txn, IDS), tree(txn, RECORDS))
-        indexes = *arrays, *stored, buckets, terms, self._reader_for(txn)
+        reader = self._reader_for(txn)
+        indexes = *arrays, *stored, buckets, terms, tree(txn, vocabulary.TABLE), reader
         meaning = tree(txn, vectors.VECTORS), tree(txn, vectors.SIGNS), catalog.vectors.mean(txn)
         encoder = catalog.vectors.state(txn)[:2]
         others = (

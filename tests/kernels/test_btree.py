@@ -2,11 +2,12 @@
 
 import ctypes
 from contextlib import closing
+from itertools import product
 
 import numpy as np
 import pytest
 
-from solar_stream.kernels.btree import MappedFile, find, find_text
+from solar_stream.kernels.btree import MappedFile, find, find_text, starting
 from solar_stream.util.database import Database
 
 
@@ -56,3 +57,23 @@ def test_it_finds_keys_of_any_length(db):
                 address = np.frombuffer(key, np.uint8).ctypes.data
                 found = find_text(file.tree(txn, "table"), address, len(key))
                 assert ctypes.string_at(*found) == txn.get(key, b"", table)
+
+
+def test_it_lists_the_keys_that_start_alike_as_the_tree_grows_and_thins(db):
+    rng, file, table = np.random.default_rng(0), MappedFile(db), db.tables["table"]
+    keys = [bytes(rng.choice([*b"ab\xff"], n % 90 + 1).tolist()) for n in range(12_000)]
+    prefixes = [b"", b"\0", b"c", b"\xff" * 99, *(key[: n % 12] for n, key in enumerate(keys[:99]))]
+    for put, delete in ((0, 0), (1, 0), (12_000, 0), (0, 11_000), (0, 12_000)):
+        with db.write() as txn:
+            for key in keys[:put]:
+                txn.put(key, b"", db=table)
+            for key in keys[:delete]:
+                txn.delete(key, db=table)
+        with db.read() as txn:
+            assert put < 2 or txn.stat(table)["depth"] >= 3
+            held = [*txn.cursor(table).iternext(values=False)]
+            for prefix, most in product(prefixes, (0, 70, 5_000)):
+                start = np.frombuffer(bytearray(prefix), np.uint8)
+                addresses, lengths = starting(file.tree(txn, "table"), start, most)
+                found = [*map(ctypes.string_at, addresses.tolist(), lengths.tolist())]
+                assert found == [key for key in held if key.startswith(prefix)][:most]

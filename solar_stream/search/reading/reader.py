@@ -12,8 +12,9 @@ from solar_stream.analysis import quantities, terms, text
 from solar_stream.analysis.analyzer import Analyzer, Word
 from solar_stream.index import vocabulary
 from solar_stream.index.lexicon import Lexicon
-from solar_stream.kernels import clauses, match_set, postings
+from solar_stream.kernels import clauses, match_set, postings, word_list
 from solar_stream.kernels.bm25 import LexiconView
+from solar_stream.kernels.btree import BTree
 from solar_stream.search.reading import alternatives, completion, spelling
 from solar_stream.search.reading.alternatives import Alternatives
 from solar_stream.search.reading.synonyms import Thesaurus
@@ -25,6 +26,8 @@ _UNFINISHED = 0.7  # The weight of a word that the last one is the start of.
 _FEW_WORDS = 8  # A longer query has words to spare, so it is not worth correcting or joining.
 
 _ByToken: TypeAlias = Sequence[tuple[Word, ...]]
+_Tables: TypeAlias = tuple[LexiconView, NDArray[np.uint64], BTree]
+"""The lexical index, each doc id's key and the vocabulary, as kernels take them."""
 
 
 class Reading(NamedTuple):
@@ -51,14 +54,7 @@ class Reader:
         """Queries as `search.fused` has packed them. They last as long as their readings."""
         self._title_terms = lru_cache(_REMEMBERED)(terms.of_title)
 
-    def read(
-        self,
-        query: str,
-        txn: Transaction,
-        lexicon: LexiconView,
-        keys: NDArray[np.uint64],
-        prefix: bool = False,
-    ) -> Reading:
+    def read(self, query: str, txn: Transaction, tables: _Tables, prefix: bool = False) -> Reading:
         """With `prefix`, the last word may be unfinished, unless a space follows it."""
         prefix = prefix and query[-1:].isalpha()
         if (found := self._read.get((query, prefix))) is None:
@@ -67,23 +63,17 @@ class Reader:
             reader, longest = self, remembering.LONGEST_TOKEN
             if len(query) > longest and max(map(len, query.split()), default=0) > longest:
                 reader = Reader(self._lexicon, self.analyzer, self._thesaurus)  # To be forgotten.
-            found = reader._read_anew(query, txn, lexicon, keys, prefix)
+            found = reader._read_anew(query, txn, tables, prefix)
             if len(query) <= remembering.LONGEST:
                 self._read[query, prefix] = found
         return found
 
-    def _read_anew(
-        self,
-        query: str,
-        txn: Transaction,
-        lexicon: LexiconView,
-        keys: NDArray[np.uint64],
-        prefix: bool,
-    ) -> Reading:
+    def _read_anew(self, query: str, txn: Transaction, tables: _Tables, prefix: bool) -> Reading:
+        lexicon, keys, _ = tables
         if len(self._words) + len(self._joined) + len(self._completed) > _REMEMBERED:
             self._words, self._joined, self._completed = {}, {}, {}
         lookup = Alternatives(self._lexicon, txn, self.analyzer, len(keys))
-        speller = spelling.Speller(self._lexicon, txn, self.analyzer, lexicon, keys)
+        speller = spelling.Speller(self._lexicon, txn, self.analyzer, *tables)
         tokens, by_token, words = self.analyzer.split(query)
         found, unknown = self._clauses(lookup, speller, tokens, by_token, words)
         completed = self._complete(words[-1].text, txn, lexicon) if prefix and words else b""
@@ -109,9 +99,11 @@ class Reader:
         title = terms.joined(map(self._title_terms, by_token))
         return Reading(title, terms.joined(found), corrections)
 
-    def warm_up(self, lexicon: LexiconView, keys: NDArray[np.uint64]) -> None:
+    def warm_up(self, tables: _Tables) -> None:
         """Load the dictionary, and compile the kernels that only a typo or a prefix needs."""
+        lexicon, keys, listed = tables
         self.analyzer.stemming.is_word("warm")
+        word_list.starting(listed, "warm", 0, 0, 0)
         match_set.support(lexicon, keys, terms.joined([clauses.head(0)]), 0, 0)
         postings.heads(lexicon[0], np.empty(0, np.uint64), 0)
 

@@ -13,8 +13,9 @@ from rapidfuzz.process import extract
 from solar_stream.analysis import terms, text
 from solar_stream.analysis.analyzer import Analyzer, Word
 from solar_stream.index.lexicon import Lexicon
-from solar_stream.kernels import clauses, match_set
+from solar_stream.kernels import clauses, match_set, word_list
 from solar_stream.kernels.bm25 import LexiconView
+from solar_stream.kernels.btree import BTree
 from solar_stream.search.reading.completion import doc_freqs
 from solar_stream.util.database import Transaction
 
@@ -48,6 +49,7 @@ class Speller:
     analyzer: Analyzer
     view: LexiconView
     keys: NDArray[np.uint64]
+    vocabulary: BTree
 
     def correct(self, word: Word, query: Sequence[bytes], at: int) -> Correction | None:
         """Return the word that was meant, if any is likelier than the one that was typed. `query`
@@ -75,7 +77,7 @@ class Speller:
         typed, is_word = word.text, self.analyzer.stemming.is_word
         if len(typed) < _LONG or not 0 < (own := doc_freqs(self.view, [typed])[0]) <= _FEW:
             return None
-        alike = self.lexicon.vocabulary.starting(self.txn, typed[:SHORTEST], _MOST_READ)
+        alike = self._alike(typed, SHORTEST, 1)
         found = extract(typed, alike, scorer=OSA.distance, score_cutoff=1, limit=None)
         if not (near := [each for each, _, _ in found if each not in forms]):
             return None
@@ -100,28 +102,34 @@ class Speller:
         """
         if len(typed) < SHORTEST:
             return {}
-        words, edits = self.lexicon.vocabulary, 1 if len(typed) < _TWO_EDITS else 2
-        near = {*words.starting(self.txn, typed[: _START + 1 - edits], _MOST_READ)}
-        near |= words.among(self.txn, _edited_at_the_start(typed))
-        found = extract(typed, list(near), scorer=OSA.distance, score_cutoff=edits, limit=None)
+        edits = 1 if len(typed) < _TWO_EDITS else 2
+        near = self._alike(typed, _START + 1 - edits, edits)
+        near += self.lexicon.vocabulary.among(self.txn, _edited_at_the_start(typed))
+        found = extract(typed, near, scorer=OSA.distance, score_cutoff=edits, limit=None)
         fewest = min((distance for _, distance, _ in found), default=0)
         return {each: _chance(each, typed) ** n for each, n, _ in found if n == fewest > 0}
 
+    def _alike(self, typed: str, right: int, edits: int) -> list[str]:
+        """Return the words that have the first `right` letters, and a length within the edits."""
+        lengths = len(typed) - edits, len(typed) + edits
+        return word_list.starting(self.vocabulary, typed[:right], _MOST_READ, *lengths)
 
-def _edited_at_the_start(typed: str) -> set[str]:
-    letters, found = _alphabet(ord(max(typed)) // 128), set[str]()
+
+def _edited_at_the_start(typed: str) -> list[str]:
+    letters, found = _alphabet(ord(max(typed)) // 128), list[str]()
     for at in range(_START):
         before, letter, after = typed[:at], typed[at], typed[at + 1 :]
-        found |= {before + after, before + after[0] + letter + after[1:]}
-        found.update([before + new + rest for rest in (after, letter + after) for new in letters])
+        found += before + after, before + after[0] + letter + after[1:]
+        for rest in (after, letter + after):  # With each letter between `before` and `rest`.
+            found += (before + f"{rest} {before}".join(letters) + rest).split()
     return found
 
 
 @cache
-def _alphabet(block: int) -> set[str]:
+def _alphabet(block: int) -> list[str]:
     """Return the folded letters among 128 code points, which is where a script has most of its."""
     folded = (text.folded(chr(code).lower()) for code in range(128 * block, 128 * (block + 1)))
-    return {letter for letter in folded if len(letter) == 1 and letter.isalpha()}
+    return sorted({letter for letter in folded if len(letter) == 1 and letter.isalpha()})
 
 
 def _chance(meant: str, typed: str) -> float:

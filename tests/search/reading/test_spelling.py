@@ -103,3 +103,10 @@ def test_a_catalogs_own_typo_does_not_hide_the_rest(stocked, rare, common, copie
     assert (found.hits[0].id, found.hits[0].match) == ("a", "words")
     assert [hit.match for hit in found.hits[1:]] == ["typo"] * 9 * both
     assert store.search(common, strict=True).total == copies
+
+
+@pytest.mark.parametrize(("language", "word"), [("en", "thermometer"), ("ru", "холодильник")])
+def test_two_edits_may_make_a_word_two_letters_longer_or_shorter(stocked, language, word):
+    store = stocked("Garden hose", word, language=language)
+    for typed in (word[:3] + word[4:6] + word[7:], word[:4] + word[3:7] + word[6:]):
+        assert store.search(typed).corrections == {typed: word}
