@@ -25,7 +25,7 @@ from solar_stream.server.v1 import solar_stream_pb2 as pb
 from solar_stream.server.v1.solar_stream_pb2_grpc import SolarStreamStub
 
 _SPAWN = multiprocessing.get_context("spawn")
-_UPDATES, _SECONDS = 200, 30
+_UPDATES, _SECONDS, _ROUNDS = 200, 30, 15
 
 
 @contextmanager
@@ -94,9 +94,9 @@ def medians(store: Store, stub: Any, texts: Sequence[Any]) -> None:
     bare = partial(store.search, fields=())
     over_grpc(fields=pb.Names()), median_seconds(bare, texts)
     for name, remote, local, rounds in (
-        ("no fields", partial(over_grpc, fields=pb.Names()), bare, 3),
+        ("no fields", partial(over_grpc, fields=pb.Names()), bare, _ROUNDS),
         ("every field, first pass", over_grpc, store.search, 1),
-        ("every field, later passes", over_grpc, store.search, 3),
+        ("every field, later passes", over_grpc, store.search, _ROUNDS),
     ):
         times = in_turns(remote, empty, partial(median_seconds, local, texts), rounds=rounds)
         data.row(name, *(f"{t * 1e6:,.0f} µs" for t in times), f"{times[0] / sum(times[1:]):.2f}")

@@ -15,12 +15,14 @@ from benchmarks.rivals import TIMED, Peer, in_turns, median_seconds, seconds
 from solar_stream import Store
 from solar_stream.records import Query
 
+_ROUNDS = 25  # On a shared host, the median of five moves a ratio by a quarter.
+
 
 def _compare(
     name: str, work: str, ours: Callable[[], float], peer: Callable[[], float]
 ) -> list[float]:
     ours(), peer()  # Both compile and fill their caches.
-    return _report(name, work, in_turns(ours, peer, rounds=5))
+    return _report(name, work, in_turns(ours, peer, rounds=_ROUNDS))
 
 
 def _report(name: str, work: str, times: list[float]) -> list[float]:
@@ -70,7 +72,7 @@ def queries(name: str, found: DataSet, store: Store, xr: Peer) -> chart.Points:
     whole = _compare(name, "one query, whole search", one(), lambda: xr("one"))
     _compare(name, "the same, returning every field", one(fields=None), lambda: xr("one"))
     _compare(name, "batches, SOLAR", batch, lambda: xr("batch"))
-    alone, both = in_turns(*(partial(_on_threads, store, texts, n) for n in (1, 2)), rounds=7)
+    alone, both = in_turns(*(partial(_on_threads, store, texts, n) for n in (1, 2)), rounds=_ROUNDS)
     data.row(
         name,
         "searches a second: two threads, one",
