@@ -8,10 +8,11 @@ from solar_stream.kernels.arrays import SCORE, Floats
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.solar import ANSWERED
 from solar_stream.search.features.group import LOWEST, NEUTRAL, Group, opinion
-from solar_stream.search.history import ALL_VOTES, ECHO, EVENTS, POPULARITY, REACH
+from solar_stream.search.history import ALL_VOTES, ECHO, EVENTS, NEW, POPULARITY, REACH
 
 _WHOLE_MATCH = 0.45  # BM25 over the query's IDF, for a text of usual length that has every word.
 _TIE_BREAK = 0.005
+_STAND_IN = 0.5  # SOLAR cannot like a new product, so this share of its best liking stands in.
 
 
 @kernel
@@ -26,7 +27,7 @@ def backing(history: Floats) -> Floats:
 
 @kernel
 def fill(lexical: Floats, solar: Floats, history: Floats, out: Floats) -> None:
-    (reach, liking, vote), backed, matched = out, backing(history), 0.0
+    (reach, liking, vote, stand_in), backed, matched, best = out, backing(history), 0.0, 0.0
     for i in range(len(lexical)):
         matched = max(matched, lexical[i, bm25.QUERY_IN_TITLE], lexical[i, bm25.QUERY_IN_TEXT])
     unmatched = max(0.0, 1 - matched / _WHOLE_MATCH)  # It votes where the words fall short.
@@ -36,14 +37,18 @@ def fill(lexical: Floats, solar: Floats, history: Floats, out: Floats) -> None:
             continue
         if history[i, EVENTS]:
             liking[i] = max(0, 1 - opinion(solar[i, SCORE], history[i, ECHO]) / NEUTRAL)
+            best = max(best, liking[i])
         # Where no word matches, there is no floor, and even an echo is better than no order.
         unguarded = (opinion(solar[i, SCORE], 0) - LOWEST) / -NEUTRAL
         tie_break = _TIE_BREAK * unguarded * (not lexical[i, SCORE])
         vote[i] = unmatched * (liking[i] * backed[i] + tie_break) if matched else unguarded
+    for i in range(len(history)):
+        if history[i, NEW] and not history[i, EVENTS]:
+            stand_in[i] = _STAND_IN * best
 
 
 GROUP = Group(
-    ("reach", "solar liking", "solar vote"),
+    ("reach", "solar liking", "solar vote", "solar stand-in"),
     lambda c, out: fill(c.signals["lexical"], c.signals["solar"], c.history, out),
     fixed={"solar vote": 8.0},
 )

@@ -20,7 +20,8 @@ _ABSENT = -1e4
 _LEAST_EXPOSURE = (
     0.3  # It is added to each, so that a product that was never shown counts a little.
 )
-_UNUSED = [FEATURES.index(name) for name in ("blend", "log events")]  # Format 1's weights use them.
+# Only format 1's weights use the first two, and only the fixed blends the last.
+_UNUSED = [FEATURES.index(name) for name in ("blend", "log events", "solar stand-in")]
 
 
 class Example(NamedTuple):

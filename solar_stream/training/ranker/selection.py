@@ -25,10 +25,12 @@ _CONVINCING = 1_000  # With this many fresh examples, a network need only be no 
 _LEAST_EXPOSURE = 0.1
 _DISCOUNTS = 1 / np.log2(np.arange(2, 12))
 _VOTES = np.array([name.endswith(" vote") for name in FEATURES])
-_LIKING = np.array([name == "solar liking" for name in FEATURES], np.float32)
+_LIKING = np.isin(FEATURES, ["solar liking", "solar stand-in"]).astype(np.float32)
 _WORDS = blend(np.where(_VOTES, FIXED / 100, FIXED))
 """The fixed blend, with the models left only to break ties."""
 _BOLDER = [blend(FIXED + weight * _LIKING) for weight in (3, 10)]
+"""Blends that trust SOLAR more. The check may hold no new product, and so not see one buried. The
+stand-in keeps them in reach."""
 
 
 class Check(NamedTuple):
@@ -66,12 +68,14 @@ def choose(examples: Sequence[Example], present: Weights, fresh: int) -> tuple[W
     """Let ever bolder weights challenge the present ones, and return those that are left.
 
     The more `fresh` examples a new network has over the present weights, the less it has to prove.
+    With enough, it is a bolder blend that must prove better: the network has also been fitted to
+    serve new products, which the check does not reward.
     """
     fitting = [each for each in examples if not each.checks]
+    trust = min(fresh, len(examples), _CONVINCING) / _CONVINCING
     rivals = [(present, 0.0), (_WORDS, _TO_FALL)]
     rivals += [(each, _TO_RISE) for each in (ranker.UNFITTED, *_BOLDER)]
     if len(fitting) >= fit.FEWEST:
-        trust = min(fresh, len(examples), _CONVINCING) / _CONVINCING
         rivals.append((fit.fit(fitting), _TO_RISE * (1 - trust)))
     exact_first = _titles_lead(examples)
     rivals = [(each._replace(exact_first=exact_first), margin) for each, margin in rivals]
@@ -86,7 +90,9 @@ def choose(examples: Sequence[Example], present: Weights, fresh: int) -> tuple[W
         return np.asarray(on / (on.sum() or 1))
 
     best, (previous, words, *_) = 0, results
-    for rival, (_, margin) in enumerate(rivals):
+    for rival, (weights, margin) in enumerate(rivals):
+        if trust == 1 and len(weights.hidden) and _is_bolder(rivals[best][0]):
+            margin = -_TO_RISE
         on, gains = fair(rival, best), results[rival] - results[best]
         if np.count_nonzero(on) >= _FEWEST_CHECKS and on @ results[rival] >= on @ words:
             # As if the heaviest trial had varied too, so that a lucky few can decide nothing.
@@ -95,6 +101,10 @@ def choose(examples: Sequence[Example], present: Weights, fresh: int) -> tuple[W
     on = fair(best, 0)
     means = (float(on @ each) for each in (results[best], previous, words))
     return rivals[best][0], Check(int(np.count_nonzero(on)), *means)
+
+
+def _is_bolder(weights: Weights) -> bool:
+    return not len(weights.hidden) and bool(weights.direct @ _LIKING)
 
 
 def _titles_lead(examples: Sequence[Example]) -> bool:

@@ -166,6 +166,26 @@ def test_a_network_that_fails_its_check_does_not_serve():
     assert check.previous < 0.5 < check.words <= check.serving
 
 
+@pytest.mark.parametrize(
+    ("fresh", "misleading", "replaced"), [(1_000, 2, True), (999, 2, False), (1_000, 90, False)]
+)
+def test_a_well_fed_network_replaces_a_bolder_blend_unless_clearly_worse(
+    fresh, misleading, replaced
+):
+    """SOLAR's liking is always right. Popularity is louder, and misleads in some of the checks."""
+    examples = []
+    for number in range(1_000):
+        rows, clicked = np.zeros((10, len(FEATURES)), np.float16), np.arange(10) == number % 10
+        misled = number % 3 == 0 and number < 3 * misleading
+        rows[:, FEATURES.index("lexical")] = np.roll(clicked, 1) / 1e4
+        rows[:, FEATURES.index("solar liking")] = clicked / 1e3
+        rows[:, FEATURES.index("log popularity")] = np.roll(clicked, misled)
+        examples.append(example_of(rows, clicked, number))
+    weights, check = selection.choose(examples, selection._BOLDER[0], fresh)
+    assert bool(len(weights.hidden)) == replaced
+    assert (check.serving < check.previous) == replaced
+
+
 @pytest.mark.parametrize(("with_tree", "used"), [(150, False), (300, True)])
 def test_a_build_gets_weights_of_its_own_once_most_examples_have_it(with_tree, used):
     """The tree's margin gives the answer away, and the lexical score hints at it."""
@@ -256,3 +276,19 @@ def test_a_new_product_is_found_by_its_title_on_the_first_search(trained):
     assert top(trained.search("zephyr kite", 1)) == ["new"]
     trained.remove_products(["new"])
     assert "new" not in top(trained.search("zephyr kite"))
+
+
+def test_a_blend_that_trusts_solar_does_not_bury_a_new_product(path, monkeypatch):
+    """SOLAR likes every old kettle, and the new one has only the better words."""
+    boldest = selection._BOLDER[-1], selection.Check(0, 0, 0, 0)
+    monkeypatch.setattr(selection, "choose", lambda *_: boldest)
+    kettles = [Product(f"k{n}", f"Steel kettle {n}") for n in range(12)]
+    with Store.create(path, settings=SETTINGS | {"training.replays": 30}) as store:
+        store.add_products([*kettles, *shop.PRODUCTS])
+        ids = [kettle.id for kettle in kettles]
+        store.add_events([*shop.EVENTS, *(Event(f"kettle {n}x", ids) for n in range(300))])
+        store.train(device="cpu")
+        assert store.status().ranker_examples
+        store.add_products([Product("new", "Large copper kettle"), Product("tent", "Large tent")])
+        assert "new" in top(store.search("copper kettle", 3))
+        assert set(top(store.search("kettle", 12))) == set(ids)
