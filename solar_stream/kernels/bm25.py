@@ -97,7 +97,7 @@ def walk(
     tree, _, count, size, averages = lexicon
     title_terms = distinct(title)
     plan = clauses.decode(title_terms, text)
-    heads, doc_freqs = postings.heads(tree, plan.terms, -(-count // SPAN))
+    heads, doc_freqs = postings.heads(tree, plan.terms, 0, -(-count // SPAN))
     clause_idfs = clauses.idfs_of(plan, doc_freqs, size)
     idfs, bits = np.zeros(len(doc_freqs), np.float32), np.zeros(len(doc_freqs), np.uint32)
     for i in range(len(idfs)):

@@ -18,20 +18,22 @@ SEGMENT, NAME, ADDRESS, LENGTH, _COLUMNS = range(5)
 
 
 @kernel
-def heads(tree: BTree, names: NDArray[np.uint64], segments: int) -> tuple[Runs, NDArray[np.int64]]:
-    """Return the heads of the named lists in order of segment, and how many entries each name has
-    over all segments."""
-    keys = np.empty(segments * len(names), np.uint64)
-    for segment in range(segments):
+def heads(
+    tree: BTree, names: NDArray[np.uint64], start: int, stop: int
+) -> tuple[Runs, NDArray[np.int64]]:
+    """Return the heads of the named lists in a range of segments, in order of segment. Also return
+    how many entries each name has in all of those."""
+    keys = np.empty((stop - start) * len(names), np.uint64)
+    for step in range(stop - start):
         for i in range(len(names)):
-            keys[segment * len(names) + i] = postings.head_key(segment, names[i])
+            keys[step * len(names) + i] = postings.head_key(start + step, names[i])
     addresses, sizes = find(tree, keys)
     runs, lengths = np.empty((len(keys), _COLUMNS), np.int64), np.zeros(len(names), np.int64)
     count = 0
     for at in range(len(keys)):
         if sizes[at]:
-            segment, i = divmod(at, len(names))
-            runs[count, SEGMENT], runs[count, NAME] = segment, i
+            step, i = divmod(at, len(names))
+            runs[count, SEGMENT], runs[count, NAME] = start + step, i
             runs[count, ADDRESS], runs[count, LENGTH] = addresses[at] + 4, sizes[at] // 4 - 1
             lengths[i] += u32(addresses[at]) * postings.BLOCK + runs[count, LENGTH]
             count += 1

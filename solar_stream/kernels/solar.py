@@ -19,13 +19,14 @@ from solar_stream.kernels.btree import BTree
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import prefetch, u32
 from solar_stream.kernels.nets import ANSWERING, Activation, Table, all_logits, some_logits
-from solar_stream.kernels.postings import ADDRESS, LENGTH, NAME, SEGMENT
+from solar_stream.kernels.postings import ADDRESS, LENGTH, NAME
 from solar_stream.kernels.probing import rough_logits
 from solar_stream.kernels.selection import distinct, highest
 
 BucketsView: TypeAlias = tuple[BTree, int, NDArray[Any]]
 """A bucket index as kernels take it: its postings, the number of doc ids in a segment, and the code
 of each doc id."""
+_Read: TypeAlias = tuple[NDArray[np.uint32], DocIds]  # Slots, and the allowed products in them.
 
 BUCKETS = 40
 """The fewest top buckets to read in each probed chunk."""
@@ -90,10 +91,11 @@ def propose(
     logits, last, (passing, _) = logits[: probed(chunks)], max(depth, _LEAST_SCORED), share
     if not chunks:
         return doc_ids
+    read = doc_ids, doc_ids
     for least, kept in _LOOKS:
-        found = _candidates(nets, activation, logits, index, allowed, share, (least, depth))
+        read = _candidates(nets, activation, logits, index, allowed, share, (least, depth), read)
         first = max(kept * max(chunks, 8) ** 2, 4 * depth)
-        doc_ids, best = _prune(nets, activation, logits, found, index[2], first, last)
+        doc_ids, best = _prune(nets, activation, logits, read[1], index[2], first, last)
         if best > _UNSURE or depth >= _LOOKS[-1][0] or len(doc_ids) == passing:
             break
     return doc_ids
@@ -108,23 +110,28 @@ def _candidates(
     allowed: NDArray[np.bool_],
     share: tuple[int, int],
     fewest: tuple[int, int],
-) -> DocIds:
-    """Return the allowed products in the top buckets. `fewest` is the number of buckets to read
-    and of products to find, in each probed chunk."""
+    read: _Read,
+) -> _Read:
+    """Add the top buckets to what has been read. `fewest` is the number of buckets to read and of
+    products to find, in each probed chunk."""
     (passing, size), (least, depth), buckets = share, fewest, logits.shape[1]
     if len(allowed) and passing <= _FEW:
         doc_ids, count = np.empty(passing + 1, np.uint32), 0
         for doc_id in range(len(allowed)):
             if allowed[doc_id] and count < passing:
                 doc_ids[count], count = doc_id, count + 1
-        return doc_ids[:count]
-    m = max(least, depth) * max(size, 1) // max(passing, 1)
+        return read[0], doc_ids[:count]
+    m, (slots, doc_ids) = max(least, depth) * max(size, 1) // max(passing, 1), read
     while True:
-        slots, _ = top_slots(nets, activation, logits, min(m, buckets))
-        doc_ids = posted(index, slots, allowed)
+        top, _ = top_slots(nets, activation, logits, min(m, buckets))
+        if len(slots):
+            top = distinct(np.concatenate((slots, top)))
+            doc_ids = np.concatenate((doc_ids, posted(index, top[len(slots) :], allowed)))
+        else:
+            doc_ids = posted(index, top, allowed)
         if m >= buckets or len(doc_ids) >= len(logits) * depth:
-            return doc_ids
-        m *= 4
+            return top, doc_ids
+        m, slots = 4 * m, top
 
 
 @kernel
@@ -169,17 +176,19 @@ def posted(index: BucketsView, slots: NDArray[np.uint32], allowed: NDArray[np.bo
         used += not used or names[used - 1] != slot // SLOTS_PER_LIST
         names[used - 1] = slot // SLOTS_PER_LIST
         members[used - 1] |= 1 << slot % SLOTS_PER_LIST
-    heads, lengths = postings.heads(tree, names[:used], -(-len(codes) // span))
-    runs = postings.whole(tree, names, heads, np.ones(used, np.bool_))
-    doc_ids, found, bits = np.empty(lengths.sum() + 1, np.uint32), 0, int(math.log2(span))
-    for run in range(len(runs)):
-        postings.fetch(runs, run + _RUNS_AHEAD)
-        first, wanted = runs[run, SEGMENT] * span, members[runs[run, NAME]]
-        address = runs[run, ADDRESS]
-        for at in range(runs[run, LENGTH]):
-            entry = u32(address + 4 * at)
-            doc_ids[np.uint32(found)] = first + (entry & span - 1)
-            found += wanted >> (entry >> bits) & 1
+    doc_ids, found, bits = np.empty(0, np.uint32), 0, int(math.log2(span))
+    # A segment at a time, as the pages of many would push each other out of the CPU's caches.
+    for segment in range(-(-len(codes) // span)):
+        heads, lengths = postings.heads(tree, names[:used], segment, segment + 1)
+        runs = postings.whole(tree, names, heads, np.ones(used, np.bool_))
+        doc_ids = _with_room(doc_ids, found, lengths.sum() + 1)
+        for run in range(len(runs)):
+            postings.fetch(runs, run + _RUNS_AHEAD)
+            wanted, address = members[runs[run, NAME]], runs[run, ADDRESS]
+            for at in range(runs[run, LENGTH]):
+                entry = u32(address + 4 * at)
+                doc_ids[np.uint32(found)] = segment * span + (entry & span - 1)
+                found += wanted >> (entry >> bits) & 1
     if not len(allowed):
         return doc_ids[:found]
     kept = 0
@@ -187,6 +196,17 @@ def posted(index: BucketsView, slots: NDArray[np.uint32], allowed: NDArray[np.bo
         doc_id = doc_ids[np.uint32(kept)] = doc_ids[at]
         kept += allowed[doc_id]
     return doc_ids[:kept]
+
+
+@kernel
+def _with_room(doc_ids: DocIds, count: int, more: int) -> DocIds:
+    """Return an array that starts with the first `count` doc ids, and has room for `more`."""
+    if count + more <= len(doc_ids):
+        return doc_ids
+    grown = np.empty(2 * count + more, np.uint32)
+    for at in range(count):
+        grown[at] = doc_ids[at]
+    return grown
 
 
 @kernel

@@ -26,4 +26,4 @@ def doc_freqs(view: LexiconView, words: Sequence[str]) -> NDArray[np.int64]:
     """Return how many products have each word."""
     tree, _, count, _, _ = view
     hashed = np.array([*map(terms.text_word, words)], np.uint64)
-    return postings.heads(tree, hashed, -(-count // SPAN))[1]
+    return postings.heads(tree, hashed, 0, -(-count // SPAN))[1]

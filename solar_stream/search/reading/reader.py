@@ -105,7 +105,7 @@ class Reader:
         self.analyzer.stemming.is_word("warm")
         word_list.starting(listed, "warm", 0, 0, 0)
         match_set.support(lexicon, keys, terms.joined([clauses.head(0)]), 0, 0)
-        postings.heads(lexicon[0], np.empty(0, np.uint64), 0)
+        postings.heads(lexicon[0], np.empty(0, np.uint64), 0, 0)
 
     def _complete(self, start: str, txn: Transaction, lexicon: LexiconView) -> bytes:
         """Return more alternatives for the last clause: the commonest words that start so."""

@@ -63,6 +63,16 @@ def test_the_kernels_agree_with_the_float_reference(trained, path, query):
         assert hit.score == pytest.approx(expected[hit.id], abs=0.01)
 
 
+def test_buckets_are_read_from_every_segment(store):
+    """A segment has 65,536 doc ids, so the shop's products are in the first and in the third."""
+    store.add_products(shop.PRODUCTS[::2])
+    store.add_products(Product(f"other-{n}") for n in range(2**17))
+    store.add_products(shop.PRODUCTS[1::2])
+    store.add_events(shop.EVENTS)
+    store.train(device="cpu")
+    assert {query: top(solar(store, query, 1))[0] for query in shop.ANSWERS} == shop.ANSWERS
+
+
 def test_it_looks_further_when_the_nets_are_unsure(path):
     rng, ids = np.random.default_rng(0), [f"p{n}" for n in range(12_000)]
     queries = [rng.bytes(4).hex() for _ in range(4_000)]
