@@ -27,7 +27,7 @@ def test_lists_equal_sets_as_they_cross_the_edges_of_blocks(tmp_path):
                 found = [sorted(entries.tolist()) for _, _, entries in postings.everything(txn)]
                 assert found == [sorted(stored)] * (4 if stored else 0)
                 tree = file.tree(txn, "lists")
-                heads, lengths = lists.heads(tree, names, 3)
+                heads, lengths = lists.heads(tree, names, 0, 3)
                 assert lengths.tolist() == [2 * size] * 2
                 assert (
                     lists.whole(tree, names, heads, np.array([False, True]))[:, 3].sum() == 2 * size
