@@ -12,6 +12,7 @@ from solar_stream.kernels.ranker import HIDDEN, Weights
 from solar_stream.kernels.ranker import scores as kernel
 from solar_stream.search import ranker
 from solar_stream.search.features import FEATURES, FIXED, MARKS, OF_OPTIONAL
+from solar_stream.search.loader import ModelLoader
 from solar_stream.training import catch_up
 from solar_stream.training.builder import Builder
 from solar_stream.training.ranker import fit, selection
@@ -207,7 +208,9 @@ def test_a_build_gets_weights_of_its_own_once_most_examples_have_it(with_tree, u
     assert 0.7 < right(examples[300:], set()) < 1
 
 
-def test_the_worker_shows_the_ranker_no_answer_and_resumes(store, path):
+def test_the_worker_shows_the_ranker_no_answer_and_resumes(store, path, monkeypatch):
+    # Or a quick round would not see the last one's checkpoint.
+    monkeypatch.setattr(ModelLoader, "poll", ModelLoader.refresh)
     store.add_products(shop.PRODUCTS)
     with (
         opened(path) as node,
