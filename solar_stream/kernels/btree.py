@@ -34,7 +34,7 @@ half written matches no key."""
 NO_TREE: BTree = 0, 0, -1, 0, 0
 
 _FLAGS, _LOWER, _HEADER = 10, 12, 16  # In a page. The offsets of its nodes follow the header.
-_NODE_FLAGS, _KEY_SIZE, _KEY, _VALUE = 4, 6, 8, 16  # In a node, which starts with its value's size.
+_NODE_FLAGS, _KEY_SIZE, _KEY = 4, 6, 8  # In a node, which starts with its value's size.
 _LEAF, _OVERFLOW = 2, 1
 _SIGNATURE = struct.pack("<II", 0xBEEFC0DE, 1)
 _MEMO_BITS, _SIZE_BITS = 17, 23
@@ -137,11 +137,9 @@ def _descend(tree: BTree, keys: NDArray[np.uint64]) -> tuple[NDArray[np.int64], 
         for i in range(count):
             node = _node(at[i], low[i])
             if not leaves:
-                at[i] = file + (u32(node) | u16(node + _NODE_FLAGS) << 32) * page_size
+                at[i] = _child(tree, node)
             elif big_endian(node + _KEY) == keys[i]:
-                at[i], sizes[i] = node + _VALUE, u32(node)
-                if u16(node + _NODE_FLAGS) & _OVERFLOW:
-                    at[i] = file + i64(at[i]) * page_size + _HEADER
+                at[i], sizes[i] = _value_of(tree, node)
             prefetch(at[i])
     return at, sizes
 
@@ -149,17 +147,12 @@ def _descend(tree: BTree, keys: NDArray[np.uint64]) -> tuple[NDArray[np.int64], 
 @kernel
 def find_text(tree: BTree, key: int, length: int) -> tuple[int, int]:
     """Like `find`, for one key of any length, which is given by its address."""
-    file, page_size, root, _, _ = tree
+    _, _, root, _, _ = tree
     if root < 0:
         return 0, 0
     page, place, _ = _seek(tree, key, length)
     node = _node(page, place)
-    if _compare(node, key, length):
-        return 0, 0
-    at = node + _KEY + length
-    if u16(node + _NODE_FLAGS) & _OVERFLOW:
-        at = file + i64(at) * page_size + _HEADER
-    return at, u32(node)
+    return (0, 0) if _compare(node, key, length) else _value_of(tree, node)
 
 
 @kernel
@@ -198,8 +191,7 @@ def _seek(tree: BTree, key: int, length: int) -> tuple[int, int, int]:
             return page, low, following
         if low + 1 < _nodes(page):
             following = _node(page, low + 1)
-        node = _node(page, low)
-        page = file + (u32(node) | u16(node + _NODE_FLAGS) << 32) * page_size
+        page = _child(tree, _node(page, low))
 
 
 @kernel
@@ -210,6 +202,20 @@ def _nodes(page: int) -> int:
 @kernel
 def _node(page: int, place: int) -> int:
     return int(page + u16(page + _HEADER + 2 * place))
+
+
+@kernel
+def _child(tree: BTree, node: int) -> int:
+    file, page_size, _, _, _ = tree
+    return int(file + (u32(node) | u16(node + _NODE_FLAGS) << 32) * page_size)
+
+
+@kernel
+def _value_of(tree: BTree, node: int) -> tuple[int, int]:
+    (file, page_size, _, _, _), at = tree, node + _KEY + u16(node + _KEY_SIZE)
+    if u16(node + _NODE_FLAGS) & _OVERFLOW:
+        at = file + i64(at) * page_size + _HEADER
+    return at, u32(node)
 
 
 @kernel

@@ -120,8 +120,7 @@ def _edited_at_the_start(typed: str) -> list[str]:
     for at in range(_START):
         before, letter, after = typed[:at], typed[at], typed[at + 1 :]
         found += before + after, before + after[0] + letter + after[1:]
-        for rest in (after, letter + after):  # With each letter between `before` and `rest`.
-            found += (before + f"{rest} {before}".join(letters) + rest).split()
+        found += [before + each + rest for rest in (after, letter + after) for each in letters]
     return found
 
 
