@@ -47,9 +47,11 @@ def _retried(methods: Sequence[str], *codes: str) -> dict[str, object]:
 
 
 _READS = "Search BatchSearch Browse Suggest GetProduct ListSynonyms ListRules GetInsights GetStatus"
+# A server that is stopping cancels the calls that have arrived but not begun.
+_GONE = "UNAVAILABLE", "CANCELLED"
 # An overloaded server has not begun the call. One that went away may have, so no write is repeated.
 _RETRIES = [
-    _retried(_READS.split(), "RESOURCE_EXHAUSTED", "UNAVAILABLE"),
+    _retried(_READS.split(), "RESOURCE_EXHAUSTED", *_GONE),
     _retried([""], "RESOURCE_EXHAUSTED"),  # Every other method.
 ]
 _OPTIONS = [
@@ -104,7 +106,7 @@ class _Connection:
             return call.if_not_found()
         if code in _AS_RAISED:
             raise _AS_RAISED[code](details) from None
-        if code.name in ("UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED"):
+        if code.name in (*_GONE, "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED"):
             raise UnavailableError(
                 f"the server at {self._server} is unavailable: {details}"
             ) from None

@@ -52,8 +52,10 @@ def test_the_python_client_does_what_the_store_does(trained, path, address):
     [
         ("search", "RESOURCE_EXHAUSTED", 3),
         ("search", "UNAVAILABLE", 3),
+        ("search", "CANCELLED", 3),
         ("remove_products", "RESOURCE_EXHAUSTED", 3),
         ("remove_products", "UNAVAILABLE", 1),  # It may have been carried out.
+        ("remove_products", "CANCELLED", 1),
     ],
 )
 def test_the_client_tries_again_where_that_is_safe(address, monkeypatch, call, code, attempts):
