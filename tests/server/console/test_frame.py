@@ -60,14 +60,16 @@ def test_the_keyboard_is_enough(up, console):
     expect(page.get_by_role("searchbox")).to_be_focused()
     page.keyboard.type("parka\n")
     expect(page.locator(".summary")).to_contain_text("for “parka”")
+    expect(page.locator("[aria-busy]")).to_have_count(0)
     if page.viewport_size["width"] < 900:
         page.get_by_text("Filters", exact=True).press("Enter")
     brand = page.get_by_role("checkbox", name="Eskerly")
     for _ in range(30):
-        if not brand.evaluate("box => box === document.activeElement"):
+        if not brand.and_(page.locator(":focus")).count():
             page.keyboard.press("Tab")
     page.keyboard.press("Space")
     expect(page.locator(".summary")).to_contain_text("4 matches")
+    expect(brand).to_be_checked()
     expect(brand).to_be_focused()
 
 

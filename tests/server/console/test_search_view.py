@@ -122,6 +122,22 @@ def test_a_click_during_a_redraw_counts_once_for_what_was_shown(up, console):
     assert (hit.id, round(hit.explanation["votes"])) == (shown, 1)
 
 
+def test_enter_searches_once_and_the_focus_stays_where_it_is_put(console, tab):
+    tab.clock.install(time=0)
+    page, asked = console("search"), []
+    expect(page.locator("[aria-busy]")).to_have_count(0)
+    page.clock.pause_at(3_600)  # So that no pause in the typing starts a search.
+    page.on("request", lambda sent: sent.url.endswith("/search") and asked.append(sent))
+    page.keyboard.type("parka\n")
+    expect(page.locator(".summary")).to_contain_text("for “parka”")
+    teach = page.get_by_role("button", name="Teach").first
+    teach.focus()
+    page.clock.run_for(1_000)
+    expect(page.locator("[aria-busy]")).to_have_count(0)
+    assert [sent.post_data_json["query"] for sent in asked] == ["parka"]
+    expect(teach).to_be_focused()
+
+
 def test_images_load_only_from_allowed_origins(up, console, tab):
     urls = [f"{up.images}/a.svg", "http://127.0.0.1:7/b.svg", "javascript:alert(1)"]
     up.store.add_products(Product(f"i{n}", "Zorbix", {"image": url}) for n, url in enumerate(urls))

@@ -27,11 +27,16 @@ export function loader(node, load) {
   };
 }
 
-// Returns a function that calls `work` once typing has paused.
+// Returns a function that calls `work` once typing has paused. Its `now` calls it at once instead.
 export function afterPause(work) {
   let timer;
-  return () => {
+  function later() {
     clearTimeout(timer);
     timer = setTimeout(work, 150);
+  }
+  later.now = () => {
+    clearTimeout(timer);
+    work();
   };
+  return later;
 }

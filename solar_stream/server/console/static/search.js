@@ -82,9 +82,9 @@ export function search(params) {
     return load();
   }
 
-  const typed = () => box.isConnected && change(() => params.set("q", box.value), false);
+  const typed = afterPause(() => box.isConnected && change(() => params.set("q", box.value), false));
   const box = input(params.get("q"), {
-    type: "search", "aria-label": "Search", placeholder: "Search as a shopper would", "data-first": true, oninput: afterPause(typed),
+    type: "search", "aria-label": "Search", placeholder: "Search as a shopper would", "data-first": true, oninput: typed,
   });
   const order = select(sorts(), params.get("sort"), { "aria-label": "Order", onchange: () => change(() => params.set("sort", order.value)) });
   const compare = check("Compare with no learning", {
@@ -92,7 +92,7 @@ export function search(params) {
   });
   const onsubmit = (event) => {
     event.preventDefault();
-    typed();
+    typed.now();
   };
   load();
   return [
