@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from solar_stream.analysis import text
 
-SHORTEST, SHORTEST_NUMBER, _LONGEST = 4, 5, 64
+SHORTEST, SHORTEST_NUMBER, LONGEST = 4, 5, 64
 """A shorter code is more likely to be a word, a size or a year."""
 
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
@@ -19,7 +19,7 @@ def squashed(code: str) -> str:
 
 def is_distinctive(code: str) -> bool:
     """Whether a squashed code is of a length that is worth looking for within others."""
-    return (SHORTEST_NUMBER if code.isdigit() else SHORTEST) <= len(code) <= _LONGEST
+    return (SHORTEST_NUMBER if code.isdigit() else SHORTEST) <= len(code) <= LONGEST
 
 
 def of_product(id_: str, values: Sequence[str]) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ import mmh3
 from solar_stream.analysis import text
 from solar_stream.util.remembering import ByToken
 
-_WORD_SEED, _PAIR_SEED, _GRAM_SEED = 1, 2, 3
+SEEDS = _WORD_SEED, _PAIR_SEED, _GRAM_SEED = 1, 2, 3
 
 
 def _hashed(word: str) -> bytes:

@@ -10,7 +10,8 @@ from typing import TypeAlias
 
 Rules: TypeAlias = Sequence[tuple[str, str, str]]
 """Each is a regular expression for what must come before an ending, that ending, and its
-replacement. They are applied in turn to a folded word."""
+replacement. They are applied in turn to a folded word. `kernels.endings` reads the expressions too,
+and knows only letters, `.`, `^`, `[]`, `|`, and `(?<!)` at the end of one with no `|`."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,13 @@ _ENGLISH_IRREGULAR = (
     ("", "children", "child"),
     ("^", "people", "person"),
     ("^", "oxen", "ox"),
-    ("^(cact|fung|octop|styl|radi|hibisc|eucalypt)", "i", "us"),
-    ("^(antenn|larv|formul|vertebr)", "ae", "a"),
-    ("^(aquar|terrar|bacter)", "ia", "ium"),
-    ("^(matr|append)", "ices", "ix"),
+    ("^cact|^fung|^octop|^styl|^radi|^hibisc|^eucalypt", "i", "us"),
+    ("^antenn|^larv|^formul|^vertebr", "ae", "a"),
+    ("^aquar|^terrar|^bacter", "ia", "ium"),
+    ("^matr|^append", "ices", "ix"),
     ("^", "indices", "index"),
     ("^", "quizzes", "quiz"),
-    ("^(len|bu|ga|atla|canva|thermo|iri|trelli)", "ses", "s"),
+    ("^len|^bu|^ga|^atla|^canva|^thermo|^iri|^trelli", "ses", "s"),
 )
 _ENGLISH_PLURALS = (
     *_ENGLISH_IRREGULAR,
@@ -80,7 +81,7 @@ LANGUAGES = {
     ),
     "de": Language(
         "am an auf aus das dem den der des die ein eine fur im in mit oder und von zu zum zur",
-        [("..[aioy]", "s", ""), ("..e[lr]?", "n", ""), ("...", "e", "")],
+        [("..[aioy]", "s", ""), ("..e|..e[lr]", "n", ""), ("...", "e", "")],
         digraphs="(?<=[ao])e|(?<=[^aeq]u)e|(?<=^u)e",
         thousands=".",
         links=("", "s", "n", "en", "es", "er"),

@@ -21,7 +21,7 @@ TITLE, TEXT = 0, 1
 TERM, BITS = "<u8", 38
 
 HASH_MASK = (1 << BITS) - 2  # It leaves the lowest bit free.
-WORD_SEED, _GRAM_SEED, _CODE_SEED = 1, 2, 3
+WORD_SEED, GRAM_SEED, CODE_SEED = 1, 2, 3
 AROUND = ".,;:!?()[]\"'"
 _digest = mmh3.mmh3_x64_128_utupledigest
 
@@ -38,7 +38,7 @@ def title_word(word: str) -> int:
 
 def code(squashed: str) -> int:
     """Return the term for a code, which is the same with and without leading zeros."""
-    return _digest(squashed.lstrip("0").encode(), _CODE_SEED)[0] & HASH_MASK | TEXT
+    return _digest(squashed.lstrip("0").encode(), CODE_SEED)[0] & HASH_MASK | TEXT
 
 
 def packed_code(squashed: str) -> bytes:
@@ -47,7 +47,7 @@ def packed_code(squashed: str) -> bytes:
 
 @lru_cache(maxsize=1 << 16)
 def _gram(gram: str) -> int:
-    return _digest(gram.encode(), _GRAM_SEED)[0] & HASH_MASK
+    return _digest(gram.encode(), GRAM_SEED)[0] & HASH_MASK
 
 
 def packed(terms: Sequence[int]) -> bytes:

@@ -16,7 +16,7 @@ _OPTIONAL_MARKS = re.compile(r"[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe00-\u
 _UNSPACED = re.compile(
     r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\U00020000-\U000323af]"
 )
-_FIRST_IDEOGRAPH = "\u3400"
+FIRST_IDEOGRAPH = "\u3400"
 # Letters that Unicode does not decompose.
 _FOLDED_AS = {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "\u0131": "i", "æ": "ae", "œ": "oe"}
 _APOSTROPHES = "'\u2019\u02bc"  # They join: "men's" is "mens".
@@ -108,5 +108,5 @@ def grams(word: str) -> list[str]:
     if is_unspaced(word):
         unspaced = [*map(is_unspaced, word)]
         found += [word[i : i + 2] for i in range(len(word) - 1) if unspaced[i] and unspaced[i + 1]]
-        found += [c for c, u in zip(word, unspaced, strict=True) if u and c >= _FIRST_IDEOGRAPH]
+        found += [c for c, u in zip(word, unspaced, strict=True) if u and c >= FIRST_IDEOGRAPH]
     return found

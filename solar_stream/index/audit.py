@@ -26,9 +26,9 @@ def problems(catalog: Catalog, txn: Transaction) -> Iterator[str]:
     indexes = [i for model in catalog.versions.listed(txn) if (i := catalog.buckets(txn, model))]
     balance: Counter[str] = Counter()
     lengths = np.array(catalog.lexicon.lengths(txn))
-    analyzer, words = catalog.lexicon.analyzer(txn), catalog.lexicon.vocabulary
+    analyzer, words = catalog.lexicon.analyzer(txn), catalog.lexicon.vocabulary.words(txn)
     encoded = catalog.vectors.count(txn)
-    unused = set(words.starting(txn, ""))
+    unused = set(words)
     records = ((doc_id, Unpacked.of(stored)) for doc_id, stored in catalog.records(txn))
     while products := dict(islice(records, 4_096)):
         doc_ids, ids = np.array(list(products)), [product.id for product in products.values()]
@@ -44,7 +44,7 @@ def problems(catalog: Catalog, txn: Transaction) -> Iterator[str]:
             balance["terms by product"] += _row_digest(each.forward)
             lengths -= each.lengths
             unused -= (listed := set(filter(vocabulary.is_listed, each.words.values())))
-            balance["words"] += words.among(txn, listed) != listed
+            balance["words"] += not listed <= words
         for doc_id, product in products.items():
             skus = aliases.of(product.fields)
             balance["SKUs"] += sum(hashing.key(aliases.key(sku, product.id)) for sku in skus)

@@ -7,7 +7,7 @@ from solar_stream.util.database import Database, Transaction
 
 TABLE = "codes"
 
-_PAGE = 256
+PAGE = 256
 
 
 class Codes:
@@ -20,25 +20,16 @@ class Codes:
         """Set the squashed codes of each doc id."""
         pages: dict[int, list[int]] = defaultdict(list)
         for doc_id in codes:
-            pages[doc_id // _PAGE].append(doc_id)
+            pages[doc_id // PAGE].append(doc_id)
         for page, doc_ids in pages.items():
             key = page.to_bytes(4)
-            lines = txn.get(key, b"\n" * (_PAGE - 1), self._table).decode().split("\n")
+            lines = txn.get(key, b"\n" * (PAGE - 1), self._table).decode().split("\n")
             for doc_id in doc_ids:
-                lines[doc_id % _PAGE] = f" {' '.join(own)} " if (own := codes[doc_id]) else ""
+                lines[doc_id % PAGE] = f" {' '.join(own)} " if (own := codes[doc_id]) else ""
             txn.put(key, "\n".join(lines).encode(), db=self._table)
-
-    def containing(self, txn: Transaction, part: str) -> Iterator[str]:
-        """Yield each code that has this part."""
-        wanted = part.encode()
-        for page in txn.cursor(self._table).iternext(keys=False):
-            end = 0
-            while (at := page.find(wanted, end)) >= 0:
-                end = page.index(b" ", at)
-                yield page[page.rindex(b" ", 0, at) + 1 : end].decode()
 
     def everything(self, txn: Transaction) -> Iterator[tuple[int, list[str]]]:
         """Yield each doc id that has codes, with them."""
         for key, page in txn.cursor(self._table):
-            lines = enumerate(page.decode().split("\n"), _PAGE * int.from_bytes(key))
+            lines = enumerate(page.decode().split("\n"), PAGE * int.from_bytes(key))
             yield from ((doc_id, line.split()) for doc_id, line in lines if line)

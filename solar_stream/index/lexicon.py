@@ -85,15 +85,6 @@ class Lexicon:
         """Return whether any product has the term. `count` is the number of doc ids."""
         return any(self.postings.has(txn, each, term) for each in range(-(-count // SPAN)))
 
-    def holders(self, txn: Transaction, term: int, count: int) -> list[int]:
-        """Return the doc ids of the products that have a rare term."""
-        return [
-            segment * SPAN + (entry >> DOC_SHIFT)
-            for segment in range(-(-count // SPAN))
-            if self.postings.has(txn, segment, term)
-            for entry in self.postings.read(txn, segment, term).tolist()
-        ]
-
     def forward(self, txn: Transaction) -> Iterator[tuple[bytes, bytes]]:
         """Iterate over the forward table's raw keys and rows."""
         return iter(txn.cursor(self._forward))

@@ -1,7 +1,6 @@
 """The words that the catalog has. A search looks here for a word's other forms and its typos."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice, takewhile
+from collections.abc import Iterable, Mapping
 
 from solar_stream.analysis import text
 from solar_stream.analysis.analyzer import Analyzer
@@ -10,7 +9,7 @@ from solar_stream.util.database import Database, Transaction
 TABLE = "vocabulary"
 LONGEST = 48
 
-WORD, _STEM = "w", "s"
+WORD, STEM = "w", "s"
 
 
 def is_listed(word: str) -> bool:
@@ -44,7 +43,7 @@ class Vocabulary:
                 row = "" if spelling == word else spelling
                 known[key] = rows[key] = f"{before} {row}" if before else row
                 for stem in stems(word, spelling):
-                    key = _STEM + stem[::-1]
+                    key = STEM + stem[::-1]
                     forms[key] = f"{forms[key]} {word}" if key in forms else word
         for key, before in self._get(txn, forms).items():
             forms[key] = " ".join(dict.fromkeys(f"{before} {forms[key]}".split()))
@@ -58,42 +57,17 @@ class Vocabulary:
             for stem in {
                 s for each in (word, *spellings) for s in analyzer.stemming.stems(word, each)
             }:
-                key = (_STEM + stem[::-1]).encode()
-                if others := [each for each in self.with_stem(txn, stem) if each != word]:
+                key = (STEM + stem[::-1]).encode()
+                forms = txn.get(key, b"", self._table).decode().split()
+                if others := [each for each in forms if each != word]:
                     txn.put(key, " ".join(others).encode(), db=self._table)
                 else:
                     txn.delete(key, db=self._table)
 
-    def among(self, txn: Transaction, words: Iterable[str]) -> set[str]:
-        """Return those of the words that the catalog has."""
-        keys = f" {WORD}".join(["", *words]).encode().split()  # Far quicker than one at a time.
-        return {key[1:].decode() for key, _ in txn.cursor(self._table).getmulti(keys)}
-
-    def spelling(self, txn: Transaction, word: str) -> str:
-        """Return a word as the catalog writes it, with its accents if it ever has them."""
-        return max(txn.get((WORD + word).encode(), b"", self._table).decode().split() or [word])
-
-    def has_start(self, txn: Transaction, start: str) -> bool:
-        """Return whether any word starts so."""
-        cursor, key = txn.cursor(self._table), (WORD + start).encode()
-        return cursor.set_range(key) and cursor.key().startswith(key)
-
-    def starting(self, txn: Transaction, start: str, most: int | None = None) -> list[str]:
-        """Return the first words that start so."""
-        return [key[1:].decode() for key in islice(self._keys(txn, WORD + start), most)]
-
-    def with_stem(self, txn: Transaction, stem: str) -> list[str]:
-        return txn.get((_STEM + stem[::-1]).encode(), b"", self._table).decode().split()
-
-    def stems_ending(self, txn: Transaction, end: str, most: int) -> list[str]:
-        """Return the first stems that end so."""
-        return [key.decode()[:0:-1] for key in islice(self._keys(txn, _STEM + end[::-1]), most)]
+    def words(self, txn: Transaction) -> set[str]:
+        keys = map(bytes.decode, txn.cursor(self._table).iternext(values=False))
+        return {key[1:] for key in keys if key[0] == WORD}
 
     def _get(self, txn: Transaction, keys: Iterable[str]) -> dict[str, str]:
         found = txn.cursor(self._table).getmulti(list(map(str.encode, keys)))
         return {key.decode(): value.decode() for key, value in found}
-
-    def _keys(self, txn: Transaction, prefix: str) -> Iterator[bytes]:
-        cursor, start = txn.cursor(self._table), prefix.encode()
-        keys = cursor.iternext(values=False) if cursor.set_range(start) else iter(())
-        return takewhile((start + b"\xff").__gt__, keys)

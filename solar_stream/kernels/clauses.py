@@ -9,7 +9,6 @@ Each term is a uint64, whose bits above the hash say those things.
 """
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +21,9 @@ from solar_stream.kernels.jit import kernel
 WORD, CODE, SYNONYM, TYPO, HINT = range(5)
 """The kinds of alternative. A hint raises a product's score, but does not make it a match."""
 
-_FIRST, _OPTIONAL, _CORRECTED = (1 << terms.BITS + n for n in range(3))
+_FIRST, OPTIONAL, CORRECTED = (1 << terms.BITS + n for n in range(3))
+"""A clause's head may say that no match needs it, or that its word was put in place of a typo. If
+every clause is optional, none is."""
 _KIND, _SPAN, _BEFORE, _AFTER, _WEIGHT = (terms.BITS + n for n in (3, 6, 10, 14, 18))
 _HASH = 2**terms.BITS - 1
 MOST_TERMS = 15
@@ -32,42 +33,49 @@ MOST_REQUIRED = 24
 _CLOSE = 0.6  # Alternatives of this weight or more count towards a word's document frequency.
 
 
-def alternative(found: Sequence[int], weight: float, kind: int = WORD) -> list[int]:
-    """Return the terms of one alternative for one word."""
-    common, last = round(100 * weight) << _WEIGHT | kind << _KIND, len(found) - 1
-    if not last:
-        return [found[0] | common]
-    return [term | common | n << _BEFORE | last - n << _AFTER for n, term in enumerate(found)]
+@kernel
+def no_terms() -> list[int]:
+    """Return an empty list whose type numba knows."""
+    return [at + 0 for at in range(0)]
 
 
-def spanning(packed: bytes, words: int) -> bytes:
-    """Make the packed terms of some alternatives stand for this many words."""
-    more = min(words, MOST_TERMS) - 1 << _SPAN
-    return terms.packed([term | more for term in memoryview(packed).cast("Q")]) if more else packed
+@kernel
+def array(found: list[int]) -> NDArray[np.uint64]:
+    out = np.empty(len(found), np.uint64)
+    for at in range(len(found)):
+        out[at] = found[at]
+    return out
 
 
-def head(term: int, *, optional: bool = False) -> bytes:
-    """Start a clause with its word's own term. If every clause is optional, none is."""
-    return (term | 100 << _WEIGHT | _FIRST | _OPTIONAL * optional).to_bytes(8, "little")
+@kernel
+def single(term: int, weight: float, kind: int) -> int:
+    """Return an alternative of one term for one word."""
+    return term | round(100 * weight) << _WEIGHT | kind << _KIND
 
 
-def corrected(clause: bytes) -> bytes:
-    """Mark a clause as that of a word which was put in place of a typo."""
-    return _marked(clause, _CORRECTED)
+@kernel
+def add_alternative(out: list[int], found: list[int], weight: float, kind: int) -> None:
+    """Append the terms of one alternative for one word."""
+    for n in range(len(found)):
+        out.append(single(found[n], weight, kind) | n << _BEFORE | len(found) - 1 - n << _AFTER)
 
 
-def optional(clause: bytes) -> bytes:
-    """Mark a clause as one that no match needs."""
-    return _marked(clause, _OPTIONAL)
+@kernel
+def spanning(term: int, words: int) -> int:
+    """Make an alternative's term stand for this many words."""
+    return term | min(words, MOST_TERMS) - 1 << _SPAN
 
 
-def _marked(clause: bytes, flag: int) -> bytes:
-    return (int.from_bytes(clause[:8], "little") | flag).to_bytes(8, "little") + clause[8:]
+@kernel
+def head(term: int) -> int:
+    """Start a clause with its word's own term."""
+    return term | 100 << _WEIGHT | _FIRST
 
 
-def count(packed: bytes) -> int:
-    """Return how many clauses there are in some packed terms."""
-    return sum([term & _FIRST for term in memoryview(packed).cast("Q")]) // _FIRST
+@kernel
+def count(found: list[int]) -> int:
+    """Return how many clauses there are in some terms."""
+    return len([term for term in found if term & _FIRST])
 
 
 def matching_terms(packed: NDArray[np.uint64]) -> frozenset[int]:
@@ -95,8 +103,8 @@ class Plan(NamedTuple):
 def decode(title: NDArray[np.uint64], text: NDArray[np.uint64]) -> Plan:
     size, clauses, ignored = len(title) + len(text), 0, 0
     for term in text:
-        if np.int64(term) & (_FIRST | _OPTIONAL) == _FIRST:
-            ignored = _OPTIONAL
+        if np.int64(term) & (_FIRST | OPTIONAL) == _FIRST:
+            ignored = OPTIONAL
     hashes, weight = np.empty(size, np.uint64), np.ones(size, np.float32)
     numbers, bits = np.zeros((5, size), np.int32), np.zeros(len(text), np.uint32)
     (clause, span, before, after, kind), required, typo = numbers, 0, False
@@ -107,7 +115,7 @@ def decode(title: NDArray[np.uint64], text: NDArray[np.uint64]) -> Plan:
         if packed & _FIRST:
             if not packed & ignored and required < MOST_REQUIRED:
                 bits[clauses], required = 1 << required, required + 1
-            clauses, typo = clauses + 1, packed & _CORRECTED != 0
+            clauses, typo = clauses + 1, packed & CORRECTED != 0
         hashes[i], clause[i], span[i] = packed & _HASH, clauses - 1, 1 + (packed >> _SPAN & 15)
         before[i], after[i] = packed >> _BEFORE & 15, packed >> _AFTER & 15
         kind[i] = max(int(packed >> _KIND & 7), TYPO if typo else WORD)

@@ -10,7 +10,7 @@ from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import compare, copy, u32
 from solar_stream.kernels.selection import argsort_descending, highest
 
-ARRAY32, FLOAT32, UINT32, ITEM = 0xDD, 0xCA, 0xCE, 5
+ARRAY32, BIN32, FLOAT32, UINT32, ITEM = 0xDD, 0xC6, 0xCA, 0xCE, 5
 """msgpack's types with 32 bits, and the bytes that `write` takes for one."""
 _ARRAY8, _EMPTY_MAP = 0x98, 0x80
 _EXTRA = 16  # Bytes that a hit needs besides its record and the name of its kind.

@@ -18,7 +18,8 @@ from solar_stream.util import hashing
 _logger = logging.getLogger(__name__)
 _F = TypeVar("_F", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Unless `_nrt` is set, a kernel takes it from its first caller, which may be a `leaf`.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": True}
 _SEARCH = "solar_stream.kernels.", "solar_stream.search."
 
 
@@ -49,7 +50,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self.given and started.data["dispatcher"].py_func.__module__.startswith(_SEARCH):
             self.given = True
-            _logger.warning("Compiling the search kernels. It takes up to a minute, and only once.")
+            _logger.warning("Compiling the search kernels. It takes a minute or two, once.")
 
     def on_end(self, ended: Any) -> None:
         pass
@@ -73,11 +74,17 @@ def _saver(cache: Any) -> Callable[[object, object], None]:
 
 def kernel(function: _F, **options: object) -> _F:
     """Compile on first use, release the GIL while running, and cache the code between runs."""
+    options = _OPTIONS | options
     try:
-        compiled = numba.njit(function, cache=True, **_OPTIONS, **options)
+        compiled = numba.njit(function, cache=True, **options)
     except RuntimeError:  # Nowhere to write a cache, as on a read-only file system.
-        compiled = numba.njit(function, **_OPTIONS, **options)
+        compiled = numba.njit(function, **options)
     linking.link(compiled)
+    # numba would compile it again for each constant that another kernel passes to it.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda given, named: template(
+        tuple(map(numba.types.unliteral, given)), named
+    )
     # numba watches only the function's own file, and would keep old code from those it calls.
     with suppress(AttributeError):
         cache = compiled._cache._cache_file
@@ -85,6 +92,17 @@ def kernel(function: _F, **options: object) -> _F:
         cache.save = _saver(cache)
     compiled._cache = precompiled.Cache(PRECOMPILED, compiled)
     return cast(_F, compiled)
+
+
+def leaf(function: _F) -> _F:
+    """Like `kernel`, for one that has no list, and neither makes nor is returned an array. It need
+    not count references, which can take longer than a short kernel's own work."""
+    return kernel(function, _nrt=False)
+
+
+def external(name: str, arguments: int) -> Any:
+    """Return a function of C for kernels to call. It takes and returns addresses or integers."""
+    return numba.types.ExternalFunction(name, numba.int64(*[numba.int64] * arguments))
 
 
 def loose_kernel(function: _F) -> _F:

@@ -12,10 +12,10 @@ from solar_stream.analysis.analyzer import Word, analyzer_for
 from solar_stream.analysis.features import of_word
 from solar_stream.analysis.vectors import Vector
 from solar_stream.config import SearchSettings
-from solar_stream.index import lexicon, vectors, vocabulary
+from solar_stream.index import codes, lexicon, vectors, vocabulary
 from solar_stream.index.catalog import IDS, RECORDS, Catalog
 from solar_stream.index.clicks import PRODUCTS, QUERIES, Clicks
-from solar_stream.kernels import clicks, nets
+from solar_stream.kernels import clicks, memo, nets
 from solar_stream.kernels.bm25 import LexiconView
 from solar_stream.kernels.btree import NO_TREE, BTree, MappedFile
 from solar_stream.kernels.similarity import VectorsView
@@ -24,8 +24,10 @@ from solar_stream.models.published import Models
 from solar_stream.node import Node
 from solar_stream.records import Query
 from solar_stream.schema import Schema
-from solar_stream.search.reading.reader import Reader, Reading
-from solar_stream.search.reading.synonyms import Thesaurus
+from solar_stream.search.reading import language
+from solar_stream.search.reading.reader import Reader, Reading, Sources
+from solar_stream.search.reading.synonyms import Thesaurus, thesaurus_of
+from solar_stream.search.reading.tables import Tables
 from solar_stream.search.request import Request
 from solar_stream.search.rules import Rulebook
 from solar_stream.search.values.mirror import Mirror, Values
@@ -58,7 +60,7 @@ class CatalogView(NamedTuple):
     buckets: BucketsView | None
     """None if the model has no complete index, so that its nets cannot be used."""
     lexicon: LexiconView
-    vocabulary: BTree
+    words: Tables
     reader: Reader
     encoded_by: tuple[str, str]
     """The identity of the encoder that made the vectors, if there are any."""
@@ -67,6 +69,10 @@ class CatalogView(NamedTuple):
     """None if there are no rules."""
     tables: CatalogTables
     """`lexicon`, `keys`, `added`, `ids`, `records` and `buckets`, for a kernel."""
+
+    @property
+    def sources(self) -> Sources:
+        return self.words, self.reader.thesaurus, self.keys, self.ids, self.records
 
 
 class ClickState(NamedTuple):
@@ -87,8 +93,6 @@ class Context:
     opener: "Contexts"
     """The `Contexts` that opened this one. Holding it keeps the index files mapped."""
     query: Query
-    key: bytes
-    """The query's key in the click counts."""
     request: Request
     settings: SearchSettings
     models: Models
@@ -108,14 +112,20 @@ class Context:
     """Whether the models are known not to have learnt this query, as when fitting the ranker."""
     # In Python 3.11, a `cached_property` would let only one thread at a time read its query.
     _reading: Reading | None = field(default=None, init=False)
+    _key: bytes = field(default=b"", init=False)
+
+    @property
+    def key(self) -> bytes:
+        """The query's key in the click counts."""
+        self._key = self._key or self.clicks.keys.of(self.clicks_txn, self.query)
+        return self._key
 
     @property
     def reading(self) -> Reading:
         """The query as the catalog understands it."""
         if self._reading is None:
             query, products = self.query if isinstance(self.query, str) else "", self.products
-            tables = products.lexicon, products.keys, products.vocabulary
-            self._reading = products.reader.read(query, self.txn, tables, self.request.prefix)
+            self._reading = products.reader.read(query, products.sources, self.request.prefix)
         return self._reading
 
     @property
@@ -161,8 +171,7 @@ class Context:
     def for_query(self, query: Query) -> "Context":
         """Return a context for another query that shares this one's transactions and filters."""
         other = object.__new__(Context)  # `replace` would take ten times as long.
-        other.__dict__.update(self.__dict__, query=query, _reading=None)
-        other.key = self.clicks.keys.of(self.clicks_txn, query)
+        other.__dict__.update(self.__dict__, query=query, _reading=None, _key=b"")
         return other
 
     def __enter__(self) -> Self:
@@ -185,7 +194,7 @@ class Contexts:
         self.secret = node.config.store_id.encode()
         """The key that hides group names in page tokens. Every node of the store has it, and no
         client does."""
-        self.mirror = Mirror()
+        self.mirror, self._word_memo = Mirror(), memo.new()
         self._rules: tuple[object, Rulebook | None] | None = None
         self._products: CatalogView | None = None
         self._click_view: ClickState | None = None
@@ -196,7 +205,6 @@ class Contexts:
         """Begin a read transaction on each index, and evaluate the request's filters."""
         txn, clicks_txn = self._catalog.db.read(), self._clicks.db.read()
         try:
-            key = self._clicks.keys.of(clicks_txn, query)
             products, click_view = self._products, self._click_view
             if products is None or (products.version, products.model) != (txn.id(), models.id):
                 self._products = products = self._read_products(txn, models.id)
@@ -204,7 +212,7 @@ class Contexts:
                 self._click_view = click_view = self._read_clicks(clicks_txn)
             views = self._catalog, txn, products, self._clicks, clicks_txn, click_view
             unfiltered = *views, _EVERYTHING, products.size
-            context = Context(self, query, key, request, self._settings, models, *unfiltered)
+            context = Context(self, query, request, self._settings, models, *unfiltered)
             for condition in request.conditions:
                 context = context.narrowed(passing(context.values, condition))
         except BaseException:
@@ -224,7 +232,10 @@ class Contexts:
         terms = tree(txn, lexicon.POSTINGS), tree(txn, lexicon.FORWARD), count, size, (title, text)
         schema, stored = catalog.schema(txn), (tree(txn, IDS), tree(txn, RECORDS))
         reader = self._reader_for(txn)
-        indexes = *arrays, *stored, buckets, terms, tree(txn, vocabulary.TABLE), reader
+        listed = tree(txn, vocabulary.TABLE), tree(txn, codes.TABLE)
+        remembered = self._word_memo.ctypes.data, reader.serial
+        words = language.view_of(reader.analyzer), *listed, terms, remembered
+        indexes = *arrays, *stored, buckets, terms, words, reader
         meaning = tree(txn, vectors.VECTORS), tree(txn, vectors.SIGNS), catalog.vectors.mean(txn)
         encoder = catalog.vectors.state(txn)[:2]
         others = (
@@ -249,10 +260,10 @@ class Contexts:
         analyzer, thesaurus, reader = words.analyzer(txn), self._thesaurus, self._reader
         rules = analyzer, synonyms.version(txn)
         if thesaurus is None or thesaurus[0] != rules:
-            self._thesaurus = thesaurus = rules, Thesaurus(synonyms.rules(txn), analyzer)
+            self._thesaurus = thesaurus = rules, thesaurus_of(synonyms.rules(txn), analyzer)
         version = rules, words.version(txn)
         if reader is None or reader[0] != version:
-            self._reader = reader = version, Reader(words, analyzer, thesaurus[1])
+            self._reader = reader = version, Reader(analyzer, thesaurus[1])
         return reader[1]
 
     def _read_clicks(self, txn: Transaction) -> ClickState:

@@ -8,7 +8,7 @@ from solar_stream.analysis.synonyms import Rule as Synonym
 from solar_stream.log.rules import Rule
 from solar_stream.search.context import Context
 from solar_stream.search.reading.reader import Reader
-from solar_stream.search.reading.synonyms import Thesaurus
+from solar_stream.search.reading.synonyms import thesaurus_of
 from solar_stream.search.rules import Rulebook
 
 
@@ -23,6 +23,6 @@ class Draft(NamedTuple):
         if self.rules is not None:
             products = products._replace(rules=Rulebook(self.rules, analyzer))
         if self.synonyms is not None:
-            reader = Reader(context.catalog.lexicon, analyzer, Thesaurus(self.synonyms, analyzer))
+            reader = Reader(analyzer, thesaurus_of(self.synonyms, analyzer))
             products = products._replace(reader=reader)
         return replace(context, products=products)

@@ -107,8 +107,7 @@ class Searcher:
             scored = matching.score(NO_DOCS)
             matches.of_candidates(context, matching, NO_DOCS, scored, None)
             records.best(context.products.records, NO_DOCS, scored.scores, 0.0, 1)
-            products = context.products
-            products.reader.warm_up((products.lexicon, products.keys, products.vocabulary))
+            context.products.reader.analyzer.stemming.is_word("warm")  # It loads the dictionary.
             columns.warm_up()
             tokens.suspects("", np.empty(0, np.uint64))
             listing.warm_up(context)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 _T = TypeVar("_T")
 
@@ -14,6 +14,14 @@ LONGEST_TOKEN = 48
 def remembered(work: Callable[[str], _T]) -> Callable[[str], _T]:
     cached = lru_cache(QUERIES)(work)
     return lambda query: cached(query) if len(query) <= LONGEST else work(query)
+
+
+def keep(kept: dict[Any, _T], name: object, found: _T, query: str) -> None:
+    """Remember under a name what was found for a query. When there are too many, start again."""
+    if len(kept) >= QUERIES:
+        kept.clear()
+    if len(query) <= LONGEST:
+        kept[name] = found
 
 
 class ByToken(dict[str, _T]):

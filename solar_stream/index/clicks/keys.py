@@ -1,6 +1,6 @@
 """Finds the key under which a query is counted."""
 
-from solar_stream.analysis.analyzer import analyzer_for, analyzer_of
+from solar_stream.analysis.analyzer import Analyzer, analyzer_for, analyzer_of
 from solar_stream.config import Config
 from solar_stream.records import Query
 from solar_stream.util.database import Table, Transaction
@@ -21,6 +21,10 @@ class QueryKeys:
     def follow(self, config: Config) -> None:
         """Take the languages of a new config."""
         self._analyzers = [*map(analyzer_for, config.former_languages)], analyzer_of(config)
+
+    def come_from(self, analyzer: Analyzer) -> bool:
+        """Return whether every key is the one that this analyzer gives."""
+        return self._analyzers == ([], analyzer)
 
     def of(self, txn: Transaction, query: Query) -> bytes:
         former, present = self._analyzers

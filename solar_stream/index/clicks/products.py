@@ -12,8 +12,8 @@ from solar_stream.util import hashing
 from solar_stream.util.remembering import remembered
 
 FILTER_BYTES = 32
-_LONGEST = 12  # No word counts for more letters than this.
-_STEM = 4  # Words are compared by their first letters, which forgives most endings and typos.
+LONGEST = 12  # No word counts for more letters than this.
+STEM = 4  # Words are compared by their first letters, which forgives most endings and typos.
 _EVERY_WORD = 256**FILTER_BYTES - 1
 
 _FORMAT_1 = struct.Struct("<ddQ")
@@ -35,7 +35,7 @@ def _bits_of_all(query: str) -> bytes:
 
 @lru_cache(maxsize=1 << 15)
 def _bits_of(word: str) -> bytes:
-    return bytes([min(len(word), _LONGEST)]) + hashing.key(word[:_STEM]).to_bytes(8)[:2]
+    return bytes([min(len(word), LONGEST)]) + hashing.key(word[:STEM]).to_bytes(8)[:2]
 
 
 def filter_of(query: Query) -> int:

@@ -1,4 +1,4 @@
-"""Answers a usual search with one compiled call, which holds no GIL.
+"""Answers a usual search with one compiled call, from its text to its hits.
 
 `Results` can answer any search, but goes back to Python between its kernels. This is for the first
 page for a text, with any filters, from the built-in matchers and features.
@@ -15,13 +15,12 @@ from solar_stream.records import Query
 from solar_stream.search import features, paging, ranker
 from solar_stream.search.collectors import hits
 from solar_stream.search.context import Context
-from solar_stream.search.fused import kernel
-from solar_stream.search.fused.packing import packed
+from solar_stream.search.fused import kernel, packing
 from solar_stream.search.matchers import ALWAYS_ON
 from solar_stream.search.request import Hit, SearchResult
 from solar_stream.search.rules import NO_RULES
 
-_IS_COMPLETE = (ALWAYS_ON, features.ALWAYS_ON_GROUPS) == (kernel.MATCHERS, kernel.GROUPS)
+_IS_COMPLETE = (ALWAYS_ON, features.ALWAYS_ON_GROUPS) == (packing.MATCHERS, kernel.GROUPS)
 """False if a matcher or a feature has been added that the kernel does not call."""
 
 
@@ -40,10 +39,11 @@ def search(context: Context, queries: Sequence[Query]) -> list[SearchResult | No
         if isinstance(query, str) and query.strip():
             applied = products.rules.applied(query, request) if products.rules else NO_RULES
             if not applied.rules:
-                taken[place], variant = packed(context, query, names, used), applied.variant
+                taken[place], variant = packing.Asked.of(context, query, used), applied.variant
     with_fields, boost = returned is None or bool(returned), context.settings.new_product_boost
     pages = kernel.search(
         products.tables,
+        (products.words, products.reader.thesaurus, bool(request.prefix)),
         context.click_view.tables,
         models.nets.table if products.buckets and "solar" in names else kernel.NO_NETS,
         ranker.fitted_for(models, names).get((), ranker.UNFITTED),
@@ -51,9 +51,10 @@ def search(context: Context, queries: Sequence[Query]) -> list[SearchResult | No
         context.allowed,
         np.frombuffer(b"".join([each.content for each in taken.values()]), np.uint8),
     )
-    for (place, own), (outcome, total, chunks, rows) in zip(
+    for (place, asked), (outcome, total, chunks, rows, *read) in zip(
         taken.items(), msgpack.unpackb(pages), strict=True
     ):
+        own = asked.known or asked.remember(context, *read)
         if outcome == kernel.TOO_FEW:
             continue
         page = [*starmap(Hit, rows)]
@@ -69,5 +70,5 @@ def search(context: Context, queries: Sequence[Query]) -> list[SearchResult | No
 @lru_cache(64)
 def _bits_of(*names: str) -> int:
     """Return a bit for each matcher, or 0 if the kernel lacks one."""
-    known = _IS_COMPLETE and set(names) <= set(kernel.MATCHERS)
-    return sum(1 << kernel.MATCHERS.index(name) for name in set(names)) if known else 0
+    known = _IS_COMPLETE and set(names) <= set(packing.MATCHERS)
+    return sum(1 << packing.MATCHERS.index(name) for name in set(names)) if known else 0

@@ -1,4 +1,4 @@
-"""The kernel that takes queries from their terms to their ranked hits.
+"""The kernel that takes queries from their text to their ranked hits.
 
 It calls the same kernels as `Matching` and `Page` do, in the same order, and a test holds the two
 to the same results.
@@ -16,26 +16,28 @@ from solar_stream.kernels.arrays import SCORE, DocIds, Floats
 from solar_stream.kernels.jit import kernel
 from solar_stream.kernels.memory import copy
 from solar_stream.kernels.selection import distinct
+from solar_stream.kernels.strings import Bytes
 from solar_stream.search import history
 from solar_stream.search.collectors import matches
 from solar_stream.search.context import CatalogTables
 from solar_stream.search.features import MARKS, blend, lexical, popularity, reach
 from solar_stream.search.features import solar as solar_features
-from solar_stream.search.fused.packing import Unpacked, unpacked
+from solar_stream.search.fused import packing
+from solar_stream.search.fused.packing import LEXICAL, SOLAR, Unpacked
 from solar_stream.search.matchers import lexical as lexical_matcher
 from solar_stream.search.matchers.match import DEPTH
+from solar_stream.search.reading.synonyms import Thesaurus
+from solar_stream.search.reading.tables import Tables
 
-MATCHERS = ("solar", "lexical", "clicks")
 GROUPS = tuple(each.GROUP for each in (blend, solar_features, lexical, popularity, reach))
-"""The matchers and the groups of features that it has, in order."""
-_SOLAR, _LEXICAL, _CLICKS = (1 << place for place in range(len(MATCHERS)))
+"""The groups of features that it has, in order."""
 _SPANS = tuple(pairwise(accumulate((len(group.names) for group in GROUPS), initial=0)))
 _FEATURES = _SPANS[-1][1]
 _TOGETHER = 8  # Queries that are probed at once. Their logits must stay in the CPU's cache.
 
 Options: TypeAlias = tuple[int, int, bool, bool, int, float]
-"""k, a bit for each of the `MATCHERS` to use, whether the search is strict, whether hits have their
-fields, how many products are allowed, and the boost of new products."""
+"""k, a bit for each of `packing.MATCHERS` to use, whether the search is strict, whether hits
+have their fields, how many products are allowed, and the boost of new products."""
 Ranked: TypeAlias = tuple[tuple[int, int, int], NDArray[np.uint8]]
 LAST, MORE, TOO_FEW = range(3)
 """The outcomes: no hit follows the page, more may, or the matchers must look deeper to fill it."""
@@ -46,46 +48,66 @@ _NAMES = np.array([[*msgpack.packb(name).ljust(8)] for name in matches.NAMES], n
 @kernel
 def search(
     catalog: CatalogTables,
+    reading: tuple[Tables, Thesaurus, bool],
     click_view: clicks.ClickView,
     table: nets.Table,
     weights: ranker.Weights,
     options: Options,
     allowed: NDArray[np.bool_],
-    packed: NDArray[np.uint8],
-) -> NDArray[np.uint8]:
-    """Answer queries that are packed one after another. The result is msgpack, with an array for
-    each: its outcome, its total, how many chunks answered, and what `hits.packed` gives."""
-    found, at = [], int(np.int64(packed.ctypes.data))
-    end = at + len(packed)
+    given: Bytes,
+) -> Bytes:
+    """Answer queries that follow one another, each packed or as text. `reading` ends with whether
+    their last words may be unfinished. The result is msgpack, with an array for each: its outcome,
+    its total, how many chunks answered, what `hits.packed` gives, and what `packing.pack` does."""
+    (words, thesaurus, prefix), (_, keys, _, ids, stored, _) = reading, catalog
+    found, read, at = [], [], int(np.int64(given.ctypes.data))
+    end = at + len(given)
     while at < end:
         queries: list[Unpacked] = []
         activations = []
         while at < end and len(queries) < _TOGETHER:
-            query, at = unpacked(at)
-            queries.append(query)
-            activations.append(nets.activate(table, query.features, np.empty(0, np.float32)))
+            if packing.is_text(at):
+                sources = words, thesaurus, keys, ids, stored
+                read.append(packing.pack(sources, table, options[1], prefix, at))
+                queries.append(packing.unpacked(int(np.int64(read[-1][0].ctypes.data))))
+            else:
+                read.append((given[:0], given[:0], given[:0]))
+                queries.append(packing.unpacked(at))
+            activations.append(nets.activate(table, queries[-1].features, np.empty(0, np.float32)))
+            at = packing.end_of(at)
         logits = solar.probe(table, activations)
         for i in range(len(queries)):
             models = table, activations[i], logits[i], weights
             found.append(_ranked(catalog, click_view, models, options, allowed, queries[i]))
-    return _joined(found)
+    return _joined(found, read)
 
 
 @kernel
-def _joined(found: list[Ranked]) -> NDArray[np.uint8]:
+def _joined(found: list[Ranked], read: list[tuple[Bytes, Bytes, Bytes]]) -> Bytes:
     size = hits.ITEM
-    for _, rows in found:
-        size += 4 * hits.ITEM + len(rows)
+    for i in range(len(found)):
+        size += (
+            7 * hits.ITEM + len(found[i][1]) + len(read[i][0]) + len(read[i][1]) + len(read[i][2])
+        )
     out, at = np.empty(size, np.uint8), hits.ITEM
     hits.write(out, 0, hits.ARRAY32, len(found))
-    for numbers, rows in found:
-        hits.write(out, at, hits.ARRAY32, len(numbers) + 1)
+    for i in range(len(found)):
+        numbers, rows = found[i]
+        hits.write(out, at, hits.ARRAY32, len(numbers) + 1 + len(read[i]))
         for number in numbers:
             at += hits.ITEM
             hits.write(out, at, hits.UINT32, number)
-        copy(np.int64(out.ctypes.data) + at + hits.ITEM, np.int64(rows.ctypes.data), len(rows))
-        at += hits.ITEM + len(rows)
+        at = _append(out, at + hits.ITEM, rows)
+        for each in read[i]:
+            hits.write(out, at, hits.BIN32, len(each))
+            at = _append(out, at + hits.ITEM, each)
     return out
+
+
+@kernel
+def _append(out: Bytes, at: int, more: Bytes) -> int:
+    copy(np.int64(out.ctypes.data) + at, np.int64(more.ctypes.data), len(more))
+    return at + len(more)
 
 
 @kernel
@@ -123,14 +145,14 @@ def _ranked(
     # 2. Each scores them all, and the ranker orders them.
     by_solar = solar.signals(table, activation, doc_ids, buckets[2])
     by_clicks = evidence.gathered(counted[0], counted[1], doc_ids)
-    if used & _LEXICAL:
+    if used & LEXICAL:
         by_lexical = bm25.signals(lexicon, weighed, least, doc_ids)
     else:
         by_lexical = np.zeros((len(doc_ids), bm25.WIDTH), np.float32)
     ranked = doc_ids[: 0 if alone else len(doc_ids)]
     past = history.read(ranked, keys, added, click_view, query.bits, by_clicks)
     if alone:
-        own = by_solar if used == _SOLAR else by_lexical if used == _LEXICAL else by_clicks
+        own = by_solar if used == SOLAR else by_lexical if used == LEXICAL else by_clicks
         scores = np.empty(len(doc_ids), np.float32)
         for i in range(len(scores)):
             scores[i] = own[i, SCORE]
@@ -139,7 +161,7 @@ def _ranked(
         scores = ranker.scores(values, weights, MARKS, boost, by_clicks)
 
     # 3. The best are read.
-    words = by_lexical[: len(doc_ids) if used & _LEXICAL else 0]
+    words = by_lexical[: len(doc_ids) if used & LEXICAL else 0]
     kinds, others = matches.kinds_of(doc_ids, query.named, words, by_clicks, by_solar, past)
     count, top = 0, np.float32(-np.inf)
     for i in range(len(doc_ids)):

@@ -4,8 +4,6 @@ The postings of the query's words and rarer n-grams find the candidates, and tho
 exactly. A common n-gram moves a score little and costs the most, so it is walked only if need be.
 """
 
-from solar_stream import limits
-from solar_stream.analysis import codes, quantities, terms
 from solar_stream.kernels import bm25, match_set
 from solar_stream.kernels.arrays import SCORE, DocIds, Floats
 from solar_stream.kernels.jit import kernel
@@ -16,7 +14,6 @@ _MOST_BUDGET, _ALL = 65_536, bm25.ALL  # Postings in each field.
 _PRODUCTS_A_POSTING, _WALKED_FOR = 12, 50
 RESCORED = 30
 """The fewest candidates to propose, as the walk's scores are rough."""
-_LONGEST_WORDLIKE = 4  # 3d, ps5 and usb3 are words, though they hold digits.
 
 
 class LexicalMatch(Match):
@@ -39,7 +36,7 @@ class LexicalMatch(Match):
         usual = budget_for(products.size, context.passing, depth)
         budget = _ALL if context.request.exhaustive else usual
         if budget > self._budget:
-            (title, words, _), strict = context.reading, context.request.strict
+            (_, title, words, _), strict = context.reading, context.request.strict
             found = match_set.search(
                 products.lexicon, products.keys, title, words, budget, context.allowed, strict
             )
@@ -64,7 +61,7 @@ class LexicalMatch(Match):
         return bm25.signals(self.context.products.lexicon, self._query, self._least, doc_ids)
 
     def named_product(self) -> int | None:
-        return named_product(self.context)
+        return self.context.reading.named
 
 
 @kernel
@@ -74,32 +71,3 @@ def budget_for(size: int, passing: int, depth: int) -> int:
     budget = max(usual, bm25.PER_CANDIDATE * max(depth, _WALKED_FOR))
     # Under a filter, it takes more postings to meet as many products that pass.
     return min(budget * (size + 1) // (passing + 1), _ALL)
-
-
-def named_product(context: Context) -> int | None:
-    """Return the doc id of the product whose id or code is the query, unless the query is also
-    an ordinary word or number in the catalog's text."""
-    if not isinstance(context.query, str):
-        return None
-    query, catalog, txn = context.query.strip(), context.catalog, context.txn
-    if not 0 < len(query.encode()) <= limits.ID_BYTES:
-        return None
-    found = catalog.present(txn, [*dict.fromkeys((query, query.upper(), query.lower()))])
-    digits = quantities.HAS_DIGIT(query)
-    if not (doc_ids := list(found.values()) or (digits and _only_one_with_code(context, query))):
-        return None
-    number = query.replace(".", "").isdigit()
-    code = len(query) > _LONGEST_WORDLIKE and not number and digits
-    if not code and (words := catalog.lexicon.analyzer(txn).words(query)):
-        # A number in a description is chance, but a word in a field is a real match.
-        hashed = (terms.title_word(w.text) if number else terms.text_word(w.text) for w in words)
-        if all(catalog.lexicon.holds(txn, term, context.products.count) for term in hashed):
-            return None
-    return doc_ids[0]
-
-
-def _only_one_with_code(context: Context, query: str) -> list[int]:
-    if not codes.is_distinctive(code := codes.squashed(query)):
-        return []
-    found = context.catalog.lexicon.holders(context.txn, terms.code(code), context.products.count)
-    return found if len(found) == 1 else []

@@ -1,29 +1,27 @@
 """Finds the words that an unfinished one may become."""
 
-from collections.abc import Sequence
-
-import numpy as np
-from numpy.typing import NDArray
-
-from solar_stream.analysis import terms, text
-from solar_stream.index.lexicon import SPAN, Lexicon
-from solar_stream.kernels import postings
-from solar_stream.kernels.bm25 import LexiconView
-from solar_stream.util.database import Transaction
+from solar_stream.index.lexicon import SPAN
+from solar_stream.kernels import clauses, postings, word_list
+from solar_stream.kernels.jit import kernel
+from solar_stream.kernels.strings import Text
+from solar_stream.search.reading import language as lang
+from solar_stream.search.reading.hashes import text_word
+from solar_stream.search.reading.tables import Tables
 
 _READ, _KEPT = 5_000, 50
+_UNFINISHED = 0.7  # The weight of a word that the last one is the start of.
 
 
-def commonest(lexicon: Lexicon, txn: Transaction, view: LexiconView, start: str) -> list[str]:
-    """Return the words that start so and that most products have."""
-    if text.is_unspaced(start) or not (words := lexicon.vocabulary.starting(txn, start, _READ)):
-        return []
-    counts = doc_freqs(view, words)
-    return [words[at] for at in np.argsort(-counts, stable=True)[:_KEPT] if counts[at]]
-
-
-def doc_freqs(view: LexiconView, words: Sequence[str]) -> NDArray[np.int64]:
-    """Return how many products have each word."""
-    tree, _, count, _, _ = view
-    hashed = np.array([*map(terms.text_word, words)], np.uint64)
-    return postings.heads(tree, hashed, 0, -(-count // SPAN))[1]
+@kernel
+def add_commonest(out: list[int], tables: Tables, start: Text) -> None:
+    """Add an alternative for each of the words that start so and that most products have."""
+    language, vocabulary, _, (tree, _, count, _, _), _ = tables
+    if lang.is_unspaced(language, start):
+        return
+    terms = [text_word(word) for word in word_list.starting(vocabulary, start, _READ)]
+    counts = postings.heads(tree, clauses.array(terms), 0, -(-count // SPAN))[1]
+    for _ in range(min(_KEPT, len(terms))):
+        best = counts.argmax()
+        if counts[best]:
+            out.append(clauses.single(terms[best], _UNFINISHED, clauses.WORD))
+        counts[best] = 0

@@ -139,7 +139,7 @@ def test_a_common_title_term_is_not_walked_but_still_counts(store, path):
     )
     query, options = f"{brands[7]} shoe item", {"matchers": ["lexical"], "explain": True}
     with opened(path) as node, Contexts(node).open(Models(), query, Request()) as view:
-        title, words, _ = view.reading
+        _, title, words, _ = view.reading
         walked = bm25.walk(
             view.products.lexicon, view.products.keys, title, words[:0], 2_000, False
         )
